@@ -1,0 +1,9 @@
+"""The failures that are a user's to fix. Their text is shown without a traceback."""
+
+
+class BakeError(Exception):
+    """A source file is damaged, unsupported or past a limit. Exit code 1."""
+
+
+class ConfigError(Exception):
+    """The command line, the project's configuration or the device is wrong. Exit code 2."""

@@ -1,0 +1,72 @@
+"""FOFRM: a text that lists other images as the frames and directions of one sprite."""
+
+from typing import NamedTuple
+
+from gpubake.errors import BakeError
+from gpubake.formats.ini import Entry, parse_ini, parse_number
+from gpubake.formats.sprite import DIRECTIONS
+
+
+class Reference(NamedTuple):
+    name: str  # relative to the FOFRM's folder
+    line: int
+    step: tuple[int, int]  # added to that of each frame
+
+
+class Direction(NamedTuple):
+    offset: tuple[int, int]
+    references: list[Reference]
+
+
+class Fofrm(NamedTuple):
+    duration: int
+    directions: list[Direction]
+
+
+def _number(entries: dict[str, Entry], old_key: str, key: str, default: int) -> int:
+    """A key has two spellings. Where both are given, the newer counts."""
+    key = key if key in entries else old_key
+    if key not in entries:
+        return default
+    try:
+        return int(parse_number(entries[key].value))
+    except ValueError:
+        raise BakeError(f"line {entries[key].line}: {key} is {entries[key].value!r}, which is not a number") from None
+
+
+def _offset(entries: dict[str, Entry], inherited: tuple[int, int]) -> tuple[int, int]:
+    return _number(entries, "offs_x", "OffsetX", inherited[0]), _number(entries, "offs_y", "OffsetY", inherited[1])
+
+
+def _reference(entries: dict[str, Entry], index: int) -> Reference | None:
+    for key in (f"frm_{index}", f"Frm_{index}", *(("frm", "Frm") if index == 0 else ())):
+        if key in entries and entries[key].value:
+            step_x = _number(entries, f"next_x_{index}", f"NextX_{index}", 0)
+            step_y = _number(entries, f"next_y_{index}", f"NextY_{index}", 0)
+            return Reference(*entries[key], (step_x, step_y))
+    return None
+
+
+def parse_fofrm(data: bytes) -> Fofrm:
+    sections = {section.name: section.entries for section in reversed(parse_ini(data))}  # the first of a name counts
+    root = sections[""]
+    rate, count = _number(root, "fps", "Fps", 10), _number(root, "count", "Count", 1)
+    if count < 1 or rate < 0:
+        raise BakeError(f"has count {count} and fps {rate}; count must be at least 1, and fps at least 0")
+
+    directions: list[Direction] = []
+    offset = _offset(root, (0, 0))
+    for number in range(DIRECTIONS):
+        entries = sections.get(f"dir_{number}", sections.get(f"Dir_{number}", {} if number else root))
+        if number == 1 and _reference(entries, 0) is None:
+            break
+        offset, references = _offset(entries, offset), []
+        for index in range(count):
+            if (reference := _reference(entries, index)) is None:
+                raise BakeError(
+                    f"has count {count}, but no frm_{index} for direction {number}"
+                    + ("" if entries or not number else f"; it needs 1 or {DIRECTIONS} directions")
+                )
+            references.append(reference)
+        directions.append(Direction(offset, references))
+    return Fofrm(1000 * count // rate if rate else 0, directions)
