@@ -1,0 +1,142 @@
+"""Reads a `.fomain`, or a plain folder of images, into a project: settings and resource packs."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gpubake.errors import BakeError, ConfigError
+from gpubake.formats.ini import Entry, Section, parse_ini, parse_number
+from gpubake.project.profile import Profile, choose_profile
+from gpubake.project.settings import Layer, Settings, relative_to
+
+_SIDES = {"ServerOnly": "server", "ClientOnly": "client", "MapperOnly": "mapper"}
+_NOT_A_FOLDER_NAME = re.compile(r"[/\\:]|^\.+$")
+
+
+class Pack(NamedTuple):
+    name: str
+    place: str  # where it was declared, for messages
+    bakers: list[str]
+    folders: list[Path]
+    archives: Sequence[Path] = ()
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    sides: tuple[str, ...] = ("server", "client")  # which programs get it; every pack is baked
+
+
+class Project(NamedTuple):
+    path: Path  # the `.fomain`, or the plain folder
+    profile: Profile
+    settings: Settings
+    packs: list[Pack]
+    output: Path
+
+
+def _text(section: Section, key: str) -> str:
+    return section.entries[key].value if key in section.entries else ""
+
+
+def _read_pack(config: Path, section: Section) -> Pack:
+    name, place = _text(section, "Name"), f"{config}:{section.line}"
+    if not name:
+        raise ConfigError(f"{place}: this [ResourcePack] has no Name")
+    if _NOT_A_FOLDER_NAME.search(name):
+        raise ConfigError(f"{place}: the pack name {name!r} must be a plain folder name")
+    try:
+        flags = [flag for flag in _SIDES if parse_number(_text(section, flag))]
+    except ValueError as error:
+        raise ConfigError(f"{place}: pack {name} has the side flag {error.args[0]!r}; write True or False") from None
+    if len(flags) > 1:
+        raise ConfigError(f"{place}: pack {name} is {' and '.join(flags)}, but can be only one of them")
+    pack = Pack(
+        name,
+        place,
+        list(dict.fromkeys(_text(section, "Bakers").split())),
+        [relative_to(config.parent, word) for word in _text(section, "InputDirs").split()],
+        [relative_to(config.parent, word) for word in _text(section, "InputFiles").split()],
+        _text(section, "IncludePatterns").split(),
+        _text(section, "ExcludePatterns").split(),
+    )
+    return pack._replace(sides=(_SIDES[flags[0]],)) if flags else pack
+
+
+def _read_sub_configs(config: Path, sections: Iterable[Section]) -> dict[str, dict[str, Entry]]:
+    """Each sub-config's entries, those of its parents included."""
+    sub_configs: dict[str, dict[str, Entry]] = {}
+    for section in sections:
+        if not (name := _text(section, "Name")):
+            raise ConfigError(f"{config}:{section.line}: this [SubConfig] has no Name")
+        entries: dict[str, Entry] = {}
+        for parent in _text(section, "Parent").split():
+            if parent not in sub_configs:
+                raise ConfigError(f"{config}:{section.line}: the Parent {parent} of {name} is not defined above it")
+            entries |= sub_configs[parent]
+        entries |= {key: entry for key, entry in section.entries.items() if key not in ("Name", "Parent")}
+        sub_configs.setdefault(name, entries)
+    return sub_configs
+
+
+def _read_config(config: Path, settings: Settings, chosen: Sequence[str]) -> list[Pack]:
+    try:
+        sections = parse_ini(config.read_bytes())
+    except (BakeError, OSError) as error:
+        raise ConfigError(f"{config}: {getattr(error, 'strerror', error)}") from None
+    packs = [_read_pack(config, section) for section in sections if section.name == "ResourcePack"]
+    if not packs:
+        raise ConfigError(f"{config}: has no [ResourcePack] section, so there is nothing to bake")
+    sub_configs = _read_sub_configs(config, (section for section in sections if section.name == "SubConfig"))
+    for name in chosen:
+        if name not in sub_configs:
+            raise ConfigError(f"{config}: has no sub-config {name!r}; it has {', '.join(sub_configs) or 'none'}")
+    for entries in (sections[0].entries, *(sub_configs[name] for name in chosen)):
+        for key, entry in entries.items():
+            settings.apply(key, Layer(entry.value, f"{config}:{entry.line}", config.parent))
+    return packs
+
+
+def _drop_ignored(packs: list[Pack], settings: Settings) -> list[Pack]:
+    ignored = {os.path.abspath(path) for path in settings.paths("Baking.IgnoreInputDirs")}
+    if unknown := ignored - {os.path.abspath(folder) for pack in packs for folder in pack.folders}:
+        place = settings.place("Baking.IgnoreInputDirs")
+        raise ConfigError(f"{place}: Baking.IgnoreInputDirs names {min(unknown)}, which no pack lists")
+    return [pack._replace(folders=[f for f in pack.folders if os.path.abspath(f) not in ignored]) for pack in packs]
+
+
+def _find_config(path: Path) -> Path | None:
+    if not path.is_dir():
+        return path
+    configs = sorted(file for file in path.glob("[!.~]*") if file.suffix.lower() == ".fomain")
+    if len(configs) > 1:
+        raise ConfigError(f"{path} holds {' and '.join(config.name for config in configs)}; name the one to bake")
+    return configs[0] if configs else None
+
+
+def load_project(
+    path: str | os.PathLike[str] = ".",
+    *,
+    sub_configs: Iterable[str] = (),
+    overrides: Iterable[tuple[str, str]] = (),
+    engine_profile: str | None = None,
+    output: str | os.PathLike[str] | None = None,
+) -> Project:
+    """Read a `.fomain`, a folder that holds one, or a plain folder of images.
+
+    Settings are applied in this order: defaults, the file, each of `sub_configs`, each (name, value) of `overrides`.
+    """
+    path, profile = Path(path), choose_profile(engine_profile)
+    chosen = [name for name in sub_configs if name != "NONE"]
+    config = _find_config(path)
+    settings = Settings(profile, config.parent if config else path)
+    if config:
+        packs = _read_config(config, settings, chosen)
+    elif chosen:
+        raise ConfigError(f"{path} holds no .fomain, so it has no sub-config {chosen[0]!r}")
+    else:
+        packs = [Pack(Path(os.path.abspath(path)).name or "Art", str(path), ["Image"], [path])]
+        settings.apply("SpriteMesh.Enabled", Layer("True", "the default", path))
+    for name, value in overrides:
+        settings.apply(name, Layer(value, "the command line", Path()))
+    tree = Path(output) if output else settings.path("Baking.BakeOutput")
+    return Project(config or path, profile, settings, _drop_ignored(packs, settings), tree)
