@@ -1,0 +1,1 @@
+"""The CPU launcher for the bodies in `gpubake.kernels`. It holds no algorithm."""

@@ -1,0 +1,102 @@
+"""Fits one ring round one outline."""
+
+from gpubake.kernels.dsl import NEVER, Team, barrier, device, share, total
+from gpubake.kernels.sprite.clusters import Cluster, covers_cluster, load_outline
+from gpubake.kernels.sprite.cycles import next_cheapest, rank_cycles, trace_cycle
+from gpubake.kernels.sprite.geometry import ring_area, sweep_edge
+from gpubake.kernels.sprite.layout import FINE, Frame, Ring
+from gpubake.kernels.sprite.lines import fill_dents, join_lines, list_lines, wrap_hull
+from gpubake.kernels.sprite.snap import snap_cycle
+from gpubake.kernels.sprite.workspace import Lines, Workspace
+
+# As fractions of a triangle's price:
+_DENT = 24  # a dent smaller than this is filled before the search. 12 is 30% faster and loses 0.03 points a frame
+_SNAP_LOSS = 12  # snapping nearly always adds more than this
+
+_CYCLES = 3  # the most that are snapped in one attempt
+_FINER, _COARSER, _HULL = 1, 2, 3  # the attempts after the first
+
+
+@device
+def _simplify(lines: Lines, size: int, tolerance: int) -> int:
+    """Fill dents, ever larger ones until the lines fit. Returns the outline's size << 32 | the number of lines."""
+    while True:
+        for shift in range(4, -1, -2):  # small dents first, so that the bottom of a large one stays
+            size = fill_dents(lines, size, max(tolerance >> shift, min(tolerance, 1)))
+        if size < 3:
+            return 0
+        count = list_lines(lines, size, tolerance)
+        if count <= lines.limit:
+            return size << 32 | count
+        if tolerance > 1 << 40:
+            return 0
+        tolerance = 2 * tolerance + 1
+
+
+@device
+def _rank_within(team: Team, lines: Lines, count: int, price: int, most: int) -> int:
+    """Rank cycles at the lowest price, from `price` up, at which the best has at most `most` edges. Returns it."""
+    low, high, trial = price, NEVER, price
+    while True:
+        rank_cycles(team, lines, count, trial)
+        start, cost = next_cheapest(lines, count, -1)
+        edges = share(team, trace_cycle(lines, count, start, trial) if team.lane == 0 and cost < NEVER else 0)
+        if edges == most or (edges < most and (trial == price or trial == high)) or trial > 1 << 36:
+            return trial
+        if edges > most:
+            low = trial
+        else:
+            high = trial
+        trial = 4 * low if high == NEVER else (low + high) // 2 if high - low > 1 + low // 32 else high
+
+
+@device
+def _is_sound(frame: Frame, team: Team, ring: Ring, hole: bool) -> bool:
+    faults = int((ring_area(ring) < 0) != hole)
+    for edge in range(team.lane, ring.size, team.lanes):
+        faults += not sweep_edge(frame, ring, edge, frame.width)[0]
+    return total(team, faults) == 0
+
+
+@device
+def fit_ring(frame: Frame, team: Team, work: Workspace, cluster: Cluster, price: int, most: int) -> int:
+    """Find a cheap, sound ring of at most `most` vertices round a cluster.
+
+    Leaves it in `work.best_x` and `best_y` and returns its size; 0 if none was found. The best cycles can cross
+    themselves in a narrow place; then finer and coarser ones are tried, and at last those round the convex hull.
+    """
+    lines, lattice = work.lines, work.lattice
+    best_size, best_cost = 0, NEVER
+    for attempt in range(_HULL if cluster.hole else _HULL + 1):
+        asked = price // 3 + 1 if attempt == _FINER else price * 3 if attempt == _COARSER else price
+        packed = 0
+        if team.lane == 0:
+            size = load_outline(frame, work.clusters, cluster.first, lines)
+            packed = _simplify(lines, wrap_hull(lines, size) if attempt == _HULL else size, (asked >> FINE) // _DENT)
+        packed = share(team, packed)
+        size, count = packed >> 32, packed & 0xFFFFFFFF
+        if count < 3:
+            continue
+        join_lines(frame, team, lines, size, count)
+        asked = _rank_within(team, lines, count, asked, most)
+
+        # Snapping costs each cycle a different amount, so try the next ones while they might still win.
+        cost = -1
+        for _ in range(_CYCLES):
+            start, cost = next_cheapest(lines, count, cost)
+            if cost == NEVER or cost + (lines.swept[size] << FINE) + price // _SNAP_LOSS >= best_cost:
+                break
+            edges = share(team, trace_cycle(lines, count, start, asked) if team.lane == 0 else 0)
+            if not 3 <= edges <= most:
+                continue
+            ring = Ring(lattice.x, lattice.y, snap_cycle(frame, team, lines, lattice, size, edges, price))
+            ring_cost = (ring_area(ring) << FINE) + price * ring.size
+            better = ring.size >= 3 and ring_cost < best_cost and covers_cluster(frame, work.clusters, cluster, ring)
+            if better and _is_sound(frame, team, ring, cluster.hole):
+                best_size, best_cost = ring.size, ring_cost
+                for i in range(team.lane, ring.size, team.lanes):
+                    work.best_x[i], work.best_y[i] = ring.x[i], ring.y[i]
+        barrier()
+        if best_size:
+            break
+    return best_size

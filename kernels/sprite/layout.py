@@ -1,0 +1,140 @@
+"""The memory that the stages share: a batch of frames, and each frame's part of it."""
+
+from typing import Any, NamedTuple
+
+from gpubake.kernels.dsl import Ints, device, tail
+
+PADDING = 20
+"""How far a vertex may lie outside its frame."""
+
+FINE = 4
+"""Costs are doubled areas with this many fractional bits."""
+
+# Columns of `Batch.plan`.
+WIDTH, HEIGHT, PRICE, BUDGET, BANNED, ALPHA_AT, STORE_AT, OUT_AT, PLAN_COLUMNS = range(9)
+
+# Columns of `Batch.facts`.
+(
+    VISIBLE, GUARDED, COMPONENTS, CONTOURS, ORIGIN, WINNER, RINGS, VERTICES, AREA, LEFT, TOP, RIGHT, BOTTOM,
+    FACT_COLUMNS,
+) = range(14)  # fmt: skip
+
+# Columns of `Frame.contours`.
+FIRST, COUNT, SIGNED_AREA, PARENT, MIN_X, MIN_Y, MAX_X, MAX_Y, CONTOUR_COLUMNS = range(9)
+
+# A frame's candidates.
+BOX, WHOLE, PIECES, HOLED, CANDIDATES = range(5)
+
+# Values of ORIGIN: why a frame has no mesh, or which family its mesh is of.
+ORIGINS = (
+    "empty", "dilation_fills_frame", "no_valid_candidate", "score_preferred_quad", "enclosing_triangle",
+    "enclosing_quad", "greedy_whole", "greedy_components", "clustered_components", "detailed_simplified",
+)  # fmt: skip
+EMPTY, FILLED, NONE_VALID, QUAD_WINS, TRIANGLE, QUADRILATERAL, CONVEX, ISLANDS, CLUSTERS, DETAILED = range(10)
+
+
+class Batch(NamedTuple):
+    """Flat device arrays, and the settings."""
+
+    alpha: Any  # uint8: every frame, row by row
+    plan: Any  # int64 (frames x PLAN_COLUMNS), from the host
+    store: Any  # int64: what one stage leaves for the next
+    facts: Any  # int64 (frames x FACT_COLUMNS), for the host
+    out: Any  # int32: per winner, x and y of each vertex, then the end of each ring, negated for a hole
+    threshold: int
+    weight: float
+
+
+class Frame(NamedTuple):
+    width: int
+    height: int
+    words: int  # in a bitmap row: 32 cells each, and at least one spare cell
+    price: int  # the cost of one triangle
+    budget: int  # the most triangles
+    facts: Ints
+    guard: Ints  # bitmap of the cells to cover
+    marks: Ints  # a second bitmap, for a stage's own use
+    contours: Ints
+    x: Ints  # corners of all contours
+    y: Ints
+    candidates: Ints
+
+
+class Ring(NamedTuple):
+    x: Ints
+    y: Ints
+    size: int
+
+
+class Mesh(NamedTuple):
+    """Rings that are not triangulated yet. Ring `r` has the vertices from `starts[r]` to `starts[r + 1]`."""
+
+    rings: Ints  # one cell: how many
+    starts: Ints
+    tags: Ints  # one cell a ring, for a stage's own use
+    x: Ints
+    y: Ints
+
+
+# The sizes below are plain arithmetic, so the host also applies them to whole columns.
+@device
+def corner_limit(width: int, height: int) -> int:
+    return 12 * (width + height) + 64
+
+
+@device
+def contour_limit(width: int, height: int) -> int:
+    return (width + height) // 2 + 8
+
+
+@device
+def mesh_size(triangles: int) -> int:
+    return 8 * triangles + 2
+
+
+@device
+def store_layout(width: int, height: int, budget: int) -> tuple[int, int, int, int, int, int]:
+    """Where `marks`, `contours`, `x`, `y` and `candidates` start in a frame's store, and where it ends."""
+    marks = (width // 32 + 1) * height
+    x = 2 * marks + CONTOUR_COLUMNS * contour_limit(width, height)
+    corners = corner_limit(width, height)
+    return marks, 2 * marks, x, x + corners, x + 2 * corners, x + 2 * corners + CANDIDATES * mesh_size(budget)
+
+
+@device
+def frame_at(batch: Batch, index: int) -> Frame:
+    plan = tail(batch.plan, index * PLAN_COLUMNS)
+    width, height, store = plan[WIDTH], plan[HEIGHT], tail(batch.store, plan[STORE_AT])
+    marks, contours, x, y, candidates, _ = store_layout(width, height, plan[BUDGET])
+    return Frame(
+        width, height, width // 32 + 1, plan[PRICE], plan[BUDGET], tail(batch.facts, index * FACT_COLUMNS),
+        store, tail(store, marks), tail(store, contours), tail(store, x), tail(store, y), tail(store, candidates),
+    )  # fmt: skip
+
+
+@device
+def needs_search(frame: Frame) -> bool:
+    return 0 < frame.facts[GUARDED] < frame.width * frame.height
+
+
+@device
+def mesh_at(memory: Ints, triangles: int) -> Mesh:
+    """A mesh with room for `triangles` rings and three times as many vertices."""
+    points = tail(memory, 2 * triangles + 2)
+    return Mesh(memory, tail(memory, 1), tail(memory, triangles + 2), points, tail(points, 3 * triangles))
+
+
+@device
+def candidate_at(frame: Frame, slot: int) -> Mesh:
+    return mesh_at(tail(frame.candidates, slot * mesh_size(frame.budget)), frame.budget)
+
+
+@device
+def ring_at(mesh: Mesh, index: int) -> Ring:
+    first = mesh.starts[index]
+    return Ring(tail(mesh.x, first), tail(mesh.y, first), mesh.starts[index + 1] - first)
+
+
+@device
+def contour_at(frame: Frame, index: int) -> Ints:
+    return tail(frame.contours, index * CONTOUR_COLUMNS)

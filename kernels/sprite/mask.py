@@ -1,0 +1,45 @@
+"""Stage 1: the alpha mask, and its dilation by the one-pixel guard band."""
+
+from gpubake.kernels.dsl import Team, device, popcount, tail, total
+from gpubake.kernels.sprite.layout import ALPHA_AT, GUARDED, PLAN_COLUMNS, VISIBLE, Batch, frame_at
+
+FULL_WORD = (1 << 32) - 1
+
+
+@device
+def mask_frame(index: int, team: Team, batch: Batch) -> None:
+    """Fill `guard` with every cell that is visible or next to a visible one, corners included. A lane a row."""
+    frame = frame_at(batch, index)
+    width, height, words = frame.width, frame.height, frame.words
+    first = tail(batch.plan, index * PLAN_COLUMNS)[ALPHA_AT]
+
+    # Threshold, and grow sideways.
+    visible = 0
+    for y in range(team.lane, height, team.lanes):
+        row = tail(frame.marks, y * words)
+        carry = 0
+        for word in range(words):
+            alpha = tail(batch.alpha, first + y * width + word * 32)
+            cells = width - word * 32
+            bits = 0
+            for cell in range(min(cells, 32)):
+                bits |= int(alpha[cell] > batch.threshold) << cell
+            visible += popcount(bits)
+            row[word] = (bits | bits << 1 | bits >> 1 | carry) & (FULL_WORD >> max(32 - cells, 0))
+            if word:
+                row[word - 1] |= (bits & 1) << 31
+            carry = bits >> 31
+    visible = total(team, visible)
+
+    # Grow up and down.
+    guarded = 0
+    for y in range(team.lane, height, team.lanes):
+        above, below = max(y - 1, 0) * words, min(y + 1, height - 1) * words
+        for word in range(words):
+            bits = frame.marks[above + word] | frame.marks[y * words + word] | frame.marks[below + word]
+            frame.guard[y * words + word] = bits
+            guarded += popcount(bits)
+    guarded = total(team, guarded)
+
+    if team.lane == 0:
+        frame.facts[VISIBLE], frame.facts[GUARDED] = visible, guarded
