@@ -1,0 +1,5 @@
+import sys
+
+from gpubake.cli import main
+
+sys.exit(main())

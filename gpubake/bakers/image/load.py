@@ -1,0 +1,130 @@
+"""Loads a source image with all that it refers to: palettes, direction files, and the frames of a FOFRM."""
+
+import posixpath
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from gpubake.bakers.base import Reader
+from gpubake.errors import BakeError
+from gpubake.formats import frm
+from gpubake.formats.fofrm import Direction, Reference, parse_fofrm
+from gpubake.formats.png import decode_png
+from gpubake.formats.rix import decode_rix
+from gpubake.formats.sprite import DIRECTIONS, MAX_FRAMES, MAX_PIXELS, Frame, Pixels, Sprite
+from gpubake.formats.tga import decode_tga
+from gpubake.project.sources import extension
+
+MAX_NESTING = 32
+
+_STILLS: dict[str, Callable[[bytes], Pixels]] = {"png": decode_png, "tga": decode_tga, "rix": decode_rix}
+_READABLE = (*_STILLS, "frm", "fr0", "fofrm")
+
+EXTENSIONS = frozenset((*_READABLE, "art", "spr", "zar", "til", "mos", "bam"))
+"""All that the engine bakes. One that gpubake cannot read fails, so that it is never quietly missing."""
+
+
+def output_name(source: str) -> str:
+    """The game asks for critters in lower case, and for a set of direction files as one animation."""
+    kind, critter = extension(source), source.startswith("art/critters/")
+    if kind == "fr0":
+        return f"{source[:-3].lower()}fofrm" if critter else f"{source[:-3]}frm"
+    return source.lower() if critter and kind == "frm" else source
+
+
+@contextmanager
+def _inside(place: str) -> Iterator[None]:
+    """Name a file that the job's own source led to."""
+    try:
+        yield
+    except BakeError as error:
+        raise BakeError(f"{place}: {error}") from None
+
+
+def _load_frm(name: str, reader: Reader) -> Sprite:
+    data = reader.read(name)
+    if extension(name) == "frm":
+        tracks = frm.read_tracks(data)
+    else:
+        tracks = [frm.read_track(data, 0)]
+        for direction in range(1, DIRECTIONS):
+            wanted = f"{name[:-1]}{direction}"
+            if sibling := reader.find(wanted, f"{name[:-3]}fr{direction}", f"{name[:-3]}FR{direction}"):
+                with _inside(sibling):
+                    tracks.append(frm.read_track(reader.read(sibling), direction))
+            elif direction == 1:
+                break
+            else:
+                raise BakeError(f"{wanted} is missing; a set needs FR0 alone, or all of FR0 to FR{DIRECTIONS - 1}")
+    palette = None
+    if pal := reader.find(f"{name[:-3]}pal", f"{name[:-3]}PAL"):
+        with _inside(pal):
+            palette = frm.decode_pal(reader.read(pal))
+    return frm.assemble(tracks, palette)
+
+
+class _Loader:
+    """Loads one job's files, each once."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._loaded: dict[str, Sprite] = {}
+        self._open: list[str] = []
+
+    def load(self, name: str) -> Sprite:
+        if name not in self._loaded:
+            self._loaded[name] = self._decode(name)
+        return self._loaded[name]
+
+    def _decode(self, name: str) -> Sprite:
+        kind = extension(name)
+        if kind in _STILLS:
+            return Sprite([[Frame(_STILLS[kind](self._reader.read(name)))]])
+        if kind in ("frm", "fr0"):
+            return _load_frm(name, self._reader)
+        if kind != "fofrm":
+            raise BakeError(f"is of a format that gpubake cannot read; it reads {', '.join(_READABLE)}")
+        if name in self._open:
+            raise BakeError(f"makes a cycle: {' -> '.join([*self._open[self._open.index(name) :], name])}")
+        if len(self._open) == MAX_NESTING:
+            raise BakeError(f"is nested past the limit of {MAX_NESTING} FOFRM files")
+        self._open.append(name)
+        sprite = self._compose(name)
+        self._open.pop()
+        return sprite
+
+    def _compose(self, name: str) -> Sprite:
+        fofrm = parse_fofrm(self._reader.read(name))
+        sprite, pixels = Sprite([], fofrm.duration), 0
+        for number, direction in enumerate(fofrm.directions):
+            frames: list[Frame | int] = []
+            for frame in self._flatten(name, direction):
+                frames.append(frame)
+                pixels += frame.pixels.size // 4
+                if len(frames) > MAX_FRAMES or pixels > MAX_PIXELS:
+                    raise BakeError(f"is past a sprite's limit of {MAX_FRAMES} frames or {MAX_PIXELS:,} pixels")
+            sprite.directions.append(frames)
+            if len(frames) != (count := len(sprite.directions[0])):
+                raise BakeError(f"has {count} frames in direction 0, but {len(frames)} in direction {number}")
+        return sprite
+
+    def _flatten(self, name: str, direction: Direction) -> Iterator[Frame]:
+        """Of each child, the frames of its first direction; its own offset is dropped."""
+        for reference in direction.references:
+            with _inside(f"line {reference.line}: {reference.name}"):
+                child = self.load(self._resolve(name, reference))
+            for frame in Sprite(child.directions[:1]).frames():
+                step = (frame.step[0] + reference.step[0], frame.step[1] + reference.step[1])
+                yield Frame(frame.pixels, direction.offset, step)
+
+    def _resolve(self, name: str, reference: Reference) -> str:
+        """Options between `$` and the extension are not part of a file's name."""
+        folder, file = posixpath.split(posixpath.normpath(f"./{name}/../{reference.name}".replace("\\", "/")))
+        stem, suffix = posixpath.splitext(file)
+        base = posixpath.join(folder, stem.partition("$")[0])
+        if found := self._reader.find(base + suffix, base + suffix.lower(), base + suffix.upper()):
+            return found
+        raise BakeError(f"the pack has no {base + suffix} (letter case counts)")
+
+
+def load_sprite(name: str, reader: Reader) -> Sprite:
+    return _Loader(reader).load(name)

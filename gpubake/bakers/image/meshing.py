@@ -1,0 +1,79 @@
+"""Finds the meshes of frames: each distinct alpha once, in batches, on any device."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from concurrent.futures import Future
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_128_digest
+
+from gpubake.formats.sprite import Mesh, Pixels
+from gpubake.kernels.device import Device
+from gpubake.project.settings import Settings
+
+REMEMBERED = 1 << 14
+"""How many of the latest distinct frames keep their result, so that memory does not grow with the project."""
+
+_Key = tuple[int, bytes]
+
+
+class MeshSettings(NamedTuple):
+    threshold: int = 0
+    max_triangles: int = 4096
+    weight: float = 32.0
+
+    @classmethod
+    def read(cls, settings: Settings) -> "MeshSettings":
+        return cls(
+            settings.integer("SpriteMesh.AlphaThreshold", 0, 254),
+            settings.integer("SpriteMesh.MaxTriangles", 1, 2**31 - 1),
+            settings.number("SpriteMesh.AreaSavingsWeight", 0, 3.4e38),
+        )
+
+
+class Fit(NamedTuple):
+    mesh: Mesh | None  # None keeps the quad
+    size: tuple[int, int]  # of the mesh's bounds
+    area: int  # doubled
+    origin: str  # the mesh's family, or why there is none
+
+
+class Mesher:
+    """Threads may share one. A frame that another thread is searching is waited for."""
+
+    def __init__(self, settings: MeshSettings) -> None:
+        self._settings = settings
+        self._known: OrderedDict[_Key, Fit | tuple[Future[list[Fit]], int]] = OrderedDict()
+        self._lock = Lock()
+
+    def fit(self, frames: Sequence[Pixels], device: Device) -> list[Fit]:
+        if not frames:
+            return []
+        from gpubake.bakers.image.search import search  # imports Numba, which a bake without meshes never needs
+
+        alphas = [np.ascontiguousarray(frame[..., 3]) for frame in frames]
+        keys = [(len(alpha), xxh3_128_digest(alpha.data)) for alpha in alphas]
+        searched: Future[list[Fit]] = Future()
+        new: dict[_Key, NDArray[np.uint8]] = {}
+        with self._lock:
+            for key, alpha in zip(keys, alphas, strict=True):
+                if key in self._known:
+                    self._known.move_to_end(key)
+                else:
+                    self._known[key] = searched, len(new)
+                    new[key] = alpha
+            answers = [self._known[key] for key in keys]
+
+        try:
+            searched.set_result(search(list(new.values()), self._settings, device))
+        except BaseException as error:
+            searched.set_exception(error)
+            raise
+        with self._lock:
+            self._known.update(zip(new, searched.result(), strict=True))
+            while len(self._known) > REMEMBERED:
+                self._known.popitem(last=False)
+        return [answer if isinstance(answer, Fit) else answer[0].result()[answer[1]] for answer in answers]

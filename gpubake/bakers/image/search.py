@@ -1,0 +1,85 @@
+"""Runs the meshing kernels on frames, and triangulates each winner."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from mapbox_earcut import triangulate_int32
+from numpy.typing import NDArray
+
+from gpubake.bakers.image.meshing import Fit, MeshSettings
+from gpubake.formats.sprite import EMPTY_MESH, Mesh, triangle_areas
+from gpubake.kernels.device import Device
+from gpubake.kernels.sprite import layout
+from gpubake.kernels.sprite.batch import frames_within, plan_frames, run_stages, upload
+
+
+def _triangulate(points: NDArray[np.int32], ends: NDArray[np.int32]) -> NDArray[np.uint32]:
+    """Triangulate rings, given the end of each, negated for a hole in the last outer ring."""
+    if len(ends) == 1:
+        return triangulate_int32(points, ends.view(np.uint32))
+    parts, start = [], 0
+    for rings in np.split(np.abs(ends), np.flatnonzero(ends > 0)[1:]):
+        parts.append(triangulate_int32(points[start : rings[-1]], (rings - start).astype(np.uint32)) + start)
+        start = int(rings[-1])
+    return np.concatenate(parts)
+
+
+def _read_winners(plan: NDArray[np.int64], facts: NDArray[np.int64], out: NDArray[np.int32]) -> list[Fit | None]:
+    """Each frame's fit. None where the triangles are not all wound one way, or miss the validated area."""
+    fits: list[Fit | None] = [
+        Fit(EMPTY_MESH if origin == layout.EMPTY else None, (0, 0), 0, layout.ORIGINS[origin])
+        if origin < layout.TRIANGLE
+        else None
+        for origin in facts[:, layout.ORIGIN].tolist()
+    ]
+    meshed = np.flatnonzero(facts[:, layout.ORIGIN] >= layout.TRIANGLE)
+    if not len(meshed):
+        return fits
+    plan, facts = plan[meshed], facts[meshed]
+
+    polygons, triangles = [], []
+    for at, (rings, size) in zip(
+        plan[:, layout.OUT_AT].tolist(), facts[:, [layout.RINGS, layout.VERTICES]].tolist(), strict=True
+    ):
+        polygons.append(out[at : at + 2 * size].reshape(size, 2))
+        triangles.append(_triangulate(polygons[-1], out[at + 2 * size : at + 2 * size + rings]))
+
+    # All frames' triangles are checked at once. A flat one covers nothing, and the engine refuses it.
+    vertices, corners = np.concatenate(polygons).astype(np.uint16), np.concatenate(triangles).reshape(-1, 3)
+    first_vertex = np.cumsum([0, *map(len, polygons)])
+    owner = np.repeat(np.arange(len(meshed)), [len(own) // 3 for own in triangles])
+    areas = triangle_areas(vertices, corners + first_vertex[owner, None])
+    sound = np.bincount(owner, areas, len(meshed)) == facts[:, layout.AREA]
+    sound[owner[areas < 0]] = False
+    indices = corners[areas != 0].astype(np.uint16).ravel()
+    first_index = 3 * np.searchsorted(owner[areas != 0], np.arange(len(meshed) + 1))
+
+    columns = [layout.LEFT, layout.TOP, layout.RIGHT, layout.BOTTOM, layout.AREA, layout.ORIGIN]
+    spans = [first_vertex[:-1], first_vertex[1:], first_index[:-1], first_index[1:]]
+    table = np.column_stack([meshed, *spans, plan[:, [layout.WIDTH, layout.HEIGHT]], facts[:, columns]])
+    for frame, v0, v1, i0, i1, width, height, left, top, right, bottom, area, origin in table[sound].tolist():
+        mesh = Mesh(vertices[v0:v1], indices[i0:i1], (width, height), (left, top))
+        fits[frame] = Fit(mesh, (right - left, bottom - top), area, layout.ORIGINS[origin])
+    return fits
+
+
+def search(alphas: Sequence[NDArray[np.uint8]], settings: MeshSettings, device: Device) -> list[Fit]:
+    """The best mesh of each (height, width) alpha plane. Neither the device nor the other frames change it."""
+    plan = plan_frames(alphas, settings.max_triangles, settings.weight)
+    fits: dict[int, Fit] = {}
+    pending = list(range(len(alphas)))
+    while pending:
+        with device.reserve() as memory:
+            frames = pending[: frames_within(plan[pending], memory)]
+            part = plan[frames]
+            launch = upload(device, memory, [alphas[i] for i in frames], part, settings.threshold, settings.weight)
+            facts, out = run_stages(device, launch)
+            del launch
+        del pending[: len(frames)]
+        for row, (frame, fit) in enumerate(zip(frames, _read_winners(part, facts, out), strict=True)):
+            if fit is None:
+                plan[frame, layout.BANNED] |= 1 << facts[row, layout.WINNER]
+                pending.append(frame)
+            else:
+                fits[frame] = fit
+    return [fits[frame] for frame in range(len(alphas))]

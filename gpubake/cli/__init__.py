@@ -1,0 +1,31 @@
+"""The command line, one module a command. A command imports what it needs only after its arguments are read."""
+
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from gpubake.cli import bake, devices
+from gpubake.errors import ConfigError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit codes: 0 done, 1 content failed, 2 wrong usage, configuration or device, 130 interrupted."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread a core for algebra that is unused
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    log, handler = logging.getLogger("gpubake"), logging.StreamHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        return devices.run(arguments[1:]) if arguments and arguments[0] == "devices" else bake.run(arguments)
+    except ConfigError as error:
+        log.error("error: %s", error)
+        return 2
+    except KeyboardInterrupt:
+        log.error("Interrupted.")
+        return 130
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,48 @@
+"""Chooses where kernels run."""
+
+import logging
+from functools import cache
+from importlib.util import find_spec
+
+from gpubake.cpu_fallback.launcher import Cpu
+from gpubake.errors import ConfigError
+from gpubake.kernels.device import Device
+
+GPU_WORTHWHILE = 128 << 20
+"""Source bytes a thread from which `auto` tries the GPU: a few seconds of meshing, against its start-up of about two."""
+
+_log = logging.getLogger("gpubake")
+
+
+@cache
+def _say_compiling(target: str) -> None:
+    _log.info("Compiling the kernels for %s. This takes about half a minute, and only the first time.", target)
+
+
+def open_cpu() -> Device:
+    return Cpu(lambda: _say_compiling("the CPU"))
+
+
+def open_cuda() -> Device:
+    """The GPU, once it has given the CPU's results on some small frames. Raises `ConfigError` with the reason."""
+    if find_spec("numba_cuda") is None:
+        raise ConfigError("numba-cuda is not installed; install gpubake with its cuda extra")
+    from gpubake.kernels.cuda import open_gpu
+
+    gpu = open_gpu(lambda: _say_compiling("CUDA"))
+    from gpubake.selftest import quick_test
+
+    quick_test(gpu, open_cpu())
+    return gpu
+
+
+def choose_device(name: str, bytes_a_thread: int) -> Device:
+    """`cuda` gives the GPU or an error. `auto` takes it only for enough work, and says so if it cannot."""
+    if name == "cuda" or (name == "auto" and bytes_a_thread >= GPU_WORTHWHILE):
+        try:
+            return open_cuda()
+        except ConfigError as error:
+            if name == "cuda":
+                raise ConfigError(f"CUDA cannot be used: {error}") from None
+            _log.info("Using the CPU, as CUDA cannot be used: %s", error)
+    return open_cpu()
