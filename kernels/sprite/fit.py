@@ -4,7 +4,7 @@ from gpubake.kernels.dsl import NEVER, Team, barrier, device, share, total
 from gpubake.kernels.sprite.clusters import Cluster, covers_cluster, load_outline
 from gpubake.kernels.sprite.cycles import next_cheapest, rank_cycles, trace_cycle
 from gpubake.kernels.sprite.geometry import ring_area, sweep_edge
-from gpubake.kernels.sprite.layout import FINE, Frame, Ring
+from gpubake.kernels.sprite.layout import FINE, PADDING, Frame, Ring
 from gpubake.kernels.sprite.lines import fill_dents, join_lines, list_lines, wrap_hull
 from gpubake.kernels.sprite.snap import snap_cycle
 from gpubake.kernels.sprite.workspace import Lines, Workspace
@@ -13,8 +13,9 @@ from gpubake.kernels.sprite.workspace import Lines, Workspace
 _DENT = 24  # a dent smaller than this is filled before the search. 12 is 30% faster and loses 0.03 points a frame
 _SNAP_LOSS = 12  # snapping nearly always adds more than this
 
+_MOST_POINTS = 768  # in an outline that still has dents; the search takes time in their square
 _CYCLES = 3  # the most that are snapped in one attempt
-_FINER, _COARSER, _HULL = 1, 2, 3  # the attempts after the first
+_FINER, _HULL = 1, 6  # attempts; those between them are ever coarser
 
 
 @device
@@ -25,7 +26,7 @@ def _simplify(lines: Lines, size: int, tolerance: int) -> int:
             size = fill_dents(lines, size, max(tolerance >> shift, min(tolerance, 1)))
         if size < 3:
             return 0
-        count = list_lines(lines, size, tolerance)
+        count = list_lines(lines, size, tolerance) if size <= _MOST_POINTS or tolerance > 1 << 32 else NEVER
         if count <= lines.limit:
             return size << 32 | count
         if tolerance > 1 << 40:
@@ -34,14 +35,14 @@ def _simplify(lines: Lines, size: int, tolerance: int) -> int:
 
 
 @device
-def _rank_within(team: Team, lines: Lines, count: int, price: int, most: int) -> int:
+def _rank_within(team: Team, lines: Lines, count: int, price: int, dearest: int, most: int) -> int:
     """Rank cycles at the lowest price, from `price` up, at which the best has at most `most` edges. Returns it."""
     low, high, trial = price, NEVER, price
     while True:
         rank_cycles(team, lines, count, trial)
         start, cost = next_cheapest(lines, count, -1)
         edges = share(team, trace_cycle(lines, count, start, trial) if team.lane == 0 and cost < NEVER else 0)
-        if edges == most or (edges < most and (trial == price or trial == high)) or trial > 1 << 36:
+        if edges == most or (edges < most and (trial == price or trial == high)) or trial > dearest:
             return trial
         if edges > most:
             low = trial
@@ -67,8 +68,13 @@ def fit_ring(frame: Frame, team: Team, work: Workspace, cluster: Cluster, price:
     """
     lines, lattice = work.lines, work.lattice
     best_size, best_cost = 0, NEVER
+    whole, coarse = 2 * (frame.width + PADDING) * (frame.height + PADDING) << FINE, price
     for attempt in range(_HULL if cluster.hole else _HULL + 1):
-        asked = price // 3 + 1 if attempt == _FINER else price * 3 if attempt == _COARSER else price
+        asked = price // 3 + 1 if attempt == _FINER else price
+        if _FINER < attempt < _HULL:
+            asked = 3 * coarse
+            if asked > whole // 8:
+                continue
         packed = 0
         if team.lane == 0:
             size = load_outline(frame, work.clusters, cluster.first, lines)
@@ -78,7 +84,8 @@ def fit_ring(frame: Frame, team: Team, work: Workspace, cluster: Cluster, price:
         if count < 3:
             continue
         join_lines(frame, team, lines, size, count)
-        asked = _rank_within(team, lines, count, asked, most)
+        asked = _rank_within(team, lines, count, asked, whole, most)
+        coarse = max(coarse, asked)
 
         # Snapping costs each cycle a different amount, so try the next ones while they might still win.
         cost = -1

@@ -110,8 +110,27 @@ def _trace(frame: Frame) -> int:
                 contour[MIN_X], contour[MIN_Y], contour[MAX_X], contour[MAX_Y] = ring_bounds(ring)
                 contours += 1
                 corners += ring.size
-    frame.facts[CONTOURS], frame.facts[COMPONENTS] = contours, components
+    frame.facts[CONTOURS] = contours
     return components
+
+
+@device
+def _weld(frame: Frame) -> int:
+    """Guard one more cell wherever two meet only at a corner, since rings may not touch. Returns how many."""
+    welds, before = 0, -1
+    while welds > before:
+        before = welds
+        for at in range(frame.words * (frame.height - 1)):
+            upper, lower = frame.guard[at], frame.guard[at + frame.words]
+            if upper != lower:
+                upper_right, lower_right = upper >> 1, lower >> 1
+                if (upper ^ lower) >> 31:  # never in a row's last word, which ends in a spare cell
+                    upper_right |= (frame.guard[at + 1] & 1) << 31
+                    lower_right |= (frame.guard[at + 1 + frame.words] & 1) << 31
+                pinches = (upper ^ lower) & (upper ^ upper_right) & (lower ^ lower_right)
+                frame.guard[at], frame.guard[at + frame.words] = upper | pinches, lower | pinches
+                welds += popcount(pinches)
+    return welds
 
 
 @device
@@ -138,12 +157,17 @@ def _coarsen(frame: Frame, team: Team, block: int) -> None:
 def outline_frame(index: int, team: Team, batch: Batch) -> None:
     """Trace the mask. One that is too intricate for the frame's store, such as noise, is grown until it fits."""
     frame = frame_at(batch, index)
-    block = 1
+    block, exact = 1, True
     while needs_search(frame):
         for at in range(team.lane, frame.words * frame.height, team.lanes):
             frame.marks[at] = 0
         barrier()
-        if share(team, _trace(frame) if team.lane == 0 else 0):
+        components = share(team, _trace(frame) if team.lane == 0 else 0)
+        if exact and team.lane == 0:
+            frame.facts[COMPONENTS] = components
+        exact = False
+        if components == 0:
+            block *= 2
+            _coarsen(frame, team, block)
+        elif not share(team, _weld(frame) if team.lane == 0 else 0):
             return
-        block *= 2
-        _coarsen(frame, team, block)

@@ -26,8 +26,9 @@ from gpubake.kernels.sprite.layout import (
     needs_search,
     ring_at,
 )
-from gpubake.kernels.sprite.workspace import CLUSTER, COST, GAP, TRIANGLES, Workspace, carve
+from gpubake.kernels.sprite.workspace import CLUSTER, COST, GAP, PARTS, TRIANGLES, Clusters, Workspace, carve
 
+_FEW_PARTS = 16
 _WORTH_A_GAP = 8  # islands stay apart only if their squared distance is over this fraction of a triangle's price
 
 
@@ -140,6 +141,17 @@ def _join_close(frame: Frame, work: Workspace, count: int, price: int, budget: i
 
 
 @device
+def _unite(clusters: Clusters, kept: int, gone: int, pieces: int) -> int:
+    """Count a union's parts. Returns 1 if it gets a ring of its own.
+
+    A large one does so only each time that it doubles, and when it is the whole; else time would be quadratic.
+    """
+    one, other = member_at(clusters, kept)[PARTS], member_at(clusters, gone)[PARTS]
+    parts = member_at(clusters, kept)[PARTS] = one + other
+    return int(parts <= _FEW_PARTS or parts == pieces or parts ^ max(one, other) > max(one, other))
+
+
+@device
 def _cover(frame: Frame, team: Team, work: Workspace, hole: int, price: int) -> int:
     """Add rings for `hole` and the islands in it (-1: in no hole), if they pay. Returns 1 if the budget was short."""
     mesh, clusters, first_lane = work.mesh, work.clusters, team.lane == 0
@@ -151,24 +163,29 @@ def _cover(frame: Frame, team: Team, work: Workspace, hole: int, price: int) -> 
     # Fit each cluster, then each union of two, up to the whole.
     squeezed, kept = 0, -1
     for step in range(2 * pieces - 1):
-        gone = -1
+        gone, due = -1, 1
         if step < pieces:
             kept += 1
             while member_at(clusters, kept)[CLUSTER] != kept:
                 kept += 1
+            if first_lane:
+                member_at(clusters, kept)[PARTS] = 1
         else:
             if first_lane:
                 kept, gone = build_bridge(frame, clusters, count, shortest_bridge(clusters, count))
-            kept = share(team, kept)
+                due = _unite(clusters, kept, gone, pieces)
+            kept, due = share(team, kept), share(team, due)
         is_hole = hole >= 0 and kept == 0
         most = budget - 2 if is_hole else budget + 2
-        size = fit_ring(frame, team, work, Cluster(kept, count, is_hole), price, most) if most >= 3 else 0
+        if squeezed and pieces > _FEW_PARTS and step < 2 * pieces - 2:
+            due = 0  # the search will be repeated anyway
+        size = fit_ring(frame, team, work, Cluster(kept, count, is_hole), price, most) if due and most >= 3 else 0
         if first_lane:
             ring = Ring(work.best_x, work.best_y, size)
             if hole < 0 and size and step == 2 * pieces - 2 and _make_way(frame, WHOLE, ring_area(ring), size - 2):
                 _append(candidate_at(frame, WHOLE), ring, 0)
             squeezed |= _settle(work, base, kept, gone, ring, price, budget) | int(is_hole and max(size, 2) >= most)
-        barrier()
+        squeezed = share(team, squeezed)
 
     if first_lane:
         if hole < 0 and mesh.rings[0] > 1:
@@ -177,7 +194,8 @@ def _cover(frame: Frame, team: Team, work: Workspace, hole: int, price: int) -> 
             clusters.opened[hole] = int(member_at(clusters, 0)[COST] < 0)
             if not clusters.opened[hole]:
                 mesh.rings[0] = base
-    return share(team, squeezed)
+    barrier()
+    return squeezed
 
 
 @device
@@ -218,4 +236,4 @@ def search_frame(index: int, team: Team, batch: Batch) -> None:
         barrier()
         if not squeezed or price > whole:
             return
-        price = max(2 * price, whole // (16 * frame.budget * frame.budget))
+        price = max(3 * price, whole // (16 * frame.budget * frame.budget))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from gpubake.kernels.dsl import Ints, device, tail
 from gpubake.kernels.sprite.layout import Mesh, contour_limit, corner_limit, mesh_at, mesh_size
 
-LINE_BITS = 13
+LINE_BITS = 12
 """A line's number fits in the low bits of a cost."""
 
 JOINTS_A_LINE = 48
@@ -27,7 +27,7 @@ AT_X, AT_Y, SPLIT, WALL_FIRST, WALL_END, SPOT_COUNT, CHOSEN, VERTEX_COLUMNS = ra
 SPOT_X, SPOT_Y, FORE_X, FORE_Y, AFT_X, AFT_Y, PATH, SPOT_COLUMNS = range(8)
 
 # Columns of `Clusters.members`.
-CONTOUR, CLUSTER, COST, TRIANGLES, GAP, NEAR, FAR, PARTNER, MEMBER_COLUMNS = range(9)
+CONTOUR, CLUSTER, PARTS, COST, TRIANGLES, GAP, NEAR, FAR, PARTNER, MEMBER_COLUMNS = range(10)
 
 
 class Lines(NamedTuple):
