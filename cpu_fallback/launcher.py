@@ -17,6 +17,7 @@ _compiling = Lock()
 
 def _compile(body: Body, on_compile: Callable[[], None], example: tuple[Any, ...]) -> Any:
     from numba import njit
+    from numba.core import event
 
     from gpubake.kernels.dsl import Team, compile_cached, compiler_notice, tail
 
@@ -27,7 +28,7 @@ def _compile(body: Body, on_compile: Callable[[], None], example: tuple[Any, ...
 
     # Kernels allocate nothing, so they need no reference counts.
     kernel = compile_cached(partial(njit, nogil=True, error_model="numpy", _nrt=False), entry, body)
-    with compiler_notice(on_compile):
+    with compiler_notice(event, "numba:compile", on_compile):
         kernel(0, *example)
     return kernel
 

@@ -1,6 +1,7 @@
 """Chooses where kernels run."""
 
 import logging
+import os
 from functools import cache
 from importlib.util import find_spec
 
@@ -16,7 +17,11 @@ _log = logging.getLogger("gpubake")
 
 @cache
 def _say_compiling(target: str) -> None:
-    _log.info("Compiling the kernels for %s. This takes about half a minute, and only the first time.", target)
+    _log.info("Compiling the kernels for %s. This takes up to half a minute, and only the first time.", target)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def open_cpu() -> Device:

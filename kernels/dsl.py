@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from numba import types
-from numba.core import event
 from numba.extending import intrinsic, overload, register_jitable
 
 import gpubake.cpu_fallback
@@ -129,8 +128,11 @@ def compile_cached(jit: Callable[..., Any], entry: Callable[..., None], body: Ca
 
 
 @contextmanager
-def compiler_notice(on_compile: Callable[[], None]) -> Iterator[None]:
-    """Call `on_compile` whenever code is about to be compiled, rather than read from the cache."""
+def compiler_notice(event: Any, kind: str, on_compile: Callable[[], None]) -> Iterator[None]:
+    """Call `on_compile` whenever code is about to be compiled, rather than read from the cache.
+
+    Each target has its own `event` module, and its own `kind` of event for this.
+    """
     methods = {"on_start": lambda *_: on_compile(), "on_end": lambda *_: None}
-    with event.install_listener("numba:compile", type("Notice", (event.Listener,), methods)()):
+    with event.install_listener(kind, type("Notice", (event.Listener,), methods)()):
         yield

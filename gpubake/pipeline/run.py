@@ -1,6 +1,5 @@
 """Runs a plan on a pool of threads. Decoding, kernels and writing release the GIL, so they overlap."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -12,7 +11,7 @@ from threading import Event
 from typing import NamedTuple
 
 from gpubake.bakers.base import Failed, Job, Reader
-from gpubake.devices import choose_device
+from gpubake.devices import choose_device, usable_cores
 from gpubake.errors import BakeError
 from gpubake.kernels.device import Device
 from gpubake.pipeline.plan import Step, make_plan
@@ -36,10 +35,6 @@ class _Outcome(NamedTuple):
     counts: Counter[str]
     entries: dict[str, bytes]
     failures: list[str]
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _chunks(step: Step, most_bytes: int) -> Iterator[list[Job]]:

@@ -1,0 +1,94 @@
+"""Compares a device with the CPU on everything that has a kernel."""
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpubake.bakers.image.meshing import Fit, MeshSettings
+from gpubake.bakers.image.search import search
+from gpubake.errors import ConfigError
+from gpubake.kernels.device import Device
+from gpubake.kernels.sprite.batch import frames_within, plan_frames, run_stages, upload
+
+Alphas = Sequence[NDArray[np.uint8]]
+
+
+class Comparison(NamedTuple):
+    name: str
+    frames: int
+    differing: int
+
+
+def sample_frames(count: int, side: int = 48, seed: int = 0) -> list[NDArray[np.uint8]]:
+    """Alpha planes about `side` pixels across: figures of several limbs, some with specks around them, and rings."""
+    random = np.random.default_rng(seed)
+    frames = []
+    for index in range(count):
+        height, width = random.integers(side * 2 // 3, side * 4 // 3, 2, endpoint=True)
+        y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]  # type: ignore[misc]
+        if index % 8 == 1:
+            solid = 1 - abs(np.hypot(x, y) - random.uniform(0.8, 0.9)) * 12
+        else:
+            solid = np.zeros((height, width))
+            for along, across, angle, shift in random.uniform((0.3, 0.08, 0, -0.5), (0.7, 0.3, 3.2, 0.5), (4, 4)):
+                u, v = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+                solid = np.maximum(solid, 1 - ((u - shift) / along) ** 2 - (v / across) ** 2)
+        if index % 8 == 2:
+            solid[random.integers(0, height, 3), random.integers(0, width, 3)] = 1
+        frames.append((solid.clip(0, 1) * 255).astype(np.uint8))
+    return frames
+
+
+def _as_bytes(fit: Fit) -> tuple[object, ...]:
+    mesh = fit.mesh and (fit.mesh.vertices.tobytes(), fit.mesh.indices.tobytes(), fit.mesh.origin)
+    return mesh, *fit[1:]
+
+
+def count_differences(alphas: Alphas, settings: MeshSettings, device: Device, cpu: Device) -> int:
+    pairs = zip(search(alphas, settings, device), search(alphas, settings, cpu), strict=True)
+    return sum(_as_bytes(ours) != _as_bytes(theirs) for ours, theirs in pairs)
+
+
+def quick_test(device: Device, cpu: Device) -> None:
+    """Raise `ConfigError` unless the device meshes a figure, a ring and some specks exactly as the CPU does."""
+    try:
+        differing = count_differences(sample_frames(3, side=20), MeshSettings(weight=64), device, cpu)
+    except Exception as error:  # drivers and compilers fail in many ways
+        raise ConfigError(f"{device.name} failed its self-test: {type(error).__name__}: {error}") from None
+    if differing:
+        raise ConfigError(f"{device.name} failed its self-test: {differing} of 3 meshes differ from the CPU's")
+
+
+def compare_all(alphas: Alphas, device: Device, cpu: Device) -> Iterator[Comparison]:
+    """All of `alphas` with the default settings, and a part of them with others."""
+    few, large = alphas[: len(alphas) // 50 + 1], sample_frames(len(alphas) // 2000, side=600)
+    for name, frames, settings in (
+        ("sprite meshes", alphas, MeshSettings()),
+        ("sprite meshes, 3 triangles at most", few, MeshSettings(max_triangles=3)),
+        ("sprite meshes, weight 500, threshold 100", few, MeshSettings(threshold=100, weight=500)),
+        ("sprite meshes, large frames", large, MeshSettings(weight=100)),
+    ):
+        if frames:
+            yield Comparison(name, len(frames), count_differences(frames, settings, device, cpu))
+
+
+def time_stages(alphas: Alphas, device: Device, threads: int) -> float:
+    """Seconds for the meshing stages at the default settings, with the copies to and from the device."""
+    settings = MeshSettings()
+
+    def run(frames: Alphas) -> None:
+        plan = plan_frames(frames, settings.max_triangles, settings.weight)
+        while frames:
+            with device.reserve() as memory:
+                count = frames_within(plan, memory)
+                run_stages(device, upload(device, memory, frames[:count], plan[:count], 0, settings.weight))
+            frames, plan = frames[count:], plan[count:]
+
+    started = time.perf_counter()
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(run, (alphas[first::threads] for first in range(threads))))
+    return time.perf_counter() - started

@@ -1,0 +1,110 @@
+"""Runs a kernel body on a CUDA GPU, a block an item. CuPy only allocates and copies.
+
+With `NUMBA_ENABLE_CUDASIM=1` the same launcher drives Numba's simulator, on NumPy arrays.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache, partial
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpubake.errors import ConfigError
+from gpubake.kernels.device import Body
+from gpubake.kernels.dsl import Team, barrier, compile_cached, compiler_notice, lower, tail
+
+vars(np).setdefault("row_stack", lambda rows: np.vstack(rows))  # numba-cuda 0.30 needs what NumPy 2.5 removed
+
+from numba import config, cuda
+
+LANES = 32
+"""One warp."""
+
+SIMULATED = bool(config.ENABLE_CUDASIM)
+
+if not SIMULATED:
+    from numba.cuda.core import event
+    from numba.cuda.cudadrv import nvvm
+
+    # A fused multiply-add rounds once, the CPU twice. `cuda.jit` has no switch for it, and link-time optimisation
+    # would fuse again, so that is turned off below.
+    _compile_ir = nvvm.compile_ir
+    nvvm.compile_ir = lambda ir, **options: _compile_ir(ir, **{**options, "fma": False})
+    lower(barrier, "cuda", lambda: cuda.syncthreads())
+
+
+@cache
+def _kernel(body: Body) -> Any:
+    def entry(items: int, memory: Any) -> None:
+        scratch, args = memory  # in a tuple, arrays reach the simulator's threads as they are
+        block, blocks = int(cuda.blockIdx.x), int(cuda.gridDim.x)
+        board = cuda.shared.array(LANES, np.int64)
+        own = tail(scratch, block * (len(scratch) // blocks))
+        team = Team(cuda.threadIdx.x + 0, cuda.blockDim.x + 0, tail(board, 0), own)  # adding widens to 64 bits
+        for item in range(block, items, blocks):
+            body(item, team, args)
+            barrier()
+
+    return cuda.jit(entry) if SIMULATED else compile_cached(partial(cuda.jit, lto=False), entry, body)
+
+
+class Gpu:
+    """A GPU as a `Device`. Threads may share it: it takes one batch at a time, on the default stream."""
+
+    batch_pixels = 16 << 20
+
+    def __init__(self, name: str, arrays: Any, lanes: int, teams: int, on_compile: Callable[[], None]) -> None:
+        self.name, self.lanes, self.teams = name, lanes, teams
+        self._arrays, self._on_compile, self._lock = arrays, on_compile, Lock()
+
+    @contextmanager
+    def reserve(self) -> Iterator[int]:
+        with self._lock:
+            if SIMULATED:
+                yield 64 << 20
+                return
+            pool = self._arrays.get_default_memory_pool()
+            try:
+                # Half, since the pool rounds sizes up, and a workstation's other programs allocate too.
+                yield (self._arrays.cuda.runtime.memGetInfo()[0] + pool.free_bytes()) // 2
+            except MemoryError as error:
+                raise ConfigError(f"{self.name} ran out of memory ({error}); free some, or use --device cpu") from None
+
+    def upload(self, array: NDArray[Any]) -> Any:
+        return self._arrays.asarray(array)
+
+    def empty(self, size: int, dtype: type) -> Any:
+        return self._arrays.empty(size, dtype)
+
+    def download(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array if SIMULATED else array.get())
+
+    def launch(self, body: Body, items: int, scratch: Any, teams: int, args: tuple[Any, ...]) -> None:
+        with nullcontext() if SIMULATED else compiler_notice(event, "numba-cuda:run_pass", self._on_compile):
+            _kernel(body)[teams, self.lanes](items, (scratch, args))
+
+    def wait(self) -> None:
+        cuda.synchronize()
+
+
+def open_gpu(on_compile: Callable[[], None]) -> Gpu:
+    """The first GPU that CUDA shows. Raises `ConfigError` with the reason if it cannot be used."""
+    if SIMULATED:
+        return Gpu("the CUDA simulator", np, lanes=4, teams=2, on_compile=on_compile)
+    if getattr(cuda, "implementation", None) != "NVIDIA":
+        raise ConfigError("Numba's own CUDA target hides numba-cuda; install numba-cuda with pip, not on PYTHONPATH")
+    try:
+        import cupy
+
+        properties = cupy.cuda.runtime.getDeviceProperties(0)
+    except ImportError as error:
+        raise ConfigError(f"CuPy cannot be imported ({error}); install gpubake with its cuda extra") from None
+    except RuntimeError as error:
+        raise ConfigError(f"no NVIDIA GPU with a driver for this CUDA version was found ({error})") from None
+    warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")
+    teams = 16 * properties["multiProcessorCount"]  # about as many warps as its registers hold
+    return Gpu(properties["name"].decode(), cupy, LANES, teams, on_compile)
