@@ -1,5 +1,3 @@
-import sys
+from gpubake.cli import script
 
-from gpubake.cli import main
-
-sys.exit(main())
+script()

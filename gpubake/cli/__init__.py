@@ -1,5 +1,6 @@
 """The command line, one module a command. A command imports what it needs only after its arguments are read."""
 
+import gc
 import io
 import logging
 import os
@@ -10,12 +11,8 @@ from gpubake.cli import bake, devices
 from gpubake.errors import ConfigError
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str]) -> int:
     """Exit codes: 0 done, 1 content failed, 2 wrong usage, configuration or device, 130 interrupted."""
-    arguments = sys.argv[1:] if arguments is None else arguments
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread a core for algebra that is unused
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     log, handler = logging.getLogger("gpubake"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
@@ -29,3 +26,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     finally:
         log.removeHandler(handler)
+
+
+def script() -> None:
+    """`main` in a process of its own."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread a core for algebra that is unused
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Numba's many objects make the collector's passes, during its import and at exit, cost a quarter of a second.
+    gc.set_threshold(200_000)
+    code = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
