@@ -1,5 +1,6 @@
 """Chooses where kernels run."""
 
+import ctypes
 import logging
 import os
 from functools import cache
@@ -10,7 +11,7 @@ from gpubake.errors import ConfigError
 from gpubake.kernels.device import Device
 
 GPU_WORTHWHILE = 128 << 20
-"""Source bytes a thread from which `auto` tries the GPU: a few seconds of meshing, against its start-up of about two."""
+"""Source bytes a thread from which `auto` tries the GPU: some 3 s of meshing, more than CUDA should need to start."""
 
 _log = logging.getLogger("gpubake")
 
@@ -30,6 +31,12 @@ def open_cpu() -> Device:
 
 def open_cuda() -> Device:
     """The GPU, once it has given the CPU's results on some small frames. Raises `ConfigError` with the reason."""
+    if os.environ.get("NUMBA_ENABLE_CUDASIM") != "1":
+        driver = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
+        try:
+            ctypes.CDLL(driver)  # asked first, as importing the CUDA packages takes a second and 50 MB
+        except OSError:
+            raise ConfigError(f"no NVIDIA driver is installed ({driver} cannot be loaded)") from None
     if find_spec("numba_cuda") is None:
         raise ConfigError("numba-cuda is not installed; install gpubake with its cuda extra")
     from gpubake.kernels.cuda import open_gpu

@@ -29,7 +29,7 @@ def sample_frames(count: int, side: int = 48, seed: int = 0) -> list[NDArray[np.
     frames = []
     for index in range(count):
         height, width = random.integers(side * 2 // 3, side * 4 // 3, 2, endpoint=True)
-        y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]  # type: ignore[misc]
+        y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
         if index % 8 == 1:
             solid = 1 - abs(np.hypot(x, y) - random.uniform(0.8, 0.9)) * 12
         else:

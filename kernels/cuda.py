@@ -19,7 +19,7 @@ from gpubake.kernels.dsl import Team, barrier, compile_cached, compiler_notice, 
 
 vars(np).setdefault("row_stack", lambda rows: np.vstack(rows))  # numba-cuda 0.30 needs what NumPy 2.5 removed
 
-from numba import config, cuda
+from numba import config, cuda  # noqa: E402
 
 LANES = 32
 """One warp."""

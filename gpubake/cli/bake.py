@@ -51,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     many: dict[str, Any] = {"action": "append", "default": []}
     add("project", nargs="?", default=".", metavar="PROJECT", help="a .fomain, its folder, or a folder of images")
     add("--device", choices=("auto", "cpu", "cuda"), default="auto", help="where kernels run (default: auto)")
-    add("--jobs", type=positive, metavar="N", help="threads (default: one a core)")
+    add("--jobs", type=positive, metavar="N", help="threads (default: one a core, up to 12)")
     add("--output", metavar="DIR", help="the folder to write, in place of Baking.BakeOutput")
     add("--force", action="store_true", help="bake every file again, which every bake does at present")
     add("--sub-config", **many, metavar="NAME", help="apply a [SubConfig]; may be repeated")

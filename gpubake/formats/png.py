@@ -5,6 +5,8 @@ length, and libdeflate inflates in half the time.
 """
 
 import struct
+import zlib
+from contextlib import suppress
 
 import deflate
 import numpy as np
@@ -62,12 +64,15 @@ def _inflate(packed: bytes, width: int, height: int, bits: int, interlaced: int)
     passes = _ADAM7 if interlaced else ((0, 0, 1, 1),)
     sizes = [(len(range(x, width, dx)), len(range(y, height, dy))) for x, y, dx, dy in passes]
     size = sum(rows * (1 + (columns * bits + 7) // 8) for columns, rows in sizes if columns)
-    try:
-        rows = deflate.zlib_decompress(packed, size) if size <= _DEFLATE_RATIO * len(packed) else b""
-    except deflate.DeflateError:
-        rows = b""
+    rows = b""
+    if size <= _DEFLATE_RATIO * len(packed):
+        try:
+            rows = deflate.zlib_decompress(packed, size)
+        except deflate.DeflateError:  # some programs write bytes after the last row, which libpng accepts too
+            with suppress(zlib.error):
+                rows = zlib.decompressobj().decompress(packed, size)
     if len(rows) != size:
-        raise BakeError(f"claims {width}x{height} pixels, but its pixel data is damaged or of another size")
+        raise BakeError(f"claims {width}x{height} pixels, but its pixel data is damaged or too short")
     stream: bytes = deflate.zlib_compress(rows, 0)
     return stream
 

@@ -66,6 +66,22 @@ def _check_output(project: Project) -> None:
                 raise ConfigError(f"the output folder {folder} holds the input {path}; choose another with --output")
 
 
+def _check_sources(project: Project, steps: list[Step]) -> None:
+    """Refuse to make a bake tree of a folder of sources: later scans would pass over it."""
+    output = Path(os.path.realpath(project.output))
+    for step in steps:
+        for mount in {step.files[job.source].mount for job in step.jobs}:
+            if output.is_relative_to(root := os.path.realpath(mount.path)):
+                inside = f"{output.relative_to(root).as_posix()}/"
+                if source := next((job.source for job in step.jobs if job.source.startswith(inside)), None):
+                    raise ConfigError(
+                        f"the output folder {project.output} holds the source {step.files[source]}; "
+                        "choose another with --output"
+                    )
+    if project.path.is_dir() and steps and not steps[0].jobs:
+        raise ConfigError(f"{project.path.resolve()} holds neither a .fomain nor any images")
+
+
 def _drop_clashes(steps: list[Step], failures: list[str]) -> list[Step]:
     """Fail jobs whose outputs have one name. Letter case does not tell them apart, since on Windows it cannot."""
     claims: dict[tuple[str, str], list[str]] = {}
@@ -111,5 +127,6 @@ def make_plan(project: Project, mounts: Mounts, only: Collection[str], skip: Col
             for name in native:
                 order = project.profile.baker_orders[name]
                 steps.append(Step(order, pack.name, files, bakers[name], list(bakers[name].jobs(files))))
+    _check_sources(project, steps)
     steps = _drop_clashes(sorted(steps, key=lambda step: step.order), failures)
     return Plan(steps, failures)

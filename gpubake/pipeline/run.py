@@ -19,6 +19,7 @@ from gpubake.pipeline.writer import Writer
 from gpubake.project.model import Project
 from gpubake.project.sources import Mounts
 
+_THREADS = 12  # the most by default: a fifth of a bake holds the GIL, so more would add memory and little speed
 _JOB_BYTES = 4096  # what handling a file costs, however small it is, in bytes of source
 
 
@@ -90,7 +91,7 @@ def bake(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Summary:
     """Bake all that can be baked. What could not is in the summary's `failures`."""
-    threads = jobs or (1 if project.settings.flag("Baking.SingleThreadBaking") else usable_cores())
+    threads = jobs or (1 if project.settings.flag("Baking.SingleThreadBaking") else min(usable_cores(), _THREADS))
     with ExitStack() as stack:
         plan = make_plan(project, Mounts(stack), only, skip)
         kernel_bytes = _source_bytes([step for step in plan.steps if step.baker.uses_kernels])

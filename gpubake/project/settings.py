@@ -11,6 +11,8 @@ from gpubake.errors import ConfigError
 from gpubake.formats.ini import parse_number
 from gpubake.project.profile import Profile
 
+_log = logging.getLogger("gpubake")
+
 _DIRECTIVE = re.compile(r"\$(ENV|FILE)\{([^}]*)(\}?)")
 _WORD = re.compile(r'"([^"]*)"|([^ \t\r\n]+)')
 
@@ -52,12 +54,12 @@ class Settings:
                     return os.environ[target]
                 return (layer.folder / target).read_text("utf-8-sig", "surrogateescape").strip()
             except (KeyError, OSError):
-                logging.getLogger("gpubake").warning(
-                    "%s: %s was not found, and stays as it is", layer.place, directive[0]
-                )
+                _log.warning("warning: %s: %s was not found, and stays as it is", layer.place, directive[0])
                 return directive[0]
 
         name = self._full_names.get(name, name)
+        if name.lower().startswith("spritemesh.") and name not in _DEFAULTS:
+            _log.warning("warning: %s: %s is not a setting of the engine, and changes nothing", layer.place, name)
         earlier = self._layers.get(name, []) if layer.value.startswith("+") else []
         value = _DIRECTIVE.sub(resolve, layer.value.removeprefix("+").strip())
         self._layers[name] = [*earlier, layer._replace(value=value)]

@@ -12,7 +12,7 @@ from gpubake.project.globs import path_filter
 from gpubake.project.model import Pack
 
 STATE_FOLDER = ".gpubake"
-"""In a bake tree. It also tells a scan that the files around it are outputs."""
+"""In a bake tree. Like the engine's report, it also tells a scan that the files around it are outputs."""
 
 
 class Mount(Protocol):
@@ -49,7 +49,7 @@ def _walk(root: Path) -> Iterator[tuple[str, int]]:
         folder, prefix, above = pending.pop()
         with os.scandir(folder) as scan:
             entries = list(scan)
-        if prefix and any(entry.name == STATE_FOLDER for entry in entries):
+        if prefix and any(entry.name in (STATE_FOLDER, "Baking.report.json") for entry in entries):
             continue
         for entry in entries:
             if entry.name.startswith((".", "~")):
