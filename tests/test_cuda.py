@@ -1,0 +1,138 @@
+"""All that can be proved about CUDA without a GPU, and the real check where there is one."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from gpubake import devices
+from gpubake.cli import main
+from gpubake.cpu_fallback.launcher import Cpu
+from gpubake.errors import ConfigError
+from gpubake.kernels.sprite.batch import STAGES
+from gpubake.selftest import quick_test, sample_frames
+from tests.files import DOT, PACK, png, read_tree, rgba, write_tree
+from tests.shapes import AWKWARD, SLIVER, dots, ring
+
+ROOT = Path(__file__).parents[1]
+needs_compiler = pytest.mark.skipif(
+    find_spec("numba_cuda") is None and not os.environ.get("CI"), reason="numba-cuda is not installed"
+)
+
+# Fused or approximate; without a rounding mode, and so free to be fused later; atomic; or loose about NaN and zero.
+INEXACT = re.compile(
+    r"\b(?:(?:fma|mad|atom|red|min|max)\.[\w.]*f(?:16|32|64)|(?:add|sub|mul)(?:\.sat)?\.f(?:32|64)"
+    r"|\w+\.[\w.]*(?:approx|full|ftz)[\w.]*)"
+)
+
+
+def python(*arguments, **environment):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), **environment}
+    run = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+    return run.stdout
+
+
+@needs_compiler
+@pytest.mark.parametrize("capability", ["7.5", "9.0"])
+def test_every_kernel_compiles_to_a_cubin_with_exact_floats(capability, tmp_path):
+    compiled = json.loads(python("-m", "tests.cuda_compile", *capability.split("."), NUMBA_CACHE_DIR=str(tmp_path)))
+    assert INEXACT.search(compiled.pop("approximate_control")["ptx"])
+    assert list(compiled) == [stage.__name__ for stage in STAGES]
+    for kernel in compiled.values():
+        assert kernel["cubin"] == b"\x7fELF".hex()
+        assert kernel["announced"]
+        assert not kernel["lto"]
+        assert INEXACT.findall(kernel["ptx"]) == []
+        assert "bar.sync" in kernel["ptx"]
+    assert "mul.rn.f64" in compiled["select_frame"]["ptx"]
+
+
+@needs_compiler
+@pytest.mark.parametrize("setting", ["AreaSavingsWeight=100", "MaxTriangles=2"])
+def test_simulator_bakes_the_cpu_bytes_with_several_lanes(setting, tmp_path):
+    many_specks = dots((90, 90), *((x, y) for x in range(1, 60, 5) for y in range(1, 60, 5)))
+    alphas = [*sample_frames(3, 24, seed=5), ring(40, 1) | dots((40, 40), (20, 20)), SLIVER[::2, ::2], many_specks]
+    alphas += [AWKWARD["guard bands that meet at a corner across words"], AWKWARD["1x1"], SLIVER[:3, :3]]
+    write_tree(tmp_path, {f"Art/{index}.png": png(rgba(alpha)) for index, alpha in enumerate(alphas)})
+    arguments = ["Art", "--set", f"SpriteMesh.{setting}", "--output"]
+    assert main([*arguments, "Cpu", "--device", "cpu"]) == 0
+    said = python("-m", "gpubake", *arguments, "Gpu", "--device", "cuda", NUMBA_ENABLE_CUDASIM="1")
+    assert "on the CUDA simulator" in said
+    assert read_tree(tmp_path / "Gpu") == read_tree(tmp_path / "Cpu")
+
+
+@needs_compiler
+def test_gpu_check_compares_and_times():
+    said = python("-m", "gpubake", "devices", "--check", "--frames", "2", NUMBA_ENABLE_CUDASIM="1")
+    assert said.count("the same bytes") == 3
+    assert "on the CPU" in said
+    assert "on the CUDA simulator" in said
+
+
+def test_real_gpu_gives_the_cpu_bytes():
+    try:
+        devices.open_cuda()
+    except ConfigError as error:
+        assert "self-test" not in str(error)
+        pytest.skip(str(error))
+    assert main(["devices", "--check", "--frames", "4000"]) == 0
+
+
+class Wrong(Cpu):
+    name = "a faulty GPU"
+
+    def upload(self, array):
+        return array[::-1].copy() if array.dtype == "uint8" else array
+
+
+def test_self_test_refuses_a_device_that_differs():
+    quick_test(Cpu(), Cpu())
+    with pytest.raises(ConfigError, match="a faulty GPU failed its self-test"):
+        quick_test(Wrong(), Cpu())
+
+
+def test_gpu_check_fails_on_a_device_that_differs(monkeypatch, capsys):
+    monkeypatch.setattr(devices, "open_cuda", Wrong)
+    assert main(["devices", "--check", "--frames", "8"]) == 1
+    assert "DIFFER" in capsys.readouterr().out
+
+
+@pytest.fixture
+def no_gpu(monkeypatch):
+    def refuse():
+        raise ConfigError("the reason")
+
+    monkeypatch.setattr(devices, "open_cuda", refuse)
+
+
+def test_cuda_never_falls_back(no_gpu, bake):
+    result = bake({"Art/a.png": DOT}, "--device", "cuda")
+    assert (result.code, result.tree) == (2, {})
+    assert "the reason" in result.err
+
+
+def test_devices_says_why_not(no_gpu, capsys):
+    assert main(["devices"]) == 0
+    assert "cuda: not usable: the reason" in capsys.readouterr().out
+
+
+def test_auto_takes_a_working_gpu_only_for_enough_meshing(bake, monkeypatch):
+    monkeypatch.setattr(devices, "open_cuda", Wrong)
+    files, meshes = {"Art/a.png": DOT}, "SpriteMesh.Enabled = True\n" + PACK
+    assert "on CPU" in bake(files, config=meshes).out
+    monkeypatch.setattr(devices, "GPU_WORTHWHILE", 1)
+    assert "on CPU" in bake(files).out
+    assert "on a faulty GPU" in bake(files, config=meshes).out
+
+
+def test_auto_says_why_it_stays_on_the_cpu(no_gpu, bake, monkeypatch):
+    monkeypatch.setattr(devices, "GPU_WORTHWHILE", 1)
+    result = bake({"Art/a.png": DOT}, "--set", "SpriteMesh.Enabled=1")
+    assert result.code == 0
+    assert "the reason" in result.err

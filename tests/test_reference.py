@@ -1,0 +1,52 @@
+"""Against the engine's own results, where the reference data lies beside the checkout."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from gpubake.cli import main
+from tests.files import SHARED, needs_shared, read_tree
+
+pytestmark = needs_shared
+
+UNREAD = (".art", ".spr", ".zar", ".til", ".mos", ".bam", ".bos")
+CASES = sorted(case for kind in ("image", "pack") for case in SHARED.glob(f"conformance/{kind}-*"))
+
+
+def is_readable(case):
+    return not any(path.suffix.lower() in UNREAD for path in (case / "project").rglob("*"))
+
+
+@pytest.mark.parametrize("case", list(filter(is_readable, CASES)), ids=lambda case: case.name)
+def test_conformance(case, tmp_path, monkeypatch, capsys):
+    """Text packs are left out on both sides, so that the cases which have some still test all else."""
+    for variant in (case, *sorted(case.glob("variants/*"))):
+        output = tmp_path / variant.name
+        arguments = [str(case / "project"), "--output", str(output), "--engine-profile", "2026.08", "--skip", "Text"]
+        for line in (variant / "options.txt").read_text().splitlines() if variant != case else []:
+            kind, value = line.split(" ", 1)
+            if kind == "env":
+                monkeypatch.setenv(*value.split("=", 1))
+            else:
+                arguments += ["-ApplySubConfig", value]
+        code = main(arguments)
+        if (case / "rejected.txt").exists():
+            assert code != 0
+            assert (case / "rejected.txt").read_text().splitlines()[0] in capsys.readouterr().err
+        else:
+            expected = {name: data for name, data in read_tree(variant / "expected").items() if ".fotxt" not in name}
+            assert (code, read_tree(output)) == (0, expected)
+
+
+@pytest.mark.parametrize(("name", "lead", "share"), [("legacy", 1.5, 0.98), ("modern", 0.5, 0.95)])
+def test_meshes_are_sound_and_beat_the_engine(name, lead, share):
+    project = SHARED / "sprites" / name
+    assert main([str(project), "--output", "Quad", "--set", "SpriteMesh.Enabled=False"]) == 0
+    assert main([str(project), "--output", "Mesh"]) == 0
+    check = [sys.executable, SHARED / "tools/sprite_check.py", "Quad", "Mesh", "--peer", project / "engine-scores.csv"]
+    totals = json.loads(subprocess.run(check, capture_output=True, text=True).stdout.splitlines()[-1])
+    assert (totals["faults"], totals["without_guard_band"]) == (0, 0)
+    assert totals["mean_lead"] >= lead
+    assert totals["share_at_least_peer"] >= share
