@@ -1,0 +1,75 @@
+"""Whole processes, each into an empty folder, with the compiled kernels cached: gpubake, and the engine's baker."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bench.inputs import INPUTS, alphas
+
+GPUBAKE = [sys.executable, "-m", "gpubake"]
+
+# The engine applies no defaults, and does not start without a screen size.
+CONFIG = """\
+View.ScreenWidth = 1024
+View.ScreenHeight = 768
+Baking.BakeOutput = Baking
+Baking.BakeLanguages = engl
+SpriteMesh.AlphaThreshold = 0
+SpriteMesh.MaxTriangles = 4096
+SpriteMesh.AreaSavingsWeight = 32
+
+[ResourcePack]
+Name = Art
+InputDirs = Art
+Bakers = Image
+"""
+
+
+@pytest.fixture(scope="module", params=[*INPUTS, "real art"])
+def project(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    (folder / "Game.fomain").write_text(CONFIG)
+    if request.param == "real art":
+        shutil.copytree(request.config.getoption("--art") or pytest.skip("no --art"), folder / "Art")
+    else:
+        (folder / "Art").mkdir()
+        for index, alpha in enumerate(alphas(request.param)):
+            Image.fromarray(np.dstack([alpha // 2, alpha // 3, ~alpha, alpha])).save(folder / f"Art/{index}.png")
+    yield request.param, folder
+    shutil.rmtree(folder)
+
+
+def time_bake(benchmark, project, command, meshes):
+    name, folder = project
+    benchmark.group = f"command: {name}"
+    benchmark.pedantic(
+        subprocess.run,
+        ([*command, "-ApplyConfig", "Game.fomain", "-SpriteMesh.Enabled", str(meshes)],),
+        {"cwd": folder, "check": True, "capture_output": True, "timeout": 600},
+        setup=lambda: shutil.rmtree(folder / "Baking", ignore_errors=True),
+        rounds=5,
+        warmup_rounds=1,
+    )
+    assert (folder / "Baking/Art/SpriteInfo/Art.foinfo").exists()
+
+
+@pytest.mark.parametrize("meshes", [False, True], ids=["quads", "meshes"])
+def test_gpubake(benchmark, project, backend, meshes):
+    time_bake(benchmark, project, [*GPUBAKE, "--device", backend[0]], meshes)
+
+
+@pytest.mark.parametrize("meshes", [False, True], ids=["quads", "meshes"])
+def test_engine(benchmark, project, request, meshes):
+    engine = request.config.getoption("--engine-baker") or pytest.skip("no --engine-baker")
+    if meshes and project[0] != "20 frames":
+        pytest.skip("the engine would take many minutes")
+    time_bake(benchmark, project, [os.path.join(request.config.invocation_params.dir, engine)], meshes)
+
+
+def test_help(benchmark):
+    benchmark.pedantic(subprocess.run, ([*GPUBAKE, "--help"],), {"check": True, "capture_output": True}, rounds=10)
