@@ -94,7 +94,8 @@ def _seed(lines: Lines, lattice: Lattice, size: int, edges: int) -> None:
         if vertex[SPLIT] < 0 and split < 0 and edges == 3:
             last = first + size - 1
         vertex[WALL_FIRST] = walls
-        for point in range(first, last + 1):
+        # Each point is a wall of three edges at most. The bound keeps a degenerate cycle within `walls` too.
+        for point in range(first, min(last + 1, first + 3 * (size + edges) - walls)):
             if (point == first or point == last or bend_at(lines, point) > 0) and _depth(lines, line, point) >= 0:
                 lattice.walls[walls] = point
                 walls += 1
