@@ -2,7 +2,8 @@
 
 import difflib
 import os
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,23 +83,25 @@ def _check_sources(project: Project, steps: list[Step]) -> None:
         raise ConfigError(f"{project.path.resolve()} holds neither a .fomain nor any images")
 
 
+def _claims(step: Step) -> Iterator[tuple[str, Job | None]]:
+    """Each output of a step, with its job or None for the index. In lower case, as Windows tells names apart."""
+    yield from ((f"{step.pack}/{job.output}".lower(), job) for job in step.jobs)
+    if step.jobs and (index := step.baker.index_name(step.pack)):
+        yield f"{step.pack}/{index}".lower(), None
+
+
 def _drop_clashes(steps: list[Step], failures: list[str]) -> list[Step]:
-    """Fail jobs whose outputs have one name. Letter case does not tell them apart, since on Windows it cannot."""
-    claims: dict[tuple[str, str], list[str]] = {}
-    for step in steps:
-        for job in step.jobs:
-            claims.setdefault((step.pack.lower(), job.output.lower()), []).append(str(step.files[job.source]))
-        if step.jobs and (index := step.baker.index_name(step.pack)):
-            claims.setdefault((step.pack.lower(), index.lower()), []).append(f"the index of pack {step.pack}")
-    clashes = {key: sources for key, sources in claims.items() if len(sources) > 1}
-    for (_, output), sources in clashes.items():
-        failures.append(f"{' and '.join(sorted(sources))}: would be baked to one name, {output}; keep only one")
+    """Fail the jobs whose outputs have one name."""
+    claimed = Counter(output for step in steps for output, _ in _claims(step))
+    rivals: dict[str, list[str]] = {}
     kept = []
     for step in steps:
-        jobs = [job for job in step.jobs if (step.pack.lower(), job.output.lower()) not in clashes]
-        index = (step.baker.index_name(step.pack) or "").lower()
-        complete = len(jobs) == len(step.jobs) and (step.pack.lower(), index) not in clashes
-        kept.append(step._replace(jobs=jobs, complete=complete))
+        lost = {job: output for output, job in _claims(step) if claimed[output] > 1}
+        for job, output in lost.items():
+            rivals.setdefault(output, []).append(str(step.files[job.source]) if job else f"the index of {step.pack}")
+        kept.append(step._replace(jobs=[job for job in step.jobs if job not in lost], complete=not lost))
+    for output, sources in rivals.items():
+        failures.append(f"{' and '.join(sorted(sources))}: would be baked to one name, {output}; keep only one")
     return kept
 
 

@@ -69,6 +69,7 @@ def _run_chunk(step: Step, jobs: list[Job], device: Device, writer: Writer, stop
         else:
             outcome.counts.update(result.counts)
             outcome.entries[result.job.output] = result.entry
+        del result  # else its pixels would stay in memory all through the next batch
     return outcome
 
 

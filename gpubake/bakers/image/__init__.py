@@ -1,6 +1,6 @@
 """Image: pictures and animations to sprite containers, with silhouette meshes if the settings ask for them."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from gpubake.bakers.base import Baked, Failed, Job, Parts, Reader
@@ -15,17 +15,16 @@ from gpubake.project.settings import Settings
 from gpubake.project.sources import extension
 
 
-def _encode(job: Job, sprite: Sprite, fits: Sequence[Fit] | None) -> Baked | Failed:
-    """`fits` has one for each of `sprite.frames()`; None when meshes are off."""
+def _encode(job: Job, sprite: Sprite, fits: Iterator[Fit] | None) -> Baked | Failed:
+    """Takes one of `fits` for each of `sprite.frames()`. There are none when meshes are off."""
     frames = sprite.frames()
     quad_area = area = 2 * sum(frame.pixels.size for frame in frames) // 4
     triangles = 2 * len(frames)
     if fits is not None:
-        remaining = iter(fits)
         for direction in sprite.directions:
             for index, frame in enumerate(direction):
                 if not isinstance(frame, int):
-                    fit = next(remaining)
+                    fit = next(fits)
                     direction[index] = fitted = apply_fit(frame, fit)
                     if fitted.mesh is not None:
                         area += fit.area - frame.pixels.size // 2
@@ -46,29 +45,26 @@ class ImageBaker:
         return (Job(name, output_name(name)) for name in names if extension(name) in EXTENSIONS)
 
     def bake(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
-        waiting: list[tuple[Job, Sprite]] = []
-        pixels = 0
-        for job, reader in work:
+        remaining = deque(work)
+        while remaining:
+            yield from self._bake_batch(remaining, device)
+
+    def _bake_batch(self, work: deque[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
+        """Take jobs from `work` until their frames fill a launch. Without meshes, one is enough."""
+        sprites: deque[tuple[Job, Sprite]] = deque()
+        room = device.batch_pixels if self.uses_kernels else 1
+        while work and room > 0:
+            job, reader = work.popleft()
             try:
-                sprite = load_sprite(job.source, reader)
+                sprites.append((job, load_sprite(job.source, reader)))
+                room -= sum(frame.pixels.size for frame in sprites[-1][1].frames()) // 4
             except BakeError as error:
                 yield Failed(job, str(error))
-                continue
-            if not self.uses_kernels:
-                yield _encode(job, sprite, None)
-                continue
-            waiting.append((job, sprite))
-            pixels += sum(frame.pixels.size for frame in sprite.frames()) // 4
-            if pixels >= device.batch_pixels:
-                yield from self._mesh(waiting, device)
-                waiting, pixels = [], 0
-        yield from self._mesh(waiting, device)
-
-    def _mesh(self, sprites: Sequence[tuple[Job, Sprite]], device: Device) -> Iterator[Baked | Failed]:
-        frames = [sprite.frames() for _, sprite in sprites]
-        fits = iter(self._mesher.fit([frame.pixels for own in frames for frame in own], device))
-        for (job, sprite), own in zip(sprites, frames, strict=True):
-            yield _encode(job, sprite, [next(fits) for _ in own])
+        fits = None
+        if self.uses_kernels:
+            fits = iter(self._mesher.fit([frame.pixels for _, own in sprites for frame in own.frames()], device))
+        while sprites:
+            yield _encode(*sprites.popleft(), fits)
 
     def index_name(self, pack: str) -> str:
         return f"SpriteInfo/{pack}.foinfo"
