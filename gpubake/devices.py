@@ -39,8 +39,10 @@ def open_cuda() -> Device:
             raise ConfigError(f"no NVIDIA driver is installed ({driver} cannot be loaded)") from None
     if find_spec("numba_cuda") is None:
         raise ConfigError("numba-cuda is not installed; install gpubake with its cuda extra")
-    from gpubake.kernels.cuda import open_gpu
-
+    try:
+        from gpubake.kernels.cuda import open_gpu
+    except ImportError as error:
+        raise ConfigError(f"numba-cuda cannot be imported ({error}); install gpubake with its cuda extra") from None
     gpu = open_gpu(lambda: _say_compiling("CUDA"))
     from gpubake.selftest import quick_test
 

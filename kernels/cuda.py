@@ -105,6 +105,7 @@ def open_gpu(on_compile: Callable[[], None]) -> Gpu:
         raise ConfigError(f"CuPy cannot be imported ({error}); install gpubake with its cuda extra") from None
     except RuntimeError as error:
         raise ConfigError(f"no NVIDIA GPU with a driver for this CUDA version was found ({error})") from None
-    warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")
+    # Small batches are meant, and both libraries mean the same default stream by 0.
+    warnings.filterwarnings("ignore", ".*(Grid size .* under-utilization|Stream 0 is passed)")
     teams = 16 * properties["multiProcessorCount"]  # about as many warps as its registers hold
     return Gpu(properties["name"].decode(), cupy, LANES, teams, on_compile)
