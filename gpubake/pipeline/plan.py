@@ -33,8 +33,8 @@ class Plan(NamedTuple):
 def _unknown_baker(name: str, known: Collection[str]) -> str:
     spellings = {baker.lower(): baker for baker in known}
     close = difflib.get_close_matches(name.lower(), spellings, 1)
-    hint = f"did you mean {spellings[close[0]]}? " if close else ""
-    return f"unknown baker {name!r}; {hint}The engine's bakers are {', '.join(known)}"
+    hint = f" (did you mean {spellings[close[0]]}?)" if close else ""
+    return f"unknown baker {name!r}{hint}; the engine's bakers are {', '.join(known)}"
 
 
 def _select(project: Project, only: Collection[str], skip: Collection[str]) -> list[tuple[Pack, list[str]]]:

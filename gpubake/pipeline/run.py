@@ -19,7 +19,7 @@ from gpubake.pipeline.writer import Writer
 from gpubake.project.model import Project
 from gpubake.project.sources import Mounts
 
-_THREADS = 12  # the most by default: a fifth of a bake holds the GIL, so more would add memory and little speed
+_THREADS = 12  # the most by default: a quarter of a bake holds the GIL, so more would add memory and little speed
 _JOB_BYTES = 4096  # what handling a file costs, however small it is, in bytes of source
 
 

@@ -12,7 +12,7 @@ JOINTS_A_LINE = 48
 """When the table of lines is full; with fewer lines, each has more room."""
 
 STARTS = 32
-"""How many lines a cycle is sought from. All of them would gain 0.005 points a frame for 40% more time."""
+"""How many lines a cycle is sought from. All of them would gain 0.002 points a frame for 45% more time."""
 
 SPOTS = 21
 """A 5 x 5 square without its corners. 13 spots lose 0.013 points a frame, and 49 gain 0.005 for twice the time."""
