@@ -12,7 +12,7 @@ from gpubake.bakers.image.meshing import Fit, MeshSettings
 from gpubake.bakers.image.search import search
 from gpubake.errors import ConfigError
 from gpubake.kernels.device import Device
-from gpubake.kernels.sprite.batch import frames_within, plan_frames, run_stages, upload
+from gpubake.kernels.sprite.batch import plan_frames, run_batches
 
 Alphas = Sequence[NDArray[np.uint8]]
 
@@ -82,11 +82,8 @@ def time_stages(alphas: Alphas, device: Device, threads: int) -> float:
 
     def run(frames: Alphas) -> None:
         plan = plan_frames(frames, settings.max_triangles, settings.weight)
-        while frames:
-            with device.reserve() as memory:
-                count = frames_within(plan, memory)
-                run_stages(device, upload(device, memory, frames[:count], plan[:count], 0, settings.weight))
-            frames, plan = frames[count:], plan[count:]
+        for _ in run_batches(device, frames, plan, settings.threshold, settings.weight):
+            pass
 
     started = time.perf_counter()
     with ThreadPoolExecutor(threads) as pool:

@@ -84,7 +84,7 @@ def _check_sources(project: Project, steps: list[Step]) -> None:
 
 
 def _claims(step: Step) -> Iterator[tuple[str, Job | None]]:
-    """Each output of a step, with its job or None for the index. In lower case, as Windows tells names apart."""
+    """Each output of a step, with its job or None for the index. In lower case, since Windows ignores case."""
     yield from ((f"{step.pack}/{job.output}".lower(), job) for job in step.jobs)
     if step.jobs and (index := step.baker.index_name(step.pack)):
         yield f"{step.pack}/{index}".lower(), None

@@ -1,6 +1,6 @@
 """The host's side of a launch: packs frames into a batch, and runs the stages on a device."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,12 +50,6 @@ def _sizes(plan: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.stack([width * height, store, 7 * budget], axis=1)
 
 
-def frames_within(plan: NDArray[np.int64], memory: int) -> int:
-    """How many of the first frames make one batch in `memory` bytes, half of which is left for scratch. At least 1."""
-    needed = _sizes(plan) @ (1, 8, 4) + 8 * (layout.PLAN_COLUMNS + layout.FACT_COLUMNS)
-    return max(int(np.searchsorted(np.cumsum(needed), memory // 2, side="right")), 1)
-
-
 def upload(
     device: Device, memory: int, alphas: Sequence[NDArray[np.uint8]], plan: NDArray[np.int64], threshold: int,
     weight: float,
@@ -85,3 +79,21 @@ def run_stages(device: Device, launch: Launch) -> tuple[NDArray[np.int64], NDArr
     for stage in STAGES:
         device.launch(stage, *launch)
     return device.download(launch.batch.facts).reshape(launch.items, -1), device.download(launch.batch.out)
+
+
+def run_batches(
+    device: Device, alphas: Sequence[NDArray[np.uint8]], plan: NDArray[np.int64], threshold: int, weight: float
+) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int32]]]:
+    """Run the frames in order, in batches that fit the device. Yields each batch's rows of `plan`, facts and `out`.
+
+    A batch has at least one frame, and leaves half of the memory for scratch.
+    """
+    needed = _sizes(plan) @ (1, 8, 4) + 8 * (layout.PLAN_COLUMNS + layout.FACT_COLUMNS)
+    ends, first = np.cumsum(needed), 0
+    while first < len(plan):
+        with device.reserve() as memory:
+            last = max(int(np.searchsorted(ends, ends[first] - needed[first] + memory // 2, side="right")), first + 1)
+            part = plan[first:last]
+            facts, out = run_stages(device, upload(device, memory, alphas[first:last], part, threshold, weight))
+        yield part, facts, out
+        first = last

@@ -10,7 +10,7 @@ from gpubake.bakers.image.meshing import Fit, MeshSettings
 from gpubake.formats.sprite import EMPTY_MESH, Mesh, triangle_areas
 from gpubake.kernels.device import Device
 from gpubake.kernels.sprite import layout
-from gpubake.kernels.sprite.batch import frames_within, plan_frames, run_stages, upload
+from gpubake.kernels.sprite.batch import plan_frames, run_batches
 
 
 def _triangulate(points: NDArray[np.int32], ends: NDArray[np.int32]) -> NDArray[np.uint32]:
@@ -69,17 +69,14 @@ def search(alphas: Sequence[NDArray[np.uint8]], settings: MeshSettings, device: 
     fits: dict[int, Fit] = {}
     pending = list(range(len(alphas)))
     while pending:
-        with device.reserve() as memory:
-            frames = pending[: frames_within(plan[pending], memory)]
-            part = plan[frames]
-            launch = upload(device, memory, [alphas[i] for i in frames], part, settings.threshold, settings.weight)
-            facts, out = run_stages(device, launch)
-            del launch
-        del pending[: len(frames)]
-        for row, (frame, fit) in enumerate(zip(frames, _read_winners(part, facts, out), strict=True)):
-            if fit is None:
-                plan[frame, layout.BANNED] |= 1 << facts[row, layout.WINNER]
-                pending.append(frame)
-            else:
-                fits[frame] = fit
+        batches = run_batches(device, [alphas[i] for i in pending], plan[pending], settings.threshold, settings.weight)
+        frames, pending = iter(pending), []
+        for part, facts, out in batches:
+            for row, fit in enumerate(_read_winners(part, facts, out)):
+                frame = next(frames)
+                if fit is None:
+                    plan[frame, layout.BANNED] |= 1 << facts[row, layout.WINNER]
+                    pending.append(frame)
+                else:
+                    fits[frame] = fit
     return [fits[frame] for frame in range(len(alphas))]
