@@ -3,7 +3,7 @@
 import pytest
 
 from bench.inputs import INPUTS, alphas
-from gpubake.bakers.image.meshing import MeshSettings
+from gpubake.bakers.image.facts import MeshSettings
 from gpubake.bakers.image.search import search
 from gpubake.kernels.sprite.batch import STAGES, plan_frames, upload
 

@@ -1,9 +1,47 @@
-"""gpubake: bakes a FOnline project's assets, with the same bytes from CUDA and the CPU."""
+"""gpubake: bakes a FOnline project's assets, with the same bytes from CUDA and the CPU. docs/api.md is the guide."""
 
 import os
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # In a checkout, `kernels` and `cpu_fallback` are links to top-level folders. Git on Windows writes links as text files.
 if not os.path.isdir(os.path.join(__path__[0], "kernels")):
     __path__.append(os.path.dirname(__path__[0]))
+
+_MODULES = {
+    "api": ("bake", "mesh_sprite", "read_sprite"),
+    "bakers.base": ("Baked", "Baker", "Failed", "Job"),
+    "bakers.reader": ("Reader",),
+    "errors": ("BakeError", "Cancelled", "ConfigError"),
+    "formats.sprite": ("Frame", "Mesh", "Sprite"),
+    "pipeline.catalog": ("Catalog",),
+    "pipeline.request": ("BakeFailed", "Result"),
+    "project.model": ("Project", "load_project"),
+    "project.settings": ("Settings",),
+}
+
+__all__ = [
+    "BakeError", "BakeFailed", "Baked", "Baker", "Cancelled", "Catalog", "ConfigError", "Failed", "Frame", "Job",
+    "Mesh", "Project", "Reader", "Result", "Settings", "Sprite", "bake", "load_project", "mesh_sprite", "read_sprite",
+]  # fmt: skip
+
+if TYPE_CHECKING:
+    from gpubake.api import bake, mesh_sprite, read_sprite
+    from gpubake.bakers.base import Baked, Baker, Failed, Job
+    from gpubake.bakers.reader import Reader
+    from gpubake.errors import BakeError, Cancelled, ConfigError
+    from gpubake.formats.sprite import Frame, Mesh, Sprite
+    from gpubake.pipeline.catalog import Catalog
+    from gpubake.pipeline.request import BakeFailed, Result
+    from gpubake.project.model import Project, load_project
+    from gpubake.project.settings import Settings
+else:
+
+    def __getattr__(name: str) -> object:
+        """Each name is imported when it is first used."""
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"gpubake.{module}"), name)
+        raise AttributeError(f"module 'gpubake' has no attribute {name!r}")

@@ -1,12 +1,10 @@
 """Chooses where kernels run."""
 
-import ctypes
 import logging
 import os
 from functools import cache
 from importlib.util import find_spec
 
-from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.errors import ConfigError
 from gpubake.kernels.device import Device
 
@@ -26,11 +24,15 @@ def usable_cores() -> int:
 
 
 def open_cpu() -> Device:
+    from gpubake.cpu_fallback.launcher import Cpu
+
     return Cpu(lambda: _say_compiling("the CPU"))
 
 
-def open_cuda() -> Device:
-    """The GPU, once it has given the CPU's results on some small frames. Raises `ConfigError` with the reason."""
+def _find_cuda() -> None:
+    """Raise `ConfigError` if the driver or the packages are missing. Imports none of them."""
+    import ctypes
+
     if os.environ.get("NUMBA_ENABLE_CUDASIM") != "1":
         driver = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
         try:
@@ -39,6 +41,11 @@ def open_cuda() -> Device:
             raise ConfigError(f"no NVIDIA driver is installed ({driver} cannot be loaded)") from None
     if find_spec("numba_cuda") is None:
         raise ConfigError("numba-cuda is not installed; install gpubake with its cuda extra")
+
+
+def open_cuda() -> Device:
+    """The GPU, once it has given the CPU's results on some small frames. Raises `ConfigError` with the reason."""
+    _find_cuda()
     try:
         from gpubake.kernels.cuda import open_gpu
     except ImportError as error:
@@ -48,6 +55,17 @@ def open_cuda() -> Device:
 
     quick_test(gpu, open_cpu())
     return gpu
+
+
+def check_device(name: str) -> None:
+    """Refuse at once what `choose_device` is sure to refuse, so that a bake with nothing to do need not open a GPU."""
+    if name not in ("auto", "cpu", "cuda"):
+        raise ConfigError(f"unknown device {name!r}; the devices are auto, cpu and cuda")
+    if name == "cuda":
+        try:
+            _find_cuda()
+        except ConfigError as error:
+            raise ConfigError(f"CUDA cannot be used: {error}") from None
 
 
 def choose_device(name: str, bytes_a_thread: int) -> Device:

@@ -7,3 +7,7 @@ class BakeError(Exception):
 
 class ConfigError(Exception):
     """The command line, the project's configuration or the device is wrong. Exit code 2."""
+
+
+class Cancelled(Exception):
+    """The caller's `cancel` event was set. What was finished is kept."""

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.bakers.image.meshing import Fit, MeshSettings
+from gpubake.bakers.image.facts import MeshSettings
+from gpubake.bakers.image.meshing import Fit
 from gpubake.bakers.image.search import search
 from gpubake.errors import ConfigError
 from gpubake.kernels.device import Device

@@ -1,5 +1,6 @@
 """Writes source files for tests, straight from the formats' layouts."""
 
+import re
 import struct
 import zlib
 from pathlib import Path
@@ -9,6 +10,8 @@ import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference data is not beside the checkout")
+
+_NO_OUTPUT = re.compile(r"\.gpubake/|\.engine/|[^/]*\.(report\.json|build-hash)$")
 
 PACK = "[ResourcePack]\nName = Art\nInputDirs = Art\nBakers = Image RawCopy\n"
 
@@ -20,7 +23,9 @@ def write_tree(root, files):
 
 
 def read_tree(root):
-    return {path.relative_to(root).as_posix(): path.read_bytes() for path in root.rglob("*") if path.is_file()}
+    """All files, but for a bake's state, reports and marker."""
+    names = (path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file())
+    return {name: (root / name).read_bytes() for name in names if not _NO_OUTPUT.match(name)}
 
 
 def chunk(name, body):

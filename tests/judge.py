@@ -6,7 +6,8 @@ import numpy as np
 import shapely
 
 from gpubake.bakers.image.crop import apply_fit
-from gpubake.bakers.image.meshing import Mesher, MeshSettings
+from gpubake.bakers.image.facts import MeshSettings
+from gpubake.bakers.image.meshing import Mesher
 from gpubake.devices import open_cpu
 from gpubake.formats.sprite import Frame, Sprite, decode_sprite, encode_sprite
 from tests.files import rgba
@@ -57,7 +58,7 @@ def mesh_and_judge(alphas, **settings):
     sources = [Frame(rgba(alpha), (7, -3), (1, 2)) for alpha in alphas]
     fits = Mesher(settings).fit([source.pixels for source in sources], open_cpu())
     sprite = Sprite([[apply_fit(source, fit) for source, fit in zip(sources, fits, strict=True)]])
-    baked = decode_sprite(b"".join(encode_sprite(sprite))).frames()
+    baked = decode_sprite(encode_sprite(sprite)).frames()
     verdicts = [judge(source, frame, settings) for source, frame in zip(sources, baked, strict=True)]
     for verdict, fit in zip(verdicts, fits, strict=True):
         assert verdict.cover is None or abs(2 * verdict.cover.area - fit.area) < 1e-6

@@ -15,7 +15,7 @@ SPRITE = Sprite([[Frame(PIXELS, (-1, 2), (3, -4), MESH), 0, Frame(PIXELS, mesh=E
 
 
 def encoded(sprite):
-    return b"".join(encode_sprite(sprite))
+    return encode_sprite(sprite)
 
 
 def test_layout():
@@ -63,7 +63,7 @@ def test_reader_refuses_a_repeat_of_a_later_frame():
 
 
 def test_index_entry():
-    assert encode_entry("a.fr0", "a.frm", SPRITE).decode() == (
+    assert encode_entry("a.fr0", "a.frm", SPRITE) == (
         "[a.frm]\nSourcePath = a.fr0\nInfoVersion = 1\nFrameCount = 4\nDurationMs = 400\nDirectionCount = 1\n"
         "SharedFrameIndices = -1 0 -1 -1\nOffsetsX = -1 -1 0 0\nOffsetsY = 2 2 0 0\nWidths = 2 2 2 2\n"
         "Heights = 1 1 1 1\nNextOffsetsX = 3 3 0 0\nNextOffsetsY = -4 -4 0 0\n\n"

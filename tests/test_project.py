@@ -127,12 +127,12 @@ def test_side_flags(load):
         ("A = 1", "no [ResourcePack]"),
     ],
 )
-def test_a_wrong_config_is_named_and_nothing_is_written(bake, tmp_path, config, message):
+def test_a_wrong_config_is_named_and_nothing_is_baked(bake, config, message):
     result = bake({"Art/a.png": DOT}, config=config)
     assert result.code == 2
     assert result.err.startswith("error: Game.fomain")
     assert message in result.err
-    assert not (tmp_path / "Baking").exists()
+    assert result.tree == {}
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from tests.files import SHARED, needs_shared, read_tree
 pytestmark = needs_shared
 
 UNREAD = (".art", ".spr", ".zar", ".til", ".mos", ".bam", ".bos")
-CASES = sorted(case for kind in ("image", "pack") for case in SHARED.glob(f"conformance/{kind}-*"))
+CASES = sorted(case for kind in ("image", "pack", "text") for case in SHARED.glob(f"conformance/{kind}-*"))
 
 
 def is_readable(case):
@@ -21,10 +21,9 @@ def is_readable(case):
 
 @pytest.mark.parametrize("case", list(filter(is_readable, CASES)), ids=lambda case: case.name)
 def test_conformance(case, tmp_path, monkeypatch, capsys):
-    """Text packs are left out on both sides, so that the cases which have some still test all else."""
     for variant in (case, *sorted(case.glob("variants/*"))):
         output = tmp_path / variant.name
-        arguments = [str(case / "project"), "--output", str(output), "--engine-profile", "2026.08", "--skip", "Text"]
+        arguments = [str(case / "project"), "--output", str(output), "--engine-profile", "2026.08"]
         for line in (variant / "options.txt").read_text().splitlines() if variant != case else []:
             kind, value = line.split(" ", 1)
             if kind == "env":
@@ -36,8 +35,7 @@ def test_conformance(case, tmp_path, monkeypatch, capsys):
             assert code != 0
             assert (case / "rejected.txt").read_text().splitlines()[0] in capsys.readouterr().err
         else:
-            expected = {name: data for name, data in read_tree(variant / "expected").items() if ".fotxt" not in name}
-            assert (code, read_tree(output)) == (0, expected)
+            assert (code, read_tree(output)) == (0, read_tree(variant / "expected"))
 
 
 @pytest.mark.parametrize(("name", "lead", "share"), [("legacy", 1.5, 0.98), ("modern", 0.5, 0.95)])

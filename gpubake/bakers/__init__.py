@@ -1,10 +1,36 @@
-"""The bakers that gpubake has, by their names in a pack's `Bakers` line."""
-
-from collections.abc import Callable
+"""The bakers, by their names in a pack's `Bakers` line: gpubake's own, and those that other packages add."""
 
 from gpubake.bakers.base import Baker
 from gpubake.bakers.image import ImageBaker
 from gpubake.bakers.raw_copy import RawCopyBaker
-from gpubake.project.settings import Settings
+from gpubake.bakers.text import TextBaker
+from gpubake.errors import ConfigError
 
-BAKERS: dict[str, Callable[[Settings], Baker]] = {"RawCopy": RawCopyBaker, "Image": ImageBaker}
+BAKERS: dict[str, type[Baker]] = {"RawCopy": RawCopyBaker, "Image": ImageBaker, "Text": TextBaker}
+
+_GROUP = "gpubake.bakers"
+
+
+def added_names() -> list[str]:
+    from importlib.metadata import entry_points  # takes longer than a whole bake with nothing to do
+
+    return sorted(entry_points(group=_GROUP).names)
+
+
+def load_added(name: str) -> type[Baker] | None:
+    """The baker of that name in the entry point group `gpubake.bakers`."""
+    from importlib.metadata import entry_points
+
+    points = {point.value: point for point in entry_points(group=_GROUP, name=name)}
+    if len(points) > 1:
+        raise ConfigError(f"{' and '.join(sorted(points))} are both installed as the baker {name}; uninstall one")
+    if not points:
+        return None
+    [point] = points.values()
+    try:
+        baker = point.load()
+    except Exception as error:  # importing runs the package's own code
+        raise ConfigError(f"the baker {name} ({point.value}) cannot be loaded: {error!r}") from None
+    if not (isinstance(baker, type) and issubclass(baker, Baker)):
+        raise ConfigError(f"the baker {name} ({point.value}) must be a subclass of gpubake.Baker")
+    return baker

@@ -1,50 +1,30 @@
 """What a baker is: it lists jobs, reads through a `Reader`, and returns outputs. It never writes or starts a thread."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
+from gpubake.bakers.reader import Reader
+from gpubake.bakers.tally import Tally, distribution
 from gpubake.errors import BakeError
 from gpubake.kernels.device import Device
-from gpubake.project.sources import Source
-
-Parts = Sequence[bytes | memoryview]
-"""A file's content, in pieces, so that pixels are not copied just to be joined."""
+from gpubake.project.settings import Settings
 
 
 class Job(NamedTuple):
-    source: str  # both are paths inside the pack
+    """The making of one output."""
+
+    source: str  # the file to blame if it fails; both are paths inside the pack
     output: str
-
-
-class Reader:
-    """One job's view of its pack. It notes each path asked for, and what was found there, if anything."""
-
-    def __init__(self, files: Mapping[str, Source]) -> None:
-        self._files = files
-        self.reads: dict[str, Source | None] = {}
-
-    def find(self, *names: str) -> str | None:
-        """The first of `names` that the pack has."""
-        for name in names:
-            self.reads[name] = self._files.get(name)
-            if self.reads[name]:
-                return name
-        return None
-
-    def read(self, name: str) -> bytes:
-        source = self.reads[name] = self._files[name]
-        try:
-            return source.mount.read(name)
-        except OSError as error:
-            raise BakeError(f"cannot be read: {error.strerror}") from None
+    argument: str = ""  # whatever else `Baker.jobs` decided for it; the job runs again when this changes
 
 
 class Baked(NamedTuple):
     job: Job
-    content: Parts
-    counts: Counter[str]  # added up for the summary
-    entry: bytes = b""  # for the pack's index
+    content: bytes
+    counters: Mapping[str, int] = {}  # added up in the report
+    histograms: Mapping[str, Mapping[str, int]] = {}  # likewise: by name, how often each value was seen
+    entry: str = ""  # for the pack's index
+    facts: Any = None  # for a baker's own `tally`
 
 
 class Failed(NamedTuple):
@@ -52,19 +32,58 @@ class Failed(NamedTuple):
     cause: str
 
 
-class Baker(Protocol):
-    """Made from the settings, which it checks, once a bake. Several threads call `bake` at once."""
+class Baker:
+    """One is made for each bake, and several threads use it at once.
 
-    uses_kernels: bool
+    Its outputs are made again when a setting that `__init__` read has changed, or `version`, or the file that defines
+    the class.
+    """
 
-    def jobs(self, names: Iterable[str]) -> Iterator[Job]:
+    order = 4  # it can read the outputs of earlier orders
+    version = 1
+    defaults: Mapping[str, str] = {}  # of its own settings
+    uses_kernels = False
+    engine_versions: Sequence[str] = ()  # the keys of `Profile.versions` that describe its outputs
+
+    def __init__(self, settings: Settings) -> None:
+        """Read and check the settings here."""
+
+    def jobs(self, pack: str, names: Collection[str]) -> Iterable[Job | Failed]:
         """The work for a pack with these files."""
+        raise NotImplementedError
 
-    def bake(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
-        """One result a job, in any order."""
+    def bake(self, job: Job, reader: Reader) -> Baked:
+        """Raises `BakeError` with the cause, which is shown after the name of the job's source."""
+        raise NotImplementedError
+
+    def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
+        """One result a job, in any order. A baker that gains from many jobs at once has this in place of `bake`."""
+        for job, reader in work:
+            try:
+                yield self.bake(job, reader)
+            except BakeError as error:
+                yield Failed(job, str(error))
 
     def index_name(self, pack: str) -> str | None:
-        """The output that sums up all of a pack's jobs, if there is one."""
+        """The output that sums up all of a pack's jobs, if there is one: their entries, in the order of their names."""
+        return None
 
-    def index(self, entries: Mapping[str, bytes]) -> Parts:
-        """That output, from the entry of every job's output."""
+    def tally(self, pack: str, results: Sequence[Baked]) -> Tally:
+        """What the report needs to know of some results. They no longer have their content."""
+        tally = Tally()
+        for result in results:
+            tally.counters.update(result.counters)
+            for name, values in result.histograms.items():
+                tally.histograms[name].update(values)
+        return tally
+
+    def details(self, tally: Tally, whole_project: bool, complete: bool) -> dict[str, Any]:
+        """The report's `details`, for one pack or for all. `complete` says that every job ran."""
+        return {
+            "counters": dict(sorted(tally.counters.items())),
+            "histograms": {name: distribution(tally.histograms[name], "value") for name in sorted(tally.histograms)},
+        }
+
+    def summary(self, tally: Tally) -> str | None:
+        """A sentence for the end of a bake, if there is anything to say."""
+        return None

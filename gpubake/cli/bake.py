@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from gpubake import __version__
 
 if TYPE_CHECKING:
-    from gpubake.pipeline.run import Summary
+    from gpubake.pipeline.request import Result
 
 _ENGINE_OPTION = re.compile(r"--?([A-Z][\w.]*)")
 _IS_OPTION = re.compile(r"-[^\d.]")
@@ -53,12 +53,20 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", choices=("auto", "cpu", "cuda"), default="auto", help="where kernels run (default: auto)")
     add("--jobs", type=positive, metavar="N", help="threads (default: one a core, up to 12)")
     add("--output", metavar="DIR", help="the folder to write, in place of Baking.BakeOutput")
-    add("--force", action="store_true", help="bake every file again, which every bake does at present")
+    add("--force", action="store_true", help="bake every file again, stale or not")
     add("--sub-config", **many, metavar="NAME", help="apply a [SubConfig]; may be repeated")
     add("--set", **many, type=_setting, metavar="KEY=VALUE", help="override a setting; may be repeated")
     add("--only", **many, metavar="BAKER", help="run only this baker; may be repeated")
     add("--skip", **many, metavar="BAKER", help="leave this baker out; may be repeated")
-    add("--engine-profile", metavar="NAME", help="the engine revision to bake for: 2026.10 (default) or 2026.08")
+    add("--target", **many, metavar="PATH", help="bake only this source, output or folder; may be repeated")
+    add("--explain", action="store_true", help="say why each file was baked or removed")
+    add("--engine-baker", metavar="EXE", help="the engine's baker, to run the bakers that gpubake lacks")
+    add("--hand-over", **many, metavar="BAKER", help="leave this baker to the engine's too; may be repeated")
+    add("--engine-timeout", type=positive, default=3600, metavar="S", help="seconds that it may take (default: 3600)")
+    add("--engine-dir", metavar="DIR", help="the engine's sources (default: Engine, in the project's folder)")
+    add("--engine-profile", metavar="NAME", help="the engine revision, 2026.10 or 2026.08 (default: by its sources)")
+    add("--engine-limit", **many, type=_setting, metavar="KEY=VALUE", help="as compiled, such as FO_GEOMETRY=SQUARE")
+    add("--build-hash", metavar="TEXT", help="the engine's build hash, to mark a finished bake with")
     add("--quiet", action="store_true", help="print only warnings and errors")
     add("--version", action="version", version=f"gpubake {__version__}")
     return parser
@@ -82,9 +90,9 @@ def _respell(arguments: Sequence[str], parser: argparse.ArgumentParser) -> Itera
 
 
 @contextmanager
-def _progress_bar(shown: bool) -> Iterator[Callable[[int, int], None]]:
+def _progress_bar(shown: bool) -> Iterator[Callable[[int, int], None] | None]:
     if not shown:
-        yield lambda done, total: None
+        yield None
         return
     from tqdm import tqdm
 
@@ -94,6 +102,7 @@ def _progress_bar(shown: bool) -> Iterator[Callable[[int, int], None]]:
         def show(done: int, total: int) -> None:
             if not bars:  # not before, so that it does not share a line with notices
                 bars.append(stack.enter_context(tqdm(total=total, initial=done, unit=" files", leave=False)))
+            bars[0].total = total
             bars[0].update(done - bars[0].n)
 
         yield show
@@ -103,18 +112,18 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _describe(summary: "Summary", seconds: float) -> Iterator[str]:
-    counts = summary.counts
+def _explain(result: "Result") -> Iterator[str]:
+    yield from (f"{path}: {result.baked[path]}" for path in sorted(result.baked))
+    yield from (f"{path}: removed, as a clean bake would not make it" for path in sorted(result.removed))
+
+
+def _describe(result: "Result", seconds: float) -> Iterator[str]:
+    rest = {"up to date": result.up_to_date, "removed": len(result.removed)}
     yield (
-        f"Baked {_count(counts['files'], 'file')} ({_count(counts['frames'], 'frame')}) into {summary.output} "
-        f"in {seconds:.2f} s on {summary.device}, {_count(summary.threads, 'thread')}."
+        f"Baked {_count(len(result.baked), 'file')} into {result.output} in {seconds:.2f} s on {result.device}, "
+        f"{_count(result.threads, 'thread')}{''.join(f'; {n:,} {what}' for what, n in rest.items() if n)}."
     )
-    quads = 2 * counts["frames"]
-    if (counts["area"], counts["triangles"]) != (counts["quad_area"], quads):
-        yield (
-            f"Meshes save {1 - counts['area'] / counts['quad_area']:.1%} of the area drawn, with "
-            f"{_count(counts['triangles'], 'triangle')} ({counts['triangles'] - quads:+,} against quads)."
-        )
+    yield from result.notes
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -122,24 +131,32 @@ def run(arguments: Sequence[str]) -> int:
     options = parser.parse_args(list(_respell(arguments, parser)))
     if options.quiet:
         log.setLevel(logging.WARNING)
-    from gpubake.pipeline.run import bake
+    from gpubake.api import bake
+    from gpubake.pipeline.request import BakeFailed
     from gpubake.project.model import load_project
 
     project = load_project(
         options.project,
         sub_configs=options.sub_config,
         overrides=options.set,
-        engine_profile=options.engine_profile,
         output=options.output,
+        engine_profile=options.engine_profile,
+        engine_dir=options.engine_dir,
+        engine_limits=dict(options.engine_limit),
     )
-    with _progress_bar(sys.stderr.isatty() and not options.quiet) as progress:
-        summary = bake(
-            project, device=options.device, jobs=options.jobs, only=options.only, skip=options.skip, progress=progress
-        )
-    for failure in summary.failures:
+    passed = ("device", "jobs", "force", "only", "skip", "hand_over", "engine_baker", "engine_timeout", "build_hash")
+    chosen = {name: getattr(options, name) for name in passed}
+    try:
+        with _progress_bar(sys.stderr.isatty() and not options.quiet) as progress:
+            result = bake(project, targets=options.target, progress=progress, **chosen)
+    except BakeFailed as failed:
+        result = failed.result
+    for line in _explain(result) if options.explain else ():
+        print(line)
+    for failure in result.failures:
         log.error("error: %s", failure)
     if not options.quiet:
-        print(*_describe(summary, time.perf_counter() - started), sep="\n")
-    if summary.failures:
-        log.error("The bake failed, with %s.", _count(len(summary.failures), "error"))
-    return 1 if summary.failures else 0
+        print(*_describe(result, time.perf_counter() - started), sep="\n")
+    if result.failures:
+        log.error("The bake failed, with %s.", _count(len(result.failures), "error"))
+    return 1 if result.failures else 0

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from gpubake.errors import BakeError
 from gpubake.formats.ini import Entry, parse_ini, parse_number
-from gpubake.formats.sprite import DIRECTIONS
 
 
 class Reference(NamedTuple):
@@ -47,7 +46,7 @@ def _reference(entries: dict[str, Entry], index: int) -> Reference | None:
     return None
 
 
-def parse_fofrm(data: bytes) -> Fofrm:
+def parse_fofrm(data: bytes, all_directions: int) -> Fofrm:
     sections = {section.name: section.entries for section in reversed(parse_ini(data))}  # the first of a name counts
     root = sections[""]
     rate, count = _number(root, "fps", "Fps", 10), _number(root, "count", "Count", 1)
@@ -56,7 +55,7 @@ def parse_fofrm(data: bytes) -> Fofrm:
 
     directions: list[Direction] = []
     offset = _offset(root, (0, 0))
-    for number in range(DIRECTIONS):
+    for number in range(all_directions):
         entries = sections.get(f"dir_{number}", sections.get(f"Dir_{number}", {} if number else root))
         if number == 1 and _reference(entries, 0) is None:
             break
@@ -65,7 +64,7 @@ def parse_fofrm(data: bytes) -> Fofrm:
             if (reference := _reference(entries, index)) is None:
                 raise BakeError(
                     f"has count {count}, but no frm_{index} for direction {number}"
-                    + ("" if entries or not number else f"; it needs 1 or {DIRECTIONS} directions")
+                    + ("" if entries or not number else f"; it needs 1 or {all_directions} directions")
                 )
             references.append(reference)
         directions.append(Direction(offset, references))

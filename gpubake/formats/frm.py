@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from gpubake.errors import BakeError
 from gpubake.formats.fallout_palette import STANDARD, cycle_of, cycled
 from gpubake.formats.palette import VGA_SIZE, Palette, from_vga, look_up
-from gpubake.formats.sprite import DIRECTIONS, MAX_PIXELS, Frame, Sprite, check_size
+from gpubake.formats.sprite import MAX_PIXELS, Frame, Sprite, check_size
+
+DIRECTIONS = 6
 
 _HEADER = struct.Struct(">4xH2xH6h6h6I4x")
 _FRAME = struct.Struct(">HH4xhh")
@@ -58,6 +60,11 @@ def read_tracks(data: bytes) -> list[Track]:
     if starts[0] and not all(starts):
         raise BakeError(f"has {1 + starts.index(0)} directions; it needs 1 or {DIRECTIONS}")
     return [read_track(data, direction) for direction in range(DIRECTIONS if starts[0] else 1)]
+
+
+def spread(tracks: list[Track], directions: int) -> list[Track]:
+    """On a square grid, the third and the last of the six directions each stand for two."""
+    return [tracks[index] for index in (0, 1, 2, 2, 3, 4, 5, 5)] if directions == 8 and len(tracks) > 1 else tracks
 
 
 def decode_pal(data: bytes) -> Palette:

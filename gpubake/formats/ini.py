@@ -1,12 +1,14 @@
 """The engine's key-value text, which `.fomain` and `.fofrm` files are written in."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
 
 _SPACE = " \t\f\v"
+_LINE_END = re.compile(r"\r\n|\r|\n")
 _BEFORE_COMMENT = re.compile(r'(?:\\.|"(?:\\.|[^"])*+"?|[^#])*+')
 _NUMBER = re.compile(r"[-+]?(?:(0[xX][\da-fA-F]{1,16})|(?:\d{1,30}\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?f?)", re.ASCII)
 
@@ -25,7 +27,7 @@ class Section(NamedTuple):
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
     """Trimmed lines with their numbers. One that ends in a blank and a backslash goes on in the next."""
     parts: list[str] = []
-    for number, line in enumerate([*re.split(r"\r\n|\r|\n", text), ""], 1):
+    for number, line in enumerate([*_LINE_END.split(text), ""], 1):
         line = line.strip(_SPACE)
         if line.endswith((" \\", "\t\\")) or (parts and line == "\\"):
             parts.append(line[:-1].rstrip(_SPACE))
@@ -56,6 +58,21 @@ def parse_ini(data: bytes) -> list[Section]:
                 value = f"{entries[key].value} {value}".strip(_SPACE)
             entries[key] = Entry(value, number)
     return sections
+
+
+def edit_ini(data: bytes, edits: Mapping[int, Mapping[str, str]]) -> bytes:
+    """Set keys in the sections whose headers are on these lines; an empty value removes one. Other lines stay."""
+    text = data.decode("utf-8-sig", "surrogateescape")
+    lines, logical = _LINE_END.split(text), list(_logical_lines(text))
+    result: list[str] = []
+    values: Mapping[str, str] = {}
+    for (first, line), (end, _) in pairwise([*logical, (len(lines) + 1, "")]):
+        if line.partition("=")[0].removesuffix("+").strip(_SPACE) not in values:
+            result += lines[first - 1 : end - 1]
+        if line.startswith("["):
+            values = edits.get(first, {})
+            result += (f"{key} = {value}" for key, value in values.items() if value)
+    return "\n".join(result).encode("utf-8", "surrogateescape")
 
 
 def parse_number(text: str) -> float:

@@ -16,7 +16,6 @@ MAX_SIDE = MAX_FRAMES = MAX_DURATION = 0xFFFF
 MAX_PIXELS = 16384 * 16384
 """In all frames of one sprite."""
 
-DIRECTIONS = 6
 STILL_DURATION = 100
 
 _MAGIC, _VERSION = 43, 2
@@ -63,8 +62,7 @@ def check_size(width: int, height: int, frames: int = 1) -> None:
         raise BakeError(f"is {width}x{height}, which takes it past the limit of {MAX_PIXELS:,} pixels in a sprite")
 
 
-def encode_sprite(sprite: Sprite) -> list[bytes | memoryview]:
-    """The container, in parts that share the frames' memory."""
+def encode_sprite(sprite: Sprite) -> bytes:
     count = len(sprite.directions[0])
     if not 0 <= sprite.duration <= MAX_DURATION:
         raise BakeError(f"lasts {sprite.duration} ms; a sprite can last from 0 to {MAX_DURATION} ms")
@@ -85,7 +83,7 @@ def encode_sprite(sprite: Sprite) -> list[bytes | memoryview]:
                 head = _GEOMETRY.pack(_MESH, len(mesh.vertices), len(mesh.indices), *mesh.source_size, *mesh.origin)
                 parts.append(head + mesh.vertices.tobytes() + mesh.indices.tobytes())
     parts.append(bytes([_MAGIC]))
-    return parts
+    return b"".join(parts)
 
 
 def triangle_areas(vertices: NDArray[np.integer], indices: NDArray[np.integer]) -> NDArray[np.int64]:

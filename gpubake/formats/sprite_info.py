@@ -1,14 +1,13 @@
 """`SpriteInfo/<Pack>.foinfo`, version 1: the sizes and timing of a pack's sprites, without their pixels."""
 
-from collections.abc import Mapping
-
 from gpubake.errors import BakeError
 from gpubake.formats.sprite import Sprite
 
 _LISTS = ("SharedFrameIndices", "OffsetsX", "OffsetsY", "Widths", "Heights", "NextOffsetsX", "NextOffsetsY")
 
 
-def encode_entry(source: str, output: str, sprite: Sprite) -> bytes:
+def encode_entry(source: str, output: str, sprite: Sprite) -> str:
+    """The index is these, in the order of their outputs' names."""
     if "\n" in source or "\r" in source:
         raise BakeError("has a line break in its name, which the sprite index cannot hold; rename it")
     rows: list[tuple[int, ...]] = []
@@ -25,9 +24,4 @@ def encode_entry(source: str, output: str, sprite: Sprite) -> bytes:
     )
     form = " %d" * len(rows)
     lists = [f"{name} ={form % column}\n" for name, column in zip(_LISTS, zip(*rows, strict=True), strict=True)]
-    return "".join([head, *lists, "\n"]).encode("utf-8", "surrogateescape")
-
-
-def encode_index(entries: Mapping[str, bytes]) -> list[bytes | memoryview]:
-    """The index, from each output's entry."""
-    return [entries[output] for output in sorted(entries)]
+    return "".join([head, *lists, "\n"])

@@ -1,20 +1,25 @@
 """The archives of InputFiles, read in place: ZIP (also named .bos) and Fallout 2 DAT."""
 
+import os
+import posixpath
 import re
 import struct
 import zipfile
 import zlib
 from collections.abc import Iterable
-from contextlib import ExitStack
 from pathlib import Path
 from threading import Lock
 from typing import BinaryIO
 
 from gpubake.errors import BakeError
 
-_ESCAPES = re.compile(r"^/|:|(^|/)\.\.(/|$)")
+_ESCAPES = re.compile(r"^/|:|(^|/)[. ]+(/|$)")
 _TRAILER = struct.Struct("<II")
 _MEMBER = struct.Struct("<?III")
+
+
+def _tidy(name: str) -> str:
+    return posixpath.normpath(name.replace("\\", "/"))
 
 
 def _check_names(names: Iterable[str]) -> None:
@@ -24,11 +29,10 @@ def _check_names(names: Iterable[str]) -> None:
 
 
 class Zip:
-    def __init__(self, path: Path, file: BinaryIO) -> None:
-        self.path = path
+    def __init__(self, file: BinaryIO) -> None:
         self._archive = zipfile.ZipFile(file)
-        members = {member.filename.replace("\\", "/"): member for member in self._archive.infolist()}
-        self._members = {name: member for name, member in members.items() if not name.endswith("/")}
+        files = (member for member in self._archive.infolist() if not member.filename.endswith(("/", "\\")))
+        self._members = {_tidy(member.filename): member for member in files}
         self.sizes = {name: member.file_size for name, member in self._members.items()}
 
     def read(self, name: str) -> bytes:
@@ -39,9 +43,9 @@ class Zip:
 
 
 class Dat:
-    def __init__(self, path: Path, file: BinaryIO) -> None:
-        self.path, self._file, self._lock = path, file, Lock()
-        size = path.stat().st_size
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._lock = file, Lock()
+        size = file.seek(0, os.SEEK_END)
         file.seek(max(size - _TRAILER.size, 0))
         tree_size, stated = _TRAILER.unpack(file.read())
         if stated != size or tree_size > size - _TRAILER.size:
@@ -51,7 +55,7 @@ class Dat:
         self._members: dict[str, tuple[int, ...]] = {}
         for _ in range(int.from_bytes(tree[:4], "little")):
             end = at + 4 + int.from_bytes(tree[at : at + 4], "little")
-            name = tree[at + 4 : end].decode("utf-8", "surrogateescape").replace("\\", "/")
+            name = _tidy(tree[at + 4 : end].decode("utf-8", "surrogateescape"))
             self._members[name] = _MEMBER.unpack_from(tree, end)
             at = end + _MEMBER.size
         self.sizes = {name: member[1] for name, member in self._members.items()}
@@ -70,12 +74,11 @@ class Dat:
         return data
 
 
-def open_archive(path: Path, open_files: ExitStack) -> Zip | Dat:
-    file = open_files.enter_context(path.open("rb"))
+def open_archive(path: Path, file: BinaryIO) -> Zip | Dat:
     try:
         if path.suffix.lower() not in (".zip", ".bos", ".dat"):
             raise BakeError("InputFiles can name .zip, .bos and .dat archives")
-        archive = Dat(path, file) if path.suffix.lower() == ".dat" else Zip(path, file)
+        archive = Dat(file) if path.suffix.lower() == ".dat" else Zip(file)
         _check_names(archive.sizes)
     except (zipfile.BadZipFile, struct.error, UnicodeError, NotImplementedError) as error:
         raise BakeError(f"{path}: is cut short or damaged: {error}") from None

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +11,10 @@ from gpubake.formats.ini import Entry, Section, parse_ini, parse_number
 from gpubake.project.profile import Profile, choose_profile
 from gpubake.project.settings import Layer, Settings, relative_to
 
+PathLike = str | os.PathLike[str]
+
 _SIDES = {"ServerOnly": "server", "ClientOnly": "client", "MapperOnly": "mapper"}
-_NOT_A_FOLDER_NAME = re.compile(r"[/\\:]|^\.+$")
+_NOT_A_FOLDER_NAME = re.compile(r"[/\\:]|^\.|\.(report\.json|build-hash)$", re.IGNORECASE)
 
 
 class Pack(NamedTuple):
@@ -24,6 +26,8 @@ class Pack(NamedTuple):
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     sides: tuple[str, ...] = ("server", "client")  # which programs get it; every pack is baked
+    line: int = 0  # of its header
+    ignored: Sequence[Path] = ()  # folders that it lists, and Baking.IgnoreInputDirs takes out
 
 
 class Project(NamedTuple):
@@ -32,6 +36,9 @@ class Project(NamedTuple):
     settings: Settings
     packs: list[Pack]
     output: Path
+    config: bytes  # the `.fomain` as it was read; empty for a plain folder
+    sub_configs: list[str]  # those applied
+    overrides: list[tuple[str, str]]
 
 
 def _text(section: Section, key: str) -> str:
@@ -43,7 +50,7 @@ def _read_pack(config: Path, section: Section) -> Pack:
     if not name:
         raise ConfigError(f"{place}: this [ResourcePack] has no Name")
     if _NOT_A_FOLDER_NAME.search(name):
-        raise ConfigError(f"{place}: the pack name {name!r} must be a plain folder name")
+        raise ConfigError(f"{place}: the pack name {name!r} must be a plain folder name, with no dot first")
     try:
         flags = [flag for flag in _SIDES if parse_number(_text(section, flag))]
     except ValueError as error:
@@ -58,6 +65,7 @@ def _read_pack(config: Path, section: Section) -> Pack:
         [relative_to(config.parent, word) for word in _text(section, "InputFiles").split()],
         _text(section, "IncludePatterns").split(),
         _text(section, "ExcludePatterns").split(),
+        line=section.line,
     )
     return pack._replace(sides=(_SIDES[flags[0]],)) if flags else pack
 
@@ -78,9 +86,10 @@ def _read_sub_configs(config: Path, sections: Iterable[Section]) -> dict[str, di
     return sub_configs
 
 
-def _read_config(config: Path, settings: Settings, chosen: Sequence[str]) -> list[Pack]:
+def _read_config(config: Path, settings: Settings, chosen: Sequence[str]) -> tuple[bytes, list[Pack]]:
     try:
-        sections = parse_ini(config.read_bytes())
+        data = config.read_bytes()
+        sections = parse_ini(data)
     except (BakeError, OSError) as error:
         raise ConfigError(f"{config}: {getattr(error, 'strerror', error)}") from None
     packs = [_read_pack(config, section) for section in sections if section.name == "ResourcePack"]
@@ -93,7 +102,7 @@ def _read_config(config: Path, settings: Settings, chosen: Sequence[str]) -> lis
     for entries in (sections[0].entries, *(sub_configs[name] for name in chosen)):
         for key, entry in entries.items():
             settings.apply(key, Layer(entry.value, f"{config}:{entry.line}", config.parent))
-    return packs
+    return data, packs
 
 
 def _drop_ignored(packs: list[Pack], settings: Settings) -> list[Pack]:
@@ -101,7 +110,13 @@ def _drop_ignored(packs: list[Pack], settings: Settings) -> list[Pack]:
     if unknown := ignored - {os.path.abspath(folder) for pack in packs for folder in pack.folders}:
         place = settings.place("Baking.IgnoreInputDirs")
         raise ConfigError(f"{place}: Baking.IgnoreInputDirs names {min(unknown)}, which no pack lists")
-    return [pack._replace(folders=[f for f in pack.folders if os.path.abspath(f) not in ignored]) for pack in packs]
+    return [
+        pack._replace(
+            folders=[folder for folder in pack.folders if os.path.abspath(folder) not in ignored],
+            ignored=[folder for folder in pack.folders if os.path.abspath(folder) in ignored],
+        )
+        for pack in packs
+    ]
 
 
 def _find_config(path: Path) -> Path | None:
@@ -114,29 +129,35 @@ def _find_config(path: Path) -> Path | None:
 
 
 def load_project(
-    path: str | os.PathLike[str] = ".",
+    path: PathLike = ".",
     *,
     sub_configs: Iterable[str] = (),
-    overrides: Iterable[tuple[str, str]] = (),
+    overrides: Iterable[tuple[str, str]] | Mapping[str, str] = (),
+    output: PathLike | None = None,
     engine_profile: str | None = None,
-    output: str | os.PathLike[str] | None = None,
+    engine_dir: PathLike | None = None,
+    engine_limits: Mapping[str, str] = {},
 ) -> Project:
     """Read a `.fomain`, a folder that holds one, or a plain folder of images.
 
     Settings are applied in this order: defaults, the file, each of `sub_configs`, each (name, value) of `overrides`.
     """
-    path, profile = Path(path), choose_profile(engine_profile)
+    path = Path(path)
     chosen = [name for name in sub_configs if name != "NONE"]
+    given = list(overrides.items() if isinstance(overrides, Mapping) else overrides)
     config = _find_config(path)
-    settings = Settings(profile, config.parent if config else path)
+    folder = config.parent if config else path
+    profile = choose_profile(engine_profile, folder, Path(engine_dir) if engine_dir else None, engine_limits.items())
+    settings = Settings.defaults(profile, folder)
     if config:
-        packs = _read_config(config, settings, chosen)
+        data, packs = _read_config(config, settings, chosen)
     elif chosen:
         raise ConfigError(f"{path} holds no .fomain, so it has no sub-config {chosen[0]!r}")
     else:
-        packs = [Pack(Path(os.path.abspath(path)).name or "Art", str(path), ["Image"], [path])]
+        name = Path(os.path.abspath(path)).name.lstrip(".") or "Art"
+        data, packs = b"", [Pack(name, str(path), ["Image"], [path])]
         settings.apply("SpriteMesh.Enabled", Layer("True", "the default", path))
-    for name, value in overrides:
+    for name, value in given:
         settings.apply(name, Layer(value, "the command line", Path()))
     tree = Path(output) if output else settings.path("Baking.BakeOutput")
-    return Project(config or path, profile, settings, _drop_ignored(packs, settings), tree)
+    return Project(config or path, profile, settings, _drop_ignored(packs, settings), tree, data, chosen, given)

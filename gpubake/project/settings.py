@@ -3,28 +3,34 @@
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from gpubake.errors import ConfigError
 from gpubake.formats.ini import parse_number
 from gpubake.project.profile import Profile
 
 _log = logging.getLogger("gpubake")
+_T = TypeVar("_T")
 
 _DIRECTIVE = re.compile(r"\$(ENV|FILE)\{([^}]*)(\}?)")
 _WORD = re.compile(r'"([^"]*)"|([^ \t\r\n]+)')
 
 _DEFAULTS = {
+    "Baking.BakeLanguages": "engl",
     "Baking.BakeOutput": "Baking",
+    "Baking.ForceBaking": "False",
     "Baking.IgnoreInputDirs": "",
+    "Baking.ProtoFileExtensions": "fopro",
+    "Baking.RawCopyFileExtensions": "",  # by profile
     "Baking.SingleThreadBaking": "False",
     "SpriteMesh.AlphaThreshold": "0",
     "SpriteMesh.AreaSavingsWeight": "32",
     "SpriteMesh.Enabled": "False",
     "SpriteMesh.MaxTriangles": "4096",
 }
+_FULL_NAMES = {name.partition(".")[2]: name for name in _DEFAULTS}
 
 
 class Layer(NamedTuple):
@@ -35,29 +41,51 @@ class Layer(NamedTuple):
     folder: Path  # what a relative path in it starts from
 
 
+def _look_up(directive: re.Match[str], folder: Path) -> str | None:
+    try:
+        if directive[1] == "ENV":
+            return os.environ[directive[2]]
+        return (folder / directive[2]).read_text("utf-8-sig", "surrogateescape").strip()
+    except (KeyError, OSError):
+        return None
+
+
+def outside_values(text: str, folder: Path) -> list[str | None]:
+    """What each `$ENV{}` and `$FILE{}` in a text stands for."""
+    return [_look_up(directive, folder) for directive in _DIRECTIVE.finditer(text)]
+
+
 class Settings:
-    def __init__(self, profile: Profile, folder: Path) -> None:
-        self._loose = profile.loose_settings
-        defaults = {**_DEFAULTS, "Baking.RawCopyFileExtensions": profile.raw_copy_extensions}
-        self._layers = {name: [Layer(value, "the default", folder)] for name, value in defaults.items()}
-        self._full_names = {name.partition(".")[2]: name for name in defaults} if self._loose else {}
+    """Notes in `reads` each value that it gives out, so that a baker's outputs can depend on just those."""
+
+    def __init__(self, profile: Profile, layers: dict[str, list[Layer]]) -> None:
+        self.profile, self._layers = profile, layers
+        self.reads: dict[str, object] = {}
+
+    @classmethod
+    def defaults(cls, profile: Profile, folder: Path) -> "Settings":
+        values = {**_DEFAULTS, "Baking.RawCopyFileExtensions": profile.raw_copy_extensions}
+        return cls(profile, {name: [Layer(value, "the default", folder)] for name, value in values.items()})
+
+    def copy(self, defaults: Mapping[str, str] = {}) -> "Settings":
+        """With `reads` of its own: what is read from the copy does not count as read here."""
+        below = {name: [Layer(value, "the default", Path())] for name, value in defaults.items()}
+        return Settings(self.profile, below | self._layers)
+
+    def full_name(self, name: str) -> str:
+        return _FULL_NAMES.get(name, name) if self.profile.loose_settings else name
 
     def apply(self, name: str, layer: Layer) -> None:
         """Set a value, or add it if it starts with `+`. `$ENV{}` and `$FILE{}` are resolved now."""
 
         def resolve(directive: re.Match[str]) -> str:
-            kind, target, closed = directive.groups()
-            if not closed:
-                raise ConfigError(f"{layer.place}: {name} opens ${kind}{{ and never closes it")
-            try:
-                if kind == "ENV":
-                    return os.environ[target]
-                return (layer.folder / target).read_text("utf-8-sig", "surrogateescape").strip()
-            except (KeyError, OSError):
+            if not directive[3]:
+                raise ConfigError(f"{layer.place}: {name} opens ${directive[1]}{{ and never closes it")
+            if (value := _look_up(directive, layer.folder)) is None:
                 _log.warning("warning: %s: %s was not found, and stays as it is", layer.place, directive[0])
-                return directive[0]
+            return directive[0] if value is None else value
 
-        name = self._full_names.get(name, name)
+        name = self.full_name(name)
         if name.lower().startswith("spritemesh.") and name not in _DEFAULTS:
             _log.warning("warning: %s: %s is not a setting of the engine, and changes nothing", layer.place, name)
         earlier = self._layers.get(name, []) if layer.value.startswith("+") else []
@@ -65,39 +93,51 @@ class Settings:
         self._layers[name] = [*earlier, layer._replace(value=value)]
 
     def place(self, name: str) -> str:
-        return self._layers[name][-1].place
+        return self._layers_of(name)[-1].place
+
+    def text(self, name: str) -> str:
+        return self._note(name, " ".join(layer.value for layer in self._layers_of(name) if layer.value))
 
     def words(self, name: str) -> list[str]:
-        text = " ".join(layer.value for layer in self._layers[name])
-        return [quoted or plain for quoted, plain in _WORD.findall(text)] if self._loose else text.split()
+        text = self.text(name)
+        loose = self.profile.loose_settings
+        return self._note(name, [quoted or plain for quoted, plain in _WORD.findall(text)] if loose else text.split())
 
     def path(self, name: str) -> Path:
-        layers = self._layers[name]
-        text = " ".join(layer.value for layer in layers if layer.value)
-        if not text:
+        if not (text := self.text(name)):
             raise ConfigError(f"{self.place(name)}: {name} is empty; it must name a folder")
-        return relative_to(layers[-1].folder, text.strip('"') if self._loose else text)
+        return relative_to(self._layers[name][-1].folder, text.strip('"') if self.profile.loose_settings else text)
 
     def paths(self, name: str) -> list[Path]:
+        self.text(name)
         return [relative_to(layer.folder, word) for layer in self._layers[name] for word in layer.value.split()]
 
     def flag(self, name: str) -> bool:
-        return any(list(self._numbers(name, "True or False")))
+        return self._note(name, any(list(self._numbers(name, "True or False"))))
 
     def number(self, name: str, low: float, high: float) -> float:
         value = sum(self._numbers(name, "a number"))
         if not low <= value <= high:
             raise ConfigError(f"{self.place(name)}: {name} is {value:g}; it must be from {low} to {high}")
-        return value
+        return self._note(name, value)
 
     def integer(self, name: str, low: int, high: int) -> int:
         value = self.number(name, low, high)
         if value != int(value):
             raise ConfigError(f"{self.place(name)}: {name} is {value:g}; it must be a whole number")
-        return int(value)
+        return self._note(name, int(value))
+
+    def _note(self, name: str, value: _T) -> _T:
+        self.reads[name] = value
+        return value
+
+    def _layers_of(self, name: str) -> list[Layer]:
+        if name not in self._layers:
+            raise ConfigError(f"the setting {name} is needed, but has no value")
+        return self._layers[name]
 
     def _numbers(self, name: str, expected: str) -> Iterator[float]:
-        for layer in self._layers[name]:
+        for layer in self._layers_of(name):
             try:
                 yield parse_number(layer.value)
             except ValueError:

@@ -1,96 +1,155 @@
 """The files of a pack: its folders and archives laid over one another."""
 
 import os
-from collections.abc import Iterator
+import re
+import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from gpubake.errors import ConfigError
-from gpubake.project.archives import open_archive
+from xxhash import xxh3_64_intdigest
+
+from gpubake.errors import BakeError, ConfigError
 from gpubake.project.globs import path_filter
 from gpubake.project.model import Pack
+from gpubake.project.stamps import Stat, digest_of, read_file, source_stat
 
 STATE_FOLDER = ".gpubake"
-"""In a bake tree. Like the engine's report, it also tells a scan that the files around it are outputs."""
+REPORT = "Baking.report.json"
+
+ESCAPES = re.compile(r"/[. ]*/" + (r"|[:\\]" if os.name == "nt" else ""))
+"""Finds, in a path with a slash put at each end, what could lead out of its folder."""
 
 
 class Mount(Protocol):
     """A folder or archive."""
 
     path: Path
-    sizes: dict[str, int]  # of its files, by their path inside it
+    stats: dict[str, Stat]  # of its files, by their path inside it
+    links: list[str]  # where the links in it lead
 
-    def read(self, name: str) -> bytes: ...
-
-
-class Source(NamedTuple):
-    mount: Mount
-    name: str
-
-    @property
-    def size(self) -> int:
-        return self.mount.sizes[self.name]
-
-    def __str__(self) -> str:
-        return f"{self.mount.path.as_posix()}/{self.name}".removeprefix("./")
+    def read(self, name: str) -> tuple[bytes, int]:
+        """The content, and the stamp that goes with it."""
 
 
 def extension(name: str) -> str:
     """In lower case, without the dot."""
-    _, dot, rest = name.rpartition("/")[2].rpartition(".")
-    return rest.lower() if dot else ""
+    _, dot, rest = name.rpartition(".")
+    return rest.lower() if dot and "/" not in rest else ""
 
 
-def _walk(root: Path) -> Iterator[tuple[str, int]]:
-    """Files, but for hidden and backup names, folders that start with `_`, bake trees, and links that loop."""
-    pending: list[tuple[str, str, tuple[str, ...]]] = [(os.path.realpath(root), "", ())]
-    while pending:
-        folder, prefix, above = pending.pop()
-        with os.scandir(folder) as scan:
-            entries = list(scan)
-        if prefix and any(entry.name in (STATE_FOLDER, "Baking.report.json") for entry in entries):
-            continue
-        for entry in entries:
-            if entry.name.startswith((".", "~")):
-                continue
-            if entry.is_dir():
-                real = os.path.realpath(entry)
-                if not entry.name.startswith("_") and real not in (*above, folder):
-                    pending.append((real, f"{prefix}{entry.name}/", (*above, folder)))
-            elif entry.is_file():
-                yield prefix + entry.name, entry.stat().st_size
-            elif not os.path.exists(entry):  # a broken link fails the job that reads it, if one does
-                yield prefix + entry.name, 0
+def _salt(path: Path) -> int:
+    """Keeps apart the stamps of files that have one name, size and date in two inputs."""
+    return xxh3_64_intdigest(os.fsencode(os.path.abspath(path))) >> 1
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.sizes = dict(_walk(path))
+    """Passes over hidden and backup names, folders that start with `_`, bake trees, and links that loop."""
 
-    def read(self, name: str) -> bytes:
-        with open(f"{self.path}/{name}", "rb", buffering=0) as file:
-            return file.read()
+    def __init__(self, path: Path) -> None:
+        self.path, self._root = path, f"{path}/"
+        self.stats: dict[str, Stat] = {}
+        self.links: list[str] = []
+        self._salt, self._listed = salt, now = _salt(path), time.time_ns()
+        pending: list[tuple[str, str, tuple[str, ...]]] = [(os.path.realpath(path), "", ())]
+        while pending:
+            folder, prefix, above = pending.pop()
+            with os.scandir(folder) as scan:
+                entries = {entry.name: entry for entry in scan}
+            if prefix and (STATE_FOLDER in entries or REPORT in entries):
+                continue
+            for name, entry in entries.items():
+                if name[0] in ".~":
+                    continue
+                if entry.is_symlink():
+                    self.links.append(os.path.realpath(entry))
+                if entry.is_file():
+                    try:
+                        self.stats[prefix + name] = source_stat(entry.stat(), salt, now)
+                    except FileNotFoundError:  # an editor's temporary file, gone since the listing
+                        continue
+                elif entry.is_dir():
+                    real = os.path.realpath(entry)
+                    if name[0] != "_" and real not in (*above, folder):
+                        pending.append((real, f"{prefix}{name}/", (*above, folder)))
+                elif not os.path.exists(entry):  # a broken link fails the job that reads it, if one does
+                    self.stats[prefix + name] = (0, 0, 0)
+
+    def read(self, name: str) -> tuple[bytes, int]:
+        data, status = read_file(self._root + name)
+        return data, source_stat(status, self._salt, self._listed)[2]
+
+
+class Packed:
+    """An archive. Its members have its date and stamp."""
+
+    def __init__(self, path: Path, open_files: ExitStack) -> None:
+        from gpubake.project.archives import open_archive
+
+        file = open_files.enter_context(path.open("rb"))
+        _, modified, self._stamp = source_stat(os.fstat(file.fileno()), _salt(path), time.time_ns())
+        self.path, self._archive = path, open_archive(path, file)
+        self.links: list[str] = []
+        self.stats = {name: (size, modified, self._stamp) for name, size in self._archive.sizes.items()}
+
+    def read(self, name: str) -> tuple[bytes, int]:
+        return self._archive.read(name), self._stamp
+
+
+class PackFiles:
+    """Where several inputs hold a path, the last wins."""
+
+    def __init__(self, mounts: Sequence[Mount], include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
+        self.mounts = mounts
+        self.stats: dict[str, Stat] = {}
+        for mount in mounts:
+            self.stats |= mount.stats
+        if include or exclude:
+            self.stats = {name: self.stats[name] for name in filter(path_filter(include, exclude), self.stats)}
+        self._digests: dict[str, tuple[int, str]] = {}
+
+    def mount_of(self, name: str) -> Mount:
+        for mount in reversed(self.mounts):
+            if name in mount.stats:
+                return mount
+        raise KeyError(name)
+
+    def place(self, name: str) -> str:
+        """Where a file lies, for messages."""
+        return f"{self.mount_of(name).path.as_posix()}/{name}".removeprefix("./") if name in self.stats else name
+
+    def read(self, name: str) -> tuple[bytes, int]:
+        try:
+            return self.mount_of(name).read(name)
+        except OSError as error:
+            raise BakeError(f"cannot be read: {error.strerror}") from None
+
+    def digest(self, name: str) -> tuple[int, str]:
+        """A file's stamp and digest, worked out once. One that cannot be read has neither."""
+        if name not in self._digests:
+            try:
+                data, stamp = self.read(name)
+            except BakeError:
+                return 0, ""
+            self._digests[name] = stamp, digest_of(data)
+        return self._digests[name]
 
 
 class Mounts:
     """Lists each folder and archive once, however many packs share it."""
 
     def __init__(self, open_files: ExitStack) -> None:
-        self._mounts: dict[Path, Mount] = {}
+        self.opened: dict[Path, Mount] = {}
         self._open = open_files
 
-    def files_of(self, pack: Pack) -> dict[str, Source]:
-        """Where several inputs hold a path, the last wins, and archives come after folders."""
-        files: dict[str, Source] = {}
-        wanted = path_filter(pack.include, pack.exclude)
-        for path in (*pack.folders, *pack.archives):
-            if path not in self._mounts:
+    def files_of(self, pack: Pack) -> PackFiles:
+        """Archives come after folders."""
+        paths = (*pack.folders, *pack.archives)
+        for path in paths:
+            if path not in self.opened:
                 try:
-                    self._mounts[path] = Folder(path) if path in pack.folders else open_archive(path, self._open)
+                    self.opened[path] = Folder(path) if path in pack.folders else Packed(path, self._open)
                 except OSError as error:
                     raise ConfigError(f"{pack.place}: pack {pack.name}: {error.filename}: {error.strerror}") from None
-            mount = self._mounts[path]
-            files.update((name, Source(mount, name)) for name in mount.sizes if wanted(name))
-        return files
+        return PackFiles([self.opened[path] for path in paths], pack.include, pack.exclude)

@@ -15,9 +15,9 @@ WIDTH, HEIGHT, PRICE, BUDGET, BANNED, ALPHA_AT, STORE_AT, OUT_AT, PLAN_COLUMNS =
 
 # Columns of `Batch.facts`.
 (
-    VISIBLE, GUARDED, COMPONENTS, CONTOURS, ORIGIN, WINNER, RINGS, VERTICES, AREA, LEFT, TOP, RIGHT, BOTTOM,
-    FACT_COLUMNS,
-) = range(14)  # fmt: skip
+    GUARDED, COMPONENTS, CONTOURS, ORIGIN, WINNER, FAMILY, TRIANGLE_COUNT, RINGS, VERTICES, AREA, LEFT, TOP, RIGHT,
+    BOTTOM, FACT_COLUMNS,
+) = range(15)  # fmt: skip
 
 # Columns of `Frame.contours`.
 FIRST, COUNT, SIGNED_AREA, PARENT, MIN_X, MIN_Y, MAX_X, MAX_Y, CONTOUR_COLUMNS = range(9)
@@ -25,7 +25,8 @@ FIRST, COUNT, SIGNED_AREA, PARENT, MIN_X, MIN_Y, MAX_X, MAX_Y, CONTOUR_COLUMNS =
 # A frame's candidates.
 BOX, WHOLE, PIECES, HOLED, CANDIDATES = range(5)
 
-# Values of ORIGIN: why a frame has no mesh, or which family its mesh is of.
+# Values of ORIGIN: why a frame has no mesh, or which family its mesh is of. Where the quad wins, FAMILY and the
+# columns after it describe the best candidate that lost.
 ORIGINS = (
     "empty", "dilation_fills_frame", "no_valid_candidate", "score_preferred_quad", "enclosing_triangle",
     "enclosing_quad", "greedy_whole", "greedy_components", "clustered_components", "detailed_simplified",

@@ -1,7 +1,7 @@
 """Stage 1: the alpha mask, and its dilation by the one-pixel guard band."""
 
-from gpubake.kernels.dsl import Team, device, popcount, tail, total
-from gpubake.kernels.sprite.layout import ALPHA_AT, GUARDED, PLAN_COLUMNS, VISIBLE, Batch, frame_at
+from gpubake.kernels.dsl import Team, barrier, device, popcount, tail, total
+from gpubake.kernels.sprite.layout import ALPHA_AT, GUARDED, PLAN_COLUMNS, Batch, frame_at
 
 FULL_WORD = (1 << 32) - 1
 
@@ -14,7 +14,6 @@ def mask_frame(index: int, team: Team, batch: Batch) -> None:
     first = tail(batch.plan, index * PLAN_COLUMNS)[ALPHA_AT]
 
     # Threshold, and grow sideways.
-    visible = 0
     for y in range(team.lane, height, team.lanes):
         row = tail(frame.marks, y * words)
         carry = 0
@@ -24,12 +23,11 @@ def mask_frame(index: int, team: Team, batch: Batch) -> None:
             bits = 0
             for cell in range(min(cells, 32)):
                 bits |= int(alpha[cell] > batch.threshold) << cell
-            visible += popcount(bits)
             row[word] = (bits | bits << 1 | bits >> 1 | carry) & (FULL_WORD >> max(32 - cells, 0))
             if word:
                 row[word - 1] |= (bits & 1) << 31
             carry = bits >> 31
-    visible = total(team, visible)
+    barrier()
 
     # Grow up and down.
     guarded = 0
@@ -42,4 +40,4 @@ def mask_frame(index: int, team: Team, batch: Batch) -> None:
     guarded = total(team, guarded)
 
     if team.lane == 0:
-        frame.facts[VISIBLE], frame.facts[GUARDED] = visible, guarded
+        frame.facts[GUARDED] = guarded

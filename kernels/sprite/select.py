@@ -12,6 +12,7 @@ from gpubake.kernels.sprite.layout import (
     CONVEX,
     DETAILED,
     EMPTY,
+    FAMILY,
     FILLED,
     GUARDED,
     ISLANDS,
@@ -27,6 +28,7 @@ from gpubake.kernels.sprite.layout import (
     RINGS,
     TOP,
     TRIANGLE,
+    TRIANGLE_COUNT,
     VERTICES,
     WINNER,
     Batch,
@@ -43,8 +45,8 @@ QUAD_SCORE = -2.0
 
 
 @device
-def _best_candidate(frame: Frame, weight: float, banned: int) -> int:
-    """The slot with the highest score, then the least area. -1 if there is none; CANDIDATES if the quad wins."""
+def _best_candidate(frame: Frame, weight: float, banned: int) -> tuple[int, bool]:
+    """The slot with the highest score, then the least area, or -1. And whether it beats the quad."""
     whole = 2 * frame.width * frame.height
     best, best_score, best_area = -1, QUAD_SCORE, whole
     for slot in range(CANDIDATES):
@@ -52,11 +54,9 @@ def _best_candidate(frame: Frame, weight: float, banned: int) -> int:
         if mesh.rings[0] and not banned >> slot & 1:
             area, triangles = measure(mesh, mesh.rings[0])
             score = (whole - area) / whole * weight - triangles
-            if score > best_score or (score == best_score and area < best_area):
+            if best < 0 or score > best_score or (score == best_score and area < best_area):
                 best, best_score, best_area = slot, score, area
-            elif best < 0:
-                best = CANDIDATES
-    return best
+    return best, best_score > QUAD_SCORE or (best_score == QUAD_SCORE and best_area < whole)
 
 
 @device
@@ -118,7 +118,8 @@ def _publish(frame: Frame, mesh: Mesh, out: Ints) -> None:
     """Write the rings, each outer one followed by its holes, measured from the corner of their bounds."""
     facts, rings = frame.facts, mesh.rings[0]
     vertices = mesh.starts[rings]
-    facts[RINGS], facts[VERTICES], facts[AREA] = rings, vertices, measure(mesh, rings)[0]
+    facts[RINGS], facts[VERTICES] = rings, vertices
+    facts[AREA], facts[TRIANGLE_COUNT] = measure(mesh, rings)
     facts[LEFT], facts[TOP], facts[RIGHT], facts[BOTTOM] = ring_bounds(Ring(mesh.x, mesh.y, vertices))
     written, ends = 0, 2 * vertices
     for outer in range(rings):
@@ -138,14 +139,16 @@ def select_frame(index: int, team: Team, batch: Batch) -> None:
     origin, slot = FILLED if frame.facts[GUARDED] else EMPTY, -1
     banned = plan[BANNED]
     while needs_search(frame):
-        slot = _best_candidate(frame, batch.weight, banned)
-        if slot < 0 or slot == CANDIDATES:
-            origin = NONE_VALID if slot < 0 else QUAD_WINS
+        slot, wins = _best_candidate(frame, batch.weight, banned)
+        if slot < 0:
+            origin = NONE_VALID
             break
         mesh = candidate_at(frame, slot)
         if _is_valid(frame, team, mesh):
-            origin = _family(frame, mesh)
+            family = _family(frame, mesh)
+            origin = family if wins else QUAD_WINS
             if team.lane == 0:
+                frame.facts[FAMILY] = family
                 _publish(frame, mesh, tail(batch.out, plan[OUT_AT]))
             break
         banned |= 1 << slot

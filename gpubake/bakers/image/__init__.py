@@ -1,73 +1,59 @@
 """Image: pictures and animations to sprite containers, with silhouette meshes if the settings ask for them."""
 
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from threading import Lock
+from typing import TYPE_CHECKING, Any
 
-from gpubake.bakers.base import Baked, Failed, Job, Parts, Reader
-from gpubake.bakers.image.crop import apply_fit
-from gpubake.bakers.image.load import EXTENSIONS, load_sprite, output_name
-from gpubake.bakers.image.meshing import Fit, Mesher, MeshSettings
-from gpubake.errors import BakeError
-from gpubake.formats.sprite import Sprite, encode_sprite
-from gpubake.formats.sprite_info import encode_entry, encode_index
+from gpubake.bakers.base import Baked, Baker, Failed, Job
+from gpubake.bakers.image import report
+from gpubake.bakers.image.facts import MeshSettings
+from gpubake.bakers.reader import Reader
+from gpubake.bakers.tally import Tally
 from gpubake.kernels.device import Device
 from gpubake.project.settings import Settings
 from gpubake.project.sources import extension
 
+if TYPE_CHECKING:
+    from gpubake.bakers.image.convert import Converter
 
-def _encode(job: Job, sprite: Sprite, fits: Iterator[Fit] | None) -> Baked | Failed:
-    """Takes one of `fits` for each of `sprite.frames()`. There are none when meshes are off."""
-    frames = sprite.frames()
-    quad_area = area = 2 * sum(frame.pixels.size for frame in frames) // 4
-    triangles = 2 * len(frames)
-    if fits is not None:
-        for direction in sprite.directions:
-            for index, frame in enumerate(direction):
-                if not isinstance(frame, int):
-                    fit = next(fits)
-                    direction[index] = fitted = apply_fit(frame, fit)
-                    if fitted.mesh is not None:
-                        area += fit.area - frame.pixels.size // 2
-                        triangles += len(fitted.mesh.indices) // 3 - 2
-    counts = Counter(frames=len(frames), quad_area=quad_area, area=area, triangles=triangles)
-    try:
-        return Baked(job, encode_sprite(sprite), counts, encode_entry(job.source, job.output, sprite))
-    except BakeError as error:
-        return Failed(job, str(error))
+EXTENSIONS = frozenset(("png", "tga", "rix", "frm", "fr0", "fofrm", "art", "spr", "zar", "til", "mos", "bam"))
+"""All that the engine bakes. One that gpubake cannot read fails, so that it is never quietly missing."""
 
 
-class ImageBaker:
+class ImageBaker(Baker):
+    engine_versions = ("SPRITE_RESOURCE_VERSION", "SPRITE_INFO_VERSION")
+
     def __init__(self, settings: Settings) -> None:
-        self._mesher = Mesher(MeshSettings.read(settings))
         self.uses_kernels = settings.flag("SpriteMesh.Enabled")
+        self._settings = MeshSettings.read(settings if self.uses_kernels else settings.copy())
+        self._directions = settings.profile.limits.directions
+        self._converter: Converter | None = None
+        self._lock = Lock()
 
-    def jobs(self, names: Iterable[str]) -> Iterator[Job]:
-        return (Job(name, output_name(name)) for name in names if extension(name) in EXTENSIONS)
+    def jobs(self, pack: str, names: Collection[str]) -> Iterator[Job]:
+        """The game asks for critters in lower case, and for a set of direction files as one animation."""
+        for name in names:
+            kind = extension(name)
+            if kind == "fr0":
+                yield Job(name, f"{name[:-3].lower()}fofrm" if name.startswith("art/critters/") else f"{name[:-3]}frm")
+            elif kind in EXTENSIONS:
+                yield Job(name, name.lower() if kind == "frm" and name.startswith("art/critters/") else name)
 
-    def bake(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
-        remaining = deque(work)
-        while remaining:
-            yield from self._bake_batch(remaining, device)
+    def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
+        with self._lock:
+            from gpubake.bakers.image.convert import Converter  # imports NumPy, which an idle bake never needs
 
-    def _bake_batch(self, work: deque[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
-        """Take jobs from `work` until their frames fill a launch. Without meshes, one is enough."""
-        sprites: deque[tuple[Job, Sprite]] = deque()
-        room = device.batch_pixels if self.uses_kernels else 1
-        while work and room > 0:
-            job, reader = work.popleft()
-            try:
-                sprites.append((job, load_sprite(job.source, reader)))
-                room -= sum(frame.pixels.size for frame in sprites[-1][1].frames()) // 4
-            except BakeError as error:
-                yield Failed(job, str(error))
-        fits = None
-        if self.uses_kernels:
-            fits = iter(self._mesher.fit([frame.pixels for _, own in sprites for frame in own.frames()], device))
-        while sprites:
-            yield _encode(*sprites.popleft(), fits)
+            self._converter = self._converter or Converter(self._settings, self.uses_kernels, self._directions)
+        return self._converter.convert(work, device)
 
     def index_name(self, pack: str) -> str:
         return f"SpriteInfo/{pack}.foinfo"
 
-    def index(self, entries: Mapping[str, bytes]) -> Parts:
-        return encode_index(entries)
+    def tally(self, pack: str, results: Sequence[Baked]) -> Tally:
+        return report.tally_sprites(pack, [result.facts for result in results], self._settings.weight)
+
+    def details(self, tally: Tally, whole_project: bool, complete: bool) -> dict[str, Any]:
+        return report.describe(tally, self.uses_kernels, self._settings, whole_project, complete)
+
+    def summary(self, tally: Tally) -> str | None:
+        return report.summarize(tally) if self.uses_kernels else None

@@ -4,13 +4,13 @@ import posixpath
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from gpubake.bakers.base import Reader
+from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
 from gpubake.formats import frm
 from gpubake.formats.fofrm import Direction, Reference, parse_fofrm
 from gpubake.formats.png import decode_png
 from gpubake.formats.rix import decode_rix
-from gpubake.formats.sprite import DIRECTIONS, MAX_FRAMES, MAX_PIXELS, Frame, Pixels, Sprite
+from gpubake.formats.sprite import MAX_FRAMES, MAX_PIXELS, Frame, Pixels, Sprite
 from gpubake.formats.tga import decode_tga
 from gpubake.project.sources import extension
 
@@ -18,17 +18,6 @@ MAX_NESTING = 32
 
 _STILLS: dict[str, Callable[[bytes], Pixels]] = {"png": decode_png, "tga": decode_tga, "rix": decode_rix}
 _READABLE = (*_STILLS, "frm", "fr0", "fofrm")
-
-EXTENSIONS = frozenset((*_READABLE, "art", "spr", "zar", "til", "mos", "bam"))
-"""All that the engine bakes. One that gpubake cannot read fails, so that it is never quietly missing."""
-
-
-def output_name(source: str) -> str:
-    """The game asks for critters in lower case, and for a set of direction files as one animation."""
-    kind, critter = extension(source), source.startswith("art/critters/")
-    if kind == "fr0":
-        return f"{source[:-3].lower()}fofrm" if critter else f"{source[:-3]}frm"
-    return source.lower() if critter and kind == "frm" else source
 
 
 @contextmanager
@@ -40,13 +29,13 @@ def _inside(place: str) -> Iterator[None]:
         raise BakeError(f"{place}: {error}") from None
 
 
-def _load_frm(name: str, reader: Reader) -> Sprite:
+def _load_frm(name: str, reader: Reader, directions: int) -> Sprite:
     data = reader.read(name)
     if extension(name) == "frm":
         tracks = frm.read_tracks(data)
     else:
         tracks = [frm.read_track(data, 0)]
-        for direction in range(1, DIRECTIONS):
+        for direction in range(1, frm.DIRECTIONS):
             wanted = f"{name[:-1]}{direction}"
             if sibling := reader.find(wanted, f"{name[:-3]}fr{direction}", f"{name[:-3]}FR{direction}"):
                 with _inside(sibling):
@@ -54,19 +43,19 @@ def _load_frm(name: str, reader: Reader) -> Sprite:
             elif direction == 1:
                 break
             else:
-                raise BakeError(f"{wanted} is missing; a set needs FR0 alone, or all of FR0 to FR{DIRECTIONS - 1}")
+                raise BakeError(f"{wanted} is missing; a set needs FR0 alone, or all of FR0 to FR5")
     palette = None
     if pal := reader.find(f"{name[:-3]}pal", f"{name[:-3]}PAL"):
         with _inside(pal):
             palette = frm.decode_pal(reader.read(pal))
-    return frm.assemble(tracks, palette)
+    return frm.assemble(frm.spread(tracks, directions), palette)
 
 
 class _Loader:
     """Loads one job's files, each once."""
 
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+    def __init__(self, reader: Reader, directions: int) -> None:
+        self._reader, self._directions = reader, directions
         self._loaded: dict[str, Sprite] = {}
         self._open: list[str] = []
 
@@ -80,7 +69,7 @@ class _Loader:
         if kind in _STILLS:
             return Sprite([[Frame(_STILLS[kind](self._reader.read(name)))]])
         if kind in ("frm", "fr0"):
-            return _load_frm(name, self._reader)
+            return _load_frm(name, self._reader, self._directions)
         if kind != "fofrm":
             raise BakeError(f"is of a format that gpubake cannot read; it reads {', '.join(_READABLE)}")
         if name in self._open:
@@ -93,7 +82,7 @@ class _Loader:
         return sprite
 
     def _compose(self, name: str) -> Sprite:
-        fofrm = parse_fofrm(self._reader.read(name))
+        fofrm = parse_fofrm(self._reader.read(name), self._directions)
         sprite, pixels = Sprite([], fofrm.duration), 0
         for number, direction in enumerate(fofrm.directions):
             frames: list[Frame | int] = []
@@ -126,5 +115,6 @@ class _Loader:
         raise BakeError(f"the pack has no {base + suffix} (letter case counts)")
 
 
-def load_sprite(name: str, reader: Reader) -> Sprite:
-    return _Loader(reader).load(name)
+def load_sprite(name: str, reader: Reader, directions: int) -> Sprite:
+    """For an engine with six or eight `directions`."""
+    return _Loader(reader, directions).load(name)

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
+from gpubake.bakers.image.facts import Candidate, MeshSettings
 from gpubake.formats.sprite import Mesh, Pixels
 from gpubake.kernels.device import Device
-from gpubake.project.settings import Settings
 
 REMEMBERED = 1 << 14
 """How many of the latest distinct frames keep their result, so that memory does not grow with the project."""
@@ -20,25 +20,13 @@ REMEMBERED = 1 << 14
 _Key = tuple[int, bytes]
 
 
-class MeshSettings(NamedTuple):
-    threshold: int = 0
-    max_triangles: int = 4096
-    weight: float = 32.0
-
-    @classmethod
-    def read(cls, settings: Settings) -> "MeshSettings":
-        return cls(
-            settings.integer("SpriteMesh.AlphaThreshold", 0, 254),
-            settings.integer("SpriteMesh.MaxTriangles", 1, 2**31 - 1),
-            settings.number("SpriteMesh.AreaSavingsWeight", 0, 3.4e38),
-        )
-
-
 class Fit(NamedTuple):
     mesh: Mesh | None  # None keeps the quad
     size: tuple[int, int]  # of the mesh's bounds
     area: int  # doubled
     origin: str  # the mesh's family, or why there is none
+    components: int | None  # of the mask with its guard band; None if that was too intricate to count
+    rejected: Candidate | None = None  # the best mesh that lost to the quad
 
 
 class Mesher:

@@ -6,7 +6,8 @@ import numpy as np
 from mapbox_earcut import triangulate_int32
 from numpy.typing import NDArray
 
-from gpubake.bakers.image.meshing import Fit, MeshSettings
+from gpubake.bakers.image.facts import Candidate, MeshSettings
+from gpubake.bakers.image.meshing import Fit
 from gpubake.formats.sprite import EMPTY_MESH, Mesh, triangle_areas
 from gpubake.kernels.device import Device
 from gpubake.kernels.sprite import layout
@@ -24,14 +25,18 @@ def _triangulate(points: NDArray[np.int32], ends: NDArray[np.int32]) -> NDArray[
     return np.concatenate(parts)
 
 
+def _without_mesh(facts: list[int]) -> Fit:
+    origin, rejected = facts[layout.ORIGIN], None
+    if origin == layout.QUAD_WINS:
+        shape = facts[layout.TRIANGLE_COUNT], facts[layout.VERTICES], facts[layout.AREA]
+        rejected = Candidate(layout.ORIGINS[facts[layout.FAMILY]], *shape)
+    components = {layout.EMPTY: 0, layout.FILLED: 1}.get(origin, facts[layout.COMPONENTS] or None)
+    return Fit(EMPTY_MESH if origin == layout.EMPTY else None, (0, 0), 0, layout.ORIGINS[origin], components, rejected)
+
+
 def _read_winners(plan: NDArray[np.int64], facts: NDArray[np.int64], out: NDArray[np.int32]) -> list[Fit | None]:
     """Each frame's fit. None where the triangles are not all wound one way, or miss the validated area."""
-    fits: list[Fit | None] = [
-        Fit(EMPTY_MESH if origin == layout.EMPTY else None, (0, 0), 0, layout.ORIGINS[origin])
-        if origin < layout.TRIANGLE
-        else None
-        for origin in facts[:, layout.ORIGIN].tolist()
-    ]
+    fits = [_without_mesh(row) if row[layout.ORIGIN] < layout.TRIANGLE else None for row in facts.tolist()]
     meshed = np.flatnonzero(facts[:, layout.ORIGIN] >= layout.TRIANGLE)
     if not len(meshed):
         return fits
@@ -54,12 +59,12 @@ def _read_winners(plan: NDArray[np.int64], facts: NDArray[np.int64], out: NDArra
     indices = corners[areas != 0].astype(np.uint16).ravel()
     first_index = 3 * np.searchsorted(owner[areas != 0], np.arange(len(meshed) + 1))
 
-    columns = [layout.LEFT, layout.TOP, layout.RIGHT, layout.BOTTOM, layout.AREA, layout.ORIGIN]
+    columns = [layout.LEFT, layout.TOP, layout.RIGHT, layout.BOTTOM, layout.AREA, layout.ORIGIN, layout.COMPONENTS]
     spans = [first_vertex[:-1], first_vertex[1:], first_index[:-1], first_index[1:]]
     table = np.column_stack([meshed, *spans, plan[:, [layout.WIDTH, layout.HEIGHT]], facts[:, columns]])
-    for frame, v0, v1, i0, i1, width, height, left, top, right, bottom, area, origin in table[sound].tolist():
+    for frame, v0, v1, i0, i1, width, height, left, top, right, bottom, area, origin, parts in table[sound].tolist():
         mesh = Mesh(vertices[v0:v1], indices[i0:i1], (width, height), (left, top))
-        fits[frame] = Fit(mesh, (right - left, bottom - top), area, layout.ORIGINS[origin])
+        fits[frame] = Fit(mesh, (right - left, bottom - top), area, layout.ORIGINS[origin], parts or None)
     return fits
 
 

@@ -1,0 +1,101 @@
+"""The functions of the library. `gpubake` exports them, with the types that go with them."""
+
+import os
+from collections.abc import Callable, Collection
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING
+
+from gpubake.bakers.image.facts import MeshSettings
+from gpubake.devices import check_device, choose_device
+from gpubake.errors import BakeError, ConfigError
+from gpubake.pipeline import run
+from gpubake.pipeline.request import BakeFailed, Request, Result
+from gpubake.project.model import PathLike, Project, load_project
+
+if TYPE_CHECKING:
+    from gpubake.formats.sprite import Frame, Pixels, Sprite
+
+
+def _find_program(name: PathLike) -> Path:
+    from shutil import which
+
+    if not (found := which(os.path.abspath(name)) or which(name)):
+        raise ConfigError(f"the engine's baker {name} is not there, or is not a program")
+    return Path(found).absolute()
+
+
+def _several(names: Collection[str]) -> Collection[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def bake(
+    project: Project | PathLike = ".",
+    *,
+    device: str = "auto",
+    jobs: int | None = None,
+    force: bool = False,
+    only: Collection[str] = (),
+    skip: Collection[str] = (),
+    targets: Collection[str] = (),
+    hand_over: Collection[str] = (),
+    engine_baker: PathLike | None = None,
+    engine_timeout: float = 3600,
+    build_hash: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    cancel: Event | None = None,
+) -> Result:
+    """Bring a project's output folder up to date. The options are those of the command line.
+
+    `progress(done, total)` is called on this thread, and counts stale files. Setting `cancel`, from any thread, soon
+    raises `Cancelled`. Raises `BakeFailed`, with the result, if anything could not be baked; `ConfigError` if the
+    project or an option is wrong.
+    """
+    if jobs is not None and jobs < 1:
+        raise ConfigError(f"jobs is {jobs}; it must be at least 1")
+    lists = (_several(only), _several(skip), _several(targets), _several(hand_over))
+    program = _find_program(engine_baker) if engine_baker else None
+    request = Request(device, jobs, force, *lists, program, engine_timeout, build_hash, progress, cancel)
+    result = run.bake(project if isinstance(project, Project) else load_project(project), request)
+    if result.failures:
+        raise BakeFailed(result)
+    return result
+
+
+def mesh_sprite(
+    pixels: "Pixels",
+    *,
+    alpha_threshold: int = 0,
+    max_triangles: int = 4096,
+    area_savings_weight: float = 32.0,
+    device: str = "cpu",
+) -> "Frame":
+    """A (height, width, 4) uint8 picture as a bake would store it: with its mesh, and cropped to that mesh's bounds."""
+    import numpy as np
+
+    from gpubake.bakers.image.crop import apply_fit
+    from gpubake.bakers.image.meshing import Mesher
+    from gpubake.formats.sprite import Frame, check_size
+
+    pixels = np.ascontiguousarray(pixels)
+    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 4:
+        raise ValueError(f"pixels must be uint8 of the shape (height, width, 4), not {pixels.dtype} of {pixels.shape}")
+    if not (0 <= alpha_threshold <= 254 and max_triangles >= 1 and 0 <= area_savings_weight <= 3.4e38):
+        raise ValueError("alpha_threshold must be 0 to 254, max_triangles at least 1, area_savings_weight 0 to 3.4e38")
+    try:
+        check_size(pixels.shape[1], pixels.shape[0])
+    except BakeError as error:
+        raise ValueError(f"the picture {error}") from None
+    check_device(device)
+    mesher = Mesher(MeshSettings(int(alpha_threshold), int(max_triangles), area_savings_weight))
+    return apply_fit(Frame(pixels), *mesher.fit([pixels], choose_device(device, 0)))
+
+
+def read_sprite(source: PathLike | bytes) -> "Sprite":
+    """A baked sprite, from its file or its bytes. Raises `BakeError` for all that the engine's loader refuses."""
+    from gpubake.formats.sprite import decode_sprite
+
+    try:
+        return decode_sprite(source if isinstance(source, bytes) else Path(source).read_bytes())
+    except BakeError as error:
+        raise BakeError(f"{'the data' if isinstance(source, bytes) else source}: {error}") from None

@@ -1,0 +1,48 @@
+"""A job's only way to its inputs, so that no dependency can be forgotten."""
+
+from collections.abc import Callable
+
+from gpubake.errors import BakeError
+from gpubake.project.sources import PackFiles
+from gpubake.project.stamps import ABSENT, digest_of
+
+# In place of a digest: the file was not there; it was only looked for; it changed between two readings.
+MISSING, PRESENT, UNSTEADY = "", "present", "unsteady"
+
+BAKED = "/"
+"""Starts the name under which the reading of an earlier output is noted. No source's name starts so."""
+
+
+class Reader:
+    """Notes in `reads` each path asked for, with the stamp and digest of what was there."""
+
+    __slots__ = ("_earlier", "_files", "reads")
+
+    def __init__(self, files: PackFiles, earlier: Callable[[str], bytes | None]) -> None:
+        self._files, self._earlier = files, earlier
+        self.reads: dict[str, tuple[int, str]] = {}
+
+    def find(self, *names: str) -> str | None:
+        """The first of `names` that the pack has."""
+        for name in names:
+            stat = self._files.stats.get(name, ABSENT)
+            self.reads.setdefault(name, (stat[2], MISSING if stat is ABSENT else PRESENT))
+            if stat is not ABSENT:
+                return name
+        return None
+
+    def read(self, name: str) -> bytes:
+        """A file of the pack."""
+        if name not in self._files.stats:
+            self.find(name)
+            raise BakeError(f"the pack has no {name}")
+        data, stamp = self._files.read(name)
+        digest, before = digest_of(data), self.reads.get(name)
+        self.reads[name] = (stamp, digest) if not before or before[1] in (PRESENT, digest) else (0, UNSTEADY)
+        return data
+
+    def read_baked(self, path: str) -> bytes | None:
+        """The output `<Pack>/<path>`, if a baker of an earlier order makes it."""
+        data = self._earlier(path)
+        self.reads[BAKED + path] = 0, MISSING if data is None else digest_of(data)
+        return data

@@ -1,0 +1,105 @@
+"""Decides which jobs must run, by comparing what each one read the last time with what is there now."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from gpubake.bakers.base import Job
+from gpubake.bakers.reader import BAKED, MISSING, PRESENT
+from gpubake.pipeline.journal import Record
+from gpubake.pipeline.plan import Step
+from gpubake.pipeline.recipe import difference
+from gpubake.pipeline.tree import Tree
+from gpubake.project.sources import PackFiles
+from gpubake.project.stamps import ABSENT
+
+Reads = Sequence[Sequence[Any]]
+
+
+class Earlier:
+    """The outputs that a step may read: those that bakers of earlier orders are known to have made."""
+
+    def __init__(self, tree: Tree, order: int) -> None:
+        self._tree, self._order = tree, order
+
+    def digest(self, path: str) -> str:
+        record = self._tree.journal.records.get(path)
+        return record.digest if record and record.order < self._order and path in self._tree.found else MISSING
+
+    def read(self, path: str) -> bytes | None:
+        return (self._tree.root / path).read_bytes() if self.digest(path) else None
+
+
+def newest_of(reads: Reads, files: PackFiles) -> int:
+    newest = 0
+    for read in reads:
+        newest = max(newest, files.stats.get(read[0], ABSENT)[1])
+    return newest
+
+
+def confirm_reads(reads: Reads, files: PackFiles, earlier: Earlier) -> Reads | str:
+    """The same reads with today's stamps; or, if one would now give something else, which."""
+    confirmed = []
+    for name, stamp, digest in reads:
+        stat = files.stats.get(name, ABSENT)
+        if name.startswith(BAKED):
+            if earlier.digest(name[1:]) != digest:
+                return f"the output {name[1:]} changed"
+        elif stat is ABSENT or digest == MISSING:
+            if (stat is ABSENT) != (digest == MISSING):
+                return f"{name} {'is gone' if stat is ABSENT else 'is new'}"
+        elif digest == PRESENT:
+            stamp = stat[2]
+        elif not stamp or stamp != stat[2]:
+            stamp, now = files.digest(name)
+            if now != digest:
+                return f"{name} changed"
+        confirmed.append([name, stamp, digest])
+    return confirmed
+
+
+def why_not_intact(tree: Tree, path: str, record: Record) -> str | None:
+    if path not in tree.found:
+        return "the output is missing"
+    return None if tree.holds(path, record.digest) else "the output is not what gpubake wrote"
+
+
+def _look_closely(step: Step, job: Job, recipe: str, tree: Tree, earlier: Earlier) -> Record | str:
+    """Why a job must run; or else its record, brought up to date along with the output's date."""
+    path = f"{step.pack}/{job.output}"
+    if not (record := tree.journal.records.get(path)):
+        return "the output is not known to be gpubake's" if path in tree.found else "it is new"
+    if record.baker != step.name or not record.recipe:
+        return "another baker made the output"
+    if record.recipe != recipe:
+        return difference(record.recipe, recipe)
+    if (record.source, record.argument) != (job.source, job.argument):
+        return "it is now made from other files"
+    if isinstance(reads := confirm_reads(record.reads, step.files, earlier), str):
+        return reads
+    return why_not_intact(tree, path, record) or record._replace(
+        reads=reads, stamp=tree.keep_newer(path, newest_of(reads, step.files))
+    )
+
+
+def stale_jobs(step: Step, jobs: Iterable[Job], tree: Tree, earlier: Earlier) -> dict[Job, str]:
+    """Those that must run, each with the reason."""
+    recipe, prefix = step.recipe.text(), f"{step.pack}/"
+    records, found, stats = tree.journal.records, tree.found, step.files.stats
+    stale, refreshed = {}, {}
+    for job in jobs:
+        path = prefix + job.output
+        if record := records.get(path):
+            baker, _, made_by, source, argument, reads, _, stamp, _ = record
+            same_job = made_by == recipe and baker == step.name and source == job.source and argument == job.argument
+            if same_job and stamp == found.get(path, ABSENT)[2]:
+                for name, stamp, _ in reads:
+                    if not stamp or stamp != stats.get(name, ABSENT)[2]:
+                        break
+                else:  # every stamp is as it was, which is all that most jobs cost
+                    continue
+        if isinstance(verdict := _look_closely(step, job, recipe, tree, earlier), str):
+            stale[job] = verdict
+        elif verdict != record:
+            refreshed[path] = verdict
+    tree.journal.commit(refreshed)
+    return stale

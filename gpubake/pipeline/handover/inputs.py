@@ -1,0 +1,100 @@
+"""What the engine's bakers read, in records like a job's. Where that is not known, they count as reading all."""
+
+import json
+import os
+import time
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from gpubake.pipeline.disk import NOT_A_FILE
+from gpubake.pipeline.journal import Record
+from gpubake.pipeline.roster import Duty
+from gpubake.pipeline.tree import Tree
+from gpubake.project.model import Project
+from gpubake.project.profile import LAST_ORDER
+from gpubake.project.sources import PackFiles, extension
+from gpubake.project.stamps import digest_of, source_stat
+
+_EXTENSIONS = {
+    "Metadata": {"fos", "cs"},
+    "Config": set(),
+    "AngelScript": {"fos"},
+    "Audio": {"wav", "ogg"},
+    "Effect": {"fofx"},
+    "ModelMesh": {"fbx", "obj", "mtl"},
+    "Text": {"fotxt"},
+}
+_READ_PROTOTYPES = ("ProtoText", "Proto", "Map")
+_ASK_FOR_NAMES = {"ModelInfo", "Proto", "Map"}  # they check that the resources which they refer to are baked
+
+
+def is_games_own(duty: Duty, project: Project) -> bool:
+    return any(name not in project.profile.baker_orders for name in duty.handed)
+
+
+def looks_at_outputs(duty: Duty, project: Project) -> bool:
+    return is_games_own(duty, project) or not _ASK_FOR_NAMES.isdisjoint(duty.handed)
+
+
+def other_outputs(tree: Tree, duties: list[Duty]) -> list[str]:
+    """All in the tree that the engine's bakers may look at, and will not make themselves."""
+    handed: dict[str, set[str]] = {}
+    for duty in duties:
+        handed.setdefault(duty.pack.name, set()).update(duty.handed)
+
+    def is_shown(path: str, bakers: set[str]) -> bool:
+        record = tree.journal.records.get(path)
+        return record.order <= LAST_ORDER and record.baker not in bakers if record and record.recipe else not bakers
+
+    files = ((path, path.partition("/")[0]) for path, stat in tree.found.items() if stat is not NOT_A_FILE)
+    return sorted(path for path, pack in files if pack in handed and is_shown(path, handed[pack]))
+
+
+def outputs_digest(tree: Tree, paths: Iterable[str], contents: bool) -> str:
+    records = tree.journal.records
+    seen = [[p, records[p].digest if p in records else tree.found[p][:2]] for p in paths] if contents else paths
+    return digest_of(json.dumps(seen).encode())
+
+
+def watched_files(duty: Duty, files: PackFiles, project: Project, log_name: str) -> tuple[PackFiles, list[str]]:
+    """The files that a pack's handed bakers can read, but for the log that the engine leaves in the project."""
+    if "Particle" in duty.handed:  # it goes to the disk for what an effect refers to, past the pack's patterns
+        files = PackFiles(files.mounts)
+    prototypes = {"fomap", *(word.lower() for word in project.settings.words("Baking.ProtoFileExtensions"))}
+    kinds = [prototypes if name in _READ_PROTOTYPES else _EXTENSIONS.get(name) for name in duty.handed]
+    if None in kinds:
+        return files, [name for name in files.stats if name.rpartition("/")[2] != log_name]
+    wanted = {kind for own in kinds for kind in own or ()}
+    return files, [name for name in files.stats if extension(name) in wanted]
+
+
+def current_reads(files: PackFiles, names: Collection[str], before: Record | None) -> Iterator[list[object]]:
+    """A file is read only if its stamp is not the one in `before`."""
+    known = {read[0]: read for read in before.reads} if before else {}
+    for name in sorted(names):
+        stamp = files.stats[name][2]
+        yield list(known[name]) if stamp and name in known and known[name][1] == stamp else [name, *files.digest(name)]
+
+
+def program_read(program: Path, before: Record | None) -> list[object]:
+    stamp = source_stat(os.stat(program), 0, time.time_ns())[2]
+    if stamp and before and before.reads[0][1] == stamp:
+        return list(before.reads[0])
+    from hashlib import file_digest
+
+    from xxhash import xxh3_128
+
+    with program.open("rb") as file:
+        return ["the engine's baker", stamp, file_digest(file, xxh3_128).hexdigest()]
+
+
+def what_changed(before: Record | None, now: Record) -> str | None:
+    if before is None:
+        return "it is new"
+    old, new = ({name: digest for name, _, digest in record.reads} for record in (before, now))
+    for name in new | old if old != new else ():
+        if old.get(name) != new.get(name):
+            return f"{name} {'is new' if name not in old else 'changed' if name in new else 'is gone'}"
+    if (before.baker, before.source) != (now.baker, now.source):
+        return "the config changed"
+    return "other bakers' outputs changed" if before.argument != now.argument else None

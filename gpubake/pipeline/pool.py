@@ -1,0 +1,61 @@
+"""Runs numbered pieces of work side by side: on threads, or in forked processes where the GIL would be the limit."""
+
+import mmap
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import Any, Generic, TypeVar
+
+_T = TypeVar("_T")
+_inherited: list[Callable[[int], Any]] = []  # in a forked process, the work
+
+
+def can_fork() -> bool:
+    """A lock that another thread holds would stay held in the child for good."""
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
+def _start_child(work: Callable[[int], Any], parent: int) -> None:
+    import ctypes
+
+    for number in (signal.SIGINT, signal.SIGTERM):  # the parent says when to stop, and takes in what was finished
+        signal.signal(number, signal.SIG_IGN)
+    ctypes.CDLL(None).prctl(1, 9)  # PR_SET_PDEATHSIG, SIGKILL: never outlive it
+    if os.getppid() != parent:
+        os._exit(1)
+    _inherited.append(work)
+
+
+def _run_inherited(number: int) -> Any:
+    return _inherited[-1](number)
+
+
+class Pool(Generic[_T]):
+    """`work(number, stopped)` should return soon once `stopped()` is true."""
+
+    def __init__(self, work: Callable[[int, Callable[[], int]], _T], workers: int, fork: bool) -> None:
+        self._flag = flag = mmap.mmap(-1, 1)  # shared with forked processes
+
+        def run(number: int) -> _T:
+            return work(number, lambda: flag[0])
+
+        self._executor: Executor
+        if fork:
+            from concurrent.futures import ProcessPoolExecutor
+            from multiprocessing import get_context
+
+            self._executor = ProcessPoolExecutor(workers, get_context("fork"), _start_child, (run, os.getpid()))
+        else:
+            self._executor = ThreadPoolExecutor(workers)
+        self._run: Callable[[int], _T] = _run_inherited if fork else run
+
+    def submit(self, number: int) -> Future[_T]:
+        return self._executor.submit(self._run, number)
+
+    def close(self) -> None:
+        """Returns when nothing runs any more. Work that has not begun is dropped."""
+        self._flag[0] = 1
+        self._executor.shutdown(cancel_futures=True)

@@ -1,0 +1,96 @@
+"""Decides who does each baker of each pack: gpubake, the engine's baker, or nobody."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from gpubake.bakers import BAKERS, added_names, load_added
+from gpubake.bakers.base import Baker
+from gpubake.errors import ConfigError
+from gpubake.pipeline.request import Request
+from gpubake.project.model import Pack, Project
+from gpubake.project.profile import LAST_ORDER
+
+
+class Duty(NamedTuple):
+    """A pack's bakers, each list in the order of running."""
+
+    pack: Pack
+    native: list[str]
+    handed: list[str]
+    idle: list[str]  # left out, or with nobody to run them
+
+
+class Roster(NamedTuple):
+    duties: list[Duty]
+    classes: dict[str, type[Baker]]  # of the native bakers
+    orders: dict[str, int]  # of all; a game's own C++ bakers count as last
+    unbaked: list[str]  # a message for each baker that is wanted, but has nobody to run it
+
+
+def _unknown(name: str, known: Collection[str]) -> str:
+    from difflib import get_close_matches
+
+    spellings = {baker.lower(): baker for baker in (*known, *added_names())}
+    close = get_close_matches(name.lower(), spellings, 1)
+    hint = f" (did you mean {spellings[close[0]]}?)" if close else ""
+    return f"unknown baker {name!r}{hint}; the bakers are {', '.join(spellings.values())}"
+
+
+def _wanted(project: Project, request: Request) -> dict[str, Pack]:
+    """The bakers that the request does not leave out, each with the first pack that lists it."""
+    listed = {name: pack for pack in reversed(project.packs) for name in pack.bakers}
+    known = {**project.profile.baker_orders, **listed}
+    for name in (*request.only, *request.skip, *request.hand_over):
+        if name not in known:
+            raise ConfigError(f"the command line: {_unknown(name, known)}")
+    return {name: pack for name, pack in listed.items() if name not in request.skip}
+
+
+def _why_foreign(name: str, baker: type[Baker] | None, project: Project, request: Request) -> str | None:
+    """Why gpubake does not run a baker itself."""
+    if name in request.hand_over:
+        return f"{name} is handed over"
+    if baker is None:
+        return f"gpubake has no {name} baker"
+    mismatch = project.profile.mismatch(baker.engine_versions)
+    return mismatch and f"gpubake's {name} baker does not suit this engine ({mismatch})"
+
+
+def make_roster(project: Project, request: Request) -> Roster:
+    orders, wanted = dict(project.profile.baker_orders), _wanted(project, request)
+    chosen = [name for name in wanted if name in request.only or not request.only]
+    classes, foreign = {}, {}
+    for name, pack in wanted.items():
+        baker = BAKERS.get(name)
+        if name not in orders and name not in request.hand_over:
+            if baker := load_added(name):
+                orders[name] = baker.order
+            elif name in chosen:
+                raise ConfigError(
+                    f"{pack.place}: pack {pack.name}: {_unknown(name, project.profile.baker_orders)}. If it is the "
+                    f"game's own, name it with --hand-over {name}, or leave it out with --skip {name}"
+                )
+            else:
+                continue
+        if reason := _why_foreign(name, baker, project, request):
+            foreign[name] = reason
+        elif baker and name in chosen:
+            classes[name] = baker
+    orders |= {name: LAST_ORDER for pack in project.packs for name in pack.bakers if name not in orders}
+
+    # The engine's bakers read one another's outputs, so one that is chosen brings those of earlier orders along.
+    last = max((orders[name] for name in foreign if name in chosen), default=0)
+    handed = [name for name in foreign if request.engine_baker and (name in chosen or orders[name] < last)]
+    duties = []
+    for pack in project.packs:
+        names = sorted((name for name in orders if name in pack.bakers), key=orders.__getitem__)
+        native, theirs = ([name for name in names if name in group] for group in (classes, handed))
+        duties.append(Duty(pack, native, theirs, [name for name in names if name not in native + theirs]))
+    unbaked = [
+        f"{project.path}: {reason}, so its files in "
+        f"{', '.join(pack.name for pack in project.packs if name in pack.bakers)} are not baked; "
+        f"give the engine's baker with --engine-baker EXE, or leave them out with --skip {name}"
+        for name, reason in foreign.items()
+        if name in chosen and name not in handed
+    ]
+    return Roster(duties, classes, orders, unbaked)

@@ -1,0 +1,66 @@
+"""One worker's share of the jobs: bakes them and puts their outputs in place."""
+
+import errno
+from collections.abc import Callable, Collection
+
+from gpubake.bakers.base import Baked, Failed, Job
+from gpubake.bakers.reader import Reader
+from gpubake.kernels.device import Device
+from gpubake.pipeline.activity import Activity
+from gpubake.pipeline.freshness import Earlier, newest_of
+from gpubake.pipeline.journal import Record
+from gpubake.pipeline.plan import Step
+from gpubake.pipeline.tree import Tree, describe
+from gpubake.project.stamps import Stat
+
+
+class Outcome:
+    """All that a share did. It may have run in another process, whose `Tree` is only a copy."""
+
+    def __init__(self, step: Step) -> None:
+        self.activity = Activity(step.pack, step.name)
+        self.recipe = ""
+        self.made: dict[str, tuple[object, ...]] = {}  # by path, the fields of its `Record` from `source` on
+        self.found: dict[str, Stat] = {}
+        self.refused: list[str] = []  # the outputs of the jobs that failed
+        self.disk_full: OSError | None = None
+
+    def records(self, step: Step) -> dict[str, Record]:
+        maker = step.name, step.order, self.recipe
+        return {path: Record._make(maker + made) for path, made in self.made.items()}
+
+
+def run_share(
+    step: Step, jobs: Collection[Job], tree: Tree, device: Device, earlier: Earlier, stopped: Callable[[], int]
+) -> Outcome:
+    outcome, readers = Outcome(step), {job: Reader(step.files, earlier.read) for job in jobs}
+    done, results = outcome.activity, []
+
+    def store(job: Job, content: bytes, entry: str) -> None:
+        path, reads = f"{step.pack}/{job.output}", [[name, *seen] for name, seen in readers[job].reads.items()]
+        digest, stamp, changed = tree.put(path, content, newest_of(reads, step.files))
+        (done.changed if changed else done.unchanged)[job.output] = len(content)
+        outcome.made[path] = job.source, job.argument, reads, digest, stamp, entry
+        outcome.found[path] = tree.found[path]
+
+    for result in () if stopped() else step.baker.bake_batch(list(readers.items()), device):
+        job = result.job
+        if isinstance(result, Failed):
+            done.failures.append(f"{step.files.place(job.source)}: {result.cause}")
+            outcome.refused.append(f"{step.pack}/{job.output}")
+        else:
+            try:
+                store(job, result.content, result.entry)
+                results.append(Baked(job, b"", *result[2:]))
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):  # no other job would fare better
+                    outcome.disk_full = error
+                    break
+                done.failures.append(f"{step.files.place(job.source)}: {describe(error)}")
+        del result, readers[job]  # else its pixels would stay in memory all through the next batch
+        if stopped():
+            break
+    if not (stopped() or outcome.disk_full):
+        done.failures += (f"{step.files.place(job.source)}: {step.name} gave no result for it" for job in readers)
+    outcome.recipe, done.tally = step.recipe.text(), step.baker.tally(step.pack, results)
+    return outcome

@@ -1,0 +1,71 @@
+"""Takes out of the tree what a clean bake would not have put there."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+
+from gpubake.pipeline.disk import parents
+from gpubake.pipeline.tree import ENGINE_CACHE, Tree
+
+_PRIVATE = re.compile(r"/[.~]|/_[^/]*/")  # what the engine's own sweep spares, such as .gitkeep
+
+
+def _miscased(present: Collection[str], wanted: set[str]) -> Iterator[tuple[str, str]]:
+    """Each path that is there under another letter case than the one wanted, with that one."""
+    missing = {path.lower(): path for path in wanted.difference(present)}
+    for path in sorted(set(present) - wanted) if missing else ():
+        if path.lower() in missing:
+            yield path, missing.pop(path.lower())
+
+
+def _is_ours(tree: Tree, path: str) -> bool:
+    """Whether the file is still what a bake wrote."""
+    record = tree.journal.records.get(path)
+    return record is not None and tree.holds(path, record.digest)
+
+
+def _repair_case(tree: Tree, expected: set[str], strays: Collection[str]) -> None:
+    """Where the disk ignores letter case, writing under the new name would leave the old one. Folders go first."""
+    folders = parents(expected)
+    theirs = set() if tree.owned else parents(path for path in strays if not _is_ours(tree, path))
+    for depth in range(max((folder.count("/") for folder in folders - tree.folders), default=-1) + 1):
+        for old, new in list(_miscased(tree.folders, {folder for folder in folders if folder.count("/") == depth})):
+            if old not in theirs and old.rpartition("/")[0] == new.rpartition("/")[0]:
+                tree.rename(old, new)
+    for old, new in list(_miscased(tree.found, expected)):
+        if tree.owned or _is_ours(tree, old):
+            tree.rename(old, new)
+
+
+def sweep(tree: Tree, expected: set[str], waiting: Mapping[str, set[str]]) -> None:
+    """Leave only the `expected` outputs, and those of the bakers that have not run, which are `waiting`, by pack.
+
+    A file that the journal does not know may be of such a baker too. Outside a bake tree, it is never removed.
+    """
+    records, nobody = tree.journal.records, set[str]()
+
+    def is_kept(path: str) -> bool:
+        bakers = waiting.get(path.partition("/")[0], nobody)
+        if path in records:
+            return not bakers.isdisjoint(records[path].baker.split())
+        return bool(bakers or not tree.owned or _PRIVATE.search(path))
+
+    if strays := tree.found.keys() - expected:
+        _repair_case(tree, expected, strays)
+    gone = [path for path in sorted(tree.found.keys() - expected) if not is_kept(path)]
+    lost = (path for path in records.keys() - expected if path not in tree.found and not is_kept(path))
+    discard(tree, gone + [path for path in lost if path.partition("/")[0] in tree.claimed])
+    emptied = tree.folders - parents(tree.found) if tree.owned else parents(gone) & tree.folders
+    for folder in sorted(emptied - (waiting.keys() - {ENGINE_CACHE}), reverse=True):
+        if not _PRIVATE.search(f"{folder}/"):
+            tree.remove_if_empty(folder)
+
+
+def discard(tree: Tree, paths: Collection[str]) -> None:
+    """Remove outputs, their records, and the folders inside packs that this leaves empty."""
+    for path in paths:
+        if path in tree.found and (tree.owned or _is_ours(tree, path)):
+            tree.remove(path)
+    tree.journal.commit({path: None for path in paths if path in tree.journal.records})
+    for folder in sorted(parents(paths) & tree.folders, reverse=True):
+        if "/" in folder:
+            tree.remove_if_empty(folder)
