@@ -20,13 +20,13 @@ class Reader:
 
     def __init__(self, files: PackFiles, earlier: Callable[[str], bytes | None]) -> None:
         self._files, self._earlier = files, earlier
-        self.reads: dict[str, tuple[int, str]] = {}
+        self.reads: dict[str, tuple[str, int, str]] = {}
 
     def find(self, *names: str) -> str | None:
         """The first of `names` that the pack has."""
         for name in names:
             stat = self._files.stats.get(name, ABSENT)
-            self.reads.setdefault(name, (stat[2], MISSING if stat is ABSENT else PRESENT))
+            self.reads.setdefault(name, (name, stat[2], MISSING if stat is ABSENT else PRESENT))
             if stat is not ABSENT:
                 return name
         return None
@@ -38,11 +38,12 @@ class Reader:
             raise BakeError(f"the pack has no {name}")
         data, stamp = self._files.read(name)
         digest, before = digest_of(data), self.reads.get(name)
-        self.reads[name] = (stamp, digest) if not before or before[1] in (PRESENT, digest) else (0, UNSTEADY)
+        steady = not before or before[2] in (PRESENT, digest)
+        self.reads[name] = (name, stamp, digest) if steady else (name, 0, UNSTEADY)
         return data
 
     def read_baked(self, path: str) -> bytes | None:
         """The output `<Pack>/<path>`, if a baker of an earlier order makes it."""
         data = self._earlier(path)
-        self.reads[BAKED + path] = 0, MISSING if data is None else digest_of(data)
+        self.reads[BAKED + path] = BAKED + path, 0, MISSING if data is None else digest_of(data)
         return data

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable
 from contextlib import suppress
 
-from gpubake.project.stamps import Stat, stat_of
+from gpubake.project.stamps import Stat, listing, stat_of
 
 NOT_A_FILE: Stat = (-1, 0, 0)
 """A link, or anything else that is neither file nor folder."""
@@ -30,8 +30,8 @@ def list_tree(root: str, tops: list[str]) -> tuple[dict[str, Stat], set[str]]:
     folders, pending = set(tops), list(tops)
     while pending:
         prefix = f"{pending.pop()}/"
-        with os.scandir(f"{root}/{prefix}") as scan:
-            for entry in scan:
+        with listing(f"{root}/{prefix}") as entries:
+            for entry in entries:
                 if entry.is_file(follow_symlinks=False):
                     files[prefix + entry.name] = stat_of(entry.stat())
                 elif is_folder(entry.stat(follow_symlinks=False)):

@@ -1,18 +1,17 @@
 """Decides which jobs must run, by comparing what each one read the last time with what is there now."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from gpubake.bakers.base import Job
 from gpubake.bakers.reader import BAKED, MISSING, PRESENT
-from gpubake.pipeline.journal import Record
+from gpubake.pipeline.journal import Read, Record
 from gpubake.pipeline.plan import Step
 from gpubake.pipeline.recipe import difference
 from gpubake.pipeline.tree import Tree
 from gpubake.project.sources import PackFiles
 from gpubake.project.stamps import ABSENT
 
-Reads = Sequence[Sequence[Any]]
+Reads = Sequence[Read]
 
 
 class Earlier:
@@ -53,7 +52,7 @@ def confirm_reads(reads: Reads, files: PackFiles, earlier: Earlier) -> Reads | s
             stamp, now = files.digest(name)
             if now != digest:
                 return f"{name} changed"
-        confirmed.append([name, stamp, digest])
+        confirmed.append((name, stamp, digest))
     return confirmed
 
 

@@ -43,7 +43,7 @@ def _list_jobs(step: Step) -> Step:
         else:
             step.jobs.append(job)
     step = step._replace(index_name=step.baker.index_name(step.pack) if step.jobs else None)
-    if not ESCAPES.search(f"/{'/'.join(step.outputs())}/x"):
+    if not ESCAPES.search("/".join(["", *[job.output for job in step.jobs], step.index_name or "x", ""])):
         return step
     escaping = [
         job for job in (*step.jobs, Job(step.name, step.index_name or "x")) if ESCAPES.search(f"/{job.output}/")

@@ -1,6 +1,6 @@
 """`Baking.report.json`, in the engine's schema 1. docs/report.md says where gpubake's differs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from heapq import nlargest
 from typing import Any, NamedTuple
@@ -41,9 +41,9 @@ class _Files:
     """Sizes of files, summed up."""
 
     def __init__(self, sizes: Mapping[str, int] = {}) -> None:
-        by_kind: dict[str, list[int]] = {}
+        by_kind = defaultdict[str, list[int]](list)
         for name, size in sizes.items():
-            by_kind.setdefault(extension(name), []).append(size)
+            by_kind[extension(name)].append(size)
         self.counts = Counter({kind: len(own) for kind, own in by_kind.items()})
         self.bytes = Counter({kind: sum(own) for kind, own in by_kind.items()})
         least = nlargest(TOP, sizes.values())[-1] if sizes else 0

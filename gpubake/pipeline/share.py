@@ -37,7 +37,7 @@ def run_share(
     done, results = outcome.activity, []
 
     def store(job: Job, content: bytes, entry: str) -> None:
-        path, reads = f"{step.pack}/{job.output}", [[name, *seen] for name, seen in readers[job].reads.items()]
+        path, reads = f"{step.pack}/{job.output}", list(readers[job].reads.values())
         digest, stamp, changed = tree.put(path, content, newest_of(reads, step.files))
         (done.changed if changed else done.unchanged)[job.output] = len(content)
         outcome.made[path] = job.source, job.argument, reads, digest, stamp, entry

@@ -51,7 +51,8 @@ def sweep(tree: Tree, expected: set[str], waiting: Mapping[str, set[str]]) -> No
 
     if strays := tree.found.keys() - expected:
         _repair_case(tree, expected, strays)
-    gone = [path for path in sorted(tree.found.keys() - expected) if not is_kept(path)]
+        strays = tree.found.keys() - expected
+    gone = [path for path in sorted(strays) if not is_kept(path)]
     lost = (path for path in records.keys() - expected if path not in tree.found and not is_kept(path))
     discard(tree, gone + [path for path in lost if path.partition("/")[0] in tree.claimed])
     emptied = tree.folders - parents(tree.found) if tree.owned else parents(gone) & tree.folders

@@ -2,8 +2,9 @@
 
 import os
 import re
+import stat
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
@@ -13,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 from gpubake.errors import BakeError, ConfigError
 from gpubake.project.globs import path_filter
 from gpubake.project.model import Pack
-from gpubake.project.stamps import Stat, digest_of, read_file, source_stat
+from gpubake.project.stamps import Stat, digest_of, listing, read_file, source_stat
 
 STATE_FOLDER = ".gpubake"
 REPORT = "Baking.report.json"
@@ -51,30 +52,33 @@ class Folder:
         self.path, self._root = path, f"{path}/"
         self.stats: dict[str, Stat] = {}
         self.links: list[str] = []
-        self._salt, self._listed = salt, now = _salt(path), time.time_ns()
+        self._salt, self._listed = _salt(path), time.time_ns()
         pending: list[tuple[str, str, tuple[str, ...]]] = [(os.path.realpath(path), "", ())]
         while pending:
             folder, prefix, above = pending.pop()
-            with os.scandir(folder) as scan:
-                entries = {entry.name: entry for entry in scan}
-            if prefix and (STATE_FOLDER in entries or REPORT in entries):
-                continue
-            for name, entry in entries.items():
-                if name[0] in ".~":
+            with listing(folder) as entries:
+                if prefix and not {STATE_FOLDER, REPORT}.isdisjoint([entry.name for entry in entries]):
                     continue
-                if entry.is_symlink():
-                    self.links.append(os.path.realpath(entry))
-                if entry.is_file():
-                    try:
-                        self.stats[prefix + name] = source_stat(entry.stat(), salt, now)
-                    except FileNotFoundError:  # an editor's temporary file, gone since the listing
-                        continue
-                elif entry.is_dir():
-                    real = os.path.realpath(entry)
-                    if name[0] != "_" and real not in (*above, folder):
+                for name in self._add_files(folder, prefix, entries):
+                    if name[0] != "_" and (real := os.path.realpath(f"{folder}/{name}")) not in (*above, folder):
                         pending.append((real, f"{prefix}{name}/", (*above, folder)))
-                elif not os.path.exists(entry):  # a broken link fails the job that reads it, if one does
-                    self.stats[prefix + name] = (0, 0, 0)
+
+    def _add_files(self, folder: str, prefix: str, entries: list[os.DirEntry[str]]) -> Iterator[str]:
+        """Yields the subfolders."""
+        stats, salt, now = self.stats, self._salt, self._listed
+        for entry in entries:
+            if (name := entry.name)[0] in ".~":
+                continue
+            if entry.is_symlink():
+                self.links.append(os.path.realpath(f"{folder}/{name}"))
+            try:
+                if entry.is_file():
+                    stats[prefix + name] = source_stat(entry.stat(), salt, now)
+                elif stat.S_ISDIR(entry.stat().st_mode):
+                    yield name
+            except OSError:
+                if os.path.lexists(f"{folder}/{name}"):  # else it was an editor's temporary file
+                    stats[prefix + name] = (0, 0, 0)  # such as a broken link; it fails the job that reads it, if any
 
     def read(self, name: str) -> tuple[bytes, int]:
         data, status = read_file(self._root + name)

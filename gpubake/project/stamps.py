@@ -1,7 +1,8 @@
 """Telling whether a file has changed: by its stamp, which is cheap, and failing that by its content's digest."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from operator import attrgetter
 
 from xxhash import xxh3_128_hexdigest
@@ -30,6 +31,21 @@ def source_stat(status: os.stat_result, salt: int, now: int) -> Stat:
     changed = identity[-1]
     settled = now - changed > 2 * _SECOND or (now - changed > _SECOND // 32 and changed % _SECOND)
     return identity[0], identity[1], hash(identity) ^ salt if settled else 0
+
+
+@contextmanager
+def listing(folder: str) -> Iterator[list[os.DirEntry[str]]]:
+    """A folder's entries. Where it can, their `stat` starts from the open folder, which takes a third less time."""
+    with ExitStack() as closing:
+        opened: str | int = folder
+        if os.scandir in os.supports_fd:
+            opened = os.open(folder, os.O_RDONLY | os.O_NONBLOCK)
+            closing.callback(os.close, opened)
+        try:
+            entries = list(os.scandir(opened))
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, folder) from None
+        yield entries
 
 
 def read_file(path: str) -> tuple[bytes, os.stat_result]:

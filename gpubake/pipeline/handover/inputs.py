@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from gpubake.pipeline.disk import NOT_A_FILE
-from gpubake.pipeline.journal import Record
+from gpubake.pipeline.journal import Read, Record
 from gpubake.pipeline.roster import Duty
 from gpubake.pipeline.tree import Tree
 from gpubake.project.model import Project
@@ -68,24 +68,24 @@ def watched_files(duty: Duty, files: PackFiles, project: Project, log_name: str)
     return files, [name for name in files.stats if extension(name) in wanted]
 
 
-def current_reads(files: PackFiles, names: Collection[str], before: Record | None) -> Iterator[list[object]]:
+def current_reads(files: PackFiles, names: Collection[str], before: Record | None) -> Iterator[Read]:
     """A file is read only if its stamp is not the one in `before`."""
     known = {read[0]: read for read in before.reads} if before else {}
     for name in sorted(names):
         stamp = files.stats[name][2]
-        yield list(known[name]) if stamp and name in known and known[name][1] == stamp else [name, *files.digest(name)]
+        yield known[name] if stamp and name in known and known[name][1] == stamp else (name, *files.digest(name))
 
 
-def program_read(program: Path, before: Record | None) -> list[object]:
+def program_read(program: Path, before: Record | None) -> Read:
     stamp = source_stat(os.stat(program), 0, time.time_ns())[2]
     if stamp and before and before.reads[0][1] == stamp:
-        return list(before.reads[0])
+        return before.reads[0]
     from hashlib import file_digest
 
     from xxhash import xxh3_128
 
     with program.open("rb") as file:
-        return ["the engine's baker", stamp, file_digest(file, xxh3_128).hexdigest()]
+        return "the engine's baker", stamp, file_digest(file, xxh3_128).hexdigest()
 
 
 def what_changed(before: Record | None, now: Record) -> str | None:
