@@ -11,7 +11,7 @@ from tests.files import SHARED, needs_shared, read_tree
 
 pytestmark = needs_shared
 
-UNREAD = (".art", ".spr", ".zar", ".til", ".mos", ".bam", ".bos")
+UNREAD = (".art", ".mos", ".bam")
 CASES = sorted(case for kind in ("image", "pack", "text") for case in SHARED.glob(f"conformance/{kind}-*"))
 
 

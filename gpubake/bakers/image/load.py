@@ -10,14 +10,21 @@ from gpubake.formats import frm
 from gpubake.formats.fofrm import Direction, Reference, parse_fofrm
 from gpubake.formats.png import decode_png
 from gpubake.formats.rix import decode_rix
+from gpubake.formats.spr import decode_spr
 from gpubake.formats.sprite import MAX_FRAMES, MAX_PIXELS, Frame, Pixels, Sprite
 from gpubake.formats.tga import decode_tga
+from gpubake.formats.zar import decode_til, decode_zar
 from gpubake.project.sources import extension
 
 MAX_NESTING = 32
 
-_STILLS: dict[str, Callable[[bytes], Pixels]] = {"png": decode_png, "tga": decode_tga, "rix": decode_rix}
-_READABLE = (*_STILLS, "frm", "fr0", "fofrm")
+_STILLS: dict[str, Callable[[bytes], Pixels]] = {
+    "png": decode_png,
+    "tga": decode_tga,
+    "rix": decode_rix,
+    "zar": decode_zar,
+}
+_READABLE = (*_STILLS, "frm", "fr0", "til", "spr", "fofrm")
 
 
 @contextmanager
@@ -56,20 +63,24 @@ class _Loader:
 
     def __init__(self, reader: Reader, directions: int) -> None:
         self._reader, self._directions = reader, directions
-        self._loaded: dict[str, Sprite] = {}
+        self._loaded: dict[tuple[str, str], Sprite] = {}
         self._open: list[str] = []
 
-    def load(self, name: str) -> Sprite:
-        if name not in self._loaded:
-            self._loaded[name] = self._decode(name)
-        return self._loaded[name]
+    def load(self, name: str, options: str = "") -> Sprite:
+        if (name, options) not in self._loaded:
+            self._loaded[name, options] = self._decode(name, options)
+        return self._loaded[name, options]
 
-    def _decode(self, name: str) -> Sprite:
+    def _decode(self, name: str, options: str) -> Sprite:
         kind = extension(name)
         if kind in _STILLS:
             return Sprite([[Frame(_STILLS[kind](self._reader.read(name)))]])
         if kind in ("frm", "fr0"):
             return _load_frm(name, self._reader, self._directions)
+        if kind == "til":
+            return decode_til(self._reader.read(name))
+        if kind == "spr":
+            return decode_spr(self._reader.read(name), options, self._directions)
         if kind != "fofrm":
             raise BakeError(f"is of a format that gpubake cannot read; it reads {', '.join(_READABLE)}")
         if name in self._open:
@@ -100,18 +111,20 @@ class _Loader:
         """Of each child, the frames of its first direction; its own offset is dropped."""
         for reference in direction.references:
             with _inside(f"line {reference.line}: {reference.name}"):
-                child = self.load(self._resolve(name, reference))
+                child = self.load(*self._resolve(name, reference))
+                if any(isinstance(frame, int) for frame in child.directions[0]):
+                    raise BakeError("repeats a frame, which the engine does not allow in a part of a FOFRM")
             for frame in Sprite(child.directions[:1]).frames():
                 step = (frame.step[0] + reference.step[0], frame.step[1] + reference.step[1])
                 yield Frame(frame.pixels, direction.offset, step)
 
-    def _resolve(self, name: str, reference: Reference) -> str:
-        """Options between `$` and the extension are not part of a file's name."""
+    def _resolve(self, name: str, reference: Reference) -> tuple[str, str]:
+        """The file, and its options: what is between `$` and the extension."""
         folder, file = posixpath.split(posixpath.normpath(f"./{name}/../{reference.name}".replace("\\", "/")))
         stem, suffix = posixpath.splitext(file)
         base = posixpath.join(folder, stem.partition("$")[0])
         if found := self._reader.find(base + suffix, base + suffix.lower(), base + suffix.upper()):
-            return found
+            return found, stem.partition("$")[2]
         raise BakeError(f"the pack has no {base + suffix} (letter case counts)")
 
 
