@@ -1,3 +1,7 @@
+import json
+import os
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -5,6 +9,7 @@ import pytest
 from gpubake.cli import main
 from gpubake.formats.sprite import decode_sprite
 from tests.files import PACK, read_tree, write_tree
+from tests.game import Game
 
 
 @pytest.fixture(autouse=True)
@@ -27,3 +32,26 @@ def bake(tmp_path, capsys):
         )
 
     return run
+
+
+@pytest.fixture
+def game(tmp_path):
+    return Game(tmp_path)
+
+
+@pytest.fixture
+def fake_baker(tmp_path_factory, tmp_path):
+    """tests/fake_baker.py as a program. `calls()` gives what it was started with since the last call."""
+    script, folder = Path(__file__).with_name("fake_baker.py"), tmp_path_factory.mktemp("engine")
+    program = folder / ("fake_baker.bat" if os.name == "nt" else "fake_baker")
+    line = f'"{sys.executable}" -S "{script}"'
+    program.write_text(f"@{line} %*" if os.name == "nt" else f'#!/bin/sh\nexec {line} "$@"')
+    program.chmod(0o755)
+
+    def calls():
+        log = tmp_path / "engine.calls"
+        lines = log.read_text().splitlines() if log.exists() else []
+        log.unlink(missing_ok=True)
+        return list(map(json.loads, lines))
+
+    return SimpleNamespace(path=program, calls=calls)

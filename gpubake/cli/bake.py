@@ -53,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", choices=("auto", "cpu", "cuda"), default="auto", help="where kernels run (default: auto)")
     add("--jobs", type=positive, metavar="N", help="threads (default: one a core, up to 12)")
     add("--output", metavar="DIR", help="the folder to write, in place of Baking.BakeOutput")
+    add("--output-root", metavar="DIR", help="what a relative Baking.BakeOutput starts from")
     add("--force", action="store_true", help="bake every file again, stale or not")
     add("--sub-config", **many, metavar="NAME", help="apply a [SubConfig]; may be repeated")
     add("--set", **many, type=_setting, metavar="KEY=VALUE", help="override a setting; may be repeated")
@@ -140,6 +141,7 @@ def run(arguments: Sequence[str]) -> int:
         sub_configs=options.sub_config,
         overrides=options.set,
         output=options.output,
+        output_root=options.output_root,
         engine_profile=options.engine_profile,
         engine_dir=options.engine_dir,
         engine_limits=dict(options.engine_limit),

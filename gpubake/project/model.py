@@ -134,6 +134,7 @@ def load_project(
     sub_configs: Iterable[str] = (),
     overrides: Iterable[tuple[str, str]] | Mapping[str, str] = (),
     output: PathLike | None = None,
+    output_root: PathLike | None = None,
     engine_profile: str | None = None,
     engine_dir: PathLike | None = None,
     engine_limits: Mapping[str, str] = {},
@@ -159,5 +160,5 @@ def load_project(
         settings.apply("SpriteMesh.Enabled", Layer("True", "the default", path))
     for name, value in given:
         settings.apply(name, Layer(value, "the command line", Path()))
-    tree = Path(output) if output else settings.path("Baking.BakeOutput")
+    tree = Path(output) if output else settings.path("Baking.BakeOutput", Path(output_root) if output_root else None)
     return Project(config or path, profile, settings, _drop_ignored(packs, settings), tree, data, chosen, given)

@@ -103,10 +103,13 @@ class Settings:
         loose = self.profile.loose_settings
         return self._note(name, [quoted or plain for quoted, plain in _WORD.findall(text)] if loose else text.split())
 
-    def path(self, name: str) -> Path:
+    def path(self, name: str, start: Path | None = None) -> Path:
+        """A relative one is from `start`, or else from the folder of whatever set it."""
         if not (text := self.text(name)):
             raise ConfigError(f"{self.place(name)}: {name} is empty; it must name a folder")
-        return relative_to(self._layers[name][-1].folder, text.strip('"') if self.profile.loose_settings else text)
+        return relative_to(
+            start or self._layers[name][-1].folder, text.strip('"') if self.profile.loose_settings else text
+        )
 
     def paths(self, name: str) -> list[Path]:
         self.text(name)
