@@ -11,6 +11,7 @@ each `.fodlg` names an output, and becomes a copy of it. A source that is `hang`
 import configparser
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -29,8 +30,12 @@ SOURCES = {
 
 
 def spin():
-    Path("engine.pid").write_text(str(os.getpid()))
-    time.sleep(600)
+    with open("engine.spins", "a") as file:
+        if os.name != "nt":
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX)
+        time.sleep(600)
 
 
 def read_config(path):
@@ -43,6 +48,13 @@ def read_config(path):
         parser.read_string(section)
         packs += [parser[name] for name in parser.sections() if name == "ResourcePack"]
     return root, packs
+
+
+def sources_of(baker, pack, project):
+    folders = [project / word for word in pack.get("InputDirs", "").split()]
+    paths = [(folder, path) for folder in folders for path in folder.rglob(f"*.{SOURCES.get(baker)}")]
+    kept = {p.relative_to(f).as_posix(): p for f, p in paths if not p.match(pack.get("ExcludePatterns", "nothing"))}
+    return dict(sorted(kept.items()))
 
 
 def outputs_of(baker, pack, sources, summary, baked):
@@ -74,6 +86,7 @@ def bake(config, output, forced):
     root, packs = read_config(config)
     if any(not ORDERS.keys() & pack["Bakers"].split() for pack in packs):
         spin()
+    root = re.sub(r"\$FILE{(.*?)}", lambda match: (config.parent / match[1]).read_text(), root)
     summary, claimed = root + " ".join(pack["Name"] for pack in packs), set()
 
     def baked(name):
@@ -82,10 +95,7 @@ def bake(config, output, forced):
     for order in sorted(set(ORDERS.values())):
         changed = False
         for pack, baker in ((p, b) for p in packs for b in p["Bakers"].split() if ORDERS.get(b) == order):
-            folders = [config.parent / word for word in pack.get("InputDirs", "").split()]
-            sources = {
-                p.relative_to(f).as_posix(): p for f in folders for p in sorted(f.rglob(f"*.{SOURCES.get(baker)}"))
-            }
+            sources = sources_of(baker, pack, config.parent)
             for text in map(Path.read_bytes, sources.values()):
                 if text in (b"hang", b"crash"):
                     print("FATAL ERROR!" if text == b"crash" else "Working", flush=True)

@@ -71,3 +71,9 @@ def rgba(alpha):
 
 
 DOT = png(rgba([[255]]))
+
+
+def without_times(report):
+    if isinstance(report, dict):
+        return {key: without_times(value) for key, value in report.items() if key != "durationMs"}
+    return list(map(without_times, report)) if isinstance(report, list) else report

@@ -13,7 +13,7 @@ from gpubake.cli import main
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.formats.sprite import decode_sprite
 from gpubake.selftest import sample_frames
-from tests.files import DOT, PACK, frm, png, read_tree, rgba, write_tree
+from tests.files import DOT, PACK, frm, png, read_tree, rgba
 from tests.judge import judge
 from tests.shapes import SLIVER
 
@@ -127,9 +127,12 @@ def test_progress_is_shown_only_on_a_terminal(bake, monkeypatch):
     assert "/40" in terminal.getvalue()
 
 
-@pytest.mark.parametrize(("arguments", "unwanted"), [(["--help"], "numpy"), ([], "numba")])
-def test_heavy_imports_wait_until_they_are_needed(tmp_path, arguments, unwanted):
-    write_tree(tmp_path, {"Game.fomain": PACK, "Art/a.png": DOT})
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"), [(["--help"], "numpy"), ([], "numba"), (["-SpriteMesh.Enabled"], "numpy")]
+)
+def test_heavy_imports_wait_until_they_are_needed(bake, arguments, unwanted):
+    """With meshes on there is nothing to do, and with them off there is."""
+    bake({"Art/a.png": DOT}, "-SpriteMesh.Enabled")
     command = [sys.executable, "-X", "importtime", "-m", "gpubake", *arguments]
     run = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PYTHONPATH": str(ROOT)})
     assert run.returncode == 0

@@ -205,3 +205,39 @@ def test_folder_links_are_followed_but_not_round_a_loop(bake, tmp_path):
     except OSError:
         pytest.skip("this user may not make links")
     assert sorted(bake({}).tree) == ["Art/a.json", "Art/link/b.json"]
+
+
+@pytest.mark.parametrize("bakers", ["Rawcopy", "Image Rawcopy"], ids=["the only one", "one of several"])
+def test_a_misspelt_baker_is_an_error_that_lists_the_names(bake, bakers):
+    result = bake({"Art/a.png": DOT}, config=PACK.replace("Image RawCopy", bakers))
+    assert (result.code, result.tree) == (2, {})
+    assert "(did you mean RawCopy?); the bakers are Metadata, Config," in result.err
+
+
+def test_the_first_setting_survives_a_byte_order_mark(bake):
+    result = bake({"Art/a.txt": "1"}, config="\ufeffBaking.RawCopyFileExtensions = txt\n" + PACK)
+    assert result.tree == {"Art/a.txt": b"1"}
+
+
+def test_a_config_needs_no_setting_at_all(bake):
+    result = bake({"Art/a.json": "1", "Art/b.png": DOT})
+    assert (result.code, len(result.tree)) == (0, 3)
+
+
+def test_the_archive_that_was_named_is_read_and_not_its_twin(bake):
+    files = {"p.dat": dat(b"a.json", b"dat"), "p.zip": zipped({"a.json": "zip"})}
+    result = bake(files, config="[ResourcePack]\nName = P\nInputFiles = p.dat\nBakers = RawCopy")
+    assert result.tree == {"P/a.json": b"dat"}
+
+
+def test_a_sub_config_can_add_a_files_value(bake):
+    config = PACK + "[SubConfig]\nName = S\nBaking.RawCopyFileExtensions = +$FILE{more}"
+    result = bake({"more": "txt\n", "Art/a.txt": "", "Art/b.json": ""}, "--sub-config", "S", config=config)
+    assert result.tree.keys() == {"Art/a.txt", "Art/b.json"}
+
+
+def test_an_edited_archive_rebakes_only_the_members_that_differ(game):
+    config = "[ResourcePack]\nName = P\nInputFiles = p.bos\nBakers = RawCopy"
+    game.bake({"Game.fomain": config, "p.bos": zipped({"a.json": "1", "b.json": "1", "c.json": "1"})})
+    result = game.rebake({"p.bos": zipped({"a.json": "1", "b.json": "2"})})
+    assert (result.baked.keys(), result.removed) == ({"P/b.json"}, ["P/c.json"])

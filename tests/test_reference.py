@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from gpubake.cli import main
-from tests.files import SHARED, needs_shared, read_tree
+from tests.files import SHARED, needs_shared, read_tree, without_times
 
 pytestmark = needs_shared
 
@@ -48,3 +48,23 @@ def test_meshes_are_sound_and_beat_the_engine(name, lead, share):
     assert (totals["faults"], totals["without_guard_band"]) == (0, 0)
     assert totals["mean_lead"] >= lead
     assert totals["share_at_least_peer"] >= share
+
+
+def shape(value):
+    """Every path of keys in a report. A list counts as one item with the keys of them all."""
+    if isinstance(value, dict):
+        return {(key, *rest) for key, item in value.items() for rest in shape(item) | {()}}
+    return set().union(*map(shape, value)) if isinstance(value, list) else set()
+
+
+def test_the_report_has_the_engines_keys_and_its_counts_of_the_sources(tmp_path):
+    assert main([str(SHARED / "sprites/modern"), "--output", "Baking"]) == 0
+    ours = without_times(json.loads((tmp_path / "Baking/Baking.full.report.json").read_text()))
+    theirs = without_times(json.loads((SHARED / "formats/sample.report.json").read_text()))
+    assert shape(ours) >= shape(theirs)
+    assert {path[-1] for path in shape(ours) if path[0] != "gpubake"} == {path[-1] for path in shape(theirs)}
+    assert (ours["mode"], ours["packs"][0]["inputs"]) == (theirs["mode"], theirs["packs"][0]["inputs"])
+    details, expected = (report["bakers"][0]["details"] for report in (ours, theirs))
+    assert (details["counters"], details["histograms"]) == (expected["counters"], expected["histograms"])
+    for key in ("settings", "sourceComponentHistogram", "dilatedComponentHistogram"):
+        assert details["spriteMesh"][key] == expected["spriteMesh"][key]

@@ -23,16 +23,18 @@ def _is_ours(tree: Tree, path: str) -> bool:
     return record is not None and tree.holds(path, record.digest)
 
 
-def _repair_case(tree: Tree, expected: set[str], strays: Collection[str]) -> None:
-    """Where the disk ignores letter case, writing under the new name would leave the old one. Folders go first."""
-    folders = parents(expected)
-    theirs = set() if tree.owned else parents(path for path in strays if not _is_ours(tree, path))
+def _repair_case(tree: Tree, expected: set[str], kept: set[str]) -> None:
+    """Where the disk ignores letter case, writing under the new name would leave the old one. Folders go first.
+
+    Where it does not, both spellings can be in use, and a folder with a file that is `kept` stays as it is.
+    """
+    folders, in_use = parents(expected), parents(kept)
     for depth in range(max((folder.count("/") for folder in folders - tree.folders), default=-1) + 1):
         for old, new in list(_miscased(tree.folders, {folder for folder in folders if folder.count("/") == depth})):
-            if old not in theirs and old.rpartition("/")[0] == new.rpartition("/")[0]:
+            if old.rpartition("/")[0] == new.rpartition("/")[0] and (old not in in_use or (tree.root / new).exists()):
                 tree.rename(old, new)
     for old, new in list(_miscased(tree.found, expected)):
-        if tree.owned or _is_ours(tree, old):
+        if (old not in kept and (tree.owned or _is_ours(tree, old))) or (tree.root / new).exists():
             tree.rename(old, new)
 
 
@@ -50,7 +52,7 @@ def sweep(tree: Tree, expected: set[str], waiting: Mapping[str, set[str]]) -> No
         return bool(bakers or not tree.owned or _PRIVATE.search(path))
 
     if strays := tree.found.keys() - expected:
-        _repair_case(tree, expected, strays)
+        _repair_case(tree, expected, set(filter(is_kept, strays)))
         strays = tree.found.keys() - expected
     gone = [path for path in sorted(strays) if not is_kept(path)]
     lost = (path for path in records.keys() - expected if path not in tree.found and not is_kept(path))

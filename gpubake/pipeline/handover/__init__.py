@@ -80,11 +80,9 @@ class Handover:
         started, old, survey = time.perf_counter(), self._tree.journal.records, self._survey()
         self.outputs = {path: digest for path, digest in self.outputs.items() if _pack_of(path) in self._bakers}
         everything = forced or inputs.what_changed(old.get(_SETUP), survey[_SETUP])
-        reasons = {
-            _pack_of(path): "an output is missing or damaged"
-            for path in self.outputs
-            if path in native or not self._restorable(path)
-        }
+        if not everything and not native.isdisjoint(self.outputs):
+            everything = "gpubake now makes one of its outputs"
+        reasons = {_pack_of(path): "an output is damaged" for path in self.outputs if not self._restorable(path)}
         for key, (duty, _) in self._handed.items():
             if reason := everything or inputs.what_changed(old.get(key), survey[key]):
                 reasons[duty.pack.name] = reason
@@ -119,10 +117,10 @@ class Handover:
 
         stage, engine = self._stage, Engine(self._project, self._request, self._duties, self._tree, self._program)
         self._prepare_stage(changed, wipe)
-        self.overlays, shown = {}, [path for path in self._shown if path not in self.outputs]
+        self.overlays = {}
         for last_chance in (False, False, True):
             before = stage.files()
-            with stage.showing(shown) as overwritten:
+            with stage.showing(self._shown) as overwritten:
                 failure, report = engine.run(stage.root)
             if failure or not self.overlays:
                 self.overlays = entries_of(report, self._bakers)
@@ -151,13 +149,16 @@ class Handover:
         unsteady: dict[str, None] = {}
         with ExitStack() as closing:
             mounts = Mounts(closing)
-            for key, (duty, _) in self._handed.items():
+            for key, (duty, files) in self._handed.items():
                 try:
                     stats = PackFiles(mounts.files_of(duty.pack).mounts).stats
                 except (BakeError, ConfigError):
                     stats = {}
-                if any(stamp and stamp != stats.get(name, ABSENT)[2] for name, stamp, _ in survey[key].reads):
-                    unsteady[key] = None
+                before = PackFiles(files.mounts).stats
+                for name, stamp, _ in survey[key].reads:
+                    now = stats.get(name, ABSENT)
+                    if now[:2] != before[name][:2] or (stamp and stamp != now[2]):
+                        unsteady[key] = None
         return unsteady
 
     def _publish(self, reasons: dict[str, str]) -> dict[str, Record]:
