@@ -274,3 +274,5 @@ def test_a_wrong_program_or_name_is_refused(game):
         game.bake(engine_baker="nowhere")
     with pytest.raises(gpubake.ConfigError, match="did you mean Effect"):
         game.bake(hand_over=["Efect"])
+    with pytest.raises(gpubake.ConfigError, match=r"holds no \.fomain"):
+        gpubake.bake("Art", hand_over="Image", **game.options)

@@ -5,11 +5,13 @@ import os
 import signal
 import sys
 import threading
+import zipfile
 
 import pytest
 
 import gpubake
 from gpubake.pipeline import workers
+from tests.files import PACK
 from tests.game import picture, posix_only, wait_for
 
 COUNT = 4000
@@ -115,7 +117,12 @@ def test_forked_workers_give_what_threads_give(game, monkeypatch, meshes):
     forks, pool = [], workers.Pool
     monkeypatch.setattr(workers, "can_fork", lambda: not forks)
     monkeypatch.setattr(workers, "Pool", lambda *arguments: forks.append(arguments[2]) or pool(*arguments))
-    result = game.rebake(MANY | {"Art/bad.png": ""}, jobs=2, settings={"SpriteMesh.Enabled": meshes})
+    with zipfile.ZipFile(game.root / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in MANY.items():
+            archive.writestr(name, content)
+    result = game.rebake(
+        {"Art/bad.png": "", "Game.fomain": PACK + "InputFiles = a.zip"}, jobs=2, settings={"SpriteMesh.Enabled": meshes}
+    )
     assert forks == [True, False]
     assert result.report["bakers"][0]["details"]["counters"]["collections"] == COUNT
     assert game.try_bake(settings={"SpriteMesh.Enabled": meshes}).up_to_date == COUNT

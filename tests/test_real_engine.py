@@ -36,6 +36,9 @@ def test_conformance():
 def test_a_plain_engine_bake_afterwards_rewrites_nothing(game, monkeypatch, case):
     copy_case(game, case, monkeypatch)
     game.bake()
+    for source in game.root.glob("[!B]*/**/*.*"):
+        source.touch()
+    game.bake()
     before = game.tree()
     subprocess.run([ENGINE, "-ApplyConfig", "Game.fomain"], check=True, capture_output=True, timeout=60)
     report = json.loads((game.output / "Baking.report.json").read_text())

@@ -37,6 +37,12 @@ def test_any_other_folder_loses_only_what_gpubake_wrote_and_nobody_changed(game,
     assert not (game.output / "Art/sub").exists()
 
 
+def test_in_any_other_folder_a_file_with_an_outputs_name_is_moved_aside(game):
+    game.bake({"Art/a.json": "1", "Baking/Art/a.json": "mine", "Baking/.displaced/1/Art/a.json": "older"})
+    game.bake({"Art/a.json": "2"})
+    assert game.tree() == {"Art/a.json": b"2", ".displaced/1/Art/a.json": b"older", ".displaced/2/Art/a.json": b"mine"}
+
+
 def test_a_pack_that_is_renamed_or_dropped_goes_but_another_projects_stays(game, bake):
     game.bake({"Art/a.png": DOT, "Game.fomain": PACK + pack("Gui", "Image", "Art")})
     game.rebake({"Game.fomain": pack("Ui", "Image", "Art")})

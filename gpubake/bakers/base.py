@@ -64,6 +64,9 @@ class Baker:
             except BakeError as error:
                 yield Failed(job, str(error))
 
+    def warm_up(self, device: Device) -> None:
+        """Import and compile what baking will need. Called before workers are forked, so that it is done once."""
+
     def index_name(self, pack: str) -> str | None:
         """The output that sums up all of a pack's jobs, if there is one: their entries, in the order of their names."""
         return None

@@ -1,7 +1,11 @@
 """What one baker did for one pack."""
 
-from gpubake.bakers.base import Baker
+from collections.abc import Collection
+from typing import NamedTuple
+
+from gpubake.bakers.base import Baker, Job
 from gpubake.bakers.tally import Tally
+from gpubake.pipeline.plan import Step
 
 
 class Activity:
@@ -24,3 +28,11 @@ class Activity:
         self.unchanged |= other.unchanged
         self.failures += other.failures
         self.tally.add(other.tally)
+
+
+class Task(NamedTuple):
+    """Some of a step's jobs, and where to note what comes of them."""
+
+    step: Step
+    jobs: Collection[Job]
+    activity: Activity

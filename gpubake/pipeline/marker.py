@@ -7,6 +7,7 @@ import logging
 import os
 from pathlib import Path
 
+from gpubake.pipeline.request import Request
 from gpubake.pipeline.tree import Tree
 
 MARKER = "Resources.build-hash"
@@ -19,39 +20,44 @@ def read_marker(path: Path) -> bytes | None:
 class Marker:
     """With a hash given, the tree has no marker while it is being baked. That hash waits among the state meanwhile."""
 
-    def __init__(self, tree: Tree, given: str | None) -> None:
+    def __init__(self, tree: Tree, request: Request, partial: bool) -> None:
         self._tree, self._path, self._waiting = tree, tree.root / MARKER, tree.state / MARKER
-        self._given = os.fsencode(given) if given else None
+        self._given = os.fsencode(request.build_hash) if request.build_hash else None
         self._before = read_marker(self._path) or read_marker(self._waiting)
-        self._frozen = False
+        self.partial = partial  # some bakers or files are left out
         self.text = os.fsdecode(self._given or self._before or b"")
 
-    def rebuild_reason(self, force: bool) -> str:
-        if force:
-            return "requested"
-        if self._given and self._before not in (None, self._given):
-            return "build_hash_changed"
-        unmarked = self._given and not self._before
-        return "missing_build_hash" if unmarked or not self._tree.journal.records else "incremental"
+        self.reason = "incremental"  # as the report has it
+        self.forced: str | None = None  # why every job must run, stale or not
+        if request.force:
+            self.reason, self.forced = "requested", "the bake is forced"
+        elif self._given and self._before not in (None, self._given):
+            self.reason, self.forced = "build_hash_changed", "the build hash changed"
+        elif not tree.journal.records:  # every job is stale anyway
+            self.reason = "missing_build_hash"
+        elif self._given and not self._before:
+            self.reason, self.forced = "missing_build_hash", "the tree has no build hash"
 
-    def begin(self, partial: bool) -> None:
+    def _may_become(self, build_hash: bytes) -> bool:
         """A bake that leaves things out must not pass off what another build baked as this one's."""
-        self._frozen = partial and self._before not in (None, self._given)
-        if self._given and not self._frozen:
+        return not self.partial or self._before in (None, build_hash)
+
+    def begin(self) -> None:
+        if self._given and self._may_become(self._given):
             if read_marker(self._path) == self._given:
                 os.replace(self._path, self._waiting)
             else:
                 self._tree.settle(self._waiting, self._given)
                 self._path.unlink(missing_ok=True)
 
-    def finish(self, engines: bytes | None, partial: bool) -> None:
-        """After a bake without failures."""
+    def finish(self, engines: bytes | None) -> None:
+        """After a bake without failures. `engines` is the hash of the engine's baker, if that took part."""
         if self._given and engines and engines != self._given:
             message = "warning: the engine's baker is of the build %s, not %s; run by itself, it will delete this tree"
             logging.getLogger("gpubake").warning(message, os.fsdecode(engines), self.text)
-        if self._given and not self._frozen:
+        if self._given and self._may_become(self._given):
             os.replace(self._waiting, self._path)
-        elif engines and not self._given and not (partial and self._before not in (None, engines)):
+        elif engines and not self._given and self._may_become(engines):
             self._tree.settle(self._path, engines)
             self._waiting.unlink(missing_ok=True)
             self.text = os.fsdecode(engines)

@@ -81,6 +81,8 @@ def make_roster(project: Project, request: Request) -> Roster:
     # The engine's bakers read one another's outputs, so one that is chosen brings those of earlier orders along.
     last = max((orders[name] for name in foreign if name in chosen), default=0)
     handed = [name for name in foreign if request.engine_baker and (name in chosen or orders[name] < last)]
+    if handed and not project.config:
+        raise ConfigError(f"{project.path} holds no .fomain, and the engine's baker needs one")
     duties = []
     for pack in project.packs:
         names = sorted((name for name in orders if name in pack.bakers), key=orders.__getitem__)

@@ -2,11 +2,12 @@
 
 import errno
 import json
+import logging
 import os
 import threading
-import time
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -137,15 +138,29 @@ class Tree:
         digest = digest_of(content)
         changed = self.found.get(path, ABSENT)[0] != len(content) or not self.holds(path, digest)
         if changed:
+            if not self.owned and path in self.found and path not in self.journal.records:
+                self._displace(path)
             self.make_folder(path.rpartition("/")[0])
             self.replace(self._prefix + path, content)
             self.restat(path)
         return digest, self.keep_newer(path, newest), changed
 
+    def _displace(self, path: str) -> None:
+        """Outside a bake tree, a file that has an output's name may be somebody's only copy."""
+        places = (f".displaced/{number}/{path}" for number in count(1))
+        place = next(place for place in places if not os.path.lexists(self._prefix + place))
+        self.make_folder(place.rpartition("/")[0])
+        os.rename(self._prefix + path, self._prefix + place)
+        message = "warning: %s was not gpubake's, and has made way for an output; it is now %s"
+        logging.getLogger("gpubake").warning(message, self._prefix + path, self._prefix + place)
+
     def keep_newer(self, path: str, newest: int) -> int:
         """See that an output is no older than its newest source, since the engine goes by dates. Returns its stamp."""
         if self.found[path][1] < newest:
-            os.utime(self._prefix + path, ns=(max(newest, time.time_ns()),) * 2)
+            os.utime(self._prefix + path)
+            self.restat(path)
+        if self.found[path][1] < newest:  # a source from the future; only a file's owner may give it such a date
+            os.utime(self._prefix + path, ns=(newest, newest))
             self.restat(path)
         return self.found[path][2]
 

@@ -2,19 +2,16 @@
 
 import sys
 import time
-from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, wait
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
-from typing import NamedTuple
+from queue import Empty, SimpleQueue
 
-from gpubake.bakers.base import Job
 from gpubake.devices import choose_device
 from gpubake.errors import BakeError
-from gpubake.kernels.device import Device
-from gpubake.pipeline.activity import Activity
+from gpubake.pipeline.account import Account
+from gpubake.pipeline.activity import Task
 from gpubake.pipeline.freshness import Earlier
-from gpubake.pipeline.plan import Step
 from gpubake.pipeline.pool import Pool, can_fork
 from gpubake.pipeline.request import Request
 from gpubake.pipeline.share import Outcome, run_share
@@ -24,12 +21,6 @@ from gpubake.project.stamps import ABSENT
 
 _JOB_BYTES = 4096  # what handling a file costs, however small it is, in bytes of source
 _MANY_JOBS = 1000
-
-
-class Task(NamedTuple):
-    step: Step
-    jobs: Collection[Job]
-    activity: Activity
 
 
 def _costs(task: Task) -> list[int]:
@@ -51,19 +42,19 @@ def _shares(task: Task, costs: list[int], most_bytes: int) -> Iterator[Task]:
 
 
 class Workers:
-    def __init__(self, tree: Tree, request: Request, workers: int) -> None:
-        self._tree, self._request, self._workers = tree, request, workers
+    def __init__(self, tree: Tree, request: Request, account: Account) -> None:
+        self._tree, self._request, self._account, self._workers = tree, request, account, account.threads
         self._done = self._total = 0
         self._clock = 0.0
         self._refused: list[str] = []
-        self.device: Device | None = None
 
     def run(self, tasks: Sequence[Task], earlier: Earlier) -> None:
         """The tasks of one order. What is finished is in the journal and in their activities, however this ends."""
         costs, count = [_costs(task) for task in tasks], sum(len(task.jobs) for task in tasks)
         kernel_bytes = sum(sum(own) for task, own in zip(tasks, costs, strict=True) if task.step.baker.uses_kernels)
         device = choose_device(self._request.device if kernel_bytes else "cpu", kernel_bytes // self._workers)
-        self.device = device if kernel_bytes else self.device
+        if kernel_bytes:
+            self._account.device = device.name
         total = sum(map(sum, costs))
         size = min(device.batch_pixels, total // (4 * self._workers))
         shares = [share for task, own in zip(tasks, costs, strict=True) for share in _shares(task, own, size)]
@@ -75,42 +66,46 @@ class Workers:
         # Small files are nearly all Python and quick system calls, and two threads are then slower than one.
         small = count >= _MANY_JOBS and total < 4 * _JOB_BYTES * count and self._workers > 1
         fork = small and device.lanes == 1 and can_fork()
-        if fork:  # one job first, so that what it imports and compiles is inherited
-            first = next((share for share in reversed(shares) if share.step.baker.uses_kernels), shares[-1])
-            *rest, job = first.jobs
-            shares[shares.index(first)] = first._replace(jobs=rest)
-            self._take(first._replace(jobs=[job]), run_share(first.step, [job], self._tree, device, earlier, int))
+        for task in {task.step.name: task for task in tasks}.values() if fork else ():
+            task.step.baker.warm_up(device)
         alone = small and not fork and not kernel_bytes and sys.platform == "linux"
         self._run_pool(Pool(work, 1 if alone else self._workers, fork), shares)
         discard(self._tree, self._refused)  # a clean bake would not have their old outputs
         self._refused.clear()
 
     def _run_pool(self, pool: Pool[Outcome], shares: list[Task]) -> None:
-        running: deque[tuple[Task, Future[Outcome]]] = deque()
+        running: dict[Future[Outcome], Task] = {}
+        ended = SimpleQueue[Future[Outcome]]()
         try:
-            running.extend((share, pool.submit(number)) for number, share in enumerate(shares))
+            for number, share in enumerate(shares):
+                running[future := pool.submit(number)] = share
+                future.add_done_callback(ended.put)
             while running:
                 self._request.check_cancel()
-                if wait([running[0][1]], 0.05).done:
-                    share, future = running.popleft()
-                    self._take(share, future.result())
-                    if self._request.progress:
-                        self._request.progress(self._done, self._total)
+                try:
+                    future = ended.get(timeout=0.05)
+                except Empty:
+                    continue
+                self._take(running[future], outcome := future.result())
+                del running[future]
+                if outcome.disk_full:
+                    raise outcome.disk_full
+                if self._request.progress:
+                    self._request.progress(self._done, self._total)
         except BrokenExecutor:
             raise BakeError("a worker process was killed, perhaps for want of memory; try fewer --jobs") from None
         finally:
             pool.close()
-            for share, future in running:
+            for future, share in running.items():
                 if not future.cancelled() and not future.exception():
                     with suppress(OSError):
                         self._take(share, future.result())
 
     def _take(self, share: Task, outcome: Outcome) -> None:
-        share.activity.add(outcome.activity)
-        share.activity.seconds -= self._clock - (now := time.perf_counter())
-        self._clock, self._done = now, self._done + len(share.jobs)
-        self._refused += outcome.refused
-        self._tree.note(outcome.found)
         self._tree.journal.commit(outcome.records(share.step))
-        if outcome.disk_full:
-            raise outcome.disk_full
+        self._tree.note(outcome.found)
+        self._refused += outcome.refused
+        self._done += len(share.jobs)
+        before, self._clock = self._clock, time.perf_counter()
+        share.activity.add(outcome.activity)
+        share.activity.seconds += self._clock - before

@@ -61,6 +61,7 @@ class Folder:
                     continue
                 for name in self._add_files(folder, prefix, entries):
                     if name[0] != "_" and (real := os.path.realpath(f"{folder}/{name}")) not in (*above, folder):
+                        self.links += [real] if os.path.dirname(real) != folder else []
                         pending.append((real, f"{prefix}{name}/", (*above, folder)))
 
     def _add_files(self, folder: str, prefix: str, entries: list[os.DirEntry[str]]) -> Iterator[str]:
@@ -69,11 +70,11 @@ class Folder:
         for entry in entries:
             if (name := entry.name)[0] in ".~":
                 continue
-            if entry.is_symlink():
-                self.links.append(os.path.realpath(f"{folder}/{name}"))
             try:
                 if entry.is_file():
                     stats[prefix + name] = source_stat(entry.stat(), salt, now)
+                    if entry.is_symlink():
+                        self.links.append(os.path.realpath(f"{folder}/{name}"))
                 elif stat.S_ISDIR(entry.stat().st_mode):
                     yield name
             except OSError:
@@ -89,15 +90,24 @@ class Packed:
     """An archive. Its members have its date and stamp."""
 
     def __init__(self, path: Path, open_files: ExitStack) -> None:
-        from gpubake.project.archives import open_archive
-
-        file = open_files.enter_context(path.open("rb"))
-        _, modified, self._stamp = source_stat(os.fstat(file.fileno()), _salt(path), time.time_ns())
-        self.path, self._archive = path, open_archive(path, file)
+        self.path, self._open_files = path, open_files
         self.links: list[str] = []
+        modified = self._open()
         self.stats = {name: (size, modified, self._stamp) for name, size in self._archive.sizes.items()}
 
+    def _open(self) -> int:
+        from gpubake.project.archives import open_archive
+
+        file = self._open_files.enter_context(self.path.open("rb"))
+        _, modified, self._stamp = source_stat(os.fstat(file.fileno()), _salt(self.path), time.time_ns())
+        self._archive, self._process = open_archive(self.path, file), os.getpid()
+        return modified
+
     def read(self, name: str) -> tuple[bytes, int]:
+        if self._process != os.getpid():  # a forked worker would share its place in the file with the others
+            self._open()
+        if name not in self._archive.sizes:
+            raise BakeError("has just been taken out of its archive")
         return self._archive.read(name), self._stamp
 
 

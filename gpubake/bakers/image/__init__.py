@@ -39,12 +39,18 @@ class ImageBaker(Baker):
             elif kind in EXTENSIONS:
                 yield Job(name, name.lower() if kind == "frm" and name.startswith("art/critters/") else name)
 
-    def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
+    def _open(self) -> "Converter":
         with self._lock:
             from gpubake.bakers.image.convert import Converter  # imports NumPy, which an idle bake never needs
 
             self._converter = self._converter or Converter(self._settings, self.uses_kernels, self._directions)
-        return self._converter.convert(work, device)
+            return self._converter
+
+    def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
+        return self._open().convert(work, device)
+
+    def warm_up(self, device: Device) -> None:
+        self._open().warm_up(device)
 
     def index_name(self, pack: str) -> str:
         return f"SpriteInfo/{pack}.foinfo"

@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from gpubake.bakers.base import Baked, Failed, Job
 from gpubake.bakers.image.census import take_census
 from gpubake.bakers.image.crop import apply_fit
@@ -59,6 +61,10 @@ class Converter:
     def __init__(self, settings: MeshSettings, meshes: bool, directions: int) -> None:
         self._mesher = Mesher(settings) if meshes else None
         self._threshold, self._directions = settings.threshold, directions
+
+    def warm_up(self, device: Device) -> None:
+        if self._mesher:
+            self._mesher.fit([np.zeros((1, 1, 4), np.uint8)], device)
 
     def convert(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
         remaining = deque(work)

@@ -71,9 +71,14 @@ def watched_files(duty: Duty, files: PackFiles, project: Project, log_name: str)
 def current_reads(files: PackFiles, names: Collection[str], before: Record | None) -> Iterator[Read]:
     """A file is read only if its stamp is not the one in `before`."""
     known = {read[0]: read for read in before.reads} if before else {}
+    dated = any(extension(name) == "efkproj" for name in names)  # the engine's notes on those hold the inputs' dates
     for name in sorted(names):
-        stamp = files.stats[name][2]
-        yield known[name] if stamp and name in known and known[name][1] == stamp else (name, *files.digest(name))
+        _, modified, stamp = files.stats[name]
+        if stamp and name in known and known[name][1] == stamp:
+            yield known[name]
+        else:
+            stamp, digest = files.digest(name)
+            yield name, stamp, f"{digest} {modified}" if dated else digest
 
 
 def program_read(program: Path, before: Record | None) -> Read:
