@@ -47,11 +47,16 @@ def project(request, tmp_path_factory):
 def time_bake(benchmark, project, command, meshes):
     name, folder = project
     benchmark.group = f"command: {name}"
+
+    def clear():
+        shutil.rmtree(folder / "Baking", ignore_errors=True)
+        getattr(os, "sync", int)()  # else writing back the last round slows this one
+
     benchmark.pedantic(
         subprocess.run,
         ([*command, "-ApplyConfig", "Game.fomain", "-SpriteMesh.Enabled", str(meshes)],),
         {"cwd": folder, "check": True, "capture_output": True, "timeout": 600},
-        setup=lambda: shutil.rmtree(folder / "Baking", ignore_errors=True),
+        setup=clear,
         rounds=5,
         warmup_rounds=1,
     )

@@ -4,18 +4,19 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from threading import Lock
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from gpubake.kernels.device import Body
+
+if TYPE_CHECKING:  # a bake of texts alone needs a device, but not NumPy
+    from numpy.typing import NDArray
 
 _compiled: dict[Body, Any] = {}
 _compiling = Lock()
 
 
 def _compile(body: Body, on_compile: Callable[[], None], example: tuple[Any, ...]) -> Any:
+    import numpy as np
     from numba import njit
     from numba.core import event
 
@@ -47,17 +48,19 @@ class Cpu:
     def reserve(self) -> AbstractContextManager[int]:
         return nullcontext(16 << 20)
 
-    def upload(self, array: NDArray[Any]) -> NDArray[Any]:
+    def upload(self, array: "NDArray[Any]") -> "NDArray[Any]":
         return array
 
-    def empty(self, size: int, dtype: type) -> NDArray[Any]:
+    def empty(self, size: int, dtype: type) -> "NDArray[Any]":
+        import numpy as np
+
         return np.empty(size, dtype)
 
-    def download(self, array: NDArray[Any]) -> NDArray[Any]:
+    def download(self, array: "NDArray[Any]") -> "NDArray[Any]":
         return array
 
-    def launch(self, body: Body, items: int, scratch: NDArray[np.int64], teams: int, args: tuple[Any, ...]) -> None:
-        arguments = (np.empty(1, np.int64), scratch, args)
+    def launch(self, body: Body, items: int, scratch: Any, teams: int, args: tuple[Any, ...]) -> None:
+        arguments = (self.empty(1, scratch.dtype), scratch, args)
         with _compiling:
             if body not in _compiled:
                 _compiled[body] = _compile(body, self._on_compile, arguments)

@@ -20,7 +20,7 @@ from gpubake.pipeline.tree import Tree
 from gpubake.project.stamps import ABSENT
 
 _JOB_BYTES = 4096  # what handling a file costs, however small it is, in bytes of source
-_MANY_JOBS = 1000
+_MANY_JOBS = 500  # from which forking gains more than it costs
 
 
 def _costs(task: Task) -> list[int]:
@@ -63,12 +63,12 @@ class Workers:
         def work(number: int, stopped: Callable[[], int]) -> Outcome:
             return run_share(shares[number].step, shares[number].jobs, self._tree, device, earlier, stopped)
 
-        # Small files are nearly all Python and quick system calls, and two threads are then slower than one.
-        small = count >= _MANY_JOBS and total < 4 * _JOB_BYTES * count and self._workers > 1
-        fork = small and device.lanes == 1 and can_fork()
+        many = count >= _MANY_JOBS and self._workers > 1
+        fork = many and device.lanes == 1 and can_fork()
         for task in {task.step.name: task for task in tasks}.values() if fork else ():
             task.step.baker.warm_up(device)
-        alone = small and not fork and not kernel_bytes and sys.platform == "linux"
+        # Where system calls are quick, small files are nearly all Python: two threads took a third longer than one.
+        alone = many and not fork and not kernel_bytes and total < 4 * _JOB_BYTES * count and sys.platform == "linux"
         self._run_pool(Pool(work, 1 if alone else self._workers, fork), shares)
         discard(self._tree, self._refused)  # a clean bake would not have their old outputs
         self._refused.clear()
