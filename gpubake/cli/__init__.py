@@ -37,6 +37,11 @@ def script() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Numba's many objects make the collector's passes, during its import and at exit, cost a quarter of a second.
     gc.set_threshold(200_000)
-    code = main(sys.argv[1:])
+    try:
+        code = main(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `gpubake --explain | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 1
     gc.freeze()
     sys.exit(code)

@@ -26,7 +26,7 @@ from gpubake.project.sources import REPORT, STATE_FOLDER, Mounts
 if TYPE_CHECKING:
     from gpubake.pipeline.workers import Workers
 
-_THREADS = 12  # the most by default: a quarter of a bake holds the GIL, so more would add memory and little speed
+_THREADS = 12  # the most by default: more would take a bake with meshes past 500 MB, for little speed
 
 
 class _Bake:
