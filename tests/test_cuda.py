@@ -108,7 +108,7 @@ def no_gpu(monkeypatch):
     def refuse():
         raise ConfigError("the reason")
 
-    monkeypatch.setattr(devices, "open_cuda", refuse)
+    monkeypatch.setattr(devices, "_find_cuda", refuse)
 
 
 def test_cuda_never_falls_back(no_gpu, bake):
