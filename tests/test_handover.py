@@ -121,6 +121,11 @@ def test_an_edit_gives_a_clean_bakes_tree_even_with_an_old_date(baked, edit):
     assert (baked.tree() != before) == ("Baking/Art/glow.fofx-0" not in edit)
 
 
+def test_an_empty_output_that_is_lost_from_the_stage_too_is_baked_again(game):
+    game.bake({"Scripts/a.fos": ""})
+    assert game.rebake({"Baking/Meta/Meta.Metadata": None, "Baking/.engine/Meta/Meta.Metadata": None}).failures == []
+
+
 @pytest.mark.parametrize("gone", ["Art/icon.png", "Art/glow.fofx"], ids=["ours", "the engine's"])
 def test_a_resource_that_has_gone_fails_what_refers_to_it(baked, gone):
     baked.write({gone: None})

@@ -7,8 +7,8 @@ from gpubake.errors import BakeError
 
 
 class Cursor:
-    def __init__(self, data: bytes, at: int = 0) -> None:
-        self.data, self.at = data, at
+    def __init__(self, data: bytes) -> None:
+        self.data, self.at = data, 0
 
     def take(self, size: int) -> bytes:
         start, self.at = self.at, self.at + size

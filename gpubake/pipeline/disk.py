@@ -16,6 +16,10 @@ def is_folder(status: os.stat_result) -> bool:
     return stat.S_ISDIR(status.st_mode) and not getattr(status, "st_reparse_tag", 0) & 0x20000000
 
 
+def pack_of(path: str) -> str:
+    return path.partition("/")[0]
+
+
 def parents(paths: Iterable[str]) -> set[str]:
     """Every folder above any of them."""
     folders: set[str] = set()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 
-from gpubake.pipeline.disk import parents
+from gpubake.pipeline.disk import pack_of, parents
 from gpubake.pipeline.tree import ENGINE_CACHE, Tree
 
 _PRIVATE = re.compile(r"/[.~]|/_[^/]*/")  # what the engine's own sweep spares, such as .gitkeep
@@ -46,7 +46,7 @@ def sweep(tree: Tree, expected: set[str], waiting: Mapping[str, set[str]]) -> No
     records, nobody = tree.journal.records, set[str]()
 
     def is_kept(path: str) -> bool:
-        bakers = waiting.get(path.partition("/")[0], nobody)
+        bakers = waiting.get(pack_of(path), nobody)
         if path in records:
             return not bakers.isdisjoint(records[path].baker.split())
         return bool(bakers or not tree.owned or _PRIVATE.search(path))
@@ -56,7 +56,7 @@ def sweep(tree: Tree, expected: set[str], waiting: Mapping[str, set[str]]) -> No
         strays = tree.found.keys() - expected
     gone = [path for path in sorted(strays) if not is_kept(path)]
     lost = (path for path in records.keys() - expected if path not in tree.found and not is_kept(path))
-    discard(tree, gone + [path for path in lost if path.partition("/")[0] in tree.claimed])
+    discard(tree, gone + [path for path in lost if pack_of(path) in tree.claimed])
     emptied = tree.folders - parents(tree.found) if tree.owned else parents(gone) & tree.folders
     for folder in sorted(emptied - (waiting.keys() - {ENGINE_CACHE}), reverse=True):
         if not _PRIVATE.search(f"{folder}/"):

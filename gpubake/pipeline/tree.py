@@ -1,4 +1,4 @@
-"""The output folder: the one place that writes into it."""
+"""The output folder: what its pack folders hold, and every change to them."""
 
 import errno
 import json
@@ -77,10 +77,13 @@ class Tree:
     def deed(self) -> dict[str, Any]:
         return {"ownsPackFolders": self.owned, "packs": dict(sorted(self._projects.items()))}
 
+    def _save_deed(self) -> None:
+        self.settle(self.state / "tree.json", json.dumps(self.deed()).encode())
+
     def claim(self, project: str, packs: Collection[str]) -> None:
         """List the folders of the project's packs, and of those that it had before."""
         self._projects |= dict.fromkeys(packs, project)
-        self.settle(self.state / "tree.json", json.dumps(self.deed()).encode())
+        self._save_deed()
         self.claimed = {ENGINE_CACHE, *(pack for pack, owner in self._projects.items() if owner == project)}
         names = {name.lower() for name in self.claimed}
         self.found, self.folders = list_tree(self._prefix, [n for n in subfolders(self._prefix) if n.lower() in names])
@@ -88,7 +91,7 @@ class Tree:
     def disown(self, kept: Collection[str]) -> None:
         """Forget the project's other packs, once they are swept."""
         self._projects = {p: project for p, project in self._projects.items() if p in kept or p not in self.claimed}
-        self.settle(self.state / "tree.json", json.dumps(self.deed()).encode())
+        self._save_deed()
 
     def settle(self, path: Path, content: bytes) -> None:
         """`replace`, unless the file is that already."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from gpubake.errors import BakeError, ConfigError
 from gpubake.pipeline.activity import Activity
+from gpubake.pipeline.disk import pack_of
 from gpubake.pipeline.handover import inputs
 from gpubake.pipeline.handover.config import settings_digest
 from gpubake.pipeline.handover.entries import as_idle, entries_of
@@ -21,14 +22,10 @@ from gpubake.pipeline.tree import ENGINE_CACHE, Tree
 from gpubake.project.model import Project
 from gpubake.project.profile import LAST_ORDER
 from gpubake.project.sources import Mounts, PackFiles
-from gpubake.project.stamps import ABSENT, digest_of
+from gpubake.project.stamps import ABSENT
 
 _SETUP = ".engine/"
 """In the journal: the program and the settings, with what came of them as the entry. After it, each pack's inputs."""
-
-
-def _pack_of(path: str) -> str:
-    return path.partition("/")[0]
 
 
 class Handover:
@@ -71,18 +68,18 @@ class Handover:
             records[key] = Record(" ".join(duty.handed), LAST_ORDER, "", places, seen, reads)
         return records
 
-    def _restorable(self, path: str) -> bool:
-        digest = self.outputs[path]
-        return self._tree.holds(path, digest) or digest_of(self._stage.read(path) or b"") == digest
+    def _is_staged(self, path: str) -> bool:
+        return self._stage.digest(path) == self.outputs.get(path)
 
     def run(self, native: set[str], forced: str | None) -> None:
         """`native` has the outputs of gpubake's own bakers."""
         started, old, survey = time.perf_counter(), self._tree.journal.records, self._survey()
-        self.outputs = {path: digest for path, digest in self.outputs.items() if _pack_of(path) in self._bakers}
+        self.outputs = {path: digest for path, digest in self.outputs.items() if pack_of(path) in self._bakers}
         everything = forced or inputs.what_changed(old.get(_SETUP), survey[_SETUP])
         if not everything and not native.isdisjoint(self.outputs):
             everything = "gpubake now makes one of its outputs"
-        reasons = {_pack_of(path): "an output is damaged" for path in self.outputs if not self._restorable(path)}
+        damaged = (path for path, digest in self.outputs.items() if not self._tree.holds(path, digest))
+        reasons = {pack_of(path): "an output is damaged" for path in damaged if not self._is_staged(path)}
         for key, (duty, _) in self._handed.items():
             if reason := everything or inputs.what_changed(old.get(key), survey[key]):
                 reasons[duty.pack.name] = reason
@@ -103,13 +100,9 @@ class Handover:
         stage = self._stage
         stage.remove(os.listdir(stage.root) if wipe else ())
         stage.remove_links()
-        staged = stage.files()
-        unsound = {path for path in staged | self.outputs if not self._is_staged(path, staged.get(path, ABSENT)[0])}
-        stage.remove({_pack_of(path) for path in unsound})
+        unsound = {path for path in stage.files() | self.outputs if not self._is_staged(path)}
+        stage.remove({pack_of(path) for path in unsound})
         stage.age(changed | (self._lookers if unsound else set()))
-
-    def _is_staged(self, path: str, size: int) -> bool:
-        return size >= 0 and path in self.outputs and digest_of(self._stage.read(path) or b"") == self.outputs[path]
 
     def _bake(self, native: set[str], changed: set[str], wipe: bool) -> bool:
         """Leave in the stage what the engine's baker would make from nothing."""
@@ -133,14 +126,13 @@ class Handover:
             self.overlays = {} if failure else self.overlays
             stage.age(self._lookers)
 
-        made = {path: stage.read(path) for path in sorted(stage.files()) if _pack_of(path) in self._bakers}
+        self.outputs = {path: stage.digest(path) for path in sorted(stage.files()) if pack_of(path) in self._bakers}
         ours = {path.lower() for path in native}
         self.failures = [failure] if failure else []
         self.failures += (
-            f"{path}: is made by both gpubake and the engine's {' or '.join(self._bakers[_pack_of(path)])} baker"
-            for path in (*overwritten, *(path for path in made if path.lower() in ours))
+            f"{path}: is made by both gpubake and the engine's {' or '.join(self._bakers[pack_of(path)])} baker"
+            for path in (*overwritten, *(path for path in self.outputs if path.lower() in ours))
         )
-        self.outputs = {path: digest_of(content or b"") for path, content in made.items()}
         self.build_hash = read_marker(stage.root / MARKER)
         return not self.failures
 

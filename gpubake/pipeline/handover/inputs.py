@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from gpubake.pipeline.disk import NOT_A_FILE
+from gpubake.pipeline.disk import NOT_A_FILE, pack_of
 from gpubake.pipeline.journal import Read, Record
 from gpubake.pipeline.roster import Duty
 from gpubake.pipeline.tree import Tree
@@ -46,7 +46,7 @@ def other_outputs(tree: Tree, duties: list[Duty]) -> list[str]:
         record = tree.journal.records.get(path)
         return record.order <= LAST_ORDER and record.baker not in bakers if record and record.recipe else not bakers
 
-    files = ((path, path.partition("/")[0]) for path, stat in tree.found.items() if stat is not NOT_A_FILE)
+    files = ((path, pack_of(path)) for path, stat in tree.found.items() if stat is not NOT_A_FILE)
     return sorted(path for path, pack in files if pack in handed and is_shown(path, handed[pack]))
 
 

@@ -8,9 +8,9 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from gpubake.pipeline.disk import NOT_A_FILE, list_tree, own_folder, remove_all, subfolders
+from gpubake.pipeline.disk import NOT_A_FILE, list_tree, own_folder, pack_of, remove_all, subfolders
 from gpubake.pipeline.tree import Tree
-from gpubake.project.stamps import Stat, read_file
+from gpubake.project.stamps import Stat, digest_of, read_file
 
 _OLD = 315_792_000 * 10**9  # early in 1980, before which FAT has no dates
 
@@ -23,11 +23,12 @@ class Stage:
     def files(self) -> dict[str, Stat]:
         return list_tree(str(self.root), subfolders(str(self.root)))[0]
 
-    def read(self, path: str) -> bytes | None:
+    def digest(self, path: str) -> str:
+        """Empty for a file that cannot be read."""
         try:
-            return read_file(f"{self.root}/{path}")[0]
+            return digest_of(read_file(f"{self.root}/{path}")[0])
         except OSError:
-            return None
+            return ""
 
     def remove(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -40,7 +41,7 @@ class Stage:
 
     def age(self, packs: Collection[str]) -> None:
         for path in self.files():
-            if path.partition("/")[0] in packs:
+            if pack_of(path) in packs:
                 os.utime(f"{self.root}/{path}", ns=(_OLD, _OLD))
 
     def still_old(self) -> list[str]:
