@@ -89,7 +89,7 @@ BAD = {
     "short palette": ({"bad.frm": frm(SIX), "bad.pal": PAL[:30]}, "bad.pal: has 10 colours"),
     "half a set": ({"bad.fr0": frm(SIX[:1]), "bad.fr1": frm(SIX[:1])}, "bad.fr2 is missing"),
     "huge header": ({"bad.png": png(rgba([[1]]), claim=(60000, 60000))}, "60000x60000"),
-    "unread format": ({"bad.bam": "BAM V1  "}, "cannot read"),
+    "unread format": ({"bad.fofrm": "frm=a.gif", "a.gif": "GIF89a"}, "cannot read"),
 }
 
 

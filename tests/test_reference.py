@@ -11,15 +11,10 @@ from tests.files import SHARED, needs_shared, read_tree, without_times
 
 pytestmark = needs_shared
 
-UNREAD = (".art", ".mos", ".bam")
 CASES = sorted(case for kind in ("image", "pack", "text") for case in SHARED.glob(f"conformance/{kind}-*"))
 
 
-def is_readable(case):
-    return not any(path.suffix.lower() in UNREAD for path in (case / "project").rglob("*"))
-
-
-@pytest.mark.parametrize("case", list(filter(is_readable, CASES)), ids=lambda case: case.name)
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_conformance(case, tmp_path, monkeypatch, capsys):
     for variant in (case, *sorted(case.glob("variants/*"))):
         output = tmp_path / variant.name

@@ -1,24 +1,47 @@
 """Reads a binary file from front to back, and says where it falls short."""
 
 import struct
+from contextlib import suppress
 from typing import Any
 
+import deflate
+
 from gpubake.errors import BakeError
+
+DEFLATE_RATIO = 1032
+"""The most that Deflate can compress."""
+
+_MAX_INFLATED = 1 << 29
 
 
 class Cursor:
     def __init__(self, data: bytes) -> None:
         self.data, self.at = data, 0
 
-    def take(self, size: int) -> bytes:
+    def skip(self, size: int) -> int:
+        """Returns where it was."""
         start, self.at = self.at, self.at + size
         if self.at > len(self.data):
             raise BakeError(f"is cut short or damaged: {size} bytes are needed at byte {start} of {len(self.data)}")
-        return self.data[start : self.at]
+        return start
+
+    def take(self, size: int) -> bytes:
+        return self.data[self.skip(size) : self.at]
 
     def read(self, layout: str) -> tuple[Any, ...]:
         """Little-endian fields, as `struct` names them."""
-        return struct.unpack(f"<{layout}", self.take(struct.calcsize(f"<{layout}")))
+        return struct.unpack_from(f"<{layout}", self.data, self.skip(struct.calcsize(f"<{layout}")))
+
+    def inflate(self, size: int) -> bytes:
+        """The `size` bytes of the zlib stream that starts here."""
+        if size > _MAX_INFLATED:
+            raise BakeError(f"claims to unpack to {size:,} bytes, past the limit of {_MAX_INFLATED:,}")
+        packed, unpacked = memoryview(self.data)[self.at :], b""
+        with suppress(deflate.DeflateError):
+            unpacked = deflate.zlib_decompress(packed, size) if 0 < size <= DEFLATE_RATIO * len(packed) else b""
+        if len(unpacked) != size:
+            raise BakeError(f"is cut short or damaged: the stream at byte {self.at} does not unpack to {size} bytes")
+        return bytes(unpacked)
 
     def count(self) -> int:
         return int.from_bytes(self.take(4), "little")

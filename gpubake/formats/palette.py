@@ -18,6 +18,12 @@ def from_rgb(colours: NDArray[np.uint8]) -> Palette:
     return table.view(np.uint32).ravel()
 
 
+def from_bgrx(data: bytes) -> Palette:
+    """Opaque entries from blue, green, red and a spare byte each. Fewer than 256 are filled up with black."""
+    swapped: Palette = np.frombuffer(data.ljust(1024, b"\0"), ">u4") >> np.uint32(8)
+    return swapped | np.uint32(0xFF000000)
+
+
 def from_vga(data: bytes | memoryview) -> Palette:
     """Opaque entries from channels of six bits."""
     return from_rgb(np.frombuffer(data, np.uint8, VGA_SIZE).reshape(256, 3) << np.uint8(2))

@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from gpubake.errors import BakeError
+from gpubake.formats.cursor import DEFLATE_RATIO
 from gpubake.formats.palette import from_rgb, look_up
 from gpubake.formats.sprite import Pixels, check_size
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _GREY, _RGB, _INDEXED, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
 _CHANNELS = {_GREY: 1, _RGB: 3, _INDEXED: 1, _GREY_ALPHA: 2, _RGBA: 4}
-_DEFLATE_RATIO = 1032  # the most that it can compress
 _ADAM7 = ((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2))
 
 # Colour type and depth: Pillow's mode, and its name for the stored layout. Of 16 bits, the high byte is kept.
@@ -65,7 +65,7 @@ def _inflate(packed: bytes, width: int, height: int, bits: int, interlaced: int)
     sizes = [(len(range(x, width, dx)), len(range(y, height, dy))) for x, y, dx, dy in passes]
     size = sum(rows * (1 + (columns * bits + 7) // 8) for columns, rows in sizes if columns)
     rows = b""
-    if size <= _DEFLATE_RATIO * len(packed):
+    if size <= DEFLATE_RATIO * len(packed):
         try:
             rows = deflate.zlib_decompress(packed, size)
         except deflate.DeflateError:  # some programs write bytes after the last row, which libpng accepts too

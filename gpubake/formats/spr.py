@@ -3,7 +3,6 @@
 import math
 import re
 import struct
-import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,9 +13,10 @@ from gpubake.errors import BakeError
 from gpubake.formats.cursor import Cursor
 from gpubake.formats.palette import Palette
 from gpubake.formats.sprite import MAX_FRAMES, MAX_PIXELS, STILL_DURATION, Frame, Pixels, Sprite, check_size
-from gpubake.formats.zar import decode_runs, read_palette
+from gpubake.formats.zar import MISFIT, paint_runs, read_palette
 
 _LAYERS = 4  # other, skin, hair, armour
+_LAYER = struct.Struct("<II6scxII?I")
 _FACINGS = {6: (2, 3, 4, 6, 7, 0), 8: (2, 3, 4, 5, 6, 7, 0, 1)}  # of the file's eight, for each of the engine's
 _TINT = re.compile(r"\[[\s,]*" + r"[\s,]+".join([r"([-+]?\d{1,9})"] * 4) + r"[^]]*\]")
 _EVENT_WITH_POINT = -43  # other events are one negative number in a sequence; three coordinates follow this one
@@ -28,10 +28,12 @@ class _Layer(NamedTuple):
     y: int
     width: int
     height: int
-    runs: bytes
+    start: int  # of its runs
+    end: int
 
 
 class _Animation(NamedTuple):
+    data: bytes
     palettes: list[Palette]
     corners: NDArray[np.int32]  # (frames, facings, 2): where each picture lies
     layers: list[_Layer | None]
@@ -70,14 +72,14 @@ def _find_sequence(cursor: Cursor, wanted: str) -> tuple[list[int], int]:
 
 
 def _read_layer(cursor: Cursor) -> _Layer | None:
-    if cursor.at == len(cursor.data) or cursor.data[cursor.at] > 1 or not cursor.take(1)[0]:
+    if cursor.at == len(cursor.data) or cursor.data[cursor.at] > 1 or not cursor.data[cursor.skip(1)]:
         return None
-    x, y = cursor.read("II")
-    cursor.expect(b"<zar>\0")
-    version, width, height, has_palette = cursor.read("cxII?")
-    if version not in b"45" or has_palette:
+    x, y, signature, version, width, height, has_palette, size = _LAYER.unpack_from(
+        cursor.data, cursor.skip(_LAYER.size)
+    )
+    if signature != b"<zar>\0" or version not in b"45" or has_palette:
         raise BakeError("is damaged: a layer is not a ZAR of version 4 or 5 without a palette")
-    return _Layer(x, y, width, height, cursor.take(cursor.count()))
+    return _Layer(x, y, width, height, cursor.skip(size), cursor.at)
 
 
 def _read_animation(data: bytes, number: int) -> _Animation:
@@ -95,35 +97,35 @@ def _read_animation(data: bytes, number: int) -> _Animation:
     order = numbers.reshape(frames, facings, _LAYERS)
     cursor.expect(b"<spranim_img>\0")
     if cursor.read("cx") == (b"2",):  # deflated, and stored layer by layer
-        size, order = cursor.count(), numbers.reshape(_LAYERS, facings, frames).T
-        try:
-            cursor = Cursor(zlib.decompressobj().decompress(memoryview(data)[cursor.at :], min(size, MAX_PIXELS) + 1))
-        except zlib.error as error:
-            raise BakeError(f"is damaged: animation {number} cannot be unpacked: {error}") from None
-        if len(cursor.data) != size:
-            raise BakeError(f"is cut short or damaged: animation {number} does not unpack to its {size} bytes")
+        cursor, order = Cursor(cursor.inflate(cursor.count())), numbers.reshape(_LAYERS, facings, frames).T
     palettes = [read_palette(cursor) for _ in range(_LAYERS)]
     layers = [_read_layer(cursor) for _ in range(order.size)]
-    return _Animation(palettes, boxes[..., :2], layers, order)
+    return _Animation(cursor.data, palettes, boxes[..., :2], layers, order)
 
 
 def _size(layers: list[_Layer | None]) -> tuple[int, int]:
-    ends = [(layer.x + layer.width, layer.y + layer.height) for layer in layers if layer]
-    width, height = map(max, zip((1, 1), *ends, strict=True))
+    width = height = 1
+    for layer in filter(None, layers):
+        width, height = max(width, layer.x + layer.width), max(height, layer.y + layer.height)
     return width, height
 
 
-def _paint(layers: list[_Layer | None], palettes: list[Palette], tints: NDArray[np.int64]) -> Pixels:
+def _tinted(palette: Palette, tint: NDArray[np.int64]) -> Palette:
+    """With one more entry, for clear pixels, which take the tint too."""
+    channels = np.append(palette, np.uint32(0)).view(np.uint8).reshape(-1, 4)
+    channels[:, :3] = (channels[:, :3] + tint).clip(0, 255)
+    return channels.view(np.uint32).ravel()
+
+
+def _paint(data: bytes, layers: list[_Layer | None], palettes: list[Palette], width: int, height: int) -> Pixels:
     """A later layer replaces what is under it where its alpha is 128 or more."""
-    canvas = np.zeros((*_size(layers)[::-1], 4), np.uint8)
-    for number, layer in enumerate(layers):
+    canvas = np.zeros((height, width, 4), np.uint8)
+    for number, (layer, palette) in enumerate(zip(layers, palettes, strict=True)):
         if layer:
-            pixels = decode_runs(layer.runs, palettes[number], 0, layer.width * layer.height)
-            if tints[number].any():
-                pixels[:, :3] = (pixels[:, :3] + tints[number]).clip(0, 255)
-            shown = np.flatnonzero(pixels[:, 3] >= (128 if number else 0))
-            rows, columns = np.divmod(shown, max(layer.width, 1))
-            canvas[rows + layer.y, columns + layer.x] = pixels[shown]
+            colours = palette, palette.item(0), palette.item(-1), 128 if number else 0
+            place = canvas, layer.y * width + layer.x, width, layer.width, layer.height
+            if not paint_runs(data, layer.start, layer.end, *colours, *place):
+                raise BakeError(MISFIT)
     return canvas
 
 
@@ -143,6 +145,7 @@ def decode_spr(data: bytes, options: str, directions: int) -> Sprite:
     # The file's centre is a corner of the figure's footprint; the engine wants the middle of it.
     root_x = centre_x - round((right - left) * _PIXELS_A_UNIT * math.sin(_GRID_ANGLE) / 2)
     root_y = centre_y - round((right + left) * _PIXELS_A_UNIT * math.cos(_GRID_ANGLE) / 2)
+    palettes, order = list(map(_tinted, animation.palettes, tints)), animation.order.tolist()
     sprite, room = Sprite([], STILL_DURATION * len(sequence)), MAX_PIXELS
     for eighth in _FACINGS[directions][: 1 if facings == 1 else None]:
         facing, first = eighth * (100 * facings // 8) // 100, dict[int, int]()
@@ -151,11 +154,11 @@ def decode_spr(data: bytes, options: str, directions: int) -> Sprite:
             if first.setdefault(frame, index) != index:
                 sprite.directions[-1].append(first[frame])
                 continue
-            layers = [animation.layers[at] for at in animation.order[frame, facing]]
+            layers = [animation.layers[at] for at in order[frame][facing]]
             (width, height), (x, y) = _size(layers), animation.corners[frame, facing].tolist()
             check_size(width, height)
             if (room := room - width * height) < 0:
                 raise BakeError(f"is past the limit of {MAX_PIXELS:,} pixels in a sprite")
             step = x + width // 2 - root_x, y + height - root_y
-            sprite.directions[-1].append(Frame(_paint(layers, animation.palettes, tints), step=step))
+            sprite.directions[-1].append(Frame(_paint(animation.data, layers, palettes, width, height), step=step))
     return sprite

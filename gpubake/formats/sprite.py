@@ -62,6 +62,16 @@ def check_size(width: int, height: int, frames: int = 1) -> None:
         raise BakeError(f"is {width}x{height}, which takes it past the limit of {MAX_PIXELS:,} pixels in a sprite")
 
 
+def check_frames(sizes: NDArray[np.integer]) -> None:
+    """The same for the (directions, frames, 2) widths and heights of a whole sprite."""
+    if sizes.shape[1] > MAX_FRAMES:
+        raise BakeError(f"is past a sprite's limit of {MAX_FRAMES} frames")
+    for extreme in (sizes.argmin(), sizes.argmax()):
+        check_size(*sizes.reshape(-1, 2)[extreme // 2].tolist())
+    if sizes.prod(axis=2, dtype=np.int64).sum() > MAX_PIXELS:
+        raise BakeError(f"is past the limit of {MAX_PIXELS:,} pixels in a sprite")
+
+
 def encode_sprite(sprite: Sprite) -> bytes:
     count = len(sprite.directions[0])
     if not 0 <= sprite.duration <= MAX_DURATION:

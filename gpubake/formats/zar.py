@@ -1,46 +1,59 @@
 """Fallout Tactics' ZAR pictures, and its TIL tiles, which are lists of them."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gpubake.cpu_fallback.loops import Bytes, Loop, Words
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import Cursor
-from gpubake.formats.palette import Palette, from_rgb
+from gpubake.formats.palette import Palette, from_bgrx
 from gpubake.formats.sprite import MAX_FRAMES, MAX_PIXELS, STILL_DURATION, Frame, Pixels, Sprite, check_size
 
 # A run starts with a byte: its length times four, plus its kind. Each of its pixels then has
 _CLEAR, _INDEX, _INDEX_ALPHA, _ALPHA = range(4)  # nothing; a colour; a colour and an alpha; an alpha alone
-_PIXEL_BYTES = (0, 1, 2, 1)
-_RUN_BYTES = [1 + (control >> 2) * _PIXEL_BYTES[control & 3] for control in range(256)]
+
+MISFIT = "is damaged: its runs of pixels do not fit their picture"
 
 
 def read_palette(cursor: Cursor) -> Palette:
-    """A count, then blue, green, red and a spare byte for each."""
     if (count := cursor.count()) > 256:
         raise BakeError(f"is damaged: the palette before byte {cursor.at} claims {count} colours")
-    return from_rgb(np.frombuffer(cursor.take(4 * count), np.uint8).reshape(-1, 4)[:, 2::-1])
+    return from_bgrx(cursor.take(4 * count))
 
 
-def decode_runs(runs: bytes, palette: Palette, default: int, most: int) -> NDArray[np.uint8]:
-    """(pixels, 4). There may be fewer than `most`. Runs of alpha alone have the palette's colour `default`."""
-    starts, at = [], 0
-    while at < len(runs):
-        starts.append(at)
-        at += _RUN_BYTES[runs[at]]
-    data, heads = np.frombuffer(runs + bytes(2), np.uint8), np.array(starts, np.intp)
-    lengths, kinds = (data[heads] >> 2).astype(np.intp), data[heads] & 3
-    if at > len(runs) or lengths.sum() > most:
-        raise BakeError("is damaged: its runs of pixels do not fit their picture")
+@Loop
+def paint_runs(
+    data: Bytes, at: int, end: int, palette: Words, plain: int, clear: int, least: int,
+    canvas: Words, place: int, stride: int, width: int, height: int,
+) -> int:  # fmt: skip
+    """Paint a picture from `place` on, but only its pixels with an alpha of `least` or more. False if the runs overrun.
 
-    strides = np.take(_PIXEL_BYTES, kinds)
-    offsets = np.repeat(heads + 1 - strides * (np.cumsum(lengths) - lengths), lengths)
-    offsets += np.repeat(strides, lengths) * np.arange(len(offsets))
-    kind, first = np.repeat(kinds, lengths), data[offsets]
-    colours = palette[np.where(kind == _ALPHA, np.uint8(default), first)]
-    colours[kind == _CLEAR] = 0
-    pixels = colours.view(np.uint8).reshape(-1, 4)
-    pixels[:, 3] = np.choose(kind, [np.uint8(0), np.uint8(255), data[offsets + 1], first])
-    return pixels
+    `plain` is the colour of the runs of alpha alone, and `clear` that of the runs of nothing.
+    """
+    room, x = width * height, 0
+    while at < end:
+        length, kind = data[at] // 4, data[at] % 4
+        size = 2 if kind == _INDEX_ALPHA else int(kind != _CLEAR)
+        at, room = at + 1, room - length
+        if at + length * size > end or room < 0:
+            return 0
+        while length:
+            part, start = min(length, width - x), place + x
+            if kind == _INDEX:
+                for step in range(part):
+                    canvas[start + step] = palette[data[at + step]]
+            elif kind != _CLEAR:
+                for step in range(part):
+                    colour = plain if kind == _ALPHA else palette[data[at + 2 * step]]
+                    alpha = data[at + size * step + size - 1]
+                    if alpha >= least:
+                        canvas[start + step] = (colour & 0xFFFFFF) + alpha * 0x1000000
+            elif not least:
+                for step in range(part):
+                    canvas[start + step] = clear
+            at, length, x = at + part * size, length - part, x + part
+            if x == width:
+                place, x = place + stride, 0
+    return 1
 
 
 def _read_picture(cursor: Cursor, room: int) -> Pixels:
@@ -49,12 +62,12 @@ def _read_picture(cursor: Cursor, room: int) -> Pixels:
     check_size(width, height)
     if width * height > room:
         raise BakeError(f"is past the limit of {MAX_PIXELS:,} pixels in a sprite")
-    palette = read_palette(cursor) if has_palette else np.zeros(256, np.uint32)
-    default = cursor.take(1)[0] if has_palette and version == b"4" else 0
-    decoded = decode_runs(cursor.take(cursor.count()), palette, default, width * height)
-    pixels = np.zeros((height * width, 4), np.uint8)
-    pixels[: len(decoded)] = decoded
-    return pixels.reshape(height, width, 4)
+    palette = read_palette(cursor) if has_palette else from_bgrx(b"")
+    plain = int(palette[cursor.take(1)[0] if has_palette and version == b"4" else 0])
+    start, pixels = cursor.skip(cursor.count()), np.zeros((height, width, 4), np.uint8)
+    if not paint_runs(cursor.data, start, cursor.at, palette, plain, 0, 0, pixels, 0, width, width, height):
+        raise BakeError(MISFIT)
+    return pixels
 
 
 def decode_zar(data: bytes) -> Pixels:

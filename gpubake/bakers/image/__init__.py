@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from gpubake.bakers.image.convert import Converter
 
 EXTENSIONS = frozenset(("png", "tga", "rix", "frm", "fr0", "fofrm", "art", "spr", "zar", "til", "mos", "bam"))
-"""All that the engine bakes. One that gpubake cannot read fails, so that it is never quietly missing."""
 
 
 class ImageBaker(Baker):

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
 from gpubake.formats import frm
+from gpubake.formats.art import decode_art
 from gpubake.formats.fofrm import Direction, Reference, parse_fofrm
+from gpubake.formats.infinity import decode_bam, decode_mos
 from gpubake.formats.png import decode_png
 from gpubake.formats.rix import decode_rix
 from gpubake.formats.spr import decode_spr
@@ -23,8 +25,15 @@ _STILLS: dict[str, Callable[[bytes], Pixels]] = {
     "tga": decode_tga,
     "rix": decode_rix,
     "zar": decode_zar,
+    "mos": decode_mos,
 }
-_READABLE = (*_STILLS, "frm", "fr0", "til", "spr", "fofrm")
+_ANIMATIONS: dict[str, Callable[[bytes, str, int], Sprite]] = {  # from the data, the options and the directions
+    "art": decode_art,
+    "spr": decode_spr,
+    "til": lambda data, _, __: decode_til(data),
+    "bam": lambda data, options, _: decode_bam(data, options),
+}
+_READABLE = (*_STILLS, *_ANIMATIONS, "frm", "fr0", "fofrm")
 
 
 @contextmanager
@@ -77,10 +86,8 @@ class _Loader:
             return Sprite([[Frame(_STILLS[kind](self._reader.read(name)))]])
         if kind in ("frm", "fr0"):
             return _load_frm(name, self._reader, self._directions)
-        if kind == "til":
-            return decode_til(self._reader.read(name))
-        if kind == "spr":
-            return decode_spr(self._reader.read(name), options, self._directions)
+        if kind in _ANIMATIONS:
+            return _ANIMATIONS[kind](self._reader.read(name), options, self._directions)
         if kind != "fofrm":
             raise BakeError(f"is of a format that gpubake cannot read; it reads {', '.join(_READABLE)}")
         if name in self._open:
