@@ -74,6 +74,18 @@ def test_sixteen_bit_tga_has_alpha_only_if_declared_and_used():
     assert pixels(0, 0xFC00, 0x001F) == pixels(1, 0x7C00, 0x001F) == [[255, 0, 0, 255], [0, 0, 255, 255]]
 
 
+def test_a_fourth_byte_of_zeros_is_padding_unless_it_is_declared_as_alpha():
+    def alpha(flags, last=0, kind=None):
+        data = tga(2, 32, (2, 1), bytes([1, 2, 3, 0, 4, 5, 6, last]), flags)
+        if kind is not None:
+            data += bytes(494) + struct.pack("<BI4x", kind, len(data)) + b"TRUEVISION-XFILE.\0"
+        return decode_tga(data)[0, :, 3].tolist()
+
+    assert alpha(0) == alpha(8, kind=2) == [255, 255]
+    assert alpha(8) == alpha(8, kind=3) == [0, 0]
+    assert alpha(0, last=9) == alpha(8, last=9, kind=0) == [0, 9]
+
+
 def test_tga_colour_map_may_start_past_zero():
     data = tga(1, 8, (2, 1), bytes([3, 2, 1, 6, 5, 4, 11, 10]), colours=(10, 2, 24))
     assert decode_tga(data).tolist() == [[[4, 5, 6, 255], [1, 2, 3, 255]]]

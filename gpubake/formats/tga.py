@@ -12,6 +12,7 @@ from gpubake.formats.sprite import Pixels, check_size
 _HEADER = struct.Struct("<BBBHHB4xHHBB")
 _MAPPED, _COLOUR, _GREY, _RUN_LENGTH = 1, 2, 3, 8
 _DEPTHS = {_MAPPED: (8, 16), _COLOUR: (15, 16, 24, 32), _GREY: (8, 16)}
+_ALPHA_KIND = 494  # its place in the extension area
 _LONGEST_RUN = 128
 _LONGEST_ROW = (1 << 28) - 16  # in bytes, for Pillow
 
@@ -40,6 +41,12 @@ def _colours(samples: NDArray[np.uint8], has_alpha_bit: bool) -> Pixels:
     if has_alpha_bit and (packed >> 15).any():  # many programs declare the bit and never set it
         pixels[..., 3] = (packed >> 15) * 255
     return pixels
+
+
+def _declares_alpha(data: bytes, flags: int) -> bool:
+    """By the header's count of alpha bits, unless an extension area says that they hold something else."""
+    extension = int.from_bytes(data[-26:-22], "little") if data.endswith(b"TRUEVISION-XFILE.\0") else 0
+    return flags & 15 > 0 and not (extension and data[extension + _ALPHA_KIND :][:1] in (b"\0", b"\1", b"\2"))
 
 
 def decode_tga(data: bytes) -> Pixels:
@@ -71,5 +78,7 @@ def decode_tga(data: bytes) -> Pixels:
         pixels = _colours(samples[..., [0, 0, 0, 1][: 2 + size]], False)
     else:
         pixels = _colours(samples, depth == 16 and flags & 15 > 0)
+    if not _declares_alpha(data, flags) and not pixels[0, 0, 3] and not pixels[..., 3].any():  # mere padding
+        pixels[..., 3] = 255
     whole = pixels.view(np.uint32)[:: 1 if flags & 0x20 else -1, :: -1 if flags & 0x10 else 1]
     return np.ascontiguousarray(whole).view(np.uint8)
