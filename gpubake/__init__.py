@@ -11,11 +11,12 @@ if not os.path.isdir(os.path.join(__path__[0], "kernels")):
     __path__.append(os.path.dirname(__path__[0]))
 
 _MODULES = {
-    "api": ("bake", "mesh_sprite", "read_sprite"),
+    "api": ("bake", "mesh_sprite", "pack", "read_sprite"),
     "bakers.base": ("Baked", "Baker", "Failed", "Job"),
-    "bakers.reader": ("Reader",),
+    "bakers.reader": ("Listing", "Reader"),
     "errors": ("BakeError", "Cancelled", "ConfigError"),
     "formats.sprite": ("Frame", "Mesh", "Sprite"),
+    "packing": ("Packed",),
     "pipeline.catalog": ("Catalog",),
     "pipeline.request": ("BakeFailed", "Result"),
     "project.model": ("Project", "load_project"),
@@ -24,15 +25,17 @@ _MODULES = {
 
 __all__ = [
     "BakeError", "BakeFailed", "Baked", "Baker", "Cancelled", "Catalog", "ConfigError", "Failed", "Frame", "Job",
-    "Mesh", "Project", "Reader", "Result", "Settings", "Sprite", "bake", "load_project", "mesh_sprite", "read_sprite",
+    "Listing", "Mesh", "Packed", "Project", "Reader", "Result", "Settings", "Sprite", "bake", "load_project",
+    "mesh_sprite", "pack", "read_sprite",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
-    from gpubake.api import bake, mesh_sprite, read_sprite
+    from gpubake.api import bake, mesh_sprite, pack, read_sprite
     from gpubake.bakers.base import Baked, Baker, Failed, Job
-    from gpubake.bakers.reader import Reader
+    from gpubake.bakers.reader import Listing, Reader
     from gpubake.errors import BakeError, Cancelled, ConfigError
     from gpubake.formats.sprite import Frame, Mesh, Sprite
+    from gpubake.packing import Packed
     from gpubake.pipeline.catalog import Catalog
     from gpubake.pipeline.request import BakeFailed, Result
     from gpubake.project.model import Project, load_project

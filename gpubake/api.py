@@ -7,7 +7,7 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from gpubake.bakers.image.facts import MeshSettings
-from gpubake.devices import check_device, choose_device
+from gpubake.devices import check_device, choose_device, default_threads
 from gpubake.errors import BakeError, ConfigError
 from gpubake.pipeline import run
 from gpubake.pipeline.request import BakeFailed, Request, Result
@@ -15,6 +15,7 @@ from gpubake.project.model import PathLike, Project, load_project
 
 if TYPE_CHECKING:
     from gpubake.formats.sprite import Frame, Pixels, Sprite
+    from gpubake.packing import Packed
 
 
 def _find_program(name: PathLike) -> Path:
@@ -27,6 +28,11 @@ def _find_program(name: PathLike) -> Path:
 
 def _several(names: Collection[str]) -> Collection[str]:
     return [names] if isinstance(names, str) else names
+
+
+def _check_jobs(jobs: int | None) -> None:
+    if jobs is not None and jobs < 1:
+        raise ConfigError(f"jobs is {jobs}; it must be at least 1")
 
 
 def bake(
@@ -51,8 +57,7 @@ def bake(
     raises `Cancelled`. Raises `BakeFailed`, with the result, if anything could not be baked; `ConfigError` if the
     project or an option is wrong.
     """
-    if jobs is not None and jobs < 1:
-        raise ConfigError(f"jobs is {jobs}; it must be at least 1")
+    _check_jobs(jobs)
     lists = (_several(only), _several(skip), _several(targets), _several(hand_over))
     program = _find_program(engine_baker) if engine_baker else None
     request = Request(device, jobs, force, *lists, program, engine_timeout, build_hash, progress, cancel)
@@ -60,6 +65,26 @@ def bake(
     if result.failures:
         raise BakeFailed(result)
     return result
+
+
+def pack(
+    project: Project | PathLike,
+    side: str,
+    *,
+    to: PathLike | None = None,
+    jobs: int | None = None,
+    build_hash: str | None = None,
+) -> list["Packed"]:
+    """Put a project's finished bake into the packs of one side: "server", "client" or "mapper".
+
+    Raises `BakeError`, with no pack replaced, if the bake is unfinished or out of date, or a pack cannot be written.
+    """
+    from gpubake.packing import make_packs
+
+    _check_jobs(jobs)
+    project = project if isinstance(project, Project) else load_project(project)
+    folder = Path(to or f"{project.output if project.output.name else project.output.resolve()}-{side}")
+    return make_packs(project, side, folder, jobs or default_threads(), build_hash)
 
 
 def mesh_sprite(

@@ -23,6 +23,10 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def default_threads() -> int:
+    return min(usable_cores(), 12)  # more would take a bake with meshes past 500 MB, for little speed
+
+
 def open_cpu() -> Device:
     from gpubake.cpu_fallback.launcher import Cpu
 

@@ -11,7 +11,7 @@ from tests.files import SHARED, needs_shared, read_tree, without_times
 
 pytestmark = needs_shared
 
-CASES = sorted(case for kind in ("image", "pack", "text") for case in SHARED.glob(f"conformance/{kind}-*"))
+CASES = sorted(case for kind in ("effect", "image", "pack", "text") for case in SHARED.glob(f"conformance/{kind}-*"))
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

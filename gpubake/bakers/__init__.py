@@ -1,12 +1,20 @@
 """The bakers, by their names in a pack's `Bakers` line: gpubake's own, and those that other packages add."""
 
+from gpubake.bakers.audio import AudioBaker
 from gpubake.bakers.base import Baker
+from gpubake.bakers.effect import EffectBaker
 from gpubake.bakers.image import ImageBaker
 from gpubake.bakers.raw_copy import RawCopyBaker
 from gpubake.bakers.text import TextBaker
 from gpubake.errors import ConfigError
 
-BAKERS: dict[str, type[Baker]] = {"RawCopy": RawCopyBaker, "Image": ImageBaker, "Text": TextBaker}
+BAKERS: dict[str, type[Baker]] = {
+    "RawCopy": RawCopyBaker,
+    "Image": ImageBaker,
+    "Audio": AudioBaker,
+    "Effect": EffectBaker,
+    "Text": TextBaker,
+}
 
 _GROUP = "gpubake.bakers"
 

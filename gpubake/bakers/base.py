@@ -1,9 +1,9 @@
 """What a baker is: it lists jobs, reads through a `Reader`, and returns outputs. It never writes or starts a thread."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from gpubake.bakers.reader import Reader
+from gpubake.bakers.reader import Listing, Reader
 from gpubake.bakers.tally import Tally, distribution
 from gpubake.errors import BakeError
 from gpubake.kernels.device import Device
@@ -35,21 +35,30 @@ class Failed(NamedTuple):
 class Baker:
     """One is made for each bake, and several threads use it at once.
 
-    Its outputs are made again when a setting that `__init__` read has changed, or `version`, or the file that defines
-    the class.
+    Its outputs are made again when a setting that `__init__` read has changed, or `version`, or `tools`, or the file
+    that defines the class.
     """
 
     order = 4  # it can read the outputs of earlier orders
     version = 1
     defaults: Mapping[str, str] = {}  # of its own settings
     uses_kernels = False
+    releases_gil = False  # for most of even a small job
     engine_versions: Sequence[str] = ()  # the keys of `Profile.versions` that describe its outputs
 
     def __init__(self, settings: Settings) -> None:
         """Read and check the settings here."""
 
-    def jobs(self, pack: str, names: Collection[str]) -> Iterable[Job | Failed]:
-        """The work for a pack with these files."""
+    def tools(self) -> Mapping[str, str]:
+        """The versions of the outside libraries that decide its bytes, by their names."""
+        return {}
+
+    def obstacles(self) -> Sequence[str]:
+        """Why it cannot do its jobs on this machine, each reason with its remedy."""
+        return ()
+
+    def jobs(self, pack: str, names: Listing) -> Iterable[Job | Failed]:
+        """The work for a pack with these files. Jobs that follow one another with one source go to one worker."""
         raise NotImplementedError
 
     def bake(self, job: Job, reader: Reader) -> Baked:

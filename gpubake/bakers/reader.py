@@ -1,6 +1,6 @@
 """A job's only way to its inputs, so that no dependency can be forgotten."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, KeysView
 
 from gpubake.errors import BakeError
 from gpubake.project.sources import PackFiles
@@ -11,6 +11,21 @@ MISSING, PRESENT, UNSTEADY = "", "present", "unsteady"
 
 BAKED = "/"
 """Starts the name under which the reading of an earlier output is noted. No source's name starts so."""
+
+
+class Listing(KeysView[str]):
+    """The names of a pack's files. They are listed for every bake, so what is read here needs no note."""
+
+    def __init__(self, files: PackFiles) -> None:
+        super().__init__(files.stats)
+        self._files = files
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files.stats)
+
+    def read(self, name: str) -> bytes:
+        """For a file whose content decides which outputs it has."""
+        return self._files.read(name)[0]
 
 
 class Reader:

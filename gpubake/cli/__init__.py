@@ -8,8 +8,10 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from gpubake.cli import bake, devices
-from gpubake.errors import ConfigError
+from gpubake.cli import bake, devices, inspect, pack
+from gpubake.errors import BakeError, ConfigError
+
+_COMMANDS = {"devices": devices.run, "inspect": inspect.run, "pack": pack.run}
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -18,10 +20,12 @@ def main(arguments: Sequence[str]) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        return devices.run(arguments[1:]) if arguments and arguments[0] == "devices" else bake.run(arguments)
-    except ConfigError as error:
+        return (
+            _COMMANDS[arguments[0]](arguments[1:]) if arguments and arguments[0] in _COMMANDS else bake.run(arguments)
+        )
+    except (BakeError, ConfigError) as error:
         log.error("error: %s", error)
-        return 2
+        return 2 if isinstance(error, ConfigError) else 1
     except KeyboardInterrupt:
         log.error("Interrupted.")
         return 130

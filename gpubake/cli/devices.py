@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from gpubake.cli.bake import positive
+from gpubake.cli.options import positive
 from gpubake.errors import ConfigError
 
 

@@ -22,6 +22,7 @@ class Section(NamedTuple):
     name: str  # empty for what comes before the first header
     line: int
     entries: dict[str, Entry]
+    lines: list[Entry]  # all that are not blank, comments included
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -40,14 +41,16 @@ def parse_ini(data: bytes) -> list[Section]:
     """Every section in order, the nameless one first. Lines that are neither header nor `key = value` mean nothing."""
     if b"\0" in data:
         raise BakeError("holds zero bytes, so it is binary or UTF-16; save it as UTF-8 text")
-    sections = [Section("", 1, {})]
+    sections = [Section("", 1, {}, [])]
     for number, line in _logical_lines(data.decode("utf-8-sig", "surrogateescape")):
         if line.startswith("["):
             name, closed, _ = line[1:].partition("]")
             if not closed or not name.strip(_SPACE):
                 raise BakeError(f"line {number}: a section header must look like [Name]")
-            sections.append(Section(name.strip(_SPACE), number, {}))
+            sections.append(Section(name.strip(_SPACE), number, {}, []))
             continue
+        if line:
+            sections[-1].lines.append(Entry(line, number))
         if "#" in line and (content := _BEFORE_COMMENT.match(line)):
             line = content[0]
         key, equals, value = line.partition("=")

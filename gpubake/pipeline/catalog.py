@@ -48,7 +48,10 @@ class Catalog:
             plan = make_plan(self._project, self._roster, Mounts(closing))
             self.close()
             self._closing = closing.pop_all()
-        self.failures = sorted({*plan.failures, *(failure for step in plan.steps for failure in step.failures)})
+        blocked = set(plan.roster.unbaked) - set(self._roster.unbaked)
+        self.failures = sorted(
+            {*blocked, *plan.failures, *(failure for step in plan.steps for failure in step.failures)}
+        )
         self._makers = {
             path: (step, job)
             for step in plan.steps

@@ -1,6 +1,6 @@
 """Decides which jobs must run, by comparing what each one read the last time with what is there now."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from gpubake.bakers.base import Job
 from gpubake.bakers.reader import BAKED, MISSING, PRESENT
@@ -35,13 +35,13 @@ def newest_of(reads: Reads, files: PackFiles) -> int:
     return newest
 
 
-def confirm_reads(reads: Reads, files: PackFiles, earlier: Earlier) -> Reads | str:
+def confirm_reads(reads: Reads, files: PackFiles, digest_of_output: Callable[[str], str]) -> Reads | str:
     """The same reads with today's stamps; or, if one would now give something else, which."""
     confirmed = []
     for name, stamp, digest in reads:
         stat = files.stats.get(name, ABSENT)
         if name.startswith(BAKED):
-            if earlier.digest(name[1:]) != digest:
+            if digest_of_output(name[1:]) != digest:
                 return f"the output {name[1:]} changed"
         elif stat is ABSENT or digest == MISSING:
             if (stat is ABSENT) != (digest == MISSING):
@@ -73,7 +73,7 @@ def _look_closely(step: Step, job: Job, recipe: str, tree: Tree, earlier: Earlie
         return difference(record.recipe, recipe)
     if (record.source, record.argument) != (job.source, job.argument):
         return "it is now made from other files"
-    if isinstance(reads := confirm_reads(record.reads, step.files, earlier), str):
+    if isinstance(reads := confirm_reads(record.reads, step.files, earlier.digest), str):
         return reads
     return why_not_intact(tree, path, record) or record._replace(
         reads=reads, stamp=tree.keep_newer(path, newest_of(reads, step.files))
@@ -82,7 +82,7 @@ def _look_closely(step: Step, job: Job, recipe: str, tree: Tree, earlier: Earlie
 
 def stale_jobs(step: Step, jobs: Iterable[Job], tree: Tree, earlier: Earlier) -> dict[Job, str]:
     """Those that must run, each with the reason."""
-    recipe, prefix = step.recipe.text(), f"{step.pack}/"
+    recipe, prefix = step.recipe.text() if step.jobs else "", f"{step.pack}/"
     records, found, stats = tree.journal.records, tree.found, step.files.stats
     stale, refreshed = {}, {}
     for job in jobs:

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from gpubake.bakers.base import Baker, Failed, Job
+from gpubake.bakers.reader import Listing
 from gpubake.errors import BakeError
 from gpubake.pipeline.recipe import Recipe
-from gpubake.pipeline.roster import Roster
+from gpubake.pipeline.roster import Roster, describe_unbaked
 from gpubake.project.model import Project
 from gpubake.project.sources import ESCAPES, Mounts, PackFiles
 
@@ -30,14 +31,14 @@ class Step(NamedTuple):
 
 
 class Plan(NamedTuple):
-    roster: Roster  # in which the bakers of a pack that cannot be listed are idle
+    roster: Roster  # in which the bakers that cannot run, or whose pack cannot be listed, are idle
     files: list[PackFiles]  # for each of its duties
     steps: list[Step]
     failures: list[str]  # of whole packs
 
 
 def _list_jobs(step: Step) -> Step:
-    for job in step.baker.jobs(step.pack, step.files.stats.keys()):
+    for job in step.baker.jobs(step.pack, Listing(step.files)):
         if isinstance(job, Failed):
             step.failures.append(f"{step.files.place(job.job.source)}: {job.cause}")
         else:
@@ -78,8 +79,8 @@ def make_plan(project: Project, roster: Roster, mounts: Mounts) -> Plan:
     bakers = {}
     for name, make in roster.classes.items():
         settings = project.settings.copy(make.defaults)
-        bakers[name] = make(settings), Recipe(make, settings)
-    plan = Plan(roster._replace(duties=[]), [], [], [])
+        bakers[name] = (baker := make(settings)), Recipe(baker, settings)
+    plan, blocked = Plan(roster._replace(duties=[], unbaked=[*roster.unbaked]), [], [], []), dict[str, list[str]]()
     for duty in roster.duties:
         files = PackFiles([])
         try:
@@ -87,10 +88,17 @@ def make_plan(project: Project, roster: Roster, mounts: Mounts) -> Plan:
         except BakeError as error:
             plan.failures.append(str(error))
             duty = duty._replace(native=[], handed=[], idle=duty.pack.bakers)
+        for name in duty.native:
+            step = _list_jobs(Step(roster.orders[name], duty.pack.name, name, *bakers[name], files, [], None, []))
+            if step.jobs and step.baker.obstacles():  # what it made before stays
+                blocked.setdefault(name, []).append(step.pack)
+                duty = duty._replace(native=[own for own in duty.native if own != name], idle=[*duty.idle, name])
+            else:
+                plan.steps.append(step)
         plan.roster.duties.append(duty)
         plan.files.append(files)
-        for name in duty.native:
-            step = Step(roster.orders[name], duty.pack.name, name, *bakers[name], files, [], None, [])
-            plan.steps.append(_list_jobs(step))
+    for name, packs in blocked.items():
+        obstacles = "".join(f"\n  {obstacle}" for obstacle in bakers[name][0].obstacles())
+        plan.roster.unbaked.append(describe_unbaked(project, name, f"the {name} baker cannot run", packs) + obstacles)
     steps = _drop_clashes(sorted(plan.steps, key=lambda step: step.order))
     return plan._replace(steps=[step._replace(index_name=None) if step.failures else step for step in steps])

@@ -10,6 +10,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
 _T = TypeVar("_T")
+_STACK = 16 << 20  # shader compilers recurse deeply, and Windows would give an eighth of this
 _inherited: list[Callable[[int], Any]] = []  # in a forked process, the work
 
 
@@ -53,7 +54,11 @@ class Pool(Generic[_T]):
         self._run: Callable[[int], _T] = _run_inherited if fork else run
 
     def submit(self, number: int) -> Future[_T]:
-        return self._executor.submit(self._run, number)
+        usual = threading.stack_size(_STACK)  # a thread may start now
+        try:
+            return self._executor.submit(self._run, number)
+        finally:
+            threading.stack_size(usual)
 
     def close(self) -> None:
         """Returns when nothing runs any more. Work that has not begun is dropped."""

@@ -1,8 +1,8 @@
-"""All that decides a baker's outputs besides their sources: its code, the engine profile, and the settings it read."""
+"""All that decides a baker's outputs besides their sources: its code and tools, the engine profile, its settings."""
 
 import json
 import sys
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import gpubake
@@ -14,7 +14,7 @@ from gpubake.project.stamps import digest_of
 @cache
 def _own_code() -> str:
     """So that no change to gpubake can leave an old output, whatever its version number says."""
-    roots = [Path(root, name) for name in ("bakers", "formats", "kernels") for root in gpubake.__path__]
+    roots = [Path(root, name) for name in ("bakers", "cpu_fallback", "formats", "kernels") for root in gpubake.__path__]
     return digest_of(b"".join(path.read_bytes() for root in roots for path in sorted(root.rglob("*.py"))))
 
 
@@ -27,11 +27,16 @@ def _code_of(module: str) -> str:
 
 
 class Recipe:
-    def __init__(self, baker: type[Baker], settings: Settings) -> None:
-        self._settings = settings
-        self._fixed = {
-            "the baker's version": [baker.version, baker.order, _code_of(baker.__module__)],
-            "the engine profile": [settings.profile.name, *settings.profile.limits],
+    def __init__(self, baker: Baker, settings: Settings) -> None:
+        self._baker, self._settings = baker, settings
+
+    @cached_property
+    def _fixed(self) -> dict[str, object]:
+        baker, profile = self._baker, self._settings.profile
+        return {
+            **baker.tools(),
+            "the baker's version": [baker.version, baker.order, _code_of(type(baker).__module__)],
+            "the engine profile": [profile.name, *profile.limits],
         }
 
     def text(self) -> str:

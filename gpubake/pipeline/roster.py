@@ -1,6 +1,7 @@
 """Decides who does each baker of each pack: gpubake, the engine's baker, or nobody."""
 
-from collections.abc import Collection
+import logging
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from gpubake.bakers import BAKERS, added_names, load_added
@@ -52,8 +53,20 @@ def _why_foreign(name: str, baker: type[Baker] | None, project: Project, request
         return f"{name} is handed over"
     if baker is None:
         return f"gpubake has no {name} baker"
-    mismatch = project.profile.mismatch(baker.engine_versions)
-    return mismatch and f"gpubake's {name} baker does not suit this engine ({mismatch})"
+    if mismatch := project.profile.mismatch(baker.engine_versions):
+        return f"gpubake's {name} baker does not suit this engine ({mismatch})"
+    if request.engine_baker and name in (request.only or [name]) and name in project.profile.baker_orders:
+        for obstacle in baker(project.settings.copy(baker.defaults)).obstacles():
+            logging.getLogger("gpubake").info("note: %s is left to the engine's baker, as %s", name, obstacle)
+            return obstacle
+    return None
+
+
+def describe_unbaked(project: Project, name: str, reason: str, packs: Iterable[str]) -> str:
+    return (
+        f"{project.path}: {reason}, so its files in {', '.join(packs)} are not baked; "
+        f"give the engine's baker with --engine-baker EXE, or leave them out with --skip {name}"
+    )
 
 
 def make_roster(project: Project, request: Request) -> Roster:
@@ -65,6 +78,11 @@ def make_roster(project: Project, request: Request) -> Roster:
         if name not in orders and name not in request.hand_over:
             if baker := load_added(name):
                 orders[name] = baker.order
+            elif name in chosen and name in BAKERS:
+                raise ConfigError(
+                    f"{pack.place}: pack {pack.name}: an engine of the profile {project.profile.name} has no {name} "
+                    "baker, and could not load what it makes; use RawCopy"
+                )
             elif name in chosen:
                 raise ConfigError(
                     f"{pack.place}: pack {pack.name}: {_unknown(name, project.profile.baker_orders)}. If it is the "
@@ -89,9 +107,7 @@ def make_roster(project: Project, request: Request) -> Roster:
         native, theirs = ([name for name in names if name in group] for group in (classes, handed))
         duties.append(Duty(pack, native, theirs, [name for name in names if name not in native + theirs]))
     unbaked = [
-        f"{project.path}: {reason}, so its files in "
-        f"{', '.join(pack.name for pack in project.packs if name in pack.bakers)} are not baked; "
-        f"give the engine's baker with --engine-baker EXE, or leave them out with --skip {name}"
+        describe_unbaked(project, name, reason, (pack.name for pack in project.packs if name in pack.bakers))
         for name, reason in foreign.items()
         if name in chosen and name not in handed
     ]

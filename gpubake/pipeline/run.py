@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from gpubake.devices import check_device, usable_cores
+from gpubake.devices import check_device, default_threads
 from gpubake.errors import BakeError, Cancelled, ConfigError
 from gpubake.pipeline.account import Account
 from gpubake.pipeline.activity import Task
@@ -25,8 +25,6 @@ from gpubake.project.sources import REPORT, STATE_FOLDER, Mounts
 
 if TYPE_CHECKING:
     from gpubake.pipeline.workers import Workers
-
-_THREADS = 12  # the most by default: more would take a bake with meshes past 500 MB, for little speed
 
 
 class _Bake:
@@ -143,7 +141,7 @@ def bake(project: Project, request: Request) -> Result:
     """Bake all that is stale. What could not be baked is in the result's `failures`."""
     started, settings = time.perf_counter(), project.settings
     request = request._replace(force=settings.flag("Baking.ForceBaking") or request.force)
-    threads = 1 if settings.flag("Baking.SingleThreadBaking") else min(usable_cores(), _THREADS)
+    threads = 1 if settings.flag("Baking.SingleThreadBaking") else default_threads()
     with ExitStack() as closing:
         plan, tree, error = _prepare(project, request, closing)
         account = Account(project, plan, request.jobs or threads, started)

@@ -7,6 +7,7 @@ from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
+from gpubake.bakers.base import Job
 from gpubake.devices import choose_device
 from gpubake.errors import BakeError
 from gpubake.pipeline.account import Account
@@ -30,13 +31,13 @@ def _costs(task: Task) -> list[int]:
 
 def _shares(task: Task, costs: list[int], most_bytes: int) -> Iterator[Task]:
     """For one worker each: the largest sources first, so that the workers finish together."""
-    jobs, size = [], 0
+    jobs, size = list[Job](), 0
     for cost, job in sorted(zip(costs, task.jobs, strict=True), key=lambda pair: -(pair[0] // _JOB_BYTES)):
-        jobs.append(job)
-        size += cost
-        if size >= most_bytes:
+        if size >= most_bytes and jobs and job.source != jobs[-1].source:  # one source's jobs may share their work
             yield task._replace(jobs=jobs)
             jobs, size = [], 0
+        jobs.append(job)
+        size += cost
     if jobs:
         yield task._replace(jobs=jobs)
 
@@ -68,7 +69,8 @@ class Workers:
         for task in {task.step.name: task for task in tasks}.values() if fork else ():
             task.step.baker.warm_up(device)
         # Where system calls are quick, small files are nearly all Python: two threads took a third longer than one.
-        alone = many and not fork and not kernel_bytes and total < 4 * _JOB_BYTES * count and sys.platform == "linux"
+        light = not kernel_bytes and not any(task.step.baker.releases_gil for task in tasks)
+        alone = many and not fork and light and total < 4 * _JOB_BYTES * count and sys.platform == "linux"
         self._run_pool(Pool(work, 1 if alone else self._workers, fork), shares)
         discard(self._tree, self._refused)  # a clean bake would not have their old outputs
         self._refused.clear()

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from gpubake.errors import ConfigError
 
 _CONSTANT = re.compile(rb"constexpr \w+ (\w+_VERSION) *= *(\d+)")
-_GEOMETRY = re.compile(rb'^[^#\n]*\bFO_GEOMETRY\s+"?(HEXAGONAL|SQUARE)', re.MULTILINE)
+_OPTION = re.compile(r'\b(FO_\w+)\s+"?(\w+)')
+_SWITCHES = dict.fromkeys(("ON", "TRUE", "YES"), "1") | dict.fromkeys(("OFF", "FALSE", "NO"), "0")
 _SAME_VERSIONS = {"SPRITE_RESOURCE_VERSION": 2, "SPRITE_INFO_VERSION": 1}
 
 
@@ -22,6 +23,9 @@ class Limits(NamedTuple):
     model_layers_count: int = 30
     model_max_textures: int = 8
     render_32bit_index: int = 0
+    enable_3d: int = 1
+    effect_script_values: int = 16
+    effect_max_passes: int = 6
 
     @property
     def directions(self) -> int:
@@ -34,6 +38,9 @@ class Profile(NamedTuple):
     raw_copy_extensions: str  # the default of Baking.RawCopyFileExtensions
     loose_settings: bool  # a setting answers to its name without the group, and its value may be in quotes
     ignores_input_dirs: bool  # the engine's baker knows Baking.IgnoreInputDirs
+    direct3d_flavor: str  # of shaders
+    pack_extension: str
+    sided_folders: bool  # a folder whose name ends in -server, say, keeps its files from the other sides
     versions: Mapping[str, int]  # of its formats, by the names of the engine's constants
     declared: Mapping[str, int] = {}  # the same, as the project's own engine sources have them
     limits: Limits = Limits()
@@ -59,6 +66,9 @@ PROFILES = {
         "fofnt bmfc fnt ogv json ini",
         loose_settings=False,
         ignores_input_dirs=True,
+        direct3d_flavor="dxbc",
+        pack_extension="fores",
+        sided_folders=True,
         versions={**_SAME_VERSIONS, "METADATA_FILE_VERSION": 5, "MODEL_DESCRIPTION_SCHEMA_VERSION": 3},
     ),
     "2026.08": Profile(
@@ -67,6 +77,9 @@ PROFILES = {
         "fofnt bmfc fnt acm ogg wav ogv json ini",
         loose_settings=True,
         ignores_input_dirs=False,
+        direct3d_flavor="hlsl",
+        pack_extension="zip",
+        sided_folders=False,
         versions={**_SAME_VERSIONS, "METADATA_FILE_VERSION": 1, "MODEL_DESCRIPTION_SCHEMA_VERSION": 1},
     ),
 }
@@ -77,18 +90,28 @@ def _declared_versions(engine: Path) -> dict[str, int]:
     return {name.decode(): int(value) for header in headers for name, value in _CONSTANT.findall(header.read_bytes())}
 
 
+def _limit_value(name: str, text: str) -> str | int | None:
+    if name == "FO_GEOMETRY":
+        return text if text in ("HEXAGONAL", "SQUARE") else None
+    text = _SWITCHES.get(text.upper(), text)
+    return int(text) if re.fullmatch("[0-9]{1,9}", text) else None
+
+
 def _read_limits(build_script: Path, overrides: Iterable[tuple[str, str]]) -> Limits:
+    """The first plain value that the game's build gives each, unless it is overridden."""
     names = {f"FO_{field.upper()}": field for field in Limits._fields}
     limits = Limits()._asdict()
-    if build_script.is_file() and (geometry := _GEOMETRY.search(build_script.read_bytes())):
-        limits["geometry"] = geometry[1].decode()
-    for name, value in overrides:
+    script = re.sub("#.*", "", build_script.read_text("latin-1")) if build_script.is_file() else ""
+    for name, text in reversed(_OPTION.findall(script)):
+        if name in names and (value := _limit_value(name, text)) is not None:
+            limits[names[name]] = value
+    for name, text in overrides:
         if name not in names:
             raise ConfigError(f"unknown engine limit {name!r}; the limits are {', '.join(names)}")
-        if not re.fullmatch("HEXAGONAL|SQUARE" if name == "FO_GEOMETRY" else "[0-9]{1,9}", value):
-            wanted = "HEXAGONAL or SQUARE" if name == "FO_GEOMETRY" else "a whole number"
-            raise ConfigError(f"the engine limit {name} is {value!r}; it must be {wanted}")
-        limits[names[name]] = int(value) if value.isdecimal() else value
+        if (value := _limit_value(name, text)) is None:
+            wanted = "HEXAGONAL or SQUARE" if name == "FO_GEOMETRY" else "a whole number, ON or OFF"
+            raise ConfigError(f"the engine limit {name} is {text!r}; it must be {wanted}")
+        limits[names[name]] = value
     return Limits(**limits)
 
 

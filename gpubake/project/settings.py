@@ -18,13 +18,22 @@ _DIRECTIVE = re.compile(r"\$(ENV|FILE)\{([^}]*)(\}?)")
 _WORD = re.compile(r'"([^"]*)"|([^ \t\r\n]+)')
 
 _DEFAULTS = {
+    "Baking.AudioVorbisQuality": "0.5",
     "Baking.BakeLanguages": "engl",
     "Baking.BakeOutput": "Baking",
+    "Baking.BundleCompressLevel": "1",
+    "Baking.ClientResources": "Resources",
+    "Baking.Direct3DLevel9Shaders": "False",
     "Baking.ForceBaking": "False",
     "Baking.IgnoreInputDirs": "",
     "Baking.ProtoFileExtensions": "fopro",
     "Baking.RawCopyFileExtensions": "",  # by profile
+    "Baking.ResourcePackCompressLevel": "1",
+    "Baking.ResourcePackMinCompressGain": "5",
+    "Baking.ServerResources": "ServerResources",
     "Baking.SingleThreadBaking": "False",
+    "Baking.ZipCompressLevel": "1",
+    "Gpubake.SkipShaderFlavors": "",
     "SpriteMesh.AlphaThreshold": "0",
     "SpriteMesh.AreaSavingsWeight": "32",
     "SpriteMesh.Enabled": "False",

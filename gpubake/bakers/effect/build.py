@@ -1,0 +1,104 @@
+"""Takes one effect from its text to all its outputs."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from gpubake.bakers.effect import dxbc, glslang, interface, spirv_cross
+from gpubake.bakers.effect.libraries import Missing
+from gpubake.errors import BakeError
+from gpubake.formats.fofx import STAGES, parse_fofx
+from gpubake.formats.ini import Entry
+from gpubake.formats.spirv import Module
+from gpubake.project.profile import Limits
+
+MAX_TERM = 8192  # far past it, glslang overflows the stack
+_COMMENT = re.compile(r"//.*|/\*[\s\S]*?(?:\*/|\Z)")
+_LONG_TERM = re.compile(rf"(?<![^;,{{}}#])[^;,{{}}#]{{{MAX_TERM + 1}}}")
+
+_Stages = dict[str, list[Entry]]
+_Names = tuple[tuple[int, str], ...]
+
+
+def _line_of(name: str, lines: list[Entry]) -> int:
+    """Where a variable is declared."""
+    word = re.compile(rf"\b{re.escape(name)}\b")
+    naming = [entry for entry in lines if word.search(entry.value.partition("//")[0])]
+    declaring = [entry for entry in naming if re.search(r"\b(uniform|buffer|in|out)\b", entry.value)]
+    return (declaring or naming or lines)[0].line
+
+
+def _compile_source(source: str, stage: str) -> Module:
+    code = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), source)
+    if term := _LONG_TERM.search(code):
+        message = f"an expression runs past the limit of {MAX_TERM:,} characters without a comma or semicolon"
+        raise glslang.Refusal(code.count("\n", 0, term.end()) + 1, message)
+    try:
+        return Module(glslang.compile_glsl(source.encode("utf-8", "surrogateescape"), stage))
+    except BakeError as error:
+        raise glslang.Refusal(0, str(error)) from None
+
+
+class Builder:
+    """Threads may share one. A stage that passes or effects have in common is compiled once."""
+
+    def __init__(self, flavors: Sequence[str], limits: Limits) -> None:
+        self._flavors, self._limits, self._sizes = flavors, limits, interface.block_sizes(limits)
+        defines = {"MAX_BONES": limits.model_max_bones, "MAX_TEXTURES": limits.model_max_textures}
+        defines = (defines if limits.enable_3d else {}) | {"MAX_SCRIPT_VALUES": limits.effect_script_values}
+        self._preamble = ["precision highp float;", *(f"#define {name} {value}" for name, value in defines.items())]
+        self._module = lru_cache(256)(_compile_source)
+        self._flavored = lru_cache(256)(self._make_flavors)
+        self.build = lru_cache(32)(self._build)
+
+    def _compile(self, stage: str, lines: list[Entry], version: int) -> Module:
+        preamble = [f"#version {version} es", *self._preamble]
+        source = "\n".join([*preamble, *(entry.value for entry in lines), ""])
+        try:
+            module = self._module(source, stage)
+        except glslang.Refusal as refusal:
+            line, message = refusal.args
+            entry = lines[line - len(preamble) - 1] if 0 < line - len(preamble) <= len(lines) else lines[-1]
+            raise BakeError(f"line {entry.line}: {STAGES[stage]}: {message}") from None
+        interface.check_stage(stage, module.variables, self._sizes)
+        return module
+
+    def _make_flavors(self, stage: str, module: Module, names: _Names) -> dict[str, bytes]:
+        remapped = module.rebind(interface.sdl_bindings(stage, module.variables))
+
+        def make(flavor: str) -> bytes:
+            if flavor == "dxbc":
+                return dxbc.load().compile(make("hlsl"), stage)
+            code = remapped if flavor in ("spv_sdl", "msl_mac", "msl_ios") else module.code
+            return code if flavor.startswith("spv") else spirv_cross.translate(code, flavor, names)
+
+        return {flavor: make(flavor) for flavor in self._flavors}
+
+    def _build_pass(self, stages: _Stages, version: int) -> Iterator[tuple[str, bytes]]:
+        try:
+            modules = {stage: self._compile(stage, lines, version) for stage, lines in stages.items()}
+            variables = [module.variables for module in modules.values()]
+            names = {"vert": (), "frag": interface.link(*variables)}
+        except interface.Fault as fault:
+            stage, variable, message = fault.args
+            line = _line_of(variable.name, stages[stage])
+            raise BakeError(f"line {line}: {STAGES[stage]}: the {variable.kind} {variable.name} {message}") from None
+        yield "info", interface.encode_info(*variables)
+        for stage, module in modules.items():
+            try:
+                flavored = self._flavored(stage, module, names[stage])
+            except BakeError as error:
+                raise BakeError(f"line {_line_of('main', stages[stage])}: {STAGES[stage]}: {error}") from None
+            yield from ((f"{stage}-{flavor}", content) for flavor, content in flavored.items())
+
+    def _build(self, data: bytes) -> dict[str, bytes] | str:
+        """Each output, by what follows `.fofx` in its name; or why there are none."""
+        try:
+            fofx = parse_fofx(data, self._limits.effect_max_passes)
+            return {"": fofx.text} | {
+                f"-{number}-{ending}": content
+                for number, stages in enumerate(fofx.passes, 1)
+                for ending, content in self._build_pass(stages, fofx.version)
+            }
+        except (BakeError, Missing) as error:
+            return str(error)

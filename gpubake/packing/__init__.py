@@ -1,0 +1,51 @@
+"""Puts a baked tree into the resource packs that one of the game's programs loads."""
+
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from gpubake.errors import BakeError
+from gpubake.packing.archive import read_archive, write_archive
+from gpubake.packing.contents import Archive, plan_archives
+from gpubake.packing.readiness import hold_finished_bake
+from gpubake.project.model import Project
+
+
+class Packed(NamedTuple):
+    path: Path
+    files: int
+    content: int  # bytes in those files
+    size: int
+
+
+def _draft_of(archive: Archive) -> Path:
+    return archive.path.with_name(f".{archive.path.name}.{os.getpid()}")
+
+
+def make_packs(project: Project, side: str, folder: Path, threads: int, build_hash: str | None) -> list[Packed]:
+    """No pack is replaced until all of them have been written and read back."""
+    with ExitStack() as closing:
+        try:
+            hold_finished_bake(project, build_hash, closing)
+            archives, written = plan_archives(project, side, folder), dict[object, Path]()
+            for archive in archives:
+                archive.path.parent.mkdir(parents=True, exist_ok=True)
+                closing.callback(_draft_of(archive).unlink, missing_ok=True)
+            pool = ThreadPoolExecutor(threads)
+            closing.callback(pool.shutdown, cancel_futures=True)
+            for archive in archives:
+                draft = _draft_of(archive)
+                if (twin := written.setdefault((archive.root, *archive.sizes), draft)) == draft:
+                    write_archive(archive, draft, pool, threads)
+                else:  # a server has most of the client's packs twice
+                    shutil.copyfile(twin, draft)
+                if [entry.path for entry in read_archive(draft, pool).entries] != list(archive.sizes):
+                    raise BakeError(f"{archive.path}: does not read back as it was written")
+            for archive in archives:
+                os.replace(_draft_of(archive), archive.path)
+            return [Packed(a.path, len(a.sizes), sum(a.sizes.values()), a.path.stat().st_size) for a in archives]
+        except OSError as error:
+            raise BakeError(f"{error.filename2 or error.filename or folder}: {error.strerror}") from None
