@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from gpubake.bakers.image.facts import MeshSettings
 from gpubake.devices import check_device, choose_device, default_threads
 from gpubake.errors import BakeError, ConfigError
-from gpubake.pipeline import run
 from gpubake.pipeline.request import BakeFailed, Request, Result
 from gpubake.project.model import PathLike, Project, load_project
 
@@ -57,6 +56,8 @@ def bake(
     raises `Cancelled`. Raises `BakeFailed`, with the result, if anything could not be baked; `ConfigError` if the
     project or an option is wrong.
     """
+    from gpubake.pipeline import run
+
     _check_jobs(jobs)
     lists = (_several(only), _several(skip), _several(targets), _several(hand_over))
     program = _find_program(engine_baker) if engine_baker else None

@@ -7,8 +7,8 @@ from typing import BinaryIO
 
 import deflate
 
-from gpubake.cpu_fallback.loops import Bytes, Longs, Loop
 from gpubake.errors import BakeError
+from gpubake.formats.fnv import BASIS, fnv, fnv_each
 from gpubake.formats.pack import Data, Entry, Member, check_paths, check_sizes
 
 SIGNATURE = b"FORS"
@@ -19,27 +19,7 @@ _START = _HEADER.size + 8
 _SMALLEST_DEFLATED = 64
 _CHUNK = 1 << 20
 
-_BASIS, _PRIME = 0xCBF29CE484222325, 0x100000001B3
-_PRIME_TO_THE_8TH = (pow(_PRIME, 8) + 2**63) % 2**64 - 2**63  # as a signed number
-
-
-@Loop
-def _fold(data: Bytes, longs: Longs, size: int, state: int) -> int:
-    """Each byte waits for the product before it, but eight zeros, as in two clear pixels, take only one product."""
-    for word in range(size // 8):
-        if longs[word] == 0:
-            state *= _PRIME_TO_THE_8TH
-        else:
-            for at in range(8 * word, 8 * word + 8):
-                state = (state ^ data[at]) * _PRIME
-    for at in range(size - size % 8, size):
-        state = (state ^ data[at]) * _PRIME
-    return state
-
-
-def fnv(data: bytes | bytearray, state: int = _BASIS) -> int:
-    """FNV-1a of 64 bits. `state` is the hash of what came before."""
-    return _fold(data, data, len(data), state) % 2**64 if data else state
+hash_each = fnv_each
 
 
 def _content_hash(entries: Sequence[Entry]) -> int:
@@ -48,17 +28,16 @@ def _content_hash(entries: Sequence[Entry]) -> int:
     return fnv(struct.pack("<I", len(entries)) + b"".join(rows))
 
 
-def prepare(path: str, content: bytes, level: int, gain: int) -> Member:
+def squeeze(content: bytes, level: int, gain: int) -> tuple[bytes, bool]:
     """It is deflated only if that saves more than `gain` percent."""
     packed = deflate.zlib_compress(content, level) if len(content) >= _SMALLEST_DEFLATED else content
-    deflated = len(packed) < len(content) - len(content) * gain // 100
-    return Member(path, packed if deflated else content, len(content), deflated, fnv(content))
+    return (packed, True) if len(packed) < len(content) - len(content) * gain // 100 else (content, False)
 
 
 def write(file: BinaryIO, members: Iterable[Member], level: int, gain: int) -> None:
     """`members` come in the order of their paths."""
-    entries, at, pack_hash = [], file.write(bytes(_START)), _BASIS
-    for path, stored, size, deflated, check in members:
+    entries, at, pack_hash = [], file.write(bytes(_START)), BASIS
+    for path, size, check, stored, deflated in members:
         entries.append(Entry(path, at, len(stored), size, deflated, check))
         at, pack_hash = at + file.write(stored), fnv(stored, pack_hash)
 
@@ -66,11 +45,11 @@ def write(file: BinaryIO, members: Iterable[Member], level: int, gain: int) -> N
     for name, (_, *place, check) in zip(paths, entries, strict=True):
         rows.append(_ENTRY.pack(path_at, len(name), *place, 0, check))
         path_at += len(name)
-    catalog = prepare("", b"".join(rows + paths), level, gain)
-    file.write(catalog.stored)
-    about_catalog = at, len(catalog.stored), catalog.size, catalog.deflated, len(entries)
+    catalog, deflated = squeeze(b"".join(rows + paths), level, gain)
+    file.write(catalog)
+    about_catalog = at, len(catalog), path_at, deflated, len(entries)
     header = _HEADER.pack(
-        SIGNATURE, 2, 0, fnv(catalog.stored, pack_hash), *about_catalog, _START, at - _START, _content_hash(entries)
+        SIGNATURE, 2, 0, fnv(catalog, pack_hash), *about_catalog, _START, at - _START, _content_hash(entries)
     )
     file.seek(0)
     file.write(header + struct.pack("<Q", fnv(header)))
@@ -81,7 +60,7 @@ def _require(condition: object, fault: str) -> None:
         raise BakeError(f"is damaged: {fault}")
 
 
-def _unpack(data: Data, entry: Entry) -> bytes:
+def unpack(data: Data, entry: Entry) -> bytes:
     check_sizes(entry)
     content = stored = data[entry.offset : entry.offset + entry.stored]
     if entry.deflated:
@@ -106,7 +85,7 @@ def read_entries(data: Data) -> list[Entry]:
         (start, at, len(data)) == (_START, start + payloads, at + stored), "it is cut short, or its parts misplaced"
     )
     _require(codec < 2 and count * _ENTRY.size <= size, "the catalog has an unknown codec, or too few bytes")
-    catalog, entries = _unpack(data, Entry("the catalog", at, stored, size, bool(codec), 0)), list[Entry]()
+    catalog, entries = unpack(data, Entry("the catalog", at, stored, size, bool(codec), 0)), list[Entry]()
     room = size - count * _ENTRY.size
     for path_at, length, offset, stored, own_size, codec, holder, check in _ENTRY.iter_unpack(catalog[: size - room]):
         number, room = len(entries), room - length
@@ -123,15 +102,10 @@ def read_entries(data: Data) -> list[Entry]:
     return entries
 
 
-def read_content(data: Data, entry: Entry) -> bytes:
-    _require(fnv(content := _unpack(data, entry)) == entry.check, f"{entry.path} has the wrong hash")
-    return content
-
-
 def check_whole(data: Data) -> dict[str, str]:
     """Checks the hash of all that follows the header. Returns the two hashes by which the game knows a pack."""
     _, _, _, pack_hash, *_, content_hash = _HEADER.unpack_from(data)
-    state = _BASIS
+    state = BASIS
     for at in range(_START, len(data), _CHUNK):
         state = fnv(data[at : at + _CHUNK], state)
     _require(state == pack_hash, "the pack's hash is wrong")

@@ -20,10 +20,10 @@ class Member(NamedTuple):
     """A file on its way into a pack."""
 
     path: str
-    stored: bytes
     size: int
-    deflated: bool
     check: int  # the format's hash of the content
+    stored: bytes
+    deflated: bool
 
 
 class Entry(NamedTuple):
@@ -38,12 +38,13 @@ class Entry(NamedTuple):
 
 
 class Format(Protocol):
-    """A module. `prepare` and `read_content` do nearly all the work, and threads may call them side by side."""
+    """A module. `squeeze`, `unpack` and `hash_each` do nearly all the work, and threads may call them side by side."""
 
-    def prepare(self, path: str, content: bytes, level: int, gain: int) -> Member: ...
+    def squeeze(self, content: bytes, level: int, gain: int) -> tuple[bytes, bool]: ...
     def write(self, file: BinaryIO, members: Iterable[Member], level: int, gain: int) -> None: ...
     def read_entries(self, data: Data) -> list[Entry]: ...
-    def read_content(self, data: Data, entry: Entry) -> bytes: ...
+    def unpack(self, data: Data, entry: Entry) -> bytes: ...
+    def hash_each(self, contents: Sequence[bytes], /) -> list[int]: ...
     def check_whole(self, data: Data) -> dict[str, str]: ...
 
 

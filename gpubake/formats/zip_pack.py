@@ -3,7 +3,7 @@
 import io
 import struct
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import IO, BinaryIO, cast
 
@@ -17,9 +17,13 @@ SIGNATURE = b"PK\3\4"
 _LOCAL = struct.Struct("<4s22xHH")  # a file's own header, up to the sizes of the name and extra field that end it
 
 
-def prepare(path: str, content: bytes, level: int, gain: int) -> Member:
+def hash_each(contents: Sequence[bytes]) -> list[int]:
+    return list(map(deflate.crc32, contents))
+
+
+def squeeze(content: bytes, level: int, gain: int) -> tuple[bytes, bool]:
     """Every file is deflated, whatever that gains, as by the engine's packager."""
-    return Member(path, deflate.deflate_compress(content, level), len(content), True, deflate.crc32(content))
+    return deflate.deflate_compress(content, level), True
 
 
 def write(file: BinaryIO, members: Iterable[Member], level: int, gain: int) -> None:
@@ -54,7 +58,7 @@ def read_entries(data: Data) -> list[Entry]:
     return entries
 
 
-def read_content(data: Data, entry: Entry) -> bytes:
+def unpack(data: Data, entry: Entry) -> bytes:
     check_sizes(entry)
     content = data[entry.offset : entry.offset + entry.stored]
     if entry.deflated:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.packing.archive import read_archive, write_archive
+from gpubake.packing.archive import Written, read_back, write_archive
 from gpubake.packing.contents import Archive, plan_archives
 from gpubake.packing.readiness import hold_finished_bake
 from gpubake.project.model import Project
@@ -30,20 +30,19 @@ def make_packs(project: Project, side: str, folder: Path, threads: int, build_ha
     with ExitStack() as closing:
         try:
             hold_finished_bake(project, build_hash, closing)
-            archives, written = plan_archives(project, side, folder), dict[object, Path]()
+            archives, done = plan_archives(project, side, folder), dict[object, tuple[Path, Written]]()
             for archive in archives:
                 archive.path.parent.mkdir(parents=True, exist_ok=True)
                 closing.callback(_draft_of(archive).unlink, missing_ok=True)
             pool = ThreadPoolExecutor(threads)
             closing.callback(pool.shutdown, cancel_futures=True)
             for archive in archives:
-                draft = _draft_of(archive)
-                if (twin := written.setdefault((archive.root, *archive.sizes), draft)) == draft:
-                    write_archive(archive, draft, pool, threads)
-                else:  # a server has most of the client's packs twice
-                    shutil.copyfile(twin, draft)
-                if [entry.path for entry in read_archive(draft, pool).entries] != list(archive.sizes):
-                    raise BakeError(f"{archive.path}: does not read back as it was written")
+                draft, key = _draft_of(archive), (archive.root, *archive.sizes)
+                if key in done:  # a server has most of the client's packs twice
+                    shutil.copyfile(done[key][0], draft)
+                else:
+                    done[key] = draft, write_archive(archive, draft, pool, threads)
+                read_back(archive, draft, pool, done[key][1])
             for archive in archives:
                 os.replace(_draft_of(archive), archive.path)
             return [Packed(a.path, len(a.sizes), sum(a.sizes.values()), a.path.stat().st_size) for a in archives]

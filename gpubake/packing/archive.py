@@ -4,6 +4,8 @@ import mmap
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -11,11 +13,16 @@ from gpubake.errors import BakeError
 from gpubake.formats import fores, zip_pack
 from gpubake.formats.pack import Data, Entry, Format, Member
 from gpubake.packing.contents import Archive
-from gpubake.project.stamps import read_file
+from gpubake.project.stamps import digest_of, read_file
 
 _T = TypeVar("_T")
 _FORMATS: dict[str, Format] = {"fores": fores, "zip": zip_pack}
-_BATCH_BYTES, _FILE_BYTES = 1 << 20, 1024  # the second is what handling a file costs, however small it is
+_BATCH_BYTES = 1 << 21, 1 << 24
+_FILE_BYTES = 2048  # what handling a file costs, however small it is
+
+
+Written = dict[str, tuple[int, int, str]]
+"""By path, a file's size, the pack's hash of it, and the digest of its stored bytes."""
 
 
 class Inventory(NamedTuple):
@@ -25,33 +32,47 @@ class Inventory(NamedTuple):
 
 
 def _batches(sized: Iterable[tuple[_T, int]]) -> Iterator[list[_T]]:
-    batch, total = [], 0
+    """Four times as large as their largest file, since four are hashed side by side; but within `_BATCH_BYTES`."""
+    (least, most), batch, total, largest = _BATCH_BYTES, [], 0, 0
     for item, size in sized:
         batch.append(item)
-        if (total := total + size + _FILE_BYTES) >= _BATCH_BYTES:
+        total, largest = total + size + _FILE_BYTES, max(largest, size)
+        if total >= min(max(4 * largest, least), most):
             yield batch
-            batch, total = [], 0
+            batch, total, largest = [], 0, 0
     yield batch
 
 
-def write_archive(archive: Archive, path: Path, pool: Executor, threads: int) -> None:
+def write_archive(archive: Archive, path: Path, pool: Executor, threads: int) -> Written:
     kind, options = _FORMATS[archive.path.suffix[1:]], (archive.level, archive.gain)
+    written: Written = {}
 
     def prepare(names: list[str]) -> list[Member]:
-        return [kind.prepare(name, read_file(f"{archive.root}/{name}")[0], *options) for name in names]
+        contents = [read_file(f"{archive.root}/{name}")[0] for name in names]
+        squeezed, checks = [kind.squeeze(content, *options) for content in contents], kind.hash_each(contents)
+        members = [Member(names[at], len(contents[at]), checks[at], *squeezed[at]) for at in range(len(names))]
+        written.update((member.path, (member.size, member.check, digest_of(member.stored))) for member in members)
+        return members
 
     def members() -> Iterator[Member]:
         """In order, with only a few batches in memory."""
         ahead = deque[Future[list[Member]]]()
         for names in _batches(archive.sizes.items()):
             ahead.append(pool.submit(prepare, names))
-            if len(ahead) > 4 * threads:
+            if len(ahead) > 2 * threads:
                 yield from ahead.popleft().result()
         while ahead:
             yield from ahead.popleft().result()
 
     with path.open("wb") as file:
         kind.write(file, members(), *options)
+    return written
+
+
+def _check_files(kind: Format, data: Data, entries: list[Entry]) -> None:
+    for entry, check in zip(entries, kind.hash_each([kind.unpack(data, entry) for entry in entries]), strict=True):
+        if check != entry.check:
+            raise BakeError(f"is damaged: {entry.path} does not match its hash")
 
 
 def read_data(data: Data, pool: Executor) -> Inventory:
@@ -59,22 +80,39 @@ def read_data(data: Data, pool: Executor) -> Inventory:
     if not (name := {fores.SIGNATURE: "fores", zip_pack.SIGNATURE: "zip"}.get(data[:4])):
         raise BakeError("is neither a .fores pack nor a ZIP")
     kind = _FORMATS[name]
-
-    def check(entries: list[Entry]) -> None:
-        for entry in entries:
-            kind.read_content(data, entry)
-
-    entries = kind.read_entries(data)
-    hashes = pool.submit(kind.check_whole, data)
-    list(pool.map(check, _batches((entry, entry.size) for entry in {entry[1:]: entry for entry in entries}.values())))
+    entries, hashes = kind.read_entries(data), pool.submit(kind.check_whole, data)
+    distinct = {entry[1:]: entry for entry in entries}.values()  # entries may share their bytes
+    list(pool.map(partial(_check_files, kind, data), _batches((entry, entry.size) for entry in distinct)))
     return Inventory(name, hashes.result(), entries)
 
 
-def read_archive(path: Path, pool: Executor) -> Inventory:
+@contextmanager
+def _mapped(path: Path) -> Iterator[Data]:
     try:
         if not path.stat().st_size:
             raise BakeError("is empty")
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return read_data(data, pool)
+            yield data
     except (BakeError, OSError) as error:
         raise BakeError(f"{path}: {getattr(error, 'strerror', error)}") from None
+
+
+def read_archive(path: Path, pool: Executor) -> Inventory:
+    with _mapped(path) as data:
+        return read_data(data, pool)
+
+
+def read_back(archive: Archive, path: Path, pool: Executor, written: Written) -> None:
+    """Every file must be stored as it was written, and unpack with the right checksum."""
+    kind = _FORMATS[archive.path.suffix[1:]]
+    with _mapped(path) as data:
+
+        def look(entries: list[Entry]) -> Written:
+            return {
+                e.path: (len(kind.unpack(data, e)), e.check, digest_of(data[e.offset : e.offset + e.stored]))
+                for e in entries
+            }
+
+        parts = pool.map(look, _batches((entry, entry.size) for entry in kind.read_entries(data)))
+        if {name: found for part in parts for name, found in part.items()} != written:
+            raise BakeError("does not read back as it was written")
