@@ -40,8 +40,12 @@ def game(tmp_path):
 
 
 @pytest.fixture
-def fake_baker(tmp_path_factory, tmp_path):
-    """tests/fake_baker.py as a program. `calls()` gives what it was started with since the last call."""
+def fake_baker(tmp_path_factory, tmp_path, monkeypatch):
+    """tests/fake_baker.py as a program. `calls()` gives what it was started with since the last call.
+
+    A shader compiler is missing, so effects are left to it.
+    """
+    monkeypatch.setenv("GPUBAKE_SPIRV_CROSS", "no-such-library")
     script, folder = Path(__file__).with_name("fake_baker.py"), tmp_path_factory.mktemp("engine")
     program = folder / ("fake_baker.bat" if os.name == "nt" else "fake_baker")
     line = f'"{sys.executable}" -S "{script}"'

@@ -156,7 +156,7 @@ def test_without_the_engine_all_else_is_baked_and_its_outputs_stay(baked):
     failures = baked.try_bake(engine_baker=None).failures
     assert baked.tree() == before | {"Data/a.json": b"2"}
     assert len(failures) == 4
-    assert "no Effect baker, so its files in Art are not baked; give the engine's baker with --engine" in failures[1]
+    assert "no Proto baker, so its files in Protos are not baked; give the engine's baker with --engine" in failures[2]
 
 
 def test_only_brings_earlier_orders_along_and_the_rest_catches_up_later(baked, fake_baker):

@@ -29,7 +29,7 @@ def test_grammar():
         '\ufeffa = 1 # note\r\nb = x \\\n   y\t\\\n z\nb += w\nc = "q # r" = \\# s\nwords\n[ S ] # note\nd += 2\ne=3 \\'
     )
     assert [
-        (name, {key: entry.value for key, entry in entries.items()}) for name, _, entries in parse_ini(text.encode())
+        (name, {key: entry.value for key, entry in entries.items()}) for name, _, entries, _ in parse_ini(text.encode())
     ] == [
         ("", {"a": "1", "b": "x y z w", "c": '"q # r" = \\# s'}),
         ("S", {"d": "2", "e": "3"}),

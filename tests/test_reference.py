@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from gpubake.cli import main
+from tests.effects import essentials, need_compilers
 from tests.files import SHARED, needs_shared, read_tree, without_times
 
 pytestmark = needs_shared
@@ -16,6 +17,8 @@ CASES = sorted(case for kind in ("effect", "image", "pack", "text") for case in 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_conformance(case, tmp_path, monkeypatch, capsys):
+    if case.name.startswith("effect"):
+        need_compilers()
     for variant in (case, *sorted(case.glob("variants/*"))):
         output = tmp_path / variant.name
         arguments = [str(case / "project"), "--output", str(output), "--engine-profile", "2026.08"]
@@ -30,7 +33,7 @@ def test_conformance(case, tmp_path, monkeypatch, capsys):
             assert code != 0
             assert (case / "rejected.txt").read_text().splitlines()[0] in capsys.readouterr().err
         else:
-            assert (code, read_tree(output)) == (0, read_tree(variant / "expected"))
+            assert (code, essentials(read_tree(output))) == (0, essentials(read_tree(variant / "expected")))
 
 
 @pytest.mark.parametrize(("name", "lead", "share"), [("legacy", 1.5, 0.98), ("modern", 0.5, 0.95)])

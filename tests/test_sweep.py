@@ -63,11 +63,11 @@ def test_outputs_of_bakers_that_did_not_run_are_kept(game, options):
 
 
 def test_what_the_engine_baked_is_kept_when_gpubake_lacks_its_baker(game):
-    game.write({"Game.fomain": pack("Art", "Image Effect"), "Art/a.png": DOT})
+    game.write({"Game.fomain": pack("Art", "Image Particle"), "Art/a.png": DOT})
     game.try_bake()
-    game.write({"Baking/Art/a.fofx-1-info": "the engine's"})
-    assert "no Effect baker" in game.try_bake().failures[0]
-    assert "Art/a.fofx-1-info" in game.tree()
+    game.write({"Baking/Art/a.spk": "the engine's"})
+    assert "no Particle baker" in game.try_bake().failures[0]
+    assert "Art/a.spk" in game.tree()
 
 
 def test_a_damaged_archive_keeps_its_packs_outputs(game):

@@ -1,49 +1,31 @@
 """Fallout Tactics' formats: ZAR, TIL and SPR."""
 
-import random
 import struct
-import zlib
-from contextlib import suppress
 
+import numpy as np
 import pytest
 
 from gpubake.errors import BakeError
 from gpubake.formats.spr import decode_spr
-from gpubake.formats.sprite import encode_sprite
-from gpubake.formats.zar import decode_til, decode_zar
+from gpubake.formats.zar import decode_zar
+from tests import legacy
+from tests.legacy import til
 
 PALETTE = struct.pack("<I", 2) + bytes([1, 2, 3, 0, 4, 5, 6, 0])
 RUNS = bytes([1 << 2, 2 << 2 | 1, 0, 1, 1 << 2 | 2, 0, 70, 1 << 2 | 3, 80])
 
 
-def sized(data):
-    return struct.pack("<I", len(data)) + data
-
-
 def zar(runs=RUNS, size=(3, 2), palette=b"\1" + PALETTE + b"\1"):
-    return b"<zar>\x004\0" + struct.pack("<II", *size) + palette + sized(runs)
-
-
-def til(*pictures):
-    return b"<tile>\x0010\0" + bytes(20) + b"<tiledata>\x001\0" + struct.pack("<I", len(pictures)) + b"".join(pictures)
+    return legacy.zar_of(runs, size, palette)
 
 
 def spr(sequences, packed):
-    """Two frames in eight facings. The first layer's alpha tells which; the second adds an opaque pixel beside it."""
+    """Two frames. The first layer's alpha tells frame and facing; the second adds an opaque pixel beside it."""
 
     def layer(frame, facing, number):
-        runs = bytes([1 << 2 | 2, 1, 255 if number else 10 * frame + facing])
-        return b"\1" + struct.pack("<II", number, 0) + zar(runs, (1, 1), b"\0") if number < 2 else b"\0"
+        return number < 2 and zar(bytes([1 << 2 | 2, 1, 255 if number else 10 * frame + facing]), (1, 1), b"\0")
 
-    slots = [(frame, facing, number) for frame in range(2) for facing in range(8) for number in range(4)]
-    pictures = 4 * PALETTE + b"".join(layer(*slot) for slot in sorted(slots, key=lambda s: s[::-1] if packed else s))
-    head = b"<sprite>\x004\0" + struct.pack("<3Bii3xI", 0, 0, 0, 5, 7, len(sequences))
-    for name, items in sequences.items():
-        head += struct.pack(f"<I{len(items)}h{4 * len(items)}x", len(items), *items) + sized(name) + bytes(2)
-    table = sized(b"all") + struct.pack("<II", 2, 8) + struct.pack("<4i", 20, 30, 0, 0) * 16
-    head += b"<spranim>\x001\0" + struct.pack("<I", len(head) + 16 + len(table)) + table
-    block = b"2\0" + struct.pack("<I", len(pictures)) + zlib.compress(pictures) if packed else b"1\0" + pictures
-    return head + b"<spranim_img>\0" + block
+    return legacy.spr(layer, 2, sequences, packed, PALETTE)
 
 
 SEQUENCES = {b"Stand": [0], b"Walk": [1, -43, 0, 0, 0, -5, 9, 0, 1]}
@@ -86,13 +68,12 @@ def test_a_bad_zar_is_refused(data, message):
         decode_zar(data)
 
 
-@pytest.mark.parametrize("packed", [None, False, True], ids=["til", "plain spr", "packed spr"])
-def test_damage_gives_a_named_error_or_a_sprite(packed):
-    data, chance, refused = til(zar(), zar()) if packed is None else spr(SEQUENCES, packed), random.Random(0), 600
-    for _ in range(refused):
-        at = chance.randrange(len(data))
-        damaged = data[:at] + chance.choice([b"", bytes([chance.randrange(256)]) + data[at + 1 :]])
-        with suppress(BakeError):
-            encode_sprite(decode_til(damaged) if packed is None else decode_spr(damaged, "", 6))
-            refused -= 1
-    assert 150 < refused < 600
+def test_runs_cross_rows_and_a_later_layer_covers_only_where_it_is_solid():
+    under, over = np.arange(1, 25).reshape(4, 6), np.array([[0, 0, 0], [0, 30, 31], [32, 33, 0]])
+    faint = zar(bytes([2 << 2 | 2, 40, 127, 41, 128]), (2, 1), b"\0")
+    layers = [legacy.zar(under, b"\0"), None, legacy.zar(over, b"\0"), faint]
+    pixels = decode_spr(legacy.spr(lambda *slot: layers[slot[2]], 1, {b"a": [0]}), "", 6).frames()[0].pixels
+    under[:3, 2:5], under[0, 4] = np.where(over, over, under[:3, 2:5]), 41
+    expected = legacy.painted(under)
+    expected[0, 4, 3] = 128
+    assert np.array_equal(pixels, expected)

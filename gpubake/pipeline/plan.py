@@ -90,7 +90,7 @@ def make_plan(project: Project, roster: Roster, mounts: Mounts) -> Plan:
             duty = duty._replace(native=[], handed=[], idle=duty.pack.bakers)
         for name in duty.native:
             step = _list_jobs(Step(roster.orders[name], duty.pack.name, name, *bakers[name], files, [], None, []))
-            if step.jobs and step.baker.obstacles():  # what it made before stays
+            if (step.jobs or step.failures) and step.baker.obstacles():  # what it made before stays
                 blocked.setdefault(name, []).append(step.pack)
                 duty = duty._replace(native=[own for own in duty.native if own != name], idle=[*duty.idle, name])
             else:

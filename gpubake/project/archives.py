@@ -38,7 +38,7 @@ class Zip:
     def read(self, name: str) -> bytes:
         try:
             return self._archive.read(self._members[name])
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
             raise BakeError(f"cannot be unpacked: {error}") from None
 
 

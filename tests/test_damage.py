@@ -1,0 +1,181 @@
+"""Every parser, on files that are cut short or have a byte changed: a named error or a sound result, in little memory.
+
+Each runs a second time with the compiled loops as plain Python, where a step past the end of a buffer raises.
+"""
+
+import io
+import random
+import struct
+import tracemalloc
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gpubake.bakers.effect.build import Builder
+from gpubake.bakers.image.load import load_sprite
+from gpubake.cpu_fallback.loops import Loop
+from gpubake.errors import BakeError
+from gpubake.formats import fores, sprite, vorbis, zip_pack
+from gpubake.formats.fofx import parse_fofx
+from gpubake.formats.ini import parse_ini
+from gpubake.formats.pack import Member
+from gpubake.formats.text_pack import parse_fotxt
+from gpubake.formats.wav import decode_wav
+from gpubake.packing.archive import read_data
+from gpubake.project.archives import open_archive
+from gpubake.project.profile import Limits
+from tests import legacy
+from tests.effects import EFFECT, need_compilers
+from tests.files import DOT, frm, png, rgba, tga
+from tests.sounds import tune, wav
+
+ROUNDS = 400
+PICTURE = np.random.default_rng(0).integers(0, 256, (5, 9)) * (np.arange(9) > 3)
+
+
+class Files(dict):
+    """As much of a `Reader` as images need."""
+
+    def find(self, *names):
+        return next((name for name in names if name in self), None)
+
+    def read(self, name):
+        return self[name]
+
+
+def image(kind):
+    def parse(data):
+        baked = sprite.encode_sprite(load_sprite(f"a.{kind}", Files({f"a.{kind}": data, "b.png": DOT}), 6))
+        return sprite.decode_sprite(baked) and baked
+
+    return parse
+
+
+def packed(kind):
+    contents = [b"", b"short", b"long " * 40]
+    rows = zip("abc", contents, kind.hash_each(contents), strict=True)
+    kind.write(file := io.BytesIO(), [Member(n, len(c), h, *kind.squeeze(c, 1, 5)) for n, c, h in rows], 1, 5)
+    return file.getvalue()
+
+
+def read_pack(data):
+    with ThreadPoolExecutor(1) as pool:
+        return read_data(data, pool)
+
+
+def archive(name):
+    def parse(data):
+        opened = open_archive(Path(name), io.BytesIO(data))
+        return [opened.read(member) for member in opened.sizes]
+
+    return parse
+
+
+def dat():
+    content, stored = b"long " * 40, zlib.compress(b"long " * 40)
+    tree = struct.pack("<II", 1, 5) + b"a\\b.c" + struct.pack("<B3I", 1, len(content), len(stored), 0)
+    return stored + tree + struct.pack("<II", len(tree), len(stored) + len(tree) + 8)
+
+
+def spr(packed):
+    return legacy.spr(lambda *slot: slot[2] < 2 and legacy.zar(PICTURE, b"\0"), 1, {b"a": [0, 0]}, packed, bytes(4))
+
+
+ZAR = legacy.zar_of(bytes([4, 9, 0, 1, 6, 0, 70, 7, 80]), (3, 2), b"\1\2\0\0\0" + bytes(9))
+LOOPED = {
+    "art": (image("art"), legacy.art([[PICTURE]] * 8)),
+    "still art": (image("art"), legacy.art([[PICTURE, PICTURE.T]])),
+    "mos": (image("mos"), legacy.mos(np.tile(PICTURE, 8))),
+    "mosc": (image("mos"), legacy.compressed(legacy.mos(PICTURE))),
+    "bam": (image("bam"), legacy.bam([PICTURE, PICTURE.T], [[1, 0]])),
+    "bamc": (image("bam"), legacy.compressed(legacy.bam([PICTURE], [[0]], packed=False))),
+    "zar": (image("zar"), ZAR),
+    "til": (image("til"), legacy.til(ZAR, ZAR)),
+    "plain spr": (image("spr"), spr(False)),
+    "packed spr": (image("spr"), spr(True)),
+}
+PARSERS = LOOPED | {
+    "png": (image("png"), png(rgba(PICTURE))),
+    "tga": (image("tga"), tga(9, 8, (3, 2), bytes(range(6)) + b"\x82\1\2\0\1\0", colours=(0, 2, 24))),
+    "rix": (image("rix"), legacy.rix(PICTURE)),
+    "frm": (image("frm"), frm([[PICTURE % 200]] * 6)),
+    "fofrm": (image("fofrm"), b"fps=8\ncount=2\noffs_x=-3\nfrm_0=b.png\nfrm_1=b$1.png\nnext_x_1=2\n"),
+    "sprite": (sprite.decode_sprite, image("frm")(frm([[PICTURE % 200]]))),
+    "wav": (decode_wav, wav(tune(9, 2), bits=24, extensible=True)),
+    "float wav": (lambda data: vorbis.encode_vorbis(*decode_wav(data), 0.5), wav(tune(4), bits=32, tag=3)),
+    "ogg": (vorbis.check_vorbis, vorbis.encode_vorbis(tune(9000), 8000, 0.5)),
+    "fofx": (lambda data: parse_fofx(data, 6), EFFECT.encode()),
+    "ini": (parse_ini, b"a = 1\n[Section]\nb += 2 \\\n 3 # note\n"),
+    "fotxt": (lambda data: parse_fotxt(data, print), b"{a}{b}{one\ntwo}\n# note\n{c}{}{three}"),
+    "fores": (read_pack, packed(fores)),
+    "zip pack": (read_pack, packed(zip_pack)),
+    "zip input": (archive("a.zip"), packed(zip_pack)),
+    "dat": (archive("a.dat"), dat()),
+}
+
+
+def damaged(data, seed):
+    """Most of the damage is near the ends, where the headers and the runs are."""
+    chance = random.Random(seed)
+    for _ in range(ROUNDS):
+        at = chance.choice([1, -1]) * chance.randrange(min(len(data), chance.choice([48, 256, len(data)]))) % len(data)
+        byte = chance.choice([0, 255, data[at] ^ 1 << chance.randrange(8), chance.randrange(256)])
+        yield data[:at] + (bytes([byte]) + data[at + 1 :] if chance.random() < 0.7 else b"")
+
+
+def outcomes(name):
+    parse, data = PARSERS[name]
+    for variant in damaged(data, name):
+        try:
+            yield parse(variant)
+        except BakeError as error:
+            yield error
+
+
+@pytest.fixture(autouse=True)
+def small_sprites(monkeypatch):
+    """A changed size is often a legal one, of a picture that is mostly clear."""
+    for module in ("formats.sprite", "formats.zar", "formats.spr"):
+        monkeypatch.setattr(f"gpubake.{module}.MAX_PIXELS", 1 << 18)
+
+
+@pytest.mark.parametrize("name", PARSERS)
+def test_damage_gives_a_named_error_or_a_sound_result(name):
+    PARSERS[name][0](PARSERS[name][1])
+    tracemalloc.start()
+    try:
+        refused = sum(isinstance(outcome, BakeError) for outcome in outcomes(name))
+        assert tracemalloc.get_traced_memory()[1] < 16 << 20
+    finally:
+        tracemalloc.stop()
+    assert ROUNDS // 20 < refused < ROUNDS
+
+
+@pytest.mark.parametrize("name", LOOPED)
+def test_compiled_loops_stay_inside_their_buffers(name, monkeypatch):
+    def checked(loop, *arguments):
+        codes = {"uint8": "B", "uint32": "I"}
+        pairs = zip(arguments, loop.elements, strict=True)
+        return loop.body(*(memoryview(value).cast("B").cast(codes[kind]) if kind else value for value, kind in pairs))
+
+    compiled = list(map(repr, outcomes(name)))
+    monkeypatch.setattr(Loop, "__call__", checked)
+    assert list(map(repr, outcomes(name))) == compiled
+
+
+def test_no_damage_to_a_fores_goes_unseen():
+    data = PARSERS["fores"][1]
+    for variant in {*damaged(data, 0)} - {data}:
+        with pytest.raises(BakeError):
+            read_pack(variant)
+
+
+def test_a_damaged_effect_gives_a_named_error_or_all_its_outputs():
+    need_compilers()
+    builder = Builder(["spv", "spv_sdl", "glsl_es", "msl_ios"], Limits())
+    results = list(map(builder.build, damaged(EFFECT.encode(), 0)))
+    assert {len(result) for result in results if not isinstance(result, str)} == {10, 19}
+    assert sum(isinstance(result, str) and result.startswith("line ") for result in results) > ROUNDS // 4
