@@ -44,22 +44,19 @@ def project(request, tmp_path_factory):
     shutil.rmtree(folder)
 
 
+def time_command(benchmark, command, folder, output="Baking"):
+    def clear():
+        shutil.rmtree(folder / output, ignore_errors=True)
+        getattr(os, "sync", int)()  # else writing back the last round slows this one
+
+    options = {"cwd": folder, "check": True, "capture_output": True, "timeout": 600}
+    benchmark.pedantic(subprocess.run, (command,), options, setup=clear, rounds=5, warmup_rounds=1)
+
+
 def time_bake(benchmark, project, command, meshes):
     name, folder = project
     benchmark.group = f"command: {name}"
-
-    def clear():
-        shutil.rmtree(folder / "Baking", ignore_errors=True)
-        getattr(os, "sync", int)()  # else writing back the last round slows this one
-
-    benchmark.pedantic(
-        subprocess.run,
-        ([*command, "-ApplyConfig", "Game.fomain", "-SpriteMesh.Enabled", str(meshes)],),
-        {"cwd": folder, "check": True, "capture_output": True, "timeout": 600},
-        setup=clear,
-        rounds=5,
-        warmup_rounds=1,
-    )
+    time_command(benchmark, [*command, "-ApplyConfig", "Game.fomain", "-SpriteMesh.Enabled", str(meshes)], folder)
     assert (folder / "Baking/Art/SpriteInfo/Art.foinfo").exists()
 
 

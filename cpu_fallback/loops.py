@@ -25,6 +25,15 @@ _ENTRY = "loop"
 _loading = Lock()
 
 
+def _address(array: Any) -> int:
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    except TypeError:  # it is read-only; this way takes three times as long
+        if not array.flags.c_contiguous:
+            raise
+        return int(array.ctypes.data)
+
+
 @cache
 def _processor() -> tuple[str, str, str]:
     import llvmlite.binding as llvm
@@ -63,7 +72,7 @@ class Loop:
         values = list(arguments)
         for at in self._pointers:
             if type(values[at]) is not bytes:
-                values[at] = ctypes.byref(ctypes.c_char.from_buffer(values[at]))
+                values[at] = _address(values[at])
         return (self._function or self._load())(*values)
 
     def _compile(self) -> bytes:

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from gpubake.cli import main
+from gpubake.cpu_fallback.loops import Loop
 from gpubake.formats.sprite import decode_sprite
 from tests.files import PACK, read_tree, write_tree
 from tests.game import Game
@@ -32,6 +33,17 @@ def bake(tmp_path, capsys):
         )
 
     return run
+
+
+@pytest.fixture
+def check_bounds(monkeypatch):
+    """Once called, compiled loops run as plain Python, where a step past the end of a buffer raises."""
+
+    def call(loop, *arguments):
+        codes, pairs = {"uint8": "B", "uint32": "I"}, zip(arguments, loop.elements, strict=True)
+        return loop.body(*(memoryview(value).cast("B").cast(codes[kind]) if kind else value for value, kind in pairs))
+
+    return lambda: monkeypatch.setattr(Loop, "__call__", call)
 
 
 @pytest.fixture

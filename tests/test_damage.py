@@ -16,7 +16,6 @@ import pytest
 
 from gpubake.bakers.effect.build import Builder
 from gpubake.bakers.image.load import load_sprite
-from gpubake.cpu_fallback.loops import Loop
 from gpubake.errors import BakeError
 from gpubake.formats import fores, sprite, vorbis, zip_pack
 from gpubake.formats.fofx import parse_fofx
@@ -155,14 +154,9 @@ def test_damage_gives_a_named_error_or_a_sound_result(name):
 
 
 @pytest.mark.parametrize("name", LOOPED)
-def test_compiled_loops_stay_inside_their_buffers(name, monkeypatch):
-    def checked(loop, *arguments):
-        codes = {"uint8": "B", "uint32": "I"}
-        pairs = zip(arguments, loop.elements, strict=True)
-        return loop.body(*(memoryview(value).cast("B").cast(codes[kind]) if kind else value for value, kind in pairs))
-
+def test_compiled_loops_stay_inside_their_buffers(name, check_bounds):
     compiled = list(map(repr, outcomes(name)))
-    monkeypatch.setattr(Loop, "__call__", checked)
+    check_bounds()
     assert list(map(repr, outcomes(name))) == compiled
 
 

@@ -35,6 +35,13 @@ def test_census_agrees_with_shapely():
         )
 
 
+def test_census_has_room_for_a_chessboard(check_bounds):
+    check_bounds()
+    for shape in ((1, 1), (5, 1), (3, 7), (4, 6)):
+        board = 255 - np.indices(shape).sum(axis=0) % 2 * 255
+        assert take_census([rgba(board)], 0) == [(np.count_nonzero(board),) * 2]
+
+
 def test_the_sprite_mesh_section_agrees_with_the_baked_sprites(game):
     game.bake(ART | {"Art/clear.png": png(rgba([[0]])), "Art/solid.frm": frm([[[[1]], [[0]]]])}, settings=MESHES)
     section = sprite_mesh(game.report())

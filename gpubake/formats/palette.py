@@ -20,8 +20,9 @@ def from_rgb(colours: NDArray[np.uint8]) -> Palette:
 
 def from_bgrx(data: bytes) -> Palette:
     """Opaque entries from blue, green, red and a spare byte each. Fewer than 256 are filled up with black."""
-    swapped: Palette = np.frombuffer(data.ljust(1024, b"\0"), ">u4") >> np.uint32(8)
-    return swapped | np.uint32(0xFF000000)
+    entries = bytearray(data := data.ljust(1024, b"\0"))
+    entries[::4], entries[2::4], entries[3::4] = data[2::4], data[::4], b"\xff" * (len(data) // 4)
+    return np.frombuffer(entries, np.uint32)
 
 
 def from_vga(data: bytes | memoryview) -> Palette:

@@ -17,15 +17,17 @@ _LONGEST_RUN = 128
 _LONGEST_ROW = (1 << 28) - 16  # in bytes, for Pillow
 
 
-def _unpack_runs(data: memoryview, width: int, height: int, size: int) -> NDArray[np.uint8]:
+def _unpack(data: memoryview, coded: int, width: int, height: int, size: int) -> NDArray[np.uint8]:
+    """(height, width, bytes): RGBA from samples of three or four bytes, and smaller ones as they are stored."""
     # Runs may cross rows, which Pillow refuses; so it is given the picture as one row.
-    shape = (width * height, 1) if width * height * size < _LONGEST_ROW else (width, height)
+    shape = (width * height, 1) if width * height * 4 < _LONGEST_ROW else (width, height)
     mode = ("L", "LA", "RGB", "RGBA")[size - 1]
+    layout = mode.replace("RGB", "BGR")
     try:
-        image = Image.frombytes(mode, shape, bytes(data), "tga_rle", mode, 1, 8 * size)
+        image = Image.frombytes(mode, shape, data, *(("tga_rle", layout, 1, 8 * size) if coded else ("raw", layout)))
     except ValueError:
         raise BakeError(f"is cut short or damaged: its runs do not add up to {width}x{height} pixels") from None
-    return np.frombuffer(image.tobytes(), np.uint8)
+    return np.frombuffer(image.tobytes("raw", "RGBX" if mode == "RGB" else mode), np.uint8).reshape(height, width, -1)
 
 
 def _colours(samples: NDArray[np.uint8], has_alpha_bit: bool) -> Pixels:
@@ -65,8 +67,7 @@ def decode_tga(data: bytes) -> Pixels:
     needed = -(-width * height // _LONGEST_RUN) * (1 + size) if coding & _RUN_LENGTH else width * height * size
     if len(body) < needed:
         raise BakeError(f"is cut short: {width}x{height} pixels need {needed} bytes, but only {len(body)} remain")
-    flat = _unpack_runs(body, width, height, size) if coding & _RUN_LENGTH else np.frombuffer(body, np.uint8, needed)
-    samples = flat.reshape(height, width, size)
+    samples = _unpack(body, coding & _RUN_LENGTH, width, height, size)
 
     if kind == _MAPPED:
         table = np.frombuffer(data, np.uint8, map_count * map_size, map_at).reshape(-1, map_size)
@@ -77,8 +78,8 @@ def decode_tga(data: bytes) -> Pixels:
     elif kind == _GREY:
         pixels = _colours(samples[..., [0, 0, 0, 1][: 2 + size]], False)
     else:
-        pixels = _colours(samples, depth == 16 and flags & 15 > 0)
+        pixels = samples if size > 2 else _colours(samples, depth == 16 and flags & 15 > 0)
     if not _declares_alpha(data, flags) and not pixels[0, 0, 3] and not pixels[..., 3].any():  # mere padding
-        pixels[..., 3] = 255
+        pixels = pixels | np.array([0, 0, 0, 255], np.uint8)
     whole = pixels.view(np.uint32)[:: 1 if flags & 0x20 else -1, :: -1 if flags & 0x10 else 1]
     return np.ascontiguousarray(whole).view(np.uint8)

@@ -1,60 +1,54 @@
-"""Counts the visible pixels of frames, and their 4-connected components.
-
-The report needs both even with meshes off, when importing Numba would take longer than all of this. So it is NumPy, on
-the runs of visible pixels of many frames at once.
-"""
+"""Counts the visible pixels of frames, and their 4-connected components, for the report."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gpubake.cpu_fallback.loops import Loop, Words
 from gpubake.formats.sprite import Pixels
 
-_Runs = NDArray[np.intp]
 
+@Loop
+def _count(pixels: Words, height: int, width: int, hidden: int, edges: Words, parents: Words) -> int:
+    """The components times 2**32, plus the pixels above `hidden`. Runs are numbered, and joined to those above them.
 
-def _flatten(parent: _Runs, nodes: _Runs | slice) -> None:
-    """Point `nodes` straight at their roots."""
-    above = parent[nodes]
-    while not np.array_equal(higher := parent.take(above), above):
-        parent[nodes] = above = higher
+    `edges` has room for the starts and ends of the runs of two rows, and `parents` for every run.
+    """
+    visible = runs = joins = runs_above = 0
+    for y in range(height):
+        own, above = y % 2 * (width + 2), (y + 1) % 2 * (width + 2)
+        found, inside = 0, False
+        for x in range(width):  # without a branch, which the edges of a mask would make unpredictable
+            edges[own + found] = x
+            shown = pixels[y * width + x] > hidden
+            found, inside = found + (shown != inside), shown
+        edges[own + found] = width
 
-
-def _roots(starts: _Runs, ends: _Runs, strides: _Runs) -> NDArray[np.bool_]:
-    """Whether each run is the first of its component."""
-    own = np.arange(len(starts))
-    first = np.searchsorted(ends, starts - strides, "right")
-    touching = np.searchsorted(starts, ends - strides) - first  # runs of the row above, from `first` on
-    parent = np.where(touching > 0, first, own)
-    _flatten(parent, slice(None))
-
-    # A run that touches several joins each of them to the next.
-    joining = np.flatnonzero(touching > 1)
-    joints = touching[joining] - 1
-    left = np.repeat(first[joining] - (np.cumsum(joints) - joints), joints) + np.arange(joints.sum())
-    one, other = parent[left], parent[left + 1]
-    while (apart := one != other).any():
-        one, other = np.minimum(one, other)[apart], np.maximum(one, other)[apart]
-        np.minimum.at(parent, other, one)
-        _flatten(parent, other)
-        one, other = parent[one], parent[other]
-    roots: NDArray[np.bool_] = parent == own
-    return roots
+        first_above, other, runs_here = runs - runs_above, 0, (found + 1) // 2
+        for run in range(runs_here):
+            start, end, root = edges[own + 2 * run], edges[own + 2 * run + 1], runs + run
+            visible, parents[root] = visible + end - start, root
+            while other < runs_above and edges[above + 2 * other] < end:
+                if edges[above + 2 * other + 1] > start:
+                    rival = first_above + other
+                    while parents[rival] != rival:
+                        parents[rival] = parents[parents[rival]]
+                        rival = parents[rival]
+                    if rival != root:
+                        parents[max(rival, root)] = min(rival, root)
+                        root, joins = min(rival, root), joins + 1
+                if edges[above + 2 * other + 1] > end:  # it may touch the next run too
+                    break
+                other += 1
+        runs, runs_above = runs + runs_here, runs_here
+    return (runs - joins) * 2**32 + visible
 
 
 def take_census(frames: Sequence[Pixels], threshold: int) -> list[tuple[int, int]]:
     """Each frame's number of pixels with an alpha above `threshold`, and of components among them."""
-    # One after another in one line, each frame with a blank row above it and a blank column to its right.
-    bounds = [0, *accumulate((len(frame) + 1) * (frame.shape[1] + 1) for frame in frames)]
-    mask, hidden = np.zeros(bounds[-1], bool), np.uint32(threshold << 24 | 0xFFFFFF)
-    for frame, start, end in zip(frames, bounds, bounds[1:], strict=False):
-        np.greater(frame.view("<u4"), hidden, mask[start:end].reshape(len(frame) + 1, -1, 1)[1:, :-1])
-
-    starts, ends = np.flatnonzero(mask[1:] != mask[:-1]).reshape(-1, 2).T.copy()
-    firsts = np.searchsorted(starts, bounds)
-    strides = np.repeat(np.array([frame.shape[1] + 1 for frame in frames], np.intp), np.diff(firsts))
-    visible = np.diff(np.append(0, np.cumsum(ends - starts))[firsts])
-    components = np.diff(np.searchsorted(np.flatnonzero(_roots(starts, ends, strides)), firsts))
-    return list(zip(visible.tolist(), components.tolist(), strict=True))
+    sizes = [frame.shape[:2] for frame in frames]
+    edges = np.empty(2 * max((width + 2 for _, width in sizes), default=0), np.uint32)
+    parents = np.empty(max((height * (width + 1) // 2 for height, width in sizes), default=0), np.uint32)
+    hidden = threshold << 24 | 0xFFFFFF
+    counts = (_count(frame, *size, hidden, edges, parents) for frame, size in zip(frames, sizes, strict=True))
+    return [(both % 2**32, both // 2**32) for both in counts]

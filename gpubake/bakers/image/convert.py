@@ -63,8 +63,9 @@ class Converter:
         self._threshold, self._directions = settings.threshold, directions
 
     def warm_up(self, device: Device) -> None:
+        take_census(frames := [np.zeros((1, 1, 4), np.uint8)], 0)
         if self._mesher:
-            self._mesher.fit([np.zeros((1, 1, 4), np.uint8)], device)
+            self._mesher.fit(frames, device)
 
     def convert(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
         remaining = deque(work)
