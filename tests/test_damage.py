@@ -170,6 +170,11 @@ def test_no_damage_to_a_fores_goes_unseen():
 def test_a_damaged_effect_gives_a_named_error_or_all_its_outputs():
     need_compilers()
     builder = Builder(["spv", "spv_sdl", "glsl_es", "msl_ios"], Limits())
-    results = list(map(builder.build, damaged(EFFECT.encode(), 0)))
-    assert {len(result) for result in results if not isinstance(result, str)} == {10, 19}
-    assert sum(isinstance(result, str) and result.startswith("line ") for result in results) > ROUNDS // 4
+    counts, refused = set(), 0
+    for variant in damaged(EFFECT.encode(), 0):
+        try:
+            counts.add(len(builder.build(variant)))
+        except BakeError as error:
+            refused += str(error).startswith("line ")
+    assert counts == {10, 19}
+    assert refused > ROUNDS // 4

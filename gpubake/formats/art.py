@@ -1,6 +1,8 @@
 """Arcanum's ART: up to four palettes, a table of frames in one or eight rotations, then each frame's pixels."""
 
 import re
+import struct
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from gpubake.formats.cursor import Cursor
 from gpubake.formats.palette import Palette, from_bgrx, look_up
 from gpubake.formats.sprite import Frame, Pixels, Sprite, check_frames
 
+_ENTRY = struct.Struct("<3I2i8x")  # a frame's width, height and bytes, and its hot spot
 _STILL = 1  # the flag of a file with one rotation, whatever its header counts
 _ROTATIONS = {6: (1, 2, 3, 5, 6, 7), 8: (1, 2, 3, 4, 5, 6, 7, 0)}  # of the file's eight, for each of the engine's
 _RANGE = re.compile(r"f(?=[-0-9])([0-9]{0,9})(-?)([0-9]{0,9})[-0-9]*")
@@ -24,6 +27,7 @@ class _Options(NamedTuple):
     frames: range
 
 
+@lru_cache(256)
 def _read_options(options: str, count: int) -> _Options:
     """Of several palettes or ranges, the last counts."""
     start, dash, end = ["0-", *("".join(parts) for parts in _RANGE.findall(options.lower()))][-1].partition("-")
@@ -82,22 +86,19 @@ def decode_art(data: bytes, options: str, directions: int) -> Sprite:
     rotations = 1 if flags & _STILL else rotations
     if not (palettes and count and rotations):
         raise BakeError(f"is damaged: it has {len(palettes)} palettes, and {count} frames in {rotations} rotations")
-    table = np.frombuffer(cursor.take(28 * rotations * count), "<i4").reshape(-1, 7)
-    sizes = table[:, 2].astype(np.uint32).astype(np.int64)
-    starts = cursor.at + np.cumsum(sizes) - sizes
-    cursor.skip(int(sizes.sum()))
+    table = list(_ENTRY.iter_unpack(cursor.take(_ENTRY.size * rotations * count)))
+    starts = [cursor.skip(size) for _, _, size, _, _ in table]
 
     chosen = _read_options(options, count)
     palette = _read_palette(palettes[chosen.palette if chosen.palette < len(palettes) else 0], chosen.glowing)
     turns = _ROTATIONS[directions] if rotations == 8 else (0,)
-    rows = np.add.outer(np.multiply(turns, count), chosen.frames)
-    entries = np.dstack([starts[rows], table[rows, :5]])  # start, width, height, size, and the hot spot's x and y
-    check_frames(entries[..., 1:3])
+    check_frames((table[turn * count + frame][:2] for turn in turns for frame in chosen.frames), len(chosen.frames))
     sprite = Sprite([], 1000 // rate * len(chosen.frames) if rate else 0)
-    for direction in entries.tolist():
+    for turn in turns:
         sprite.directions.append([])
-        for start, width, height, size, x, y in direction:
-            pixels = _decode_pixels(data, start, size, width, height, palette)
+        for row in (turn * count + frame for frame in chosen.frames):
+            width, height, size, x, y = table[row]
+            pixels = _decode_pixels(data, starts[row], size, width, height, palette)
             if chosen.x_sign < 0 or chosen.y_sign < 0:
                 pixels = pixels.view(np.uint32)[:: chosen.y_sign, :: chosen.x_sign].copy().view(np.uint8)
             step = chosen.x_sign * (width // 2 - x), chosen.y_sign * (height - y)

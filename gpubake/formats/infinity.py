@@ -1,9 +1,10 @@
 """The Infinity Engine's pictures (MOS) and animations (BAM), version 1, plain or compressed."""
 
 import re
+import struct
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpubake.cpu_fallback.loops import Bytes, Loop, Words
 from gpubake.errors import BakeError
@@ -13,7 +14,7 @@ from gpubake.formats.sprite import Frame, Pixels, Sprite, check_frames, check_si
 
 _BLOCK = 64
 _GREEN = 0xFF00FF00  # opaque, as a palette has it
-_FRAME = np.dtype([("size", "<u2", 2), ("centre", "<i2", 2), ("start", "<u4")])
+_FRAME = struct.Struct("<HHhhI")  # size, centre and start
 _UNPACKED = 1 << 31  # in a frame's start
 _SELECTOR = re.compile(r"\s*\+?([0-9]{1,9})(?:-([0-9]{1,9}))?")
 
@@ -98,7 +99,7 @@ def _decode_frame(cursor: Cursor, start: int, width: int, height: int, key: int,
     return pixels
 
 
-def _choose_frames(cursor: Cursor, cycles: list[list[int]], options: str, count: int) -> NDArray[np.integer]:
+def _choose_frames(cursor: Cursor, cycles: list[tuple[int, int]], options: str, count: int) -> Sequence[int]:
     """The numbers of the frames to show. `cursor` is at the list that the cycles are parts of.
 
     Creatures' files often start with empty cycles, and fonts may have no other. So the default is the first cycle with
@@ -112,10 +113,10 @@ def _choose_frames(cursor: Cursor, cycles: list[list[int]], options: str, count:
     else:
         length, first = next((cycle for cycle in cycles if cycle[0]), (0, 0))
     cursor.at += 2 * first
-    numbers = np.frombuffer(cursor.take(2 * length), "<u2") if length else np.arange(count)
+    numbers = cursor.read(f"{length}H") if length else range(count)
     if selector and selector[2]:
         numbers = numbers[int(selector[2]) if int(selector[2]) < len(numbers) else 0 :][:1]
-    if not len(numbers) or numbers.max() >= count:
+    if not numbers or max(numbers) >= count:
         raise BakeError(f"is damaged: it has {count} frames, which are too few for the cycle")
     return numbers
 
@@ -124,19 +125,17 @@ def decode_bam(data: bytes, options: str) -> Sprite:
     """`options` are what a FOFRM puts between `$` and the extension: a cycle, or a cycle, a dash and a frame."""
     cursor = _open(data, b"BAM")
     count, cycle_count, key, cursor.at, palette_at, lists_at = cursor.read("HBB3I")
-    table = np.frombuffer(cursor.take(_FRAME.itemsize * count), _FRAME)
-    cycles = np.frombuffer(cursor.take(4 * cycle_count), "<u2").reshape(-1, 2).tolist()
+    table = list(_FRAME.iter_unpack(cursor.take(_FRAME.size * count)))
+    cycles = list(struct.iter_unpack("<HH", cursor.take(4 * cycle_count)))
     cursor.at = palette_at
     palette = from_bgrx(cursor.take(1024))
     palette[np.argmax(palette == _GREEN)] = 0  # the first green, or else the first colour
     cursor.at = lists_at
-    entries = table[_choose_frames(cursor, cycles, options, count)]
-    check_frames(entries["size"].clip(1)[None])
+    entries = [table[number] for number in _choose_frames(cursor, cycles, options, count)]
+    check_frames((entry[:2] for entry in entries if entry[0] * entry[1]), len(entries))
 
     frames: list[Frame | int] = []
-    for (width, height), (x, y), start in zip(
-        *(entries[name].tolist() for name in ("size", "centre", "start")), strict=True
-    ):
+    for width, height, x, y, start in entries:
         pixels = _decode_frame(cursor, start, width, height, key, palette)
         frames.append(Frame(pixels, step=(width // 2 - x, height - y)))
     return Sprite([frames])

@@ -1,6 +1,7 @@
 """The engine's sprite container, version 2. docs/sprites.md has the layout."""
 
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -62,14 +63,15 @@ def check_size(width: int, height: int, frames: int = 1) -> None:
         raise BakeError(f"is {width}x{height}, which takes it past the limit of {MAX_PIXELS:,} pixels in a sprite")
 
 
-def check_frames(sizes: NDArray[np.integer]) -> None:
-    """The same for the (directions, frames, 2) widths and heights of a whole sprite."""
-    if sizes.shape[1] > MAX_FRAMES:
+def check_frames(sizes: Iterable[tuple[int, int]], count: int) -> None:
+    """The same for the frames of a whole sprite, which has `count` in each direction."""
+    if count > MAX_FRAMES:
         raise BakeError(f"is past a sprite's limit of {MAX_FRAMES} frames")
-    for extreme in (sizes.argmin(), sizes.argmax()):
-        check_size(*sizes.reshape(-1, 2)[extreme // 2].tolist())
-    if sizes.prod(axis=2, dtype=np.int64).sum() > MAX_PIXELS:
-        raise BakeError(f"is past the limit of {MAX_PIXELS:,} pixels in a sprite")
+    room = MAX_PIXELS
+    for width, height in sizes:
+        check_size(width, height)
+        if (room := room - width * height) < 0:
+            raise BakeError(f"is past the limit of {MAX_PIXELS:,} pixels in a sprite")
 
 
 def encode_sprite(sprite: Sprite) -> bytes:

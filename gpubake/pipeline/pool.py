@@ -24,7 +24,11 @@ def _start_child(work: Callable[[int], Any], parent: int) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):  # the parent says when to stop, and takes in what was finished
         signal.signal(number, signal.SIG_IGN)
-    ctypes.CDLL(None).prctl(1, 9)  # PR_SET_PDEATHSIG, SIGKILL: never outlive it
+    libc = ctypes.CDLL(None)
+    libc.prctl(1, 9)  # PR_SET_PDEATHSIG, SIGKILL: never outlive it
+    if hasattr(libc, "mallopt"):  # else glibc gives each batch's memory back, to fault it in again for the next
+        libc.mallopt(-1, 16 << 20)  # M_TRIM_THRESHOLD
+        libc.mallopt(-3, 8 << 20)  # M_MMAP_THRESHOLD
     if os.getppid() != parent:
         os._exit(1)
     _inherited.append(work)

@@ -1,14 +1,16 @@
 """Effect: each pass of a `.fofx` to shaders for every renderer, and a list of their bindings."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from gpubake.bakers.base import Baked, Baker, Failed, Job
 from gpubake.bakers.reader import Listing, Reader
 from gpubake.errors import BakeError, ConfigError
 from gpubake.formats.fofx import STAGES, parse_fofx
+from gpubake.kernels.device import Device
 from gpubake.project.settings import Settings
 from gpubake.project.sources import extension
 
@@ -83,9 +85,16 @@ class EffectBaker(Baker):
 
         return Builder(self._flavors, self._limits)
 
-    def bake(self, job: Job, reader: Reader) -> Baked:
-        if isinstance(outputs := self._builder.build(reader.read(job.source)), str):
-            raise BakeError(outputs)
-        if job.argument not in outputs:
-            raise BakeError("lost a pass while it was being baked")
-        return Baked(job, outputs[job.argument])
+    def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
+        for source, group in groupby(work, lambda pair: pair[0].source):
+            jobs, (first, *others) = zip(*group, strict=True)
+            try:
+                outputs = self._builder.build(first.read(source))
+            except BakeError as error:
+                yield from (Failed(job, str(error)) for job in jobs)
+                continue
+            for reader in others:
+                reader.reads.update(first.reads)
+            for job in jobs:
+                known = job.argument in outputs
+                yield Baked(job, outputs[job.argument]) if known else Failed(job, "lost a pass while it was baked")

@@ -49,7 +49,6 @@ class Builder:
         self._preamble = ["precision highp float;", *(f"#define {name} {value}" for name, value in defines.items())]
         self._module = lru_cache(256)(_compile_source)
         self._flavored = lru_cache(256)(self._make_flavors)
-        self.build = lru_cache(32)(self._build)
 
     def _compile(self, stage: str, lines: list[Entry], version: int) -> Module:
         preamble = [f"#version {version} es", *self._preamble]
@@ -91,8 +90,8 @@ class Builder:
                 raise BakeError(f"line {_line_of('main', stages[stage])}: {STAGES[stage]}: {error}") from None
             yield from ((f"{stage}-{flavor}", content) for flavor, content in flavored.items())
 
-    def _build(self, data: bytes) -> dict[str, bytes] | str:
-        """Each output, by what follows `.fofx` in its name; or why there are none."""
+    def build(self, data: bytes) -> dict[str, bytes]:
+        """Each output, by what follows `.fofx` in its name."""
         try:
             fofx = parse_fofx(data, self._limits.effect_max_passes)
             return {"": fofx.text} | {
@@ -100,5 +99,5 @@ class Builder:
                 for number, stages in enumerate(fofx.passes, 1)
                 for ending, content in self._build_pass(stages, fofx.version)
             }
-        except (BakeError, Missing) as error:
-            return str(error)
+        except Missing as error:  # it was found, but cannot be loaded
+            raise BakeError(str(error)) from None
