@@ -40,14 +40,19 @@ def _processor() -> tuple[str, str, str]:
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    features = ""
+    with suppress(RuntimeError):  # LLVM cannot tell on every system
+        features = llvm.get_host_cpu_features().flatten()
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
 
 
 def _target_machine() -> Any:
+    """Set up as Numba's own is."""
     import llvmlite.binding as llvm
 
     triple, name, features = _processor()
-    return llvm.Target.from_triple(triple).create_target_machine(name, features, opt=3, jit=True)
+    relocation = "static" if triple.startswith("x86") else "default"
+    return llvm.Target.from_triple(triple).create_target_machine(name, features, 3, relocation, jit=True)
 
 
 def _cache_folders(source: Path) -> Iterator[Path]:

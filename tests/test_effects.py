@@ -211,14 +211,20 @@ def test_outputs_follow_passes_flavours_limits_and_compilers(game, monkeypatch):
     assert "Values[8]" in output("1-frag-glsl").read_text()
 
 
-def test_a_game_without_3d_has_no_model_effects_or_blocks(game):
-    model = EFFECT.replace("TimeBuf", "ModelAnimBuf")
-    game.bake({"Art/3D_b.fofx": model})
-    assert len(game.tree()) == 62
-    assert (
-        len(game.rebake({"CMakeLists.txt": "SetOptionValues(\n  FO_ENABLE_3D OFF # FO_ENABLE_3D ON\n)"}).removed) == 31
+def test_an_engine_without_3d_has_no_model_effects_or_blocks(game):
+    def bake_without_3d():
+        return gpubake.bake(gpubake.load_project(engine_limits={"FO_ENABLE_3D": "OFF"}))
+
+    model, script = (
+        EFFECT.replace("TimeBuf", "ModelAnimBuf"),
+        "SetOptionValues(FO_ENABLE_3D OFF FO_EFFECT_SCRIPT_VALUES 64)",
     )
-    assert "ModelAnimBuf is none that the game fills" in game.rebake({"Art/a.fofx": model}).failures[0]
+    game.bake({"Art/3D_b.fofx": model, "CMakeLists.txt": f"# FO_EFFECT_SCRIPT_VALUES 4\n{script}"})
+    assert (len(game.tree()), "Values[16]" in output("1-frag-glsl").read_text()) == (62, True)
+    assert len(bake_without_3d().removed) == 31
+    game.write({"Art/a.fofx": model})
+    with pytest.raises(gpubake.BakeFailed, match="ModelAnimBuf is none that the game fills"):
+        bake_without_3d()
 
 
 def test_many_effects_give_the_same_bytes_on_any_number_of_workers_and_on_demand(game):

@@ -22,7 +22,7 @@ class Packed(NamedTuple):
 
 
 def _draft_of(archive: Archive) -> Path:
-    return archive.path.with_name(f".{archive.path.name}.{os.getpid()}")
+    return archive.path.with_name(f".{archive.path.name}.draft")
 
 
 def make_packs(project: Project, side: str, folder: Path, threads: int, build_hash: str | None) -> list[Packed]:

@@ -81,7 +81,7 @@ def _check_places(project: Project, archives: list[Archive]) -> None:
             raise ConfigError(f"{archive.path} is an input, or in a baked pack; choose another folder with --to")
         if place.lower() in places:
             raise ConfigError(
-                f"{archive.path} would be written twice; the server's and the client's folders must differ"
+                f"{archive.path} would be written twice; Baking.ServerResources and ClientResources must differ"
             )
         places.add(place.lower())
 

@@ -29,6 +29,7 @@ def _changes(project: Project, closing: ExitStack) -> Iterator[str]:
     steps = make_plan(project, make_roster(project, Request(only=bakers)), Mounts(closing)).steps if bakers else []
     for step in steps:
         sources = {job.source for job in step.jobs}
+        # Two sections may have one name, and so share a folder.
         others = {job.source for other in steps if other.pack == step.pack for job in other.jobs} - sources
         records = [record for record in made.get((step.pack, step.name), ()) if record.source not in others]
         for record in records:

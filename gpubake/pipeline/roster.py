@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from gpubake.bakers import BAKERS, added_names, load_added
@@ -56,9 +57,10 @@ def _why_foreign(name: str, baker: type[Baker] | None, project: Project, request
     if mismatch := project.profile.mismatch(baker.engine_versions):
         return f"gpubake's {name} baker does not suit this engine ({mismatch})"
     if request.engine_baker and name in (request.only or [name]) and name in project.profile.baker_orders:
-        for obstacle in baker(project.settings.copy(baker.defaults)).obstacles():
-            logging.getLogger("gpubake").info("note: %s is left to the engine's baker, as %s", name, obstacle)
-            return obstacle
+        with suppress(ConfigError):  # planning raises it again, where it can be reported
+            for obstacle in baker(project.settings.copy(baker.defaults)).obstacles():
+                logging.getLogger("gpubake").info("note: %s is left to the engine's baker, as %s", name, obstacle)
+                return obstacle
     return None
 
 

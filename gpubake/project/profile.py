@@ -98,12 +98,15 @@ def _limit_value(name: str, text: str) -> str | int | None:
 
 
 def _read_limits(build_script: Path, overrides: Iterable[tuple[str, str]]) -> Limits:
-    """The first plain value that the game's build gives each, unless it is overridden."""
+    """The first plain value that the game's build gives each, unless it is overridden.
+
+    Builds switch 3D on from outside, and files too many do less harm than too few. So that one is not looked for.
+    """
     names = {f"FO_{field.upper()}": field for field in Limits._fields}
     limits = Limits()._asdict()
     script = re.sub("#.*", "", build_script.read_text("latin-1")) if build_script.is_file() else ""
     for name, text in reversed(_OPTION.findall(script)):
-        if name in names and (value := _limit_value(name, text)) is not None:
+        if name in names.keys() - {"FO_ENABLE_3D"} and (value := _limit_value(name, text)) is not None:
             limits[names[name]] = value
     for name, text in overrides:
         if name not in names:

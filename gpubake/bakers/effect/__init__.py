@@ -1,6 +1,5 @@
 """Effect: each pass of a `.fofx` to shaders for every renderer, and a list of their bindings."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -64,12 +63,9 @@ class EffectBaker(Baker):
 
     def jobs(self, pack: str, names: Listing) -> Iterator[Job | Failed]:
         endings = ["info", *(f"{stage}-{flavor}" for stage in STAGES for flavor in self._flavors)]
-        effects = [name for name in names if extension(name) == "fofx"]
-        if not self._limits.enable_3d and any("3D" in name for name in effects):
-            message = "note: pack %s: effects with 3D in their paths are left out, as FO_ENABLE_3D is off"
-            logging.getLogger("gpubake").info(message, pack)
-            effects = [name for name in effects if "3D" not in name]
-        for name in effects:
+        for name in names:
+            if extension(name) != "fofx" or ("3D" in name and not self._limits.enable_3d):
+                continue
             try:
                 passes = len(parse_fofx(names.read(name), self._limits.effect_max_passes).passes)
             except BakeError as error:
