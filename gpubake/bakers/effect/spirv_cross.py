@@ -24,8 +24,9 @@ _LANGUAGES: dict[str, tuple[int, Mapping[int, int]]] = {
     "msl_mac": (_MSL, {_PLATFORM: 1, _KEEP_BINDINGS: 1}),
     "msl_ios": (_MSL, {_PLATFORM: 0, _KEEP_BINDINGS: 1}),
 }
+_SDK = os.environ.get("VULKAN_SDK", "")
 _USUAL = {
-    "win32": os.path.join(os.environ.get("VULKAN_SDK", ""), "Bin", "spirv-cross-c-shared.dll"),
+    "win32": os.path.join(_SDK and os.path.join(_SDK, "Bin"), "spirv-cross-c-shared.dll"),
     "darwin": "libspirv-cross-c-shared.dylib",
 }
 
