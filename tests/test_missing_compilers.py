@@ -20,6 +20,7 @@ def game(game, monkeypatch):
 def test_one_error_says_what_to_install_and_earlier_outputs_stay(game, monkeypatch):
     monkeypatch.setenv("GPUBAKE_SPIRV_CROSS", "no-such-library")
     monkeypatch.setattr(glslang, "find_spec", lambda name: None)
+    glslang._open.cache_clear()
     game.try_bake()
     game.write({"Baking/Art/a.fofx-1-info": "from before"})
     [failure] = game.try_bake().failures

@@ -20,7 +20,6 @@ _FORMATS: dict[str, Format] = {"fores": fores, "zip": zip_pack}
 _BATCH_BYTES = 1 << 21, 1 << 24
 _FILE_BYTES = 2048  # what handling a file costs, however small it is
 
-
 Written = dict[str, tuple[int, int, str]]
 """By path, a file's size, the pack's hash of it, and the digest of its stored bytes."""
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from gpubake.bakers.effect import dxbc, glslang, interface, spirv_cross
-from gpubake.bakers.effect.libraries import Missing
 from gpubake.errors import BakeError
 from gpubake.formats.fofx import STAGES, parse_fofx
 from gpubake.formats.ini import Entry
@@ -92,12 +91,9 @@ class Builder:
 
     def build(self, data: bytes) -> dict[str, bytes]:
         """Each output, by what follows `.fofx` in its name."""
-        try:
-            fofx = parse_fofx(data, self._limits.effect_max_passes)
-            return {"": fofx.text} | {
-                f"-{number}-{ending}": content
-                for number, stages in enumerate(fofx.passes, 1)
-                for ending, content in self._build_pass(stages, fofx.version)
-            }
-        except Missing as error:  # it was found, but cannot be loaded
-            raise BakeError(str(error)) from None
+        fofx = parse_fofx(data, self._limits.effect_max_passes)
+        return {"": fofx.text} | {
+            f"-{number}-{ending}": content
+            for number, stages in enumerate(fofx.passes, 1)
+            for ending, content in self._build_pass(stages, fofx.version)
+        }

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from gpubake.bakers.effect.libraries import Missing
+from gpubake.bakers.effect.libraries import Missing, open_library
 
 _SINK = ctypes.CFUNCTYPE(None, c_void_p, c_size_t, c_void_p)
 _STAGES = {"vert": 1, "frag": 5}
@@ -33,26 +33,20 @@ class Refusal(Exception):
     """Its arguments are the line of the first error, or 0, and what is wrong there."""
 
 
-def locate() -> Path:
-    """Without importing slangpy, which would start its graphics library. The file's name has its version."""
+@cache
+def _open() -> tuple[Callable[[Any], int], str]:
+    """The entry point and the version. slangpy is not imported, which would start its graphics library."""
     spec = find_spec("slangpy")
     for path in Path(spec.origin).parent.glob("*slang-glslang*") if spec and spec.origin else ():
         if path.suffix in (".so", ".dll", ".dylib"):
-            return path
+            library = open_library("glslang", str(path), _ADVICE)
+            if hasattr(library, "glslang_compile_1_2"):
+                return library.glslang_compile_1_2, f"{path.name}, {path.stat().st_size} bytes"
     raise Missing(f"glslang is not installed: {_ADVICE}")
 
 
 def version() -> str:
-    path = locate()
-    return f"{path.name}, {path.stat().st_size} bytes"
-
-
-@cache
-def load() -> Callable[[Any], int]:
-    try:
-        return ctypes.CDLL(str(locate())).glslang_compile_1_2
-    except (OSError, AttributeError) as error:
-        raise Missing(f"glslang cannot be loaded ({error}): {_ADVICE}") from None
+    return _open()[1]
 
 
 def compile_glsl(source: bytes, stage: str) -> bytes:
@@ -63,7 +57,7 @@ def compile_glsl(source: bytes, stage: str) -> bytes:
     request.on_log = _SINK(lambda data, size, _: log.append(ctypes.string_at(data, size)))
     request.on_code = _SINK(lambda data, size, _: code.append(ctypes.string_at(data, size)))
     request.stage, request.spirv_version = _STAGES[stage], (1, 0, 0)
-    if load()(ctypes.byref(request)) or not code:
+    if _open()[0](ctypes.byref(request)) or not code:
         said = b"".join(log).decode(errors="replace")
         line, message = [*_ERROR.findall(said), ("", said)][0]
         raise Refusal(int(line or 0), " ".join(message.split()))
