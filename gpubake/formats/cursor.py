@@ -2,6 +2,7 @@
 
 import struct
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import deflate
@@ -12,6 +13,11 @@ DEFLATE_RATIO = 1032
 """The most that Deflate can compress."""
 
 _MAX_INFLATED = 1 << 29
+
+
+@lru_cache(64)
+def _little_endian(layout: str) -> struct.Struct:
+    return struct.Struct(f"<{layout}")
 
 
 class Cursor:
@@ -30,7 +36,8 @@ class Cursor:
 
     def read(self, layout: str) -> tuple[Any, ...]:
         """Little-endian fields, as `struct` names them."""
-        return struct.unpack_from(f"<{layout}", self.data, self.skip(struct.calcsize(f"<{layout}")))
+        fields = _little_endian(layout)
+        return fields.unpack_from(self.data, self.skip(fields.size))
 
     def inflate(self, size: int) -> bytes:
         """The `size` bytes of the zlib stream that starts here."""
@@ -44,7 +51,7 @@ class Cursor:
         return bytes(unpacked)
 
     def count(self) -> int:
-        return int.from_bytes(self.take(4), "little")
+        return int.from_bytes(self.data[self.skip(4) : self.at], "little")
 
     def expect(self, signature: bytes) -> None:
         if not self.data.startswith(signature, self.at):

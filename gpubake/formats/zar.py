@@ -63,7 +63,7 @@ def _read_picture(cursor: Cursor, room: int) -> Pixels:
     if width * height > room:
         raise BakeError(f"is past the limit of {MAX_PIXELS:,} pixels in a sprite")
     palette = read_palette(cursor) if has_palette else from_bgrx(b"")
-    plain = int(palette[cursor.take(1)[0] if has_palette and version == b"4" else 0])
+    plain = palette.item(cursor.data[cursor.skip(1)] if has_palette and version == b"4" else 0)
     start, pixels = cursor.skip(cursor.count()), np.zeros((height, width, 4), np.uint8)
     if not paint_runs(cursor.data, start, cursor.at, palette, plain, 0, 0, pixels, 0, width, width, height):
         raise BakeError(MISFIT)

@@ -11,6 +11,8 @@ from gpubake.formats.ini import Entry
 from gpubake.formats.spirv import Module
 from gpubake.project.profile import Limits
 
+_TRANSLATIONS = {"spv": ("glsl", "glsl_es", "hlsl"), "spv_sdl": ("msl_mac", "msl_ios")}
+
 MAX_TERM = 8192  # far past it, glslang overflows the stack
 _COMMENT = re.compile(r"//.*|/\*[\s\S]*?(?:\*/|\Z)")
 _LONG_TERM = re.compile(rf"(?<![^;,{{}}#])[^;,{{}}#]{{{MAX_TERM + 1}}}")
@@ -62,15 +64,14 @@ class Builder:
         return module
 
     def _make_flavors(self, stage: str, module: Module, names: _Names) -> dict[str, bytes]:
-        remapped = module.rebind(interface.sdl_bindings(stage, module.variables))
-
-        def make(flavor: str) -> bytes:
-            if flavor == "dxbc":
-                return dxbc.load().compile(make("hlsl"), stage)
-            code = remapped if flavor in ("spv_sdl", "msl_mac", "msl_ios") else module.code
-            return code if flavor.startswith("spv") else spirv_cross.translate(code, flavor, names)
-
-        return {flavor: make(flavor) for flavor in self._flavors}
+        made = {"spv": module.code, "spv_sdl": module.rebind(interface.sdl_bindings(stage, module.variables))}
+        wanted = [flavor.replace("dxbc", "hlsl") for flavor in self._flavors]
+        for source, languages in _TRANSLATIONS.items():
+            if chosen := [language for language in languages if language in wanted]:
+                made |= spirv_cross.translate(made[source], chosen, names)
+        if "dxbc" in self._flavors:
+            made["dxbc"] = dxbc.load().compile(made["hlsl"], stage)
+        return {flavor: made[flavor] for flavor in self._flavors}
 
     def _build_pass(self, stages: _Stages, version: int) -> Iterator[tuple[str, bytes]]:
         try:

@@ -3,7 +3,7 @@
 import ctypes
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from ctypes import byref, c_char_p, c_size_t, c_uint, c_void_p
 from functools import cache
 
@@ -15,7 +15,7 @@ _GLSL, _HLSL, _MSL = 1, 2, 3
 _420_PACK, _VERSION, _ES = 0x2000007, 0x2000008, 0x2000009
 _SHADER_MODEL = 0x400000D
 _PLATFORM, _KEEP_BINDINGS = 0x800001F, 0x8000031
-_TAKE_OWNERSHIP = 1
+_COPY, _TAKE = 0, 1
 
 _LANGUAGES: dict[str, tuple[int, Mapping[int, int]]] = {
     "glsl": (_GLSL, {_VERSION: 330, _ES: 0, _420_PACK: 0}),
@@ -53,28 +53,31 @@ def version() -> str:
     return f"{[number.value for number in numbers]} {_load().spvc_get_commit_revision_and_timestamp()}"
 
 
-def translate(code: bytes, language: str, names: Iterable[tuple[int, str]] = ()) -> bytes:
-    """`names` are new names for some of the module's ids."""
-    library, (backend, settings) = _load(), _LANGUAGES[language]
+def translate(code: bytes, languages: Sequence[str], names: Collection[tuple[int, str]]) -> dict[str, bytes]:
+    """The text in each language. `names` are new names for some of the module's ids."""
+    library, texts = _load(), dict[str, bytes]()
     context, parsed, compiler, options, text = c_void_p(), c_void_p(), c_void_p(), c_void_p(), c_char_p()
 
     def check(status: int) -> None:
         if status:
             said = library.spvc_context_get_last_error_string(context).decode(errors="replace")
-            raise BakeError(f"cannot be written as {language}: {said}")
+            raise BakeError(f"cannot be written as {languages[len(texts)]}: {said}")
 
     if library.spvc_context_create(byref(context)):
         raise MemoryError
     try:
         check(library.spvc_context_parse_spirv(context, code, c_size_t(len(code) // 4), byref(parsed)))
-        check(library.spvc_context_create_compiler(context, backend, parsed, _TAKE_OWNERSHIP, byref(compiler)))
-        check(library.spvc_compiler_create_compiler_options(compiler, byref(options)))
-        for option, value in settings.items():
-            check(library.spvc_compiler_options_set_uint(options, option, value))
-        check(library.spvc_compiler_install_compiler_options(compiler, options))
-        for id, name in names:
-            library.spvc_compiler_set_name(compiler, id, name.encode())
-        check(library.spvc_compiler_compile(compiler, byref(text)))
-        return text.value or b""
+        for language in languages:
+            (backend, settings), capture = _LANGUAGES[language], _TAKE if language == languages[-1] else _COPY
+            check(library.spvc_context_create_compiler(context, backend, parsed, capture, byref(compiler)))
+            check(library.spvc_compiler_create_compiler_options(compiler, byref(options)))
+            for option, value in settings.items():
+                check(library.spvc_compiler_options_set_uint(options, option, value))
+            check(library.spvc_compiler_install_compiler_options(compiler, options))
+            for id, name in names:
+                library.spvc_compiler_set_name(compiler, id, name.encode())
+            check(library.spvc_compiler_compile(compiler, byref(text)))
+            texts[language] = text.value or b""
+        return texts
     finally:
         library.spvc_context_destroy(context)
