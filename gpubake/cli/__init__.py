@@ -7,11 +7,11 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
-from gpubake.cli import bake, devices, inspect, pack
 from gpubake.errors import BakeError, ConfigError
 
-_COMMANDS = {"devices": devices.run, "inspect": inspect.run, "pack": pack.run}
+_COMMANDS = ("devices", "inspect", "pack")  # besides baking, which has no name
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -20,9 +20,8 @@ def main(arguments: Sequence[str]) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        return (
-            _COMMANDS[arguments[0]](arguments[1:]) if arguments and arguments[0] in _COMMANDS else bake.run(arguments)
-        )
+        name, *rest = arguments if arguments and arguments[0] in _COMMANDS else ("bake", *arguments)
+        return int(import_module(f"gpubake.cli.{name}").run(rest))
     except (BakeError, ConfigError) as error:
         log.error("error: %s", error)
         return 2 if isinstance(error, ConfigError) else 1
