@@ -65,7 +65,7 @@ SOUNDS = {"wav": _sound, "ogg": _ogg}
 FORMATS = [*PICTURES, *ANIMATIONS, *SOUNDS, "fofx"]
 
 
-def sources(kind, size):
+def _contents(kind, size):
     """The files of a project: "one" small file, "many" of them, or a few "large" ones."""
     large = size == "large"
     if kind == "fofx":
@@ -81,3 +81,7 @@ def sources(kind, size):
     else:
         content, many = SOUNDS[kind](30 if large else 0.5), 400
     return [content] * {"one": 1, "many": many, "large": 16}[size]
+
+
+def named_sources(kind, size):
+    return [(f"{number}.{kind}", content) for number, content in enumerate(_contents(kind, size))]

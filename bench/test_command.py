@@ -1,5 +1,6 @@
 """Whole processes, each into an empty folder, with the compiled kernels cached: gpubake, and the engine's baker."""
 
+import io
 import os
 import shutil
 import subprocess
@@ -30,17 +31,27 @@ Bakers = Image
 """
 
 
-@pytest.fixture(scope="module", params=[*INPUTS, "real art"])
-def project(request, tmp_path_factory):
+def make_project(request, tmp_path_factory, files, baker="Image"):
+    """A folder with the names and contents of `files()`; or, for the parameter "real art", with those of --art."""
     folder = tmp_path_factory.mktemp("project")
-    (folder / "Game.fomain").write_text(CONFIG)
+    (folder / "Game.fomain").write_text(CONFIG.replace("= Image", f"= {baker}"))
     if request.param == "real art":
         shutil.copytree(request.config.getoption("--art") or pytest.skip("no --art"), folder / "Art")
     else:
         (folder / "Art").mkdir()
+        for name, content in files():
+            (folder / "Art" / name).write_bytes(content)
+    return folder
+
+
+@pytest.fixture(scope="module", params=[*INPUTS, "real art"])
+def project(request, tmp_path_factory):
+    def files():
         for index, alpha in enumerate(alphas(request.param)):
-            Image.fromarray(np.dstack([alpha // 2, alpha // 3, ~alpha, alpha])).save(folder / f"Art/{index}.png")
-    yield request.param, folder
+            Image.fromarray(np.dstack([alpha // 2, alpha // 3, ~alpha, alpha])).save(file := io.BytesIO(), "PNG")
+            yield f"{index}.png", file.getvalue()
+
+    yield request.param, (folder := make_project(request, tmp_path_factory, files))
     shutil.rmtree(folder)
 
 

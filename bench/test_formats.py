@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from bench.sources import FORMATS, SOUNDS, sources
-from bench.test_command import CONFIG, GPUBAKE, time_command
+from bench.sources import FORMATS, SOUNDS, named_sources
+from bench.test_command import GPUBAKE, make_project, time_command
 from gpubake.devices import usable_cores
 
 
@@ -14,12 +14,9 @@ from gpubake.devices import usable_cores
     scope="module", params=[(kind, size) for kind in FORMATS for size in ("one", "many", "large")], ids="-".join
 )
 def project(request, tmp_path_factory):
-    (kind, size), folder = request.param, tmp_path_factory.mktemp("project")
+    kind, size = request.param
     baker = "Audio" if kind in SOUNDS else "Effect" if kind == "fofx" else "Image"
-    (folder / "Game.fomain").write_text(CONFIG.replace("= Image", f"= {baker}"))
-    (folder / "Art").mkdir()
-    for number, content in enumerate(sources(kind, size)):
-        (folder / f"Art/{number}.{kind}").write_bytes(content)
+    folder = make_project(request, tmp_path_factory, lambda: named_sources(kind, size), baker)
     yield kind, f"format: {kind}, {size}", folder
     shutil.rmtree(folder)
 

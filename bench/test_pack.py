@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from bench.sources import sources
-from bench.test_command import CONFIG, GPUBAKE, time_command
+from bench.sources import named_sources
+from bench.test_command import GPUBAKE, make_project, time_command
 
 ZIPFILE = """
 import pathlib, sys, zipfile
@@ -20,14 +20,7 @@ with zipfile.ZipFile("Packs/Art.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=i
 
 @pytest.fixture(scope="module", params=["one", "many", "large", "real art"])
 def project(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("project")
-    (folder / "Game.fomain").write_text(CONFIG)
-    if request.param == "real art":
-        shutil.copytree(request.config.getoption("--art") or pytest.skip("no --art"), folder / "Art")
-    else:
-        (folder / "Art").mkdir()
-        for number, content in enumerate(sources("zar", request.param)):
-            (folder / f"Art/{number}.zar").write_bytes(content)
+    folder = make_project(request, tmp_path_factory, lambda: named_sources("zar", request.param))
     subprocess.run(GPUBAKE, cwd=folder, check=True, capture_output=True)
     yield request.param, folder
     shutil.rmtree(folder)

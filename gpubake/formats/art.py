@@ -30,13 +30,13 @@ class _Options(NamedTuple):
 @lru_cache(256)
 def _read_options(options: str, count: int) -> _Options:
     """Of several palettes or ranges, the last counts."""
-    start, dash, end = ["0-", *("".join(parts) for parts in _RANGE.findall(options.lower()))][-1].partition("-")
+    start, dash, end = [("0", "-", ""), *_RANGE.findall(options.lower())][-1]
     first = min(int(start or 0), count - 1)
     last = min(int(end or count), count - 1) if dash else first
     letters, step = _RANGE.sub("", options.lower()), 1 if last >= first else -1
     palette = int(["0", *re.findall("[0-3]", letters)][-1])
-    signs = (-1 if letter in letters else 1 for letter in "hv")
-    return _Options(palette, "t" in letters, next(signs), next(signs), range(first, last + step, step))
+    x_sign, y_sign = (-1 if letter in letters else 1 for letter in "hv")
+    return _Options(palette, "t" in letters, x_sign, y_sign, range(first, last + step, step))
 
 
 def _read_palette(entries: bytes, glowing: bool) -> Palette:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import Cursor
 from gpubake.formats.palette import Palette
-from gpubake.formats.sprite import MAX_FRAMES, MAX_PIXELS, STILL_DURATION, Frame, Pixels, Sprite, check_size
+from gpubake.formats.sprite import MAX_FRAMES, MAX_PIXELS, STILL_DURATION, Frame, Pixels, Sprite, take_room
 from gpubake.formats.zar import MISFIT, paint_runs, read_palette
 
 _LAYERS = 4  # other, skin, hair, armour
@@ -87,7 +87,7 @@ def _read_animation(data: bytes, number: int) -> _Animation:
     for _ in range(number + 1):
         cursor.pass_over(b"<spranim>")
     (pictures_at,) = cursor.read("3xI")
-    cursor.take(cursor.count())
+    cursor.skip(cursor.count())
     frames, facings = cursor.read("II")
     if not frames or not facings:
         raise BakeError(f"is damaged: animation {number} has {frames} frames in {facings} directions")
@@ -156,9 +156,7 @@ def decode_spr(data: bytes, options: str, directions: int) -> Sprite:
                 continue
             layers = [animation.layers[at] for at in order[frame][facing]]
             (width, height), (x, y) = _size(layers), animation.corners[frame, facing].tolist()
-            check_size(width, height)
-            if (room := room - width * height) < 0:
-                raise BakeError(f"is past the limit of {MAX_PIXELS:,} pixels in a sprite")
+            room = take_room(room, width, height)
             step = x + width // 2 - root_x, y + height - root_y
             sprite.directions[-1].append(Frame(_paint(animation.data, layers, palettes, width, height), step=step))
     return sprite

@@ -63,15 +63,21 @@ def check_size(width: int, height: int, frames: int = 1) -> None:
         raise BakeError(f"is {width}x{height}, which takes it past the limit of {MAX_PIXELS:,} pixels in a sprite")
 
 
+def take_room(room: int, width: int, height: int) -> int:
+    """The same for one more frame of a sprite that has `room` pixels left. Returns what is left then."""
+    check_size(width, height)
+    if width * height > room:
+        raise BakeError(f"is past the limit of {MAX_PIXELS:,} pixels in a sprite")
+    return room - width * height
+
+
 def check_frames(sizes: Iterable[tuple[int, int]], count: int) -> None:
     """The same for the frames of a whole sprite, which has `count` in each direction."""
     if count > MAX_FRAMES:
         raise BakeError(f"is past a sprite's limit of {MAX_FRAMES} frames")
     room = MAX_PIXELS
     for width, height in sizes:
-        check_size(width, height)
-        if (room := room - width * height) < 0:
-            raise BakeError(f"is past the limit of {MAX_PIXELS:,} pixels in a sprite")
+        room = take_room(room, width, height)
 
 
 def encode_sprite(sprite: Sprite) -> bytes:

@@ -6,7 +6,7 @@ from gpubake.cpu_fallback.loops import Bytes, Loop, Words
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import Cursor
 from gpubake.formats.palette import Palette, from_bgrx
-from gpubake.formats.sprite import MAX_FRAMES, MAX_PIXELS, STILL_DURATION, Frame, Pixels, Sprite, check_size
+from gpubake.formats.sprite import MAX_FRAMES, MAX_PIXELS, STILL_DURATION, Frame, Pixels, Sprite, take_room
 
 # A run starts with a byte: its length times four, plus its kind. Each of its pixels then has
 _CLEAR, _INDEX, _INDEX_ALPHA, _ALPHA = range(4)  # nothing; a colour; a colour and an alpha; an alpha alone
@@ -59,9 +59,7 @@ def paint_runs(
 def _read_picture(cursor: Cursor, room: int) -> Pixels:
     cursor.expect(b"<zar>\0")
     version, width, height, has_palette = cursor.read("cxII?")
-    check_size(width, height)
-    if width * height > room:
-        raise BakeError(f"is past the limit of {MAX_PIXELS:,} pixels in a sprite")
+    take_room(room, width, height)
     palette = read_palette(cursor) if has_palette else from_bgrx(b"")
     plain = palette.item(cursor.data[cursor.skip(1)] if has_palette and version == b"4" else 0)
     start, pixels = cursor.skip(cursor.count()), np.zeros((height, width, 4), np.uint8)

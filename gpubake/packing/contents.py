@@ -12,11 +12,8 @@ from gpubake.pipeline.disk import NOT_A_FILE, list_tree
 from gpubake.project.model import Project
 
 _EMBEDDED = "Embedded"  # goes inside the program, so it is a ZIP in every profile
-_FOREIGN = {
-    "server": "client|mapper",
-    "client": "server|mapper",
-    "mapper": "server",
-}  # endings of what a side never gets
+# The endings of the names that a side never gets.
+_FOREIGN = {"server": "client|mapper", "client": "server|mapper", "mapper": "server"}
 
 
 class Archive(NamedTuple):
