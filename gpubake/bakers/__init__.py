@@ -4,11 +4,13 @@ from gpubake.bakers.audio import AudioBaker
 from gpubake.bakers.base import Baker
 from gpubake.bakers.effect import EffectBaker
 from gpubake.bakers.image import ImageBaker
+from gpubake.bakers.metadata import MetadataBaker
 from gpubake.bakers.raw_copy import RawCopyBaker
 from gpubake.bakers.text import TextBaker
 from gpubake.errors import ConfigError
 
 BAKERS: dict[str, type[Baker]] = {
+    "Metadata": MetadataBaker,
     "RawCopy": RawCopyBaker,
     "Image": ImageBaker,
     "Audio": AudioBaker,

@@ -8,9 +8,12 @@ from typing import NamedTuple
 from gpubake.bakers import BAKERS, added_names, load_added
 from gpubake.bakers.base import Baker
 from gpubake.errors import ConfigError
+from gpubake.metadata.natives import has_sources
 from gpubake.pipeline.request import Request
 from gpubake.project.model import Pack, Project
-from gpubake.project.profile import LAST_ORDER
+from gpubake.project.profile import LAST_ORDER, Profile
+
+_READ_METADATA = ("Config", "Managed", "AngelScript", "ProtoText", "ModelInfo", "Proto", "Map")
 
 
 class Duty(NamedTuple):
@@ -27,6 +30,12 @@ class Roster(NamedTuple):
     classes: dict[str, type[Baker]]  # of the native bakers
     orders: dict[str, int]  # of all; a game's own C++ bakers count as last
     unbaked: list[str]  # a message for each baker that is wanted, but has nobody to run it
+
+
+def suppliers(name: str, profile: Profile) -> set[str]:
+    """Those of gpubake's bakers whose outputs this one opens, where it only asks whether other outputs exist."""
+    reads_metadata = name in _READ_METADATA or name not in profile.baker_orders
+    return {"Metadata"} | ({"ModelMesh"} if name == "ModelInfo" else set()) if reads_metadata else set()
 
 
 def _unknown(name: str, known: Collection[str]) -> str:
@@ -48,6 +57,11 @@ def _wanted(project: Project, request: Request) -> dict[str, Pack]:
     return {name: pack for name, pack in listed.items() if name not in request.skip}
 
 
+def _leave(name: str, reason: str) -> str:
+    logging.getLogger("gpubake").info("note: %s is left to the engine's baker, as %s", name, reason)
+    return reason
+
+
 def _why_foreign(name: str, baker: type[Baker] | None, project: Project, request: Request) -> str | None:
     """Why gpubake does not run a baker itself."""
     if name in request.hand_over:
@@ -56,11 +70,14 @@ def _why_foreign(name: str, baker: type[Baker] | None, project: Project, request
         return f"gpubake has no {name} baker"
     if mismatch := project.profile.mismatch(baker.engine_versions):
         return f"gpubake's {name} baker does not suit this engine ({mismatch})"
-    if request.engine_baker and name in (request.only or [name]) and name in project.profile.baker_orders:
+    if not request.engine_baker or name not in project.profile.baker_orders:
+        return None
+    if name == "Metadata" and not has_sources(project.settings.folders.engine):  # the engine's baker has them built in
+        return _leave(name, f"{project.settings.folders.engine} does not hold the engine's sources")
+    if name in (request.only or [name]) or name == "Metadata":
         with suppress(ConfigError):  # planning raises it again, where it can be reported
             for obstacle in baker(project.settings.copy(baker.defaults)).obstacles():
-                logging.getLogger("gpubake").info("note: %s is left to the engine's baker, as %s", name, obstacle)
-                return obstacle
+                return _leave(name, obstacle)
     return None
 
 
@@ -94,13 +111,20 @@ def make_roster(project: Project, request: Request) -> Roster:
                 continue
         if reason := _why_foreign(name, baker, project, request):
             foreign[name] = reason
-        elif baker and name in chosen:
+        elif baker:
             classes[name] = baker
     orders |= {name: LAST_ORDER for pack in project.packs for name in pack.bakers if name not in orders}
+
+    # The engine's baker runs after gpubake's own, so it must also do those that open what it makes.
+    for name in sorted(classes.keys() & project.profile.baker_orders.keys()) if request.engine_baker else ():
+        if late := sorted(suppliers(name, project.profile) & foreign.keys()):
+            foreign[name] = _leave(name, f"it reads what that one makes for {' and '.join(late)}")
 
     # The engine's bakers read one another's outputs, so one that is chosen brings those of earlier orders along.
     last = max((orders[name] for name in foreign if name in chosen), default=0)
     handed = [name for name in foreign if request.engine_baker and (name in chosen or orders[name] < last)]
+    needed = set(chosen).union(*(suppliers(name, project.profile) for name in handed))
+    classes = {name: baker for name, baker in classes.items() if name in needed and name not in foreign}
     if handed and not project.config:
         raise ConfigError(f"{project.path} holds no .fomain, and the engine's baker needs one")
     duties = []

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpubake.errors import BakeError, ConfigError
 from gpubake.formats.ini import Entry, Section, parse_ini, parse_number
 from gpubake.project.profile import Profile, choose_profile
-from gpubake.project.settings import Layer, Settings, relative_to
+from gpubake.project.settings import DEFAULT, Folders, Layer, Settings, relative_to
 
 PathLike = str | os.PathLike[str]
 
@@ -157,8 +157,9 @@ def load_project(
     else:
         name = Path(os.path.abspath(path)).name.lstrip(".") or "Art"
         data, packs = b"", [Pack(name, str(path), ["Image"], [path])]
-        settings.apply("SpriteMesh.Enabled", Layer("True", "the default", path))
+        settings.apply("SpriteMesh.Enabled", Layer("True", DEFAULT, path))
     for name, value in given:
         settings.apply(name, Layer(value, "the command line", Path()))
     tree = Path(output) if output else settings.path("Baking.BakeOutput", Path(output_root) if output_root else None)
+    settings.folders = Folders(folder, Path(engine_dir or settings.folders.engine), tree)
     return Project(config or path, profile, settings, _drop_ignored(packs, settings), tree, data, chosen, given)

@@ -11,7 +11,15 @@ from gpubake.errors import ConfigError
 _CONSTANT = re.compile(rb"constexpr \w+ (\w+_VERSION) *= *(\d+)")
 _OPTION = re.compile(r'\b(FO_\w+)\s+"?(\w+)')
 _SWITCHES = dict.fromkeys(("ON", "TRUE", "YES"), "1") | dict.fromkeys(("OFF", "FALSE", "NO"), "0")
-_SAME_VERSIONS = {"SPRITE_RESOURCE_VERSION": 2, "SPRITE_INFO_VERSION": 1}
+_SAME_VERSIONS = {
+    "SPRITE_RESOURCE_VERSION": 2,
+    "SPRITE_INFO_VERSION": 1,
+    "MODEL_MESH_SCHEMA_VERSION": 1,
+    "MODEL_ANIMATION_ARCHIVE_SCHEMA_VERSION": 1,
+    "MODEL_ANIMATION_RIG_DATA_SCHEMA_VERSION": 1,
+    "MODEL_ANIMATION_JOINT_REMAP_SCHEMA_VERSION": 1,
+    "MODEL_BOUNDS_VERSION": 2,
+}
 
 
 class Limits(NamedTuple):
@@ -41,6 +49,7 @@ class Profile(NamedTuple):
     direct3d_flavor: str  # of shaders
     pack_extension: str
     sided_folders: bool  # a folder whose name ends in -server, say, keeps its files from the other sides
+    envelope_bounds: bool  # it knows Baking.PreciseModelBounds, and checks the whole extent of each model
     versions: Mapping[str, int]  # of its formats, by the names of the engine's constants
     declared: Mapping[str, int] = {}  # the same, as the project's own engine sources have them
     limits: Limits = Limits()
@@ -69,6 +78,7 @@ PROFILES = {
         direct3d_flavor="dxbc",
         pack_extension="fores",
         sided_folders=True,
+        envelope_bounds=True,
         versions={**_SAME_VERSIONS, "METADATA_FILE_VERSION": 5, "MODEL_DESCRIPTION_SCHEMA_VERSION": 3},
     ),
     "2026.08": Profile(
@@ -80,6 +90,7 @@ PROFILES = {
         direct3d_flavor="hlsl",
         pack_extension="zip",
         sided_folders=False,
+        envelope_bounds=False,
         versions={**_SAME_VERSIONS, "METADATA_FILE_VERSION": 1, "MODEL_DESCRIPTION_SCHEMA_VERSION": 1},
     ),
 }

@@ -26,6 +26,9 @@ _DEFAULTS = {
     "Baking.Direct3DLevel9Shaders": "False",
     "Baking.ForceBaking": "False",
     "Baking.IgnoreInputDirs": "",
+    "Baking.ModelAttachmentMaxExtent": "50",
+    "Baking.ModelAttachmentMinExtent": "0.01",
+    "Baking.PreciseModelBounds": "False",
     "Baking.ProtoFileExtensions": "fopro",
     "Baking.RawCopyFileExtensions": "",  # by profile
     "Baking.ResourcePackCompressLevel": "1",
@@ -39,6 +42,7 @@ _DEFAULTS = {
     "SpriteMesh.Enabled": "False",
     "SpriteMesh.MaxTriangles": "4096",
 }
+DEFAULT = "the default"  # the place of a value that nobody wrote
 _FULL_NAMES = {name.partition(".")[2]: name for name in _DEFAULTS}
 
 
@@ -48,6 +52,14 @@ class Layer(NamedTuple):
     value: str
     place: str  # where it was written, for messages
     folder: Path  # what a relative path in it starts from
+
+
+class Folders(NamedTuple):
+    """Where a project lies. No output may depend on these paths, only on what is read there."""
+
+    project: Path
+    engine: Path  # its sources, which need not be there
+    output: Path
 
 
 def _look_up(directive: re.Match[str], folder: Path) -> str | None:
@@ -67,19 +79,20 @@ def outside_values(text: str, folder: Path) -> list[str | None]:
 class Settings:
     """Notes in `reads` each value that it gives out, so that a baker's outputs can depend on just those."""
 
-    def __init__(self, profile: Profile, layers: dict[str, list[Layer]]) -> None:
-        self.profile, self._layers = profile, layers
+    def __init__(self, profile: Profile, layers: dict[str, list[Layer]], folders: Folders) -> None:
+        self.profile, self._layers, self.folders = profile, layers, folders
         self.reads: dict[str, object] = {}
 
     @classmethod
     def defaults(cls, profile: Profile, folder: Path) -> "Settings":
         values = {**_DEFAULTS, "Baking.RawCopyFileExtensions": profile.raw_copy_extensions}
-        return cls(profile, {name: [Layer(value, "the default", folder)] for name, value in values.items()})
+        layers = {name: [Layer(value, DEFAULT, folder)] for name, value in values.items()}
+        return cls(profile, layers, Folders(folder, folder / "Engine", folder / "Baking"))
 
     def copy(self, defaults: Mapping[str, str] = {}) -> "Settings":
         """With `reads` of its own: what is read from the copy does not count as read here."""
-        below = {name: [Layer(value, "the default", Path())] for name, value in defaults.items()}
-        return Settings(self.profile, below | self._layers)
+        below = {name: [Layer(value, DEFAULT, Path())] for name, value in defaults.items()}
+        return Settings(self.profile, below | self._layers, self.folders)
 
     def full_name(self, name: str) -> str:
         return _FULL_NAMES.get(name, name) if self.profile.loose_settings else name
@@ -100,6 +113,14 @@ class Settings:
         earlier = self._layers.get(name, []) if layer.value.startswith("+") else []
         value = _DIRECTIVE.sub(resolve, layer.value.removeprefix("+").strip())
         self._layers[name] = [*earlier, layer._replace(value=value)]
+
+    def configured(self) -> dict[str, list[str]]:
+        """The values that a config or the command line gives, layer by layer. They are not noted in `reads`."""
+        return {
+            name: [layer.value for layer in layers]
+            for name, layers in self._layers.items()
+            if layers[-1].place != DEFAULT
+        }
 
     def place(self, name: str) -> str:
         return self._layers_of(name)[-1].place

@@ -18,6 +18,7 @@ from gpubake.pipeline.journal import Record
 from gpubake.pipeline.marker import MARKER, read_marker
 from gpubake.pipeline.plan import Plan
 from gpubake.pipeline.request import Request
+from gpubake.pipeline.roster import suppliers
 from gpubake.pipeline.tree import ENGINE_CACHE, Tree
 from gpubake.project.model import Project
 from gpubake.project.profile import LAST_ORDER
@@ -41,7 +42,12 @@ class Handover:
                 self._bakers.setdefault(folder, []).extend(duty.handed)
         self._activities = [activity for activity in activities if activity.name in self._bakers.get(activity.pack, ())]
         self._lookers = {d.pack.name for d, _ in self._handed.values() if inputs.looks_at_outputs(d, project)}
-        self._shown = inputs.other_outputs(tree, self._duties) if self._lookers else []
+        self._names = {name for duty, _ in self._handed.values() for name in duty.handed}
+        others = inputs.other_outputs(tree, self._duties) if self._lookers or self._opens_any() else []
+        self._opened = inputs.opened_by(self._names, project, others)
+        self._shown = others if self._lookers else self._opened
+        metadata = (step for step in plan.steps if step.name == "Metadata")
+        self._metadata = [path for step in metadata for path in step.outputs()]
         self._newest: dict[str, int] = {}  # of each pack's inputs
 
         last = json.loads(setup.entry) if (setup := tree.journal.records.get(_SETUP)) else {}
@@ -49,6 +55,9 @@ class Handover:
         self.overlays: dict[str, Any] = last.get("entries", {})
         self.build_hash = os.fsencode(last.get("hash", "")) or None
         self.failures: list[str] = []
+
+    def _opens_any(self) -> bool:
+        return any(suppliers(name, self._project.profile) for name in self._names)
 
     def _survey(self) -> dict[str, Record]:
         """The records for the journal's `_SETUP` keys, as things are now."""
@@ -63,6 +72,8 @@ class Handover:
             if duty.pack.name in self._lookers:
                 seen = inputs.outputs_digest(self._tree, self._shown, inputs.is_games_own(duty, project))
                 seen += json.dumps(self._bakers)
+            if opened := inputs.opened_by(duty.handed, project, self._opened):
+                seen += inputs.outputs_digest(self._tree, opened, contents=True)
             places = json.dumps([os.path.realpath(mount.path) for mount in files.mounts])  # scripts embed their paths
             reads = list(inputs.current_reads(files, names, old.get(key)))
             records[key] = Record(" ".join(duty.handed), LAST_ORDER, "", places, seen, reads)
@@ -73,6 +84,9 @@ class Handover:
 
     def run(self, native: set[str], forced: str | None) -> None:
         """`native` has the outputs of gpubake's own bakers."""
+        if self._opens_any() and not all(path in self._tree.found for path in self._metadata):
+            self.failures = ["the engine's baker was not started, as it needs the metadata"]
+            return
         started, old, survey = time.perf_counter(), self._tree.journal.records, self._survey()
         self.outputs = {path: digest for path, digest in self.outputs.items() if pack_of(path) in self._bakers}
         everything = forced or inputs.what_changed(old.get(_SETUP), survey[_SETUP])
@@ -110,10 +124,11 @@ class Handover:
 
         stage, engine = self._stage, Engine(self._project, self._request, self._duties, self._tree, self._program)
         self._prepare_stage(changed, wipe)
-        self.overlays = {}
+        self.overlays, remade = {}, set(self._metadata)
+        shown = [*self._shown, *(remade & self._tree.found.keys()).difference(self._shown)]
         for last_chance in (False, False, True):
             before = stage.files()
-            with stage.showing(self._shown) as overwritten:
+            with stage.showing(shown, remade) as overwritten:
                 failure, report = engine.run(stage.root)
             if failure or not self.overlays:
                 self.overlays = entries_of(report, self._bakers)
@@ -130,7 +145,9 @@ class Handover:
         ours = {path.lower() for path in native}
         self.failures = [failure] if failure else []
         self.failures += (
-            f"{path}: is made by both gpubake and the engine's {' or '.join(self._bakers[pack_of(path)])} baker"
+            f"{path}: the engine's baker makes other bytes; build it from the same sources, or --hand-over Metadata"
+            if path in remade
+            else f"{path}: is made by both gpubake and the engine's {' or '.join(self._bakers[pack_of(path)])} baker"
             for path in (*overwritten, *(path for path in self.outputs if path.lower() in ours))
         )
         self.build_hash = read_marker(stage.root / MARKER)

@@ -6,6 +6,7 @@ import os
 from gpubake.formats.ini import edit_ini, parse_ini
 from gpubake.pipeline.roster import Duty
 from gpubake.project.model import Project
+from gpubake.project.profile import LAST_ORDER
 from gpubake.project.settings import outside_values, relative_to
 from gpubake.project.stamps import digest_of
 
@@ -15,11 +16,24 @@ STAND_IN = "RawCopy"
 _PACK_KEYS = ("Bakers", "InputDirs", "InputFiles", "IncludePatterns", "ExcludePatterns")
 
 
+def _needs_opener(duty: Duty, project: Project) -> bool:
+    """The engine's bakers see a pack's outputs only after the order of its first baker there."""
+    orders, own = project.profile.baker_orders, duty.native + duty.idle
+    late = all(orders.get(name, LAST_ORDER) > orders[STAND_IN] for name in duty.handed)
+    return bool(duty.handed) and late and any(orders.get(name) == orders[STAND_IN] for name in own)
+
+
+def _has_openers(project: Project, duties: list[Duty]) -> bool:
+    """Whether the stand-in also goes into packs that keep their inputs. It is then told to copy nothing."""
+    return any(_needs_opener(duty, project) for duty in duties) and not any(STAND_IN in d.handed for d in duties)
+
+
 def derive_config(project: Project, duties: list[Duty], probe: bool = False) -> bytes:
     """A probe has no inputs, and cannot hang. It is for finding out which bakers the engine has."""
     sections = {section.line: section.entries for section in parse_ini(project.config)}
-    edits = {}
-    for pack, _, handed, _ in duties:
+    edits, openers = {}, _has_openers(project, duties)
+    for duty in duties:
+        pack, native, handed, idle = duty
         reads = bool(handed) and not probe
         listed = sections[pack.line]["InputDirs"].value.split() if "InputDirs" in sections[pack.line] else []
         # An engine that knows Baking.IgnoreInputDirs insists that some pack lists each of them.
@@ -28,8 +42,11 @@ def derive_config(project: Project, duties: list[Duty], probe: bool = False) -> 
             for word in listed
             if (project.profile.ignores_input_dirs if relative_to(project.path.parent, word) in pack.ignored else reads)
         ]
-        bakers = handed if reads else dict.fromkeys([STAND_IN, *handed])
-        edits[pack.line] = {"Bakers": " ".join(bakers), "InputDirs": " ".join(folders)}
+        bakers = handed if reads and not (openers and _needs_opener(duty, project)) else [STAND_IN, *handed]
+        # No other baker is early enough to show Config the metadata. With inputs, the engine makes the same again.
+        if "Metadata" in native or ("Metadata" in idle and not reads):
+            bakers = ["Metadata", *bakers]
+        edits[pack.line] = {"Bakers": " ".join(dict.fromkeys(bakers)), "InputDirs": " ".join(folders)}
         edits[pack.line] |= {} if reads else {"InputFiles": ""}
     return edit_ini(project.config, edits)
 
@@ -42,6 +59,8 @@ def engine_options(project: Project, duties: list[Duty]) -> list[str]:
         full = project.settings.full_name(name)
         if full not in ("Baking.BakeOutput", "Baking.ForceBaking") and (images or not full.startswith("SpriteMesh.")):
             options += f"-{name}", value
+    if _has_openers(project, duties):
+        options += "-Baking.RawCopyFileExtensions", "gpubake-copies-these"
     return options
 
 

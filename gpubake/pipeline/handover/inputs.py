@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gpubake.pipeline.disk import NOT_A_FILE, pack_of
 from gpubake.pipeline.journal import Read, Record
-from gpubake.pipeline.roster import Duty
+from gpubake.pipeline.roster import Duty, suppliers
 from gpubake.pipeline.tree import Tree
 from gpubake.project.model import Project
 from gpubake.project.profile import LAST_ORDER
@@ -25,6 +25,7 @@ _EXTENSIONS = {
     "Text": {"fotxt"},
 }
 _READ_PROTOTYPES = ("ProtoText", "Proto", "Map")
+_OUTPUT_EXTENSIONS = {"Metadata": {"fometa-server", "fometa-client", "fometa-mapper"}, "ModelMesh": {"fbx", "obj"}}
 _ASK_FOR_NAMES = {"ModelInfo", "Proto", "Map"}  # they check that the resources which they refer to are baked
 
 
@@ -34,6 +35,13 @@ def is_games_own(duty: Duty, project: Project) -> bool:
 
 def looks_at_outputs(duty: Duty, project: Project) -> bool:
     return is_games_own(duty, project) or not _ASK_FOR_NAMES.isdisjoint(duty.handed)
+
+
+def opened_by(handed: Iterable[str], project: Project, paths: Iterable[str]) -> list[str]:
+    """The outputs among `paths` whose content goes into those of some handed bakers."""
+    makers = {maker for name in handed for maker in suppliers(name, project.profile)}
+    kinds = tuple(f".{kind}" for maker in makers for kind in _OUTPUT_EXTENSIONS[maker])
+    return [path for path in paths if path.lower().endswith(kinds)] if kinds else []
 
 
 def other_outputs(tree: Tree, duties: list[Duty]) -> list[str]:

@@ -48,17 +48,21 @@ class Stage:
         return [path for path, stat in self.files().items() if stat[1] == _OLD]
 
     @contextmanager
-    def showing(self, paths: Collection[str]) -> Iterator[list[str]]:
-        """Put outputs of the real tree in the stage for a while. Afterwards, the list has those the engine wrote to."""
+    def showing(self, paths: Collection[str], remade: Collection[str]) -> Iterator[list[str]]:
+        """Put outputs of the real tree in the stage for a while. Afterwards, the list has those the engine wrote to.
+
+        Those that it may have `remade` are copies, and count only if it made other bytes.
+        """
         tree, overwritten = self._tree, list[str]()
         for folder in {path.rpartition("/")[0] for path in paths}:
             os.makedirs(f"{self.root}/{folder}", exist_ok=True)
         try:
             for path in paths:
-                try:
-                    os.link(f"{tree.root}/{path}", f"{self.root}/{path}")
-                except OSError:
-                    shutil.copy2(f"{tree.root}/{path}", f"{self.root}/{path}")
+                with suppress(OSError):
+                    if path not in remade:
+                        os.link(f"{tree.root}/{path}", f"{self.root}/{path}")
+                        continue
+                shutil.copy2(f"{tree.root}/{path}", f"{self.root}/{path}")
             yield overwritten
         finally:
             # Linking changes a file's stamp. The journal gets the new one, which spares the next bake reading them all.
@@ -66,7 +70,9 @@ class Stage:
             for path in paths:
                 with suppress(FileNotFoundError):
                     staged = os.lstat(f"{self.root}/{path}")
-                    overwritten += [path] * ((staged.st_size, staged.st_mtime_ns) != tree.found[path][:2])
+                    touched = (staged.st_size, staged.st_mtime_ns) != tree.found[path][:2]
+                    if touched and not (path in remade and tree.holds(path, self.digest(path))):
+                        overwritten.append(path)
                     os.remove(f"{self.root}/{path}")
                 before = tree.found[path]
                 tree.restat(path)
