@@ -1,37 +1,55 @@
 """Runs a kernel body on the calling thread, as a team of one lane, without the GIL."""
 
+import ctypes
+import struct
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
-from threading import Lock
 from typing import TYPE_CHECKING, Any
 
+from gpubake.cpu_fallback.machine_code import address, load, loading
 from gpubake.kernels.device import Body
 
 if TYPE_CHECKING:  # a bake of texts alone needs a device, but not NumPy
     from numpy.typing import NDArray
 
-_compiled: dict[Body, Any] = {}
-_compiling = Lock()
+_loaded: dict[Body, Callable[..., int]] = {}
 
 
-def _compile(body: Body, on_compile: Callable[[], None], example: tuple[Any, ...]) -> Any:
-    import numpy as np
-    from numba import njit
-    from numba.core import event
+def _load(body: Body, on_compile: Callable[[], None], memory: Any, arguments: Any) -> Callable[..., int]:
+    """The body's entry point takes the fields of its arguments as words of 64 bits, each array as a bare pointer."""
+    from gpubake.kernels.dsl import Team, register, source_digest
 
-    from gpubake.kernels.dsl import Team, compile_cached, compiler_notice, tail
+    def build() -> tuple[str, str]:
+        on_compile()
+        import numpy as np
+        from numba import cfunc, typeof, types
 
-    def entry(items: int, board: Any, scratch: Any, args: Any) -> None:
-        team = Team(np.int64(0), np.int64(1), tail(board, 0), tail(scratch, 0))  # type: ignore[arg-type]
-        for item in range(items):
-            body(item, team, args)
+        def entry(items: int, board: Any, scratch: Any, args: Any) -> int:
+            team = Team(np.int64(0), np.int64(1), board, scratch)  # type: ignore[arg-type]
+            fields = args[0]
+            for item in range(items):
+                body(item, team, fields)
+            return 0
 
-    # Kernels allocate nothing, so they need no reference counts.
-    kernel = compile_cached(partial(njit, nogil=True, error_model="numpy", _nrt=False), entry, body)
-    with compiler_notice(event, "numba:compile", on_compile):
-        kernel(0, *example)
-    return kernel
+        register()
+        *fields, scratch = (
+            types.CPointer(kind.dtype) if isinstance(kind, types.Array) else kind
+            for kind in map(typeof, (*arguments, memory))
+        )
+        args = types.CPointer(types.BaseTuple.from_types(fields, type(arguments)))
+        signature = types.int64(types.int64, types.CPointer(types.int64), scratch, args)
+        compiled = cfunc(signature, error_model="numpy")(entry)
+        return compiled.inspect_llvm(), compiled.native_name.removeprefix("cfunc.")
+
+    # Inside its C wrapper, a function takes places for its result and for an exception, and returns a status.
+    pointer = ctypes.c_void_p
+    return load(body, source_digest().encode(), build, ctypes.c_int32, pointer, pointer, ctypes.c_int64, *[pointer] * 3)
+
+
+def _word(field: Any) -> bytes:
+    if isinstance(field, float):
+        return struct.pack("d", field)
+    return struct.pack("q", field if isinstance(field, int) else address(field))
 
 
 class Cpu:
@@ -60,11 +78,12 @@ class Cpu:
         return array
 
     def launch(self, body: Body, items: int, scratch: Any, teams: int, args: tuple[Any, ...]) -> None:
-        arguments = (self.empty(1, scratch.dtype), scratch, args)
-        with _compiling:
-            if body not in _compiled:
-                _compiled[body] = _compile(body, self._on_compile, arguments)
-        _compiled[body](items, *arguments)
+        with loading:
+            if body not in _loaded:
+                _loaded[body] = _load(body, self._on_compile, scratch, args)
+        result, error, board = (ctypes.byref(ctypes.c_int64()) for _ in range(3))
+        if _loaded[body](result, error, items, board, address(scratch), b"".join(map(_word, args))):
+            raise RuntimeError(f"the kernel {body.__name__} raised an exception")
 
     def wait(self) -> None:
         """Nothing to wait for: a launch returns when it is done."""

@@ -6,7 +6,7 @@ With `NUMBA_ENABLE_CUDASIM=1` the same launcher drives Numba's simulator, on Num
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import cache, partial
+from functools import cache
 from threading import Lock
 from typing import Any
 
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from gpubake.errors import ConfigError
 from gpubake.kernels.device import Body
-from gpubake.kernels.dsl import Team, barrier, compile_cached, compiler_notice, lower, tail
+from gpubake.kernels.dsl import Team, barrier, lower, register, source_digest, tail
 
 vars(np).setdefault("row_stack", lambda rows: np.vstack(rows))  # numba-cuda 0.30 needs what NumPy 2.5 removed
 
@@ -49,7 +49,21 @@ def _kernel(body: Body) -> Any:
             body(item, team, args)
             barrier()
 
-    return cuda.jit(entry) if SIMULATED else compile_cached(partial(cuda.jit, lto=False), entry, body)
+    if SIMULATED:
+        return cuda.jit(entry)
+    register()
+    # Numba's cache looks only at the entry point's own file, so the digest goes into the name that it files it under.
+    entry.__name__ = entry.__qualname__ = f"{body.__name__}_{source_digest()}"
+    try:
+        return cuda.jit(entry, lto=False, cache=True)
+    except RuntimeError:  # no cache folder is writable
+        return cuda.jit(entry, lto=False)
+
+
+def _compiler_notice(on_compile: Callable[[], None]) -> Any:
+    """While it is entered, `on_compile` is called whenever code is about to be compiled, not read from the cache."""
+    methods = {"on_start": lambda *_: on_compile(), "on_end": lambda *_: None}
+    return event.install_listener("numba-cuda:run_pass", type("Notice", (event.Listener,), methods)())
 
 
 class Gpu:
@@ -84,7 +98,7 @@ class Gpu:
         return np.asarray(array if SIMULATED else array.get())
 
     def launch(self, body: Body, items: int, scratch: Any, teams: int, args: tuple[Any, ...]) -> None:
-        with nullcontext() if SIMULATED else compiler_notice(event, "numba-cuda:run_pass", self._on_compile):
+        with nullcontext() if SIMULATED else _compiler_notice(self._on_compile):
             _kernel(body)[teams, self.lanes](items, (scratch, args))
 
     def wait(self) -> None:

@@ -26,7 +26,10 @@ class Device(Protocol):
     def download(self, array: Any) -> "NDArray[Any]": ...
 
     def launch(self, body: Body, items: int, scratch: Any, teams: int, args: tuple[Any, ...]) -> None:
-        """Run `body(item, team, args)` for every item. The teams divide `scratch`, an int64 array, evenly."""
+        """Run `body(item, team, args)` for every item. The teams divide the array `scratch` evenly.
+
+        `args` is a named tuple of flat arrays, integers and floats, of the same types in every launch of a body.
+        """
 
     def wait(self) -> None:
         """Return when every launch has ended."""

@@ -1,20 +1,17 @@
-"""The primitives that kernel bodies are written with. Never imports `numba.cuda`.
+"""The primitives that kernel bodies are written with. Imports Numba only when there is something to compile.
 
 A body is `body(item, team, args)`. The lanes of a team work on one item together: a CUDA block, or one lane on the
 CPU. Every lane must reach every barrier, so a function that takes a team is called by all of its lanes with the same
 arguments. The Python bodies of the primitives are what the CUDA simulator runs.
 """
 
-import hashlib
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
-from numba import types
-from numba.extending import intrinsic, overload, register_jitable
+from xxhash import xxh3_64_hexdigest
 
 import gpubake.cpu_fallback
 
@@ -22,6 +19,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 NEVER = 1 << 62
 """The cost of what cannot be done."""
+
+_unregistered: list[Callable[..., Any]] = []
 
 
 class Ints(Protocol):
@@ -40,12 +39,14 @@ class Team(NamedTuple):
 
 def device(function: F) -> F:
     """Let kernels call `function`. It stays a plain Python function."""
-    register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)
+    _unregistered.append(function)
     return function
 
 
 def lower(primitive: Callable[..., Any], target: str, implementation: Callable[..., Any]) -> None:
     """Say what a primitive compiles to on `target`: "cpu", "cuda" or "generic"."""
+    from numba.extending import overload
+
     overload(primitive, target=target, strict=False)(lambda *_: implementation)
 
 
@@ -63,24 +64,36 @@ def barrier() -> None:
     getattr(threading.current_thread(), "syncthreads", lambda: None)()
 
 
-def _pointer_into(_: Any, memory: Any, start: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        base = values[0]
-        if isinstance(memory, types.Array):
-            base = context.make_array(memory)(context, builder, base).data
-        return builder.gep(base, [values[1]], inbounds=True)
+@cache
+def _lower_primitives() -> None:
+    from numba import types
+    from numba.extending import intrinsic
 
-    return types.CPointer(memory.dtype)(memory, types.int64), emit
+    def pointer_into(_: Any, memory: Any, start: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            base = values[0]
+            if isinstance(memory, types.Array):
+                base = context.make_array(memory)(context, builder, base).data
+            return builder.gep(base, [values[1]], inbounds=True)
+
+        return types.CPointer(memory.dtype)(memory, types.int64), emit
+
+    def count_bits(_: Any, word: Any) -> Any:
+        return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
+
+    pointer, ctpop = intrinsic(pointer_into), intrinsic(count_bits)
+    lower(tail, "generic", lambda memory, start: pointer(memory, start))
+    lower(popcount, "generic", lambda word: ctpop(word))
+    lower(barrier, "cpu", lambda: None)
 
 
-def _count_bits(_: Any, word: Any) -> Any:
-    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
+def register() -> None:
+    """Tell Numba of the primitives, and of every `@device` function so far. A launcher calls it before it compiles."""
+    from numba.extending import register_jitable
 
-
-_pointer, _ctpop = intrinsic(_pointer_into), intrinsic(_count_bits)
-lower(tail, "generic", lambda memory, start: _pointer(memory, start))
-lower(popcount, "generic", lambda word: _ctpop(word))
-lower(barrier, "cpu", lambda: None)
+    _lower_primitives()
+    while _unregistered:
+        register_jitable(error_model="numpy", no_cfunc_wrapper=True)(_unregistered.pop())
 
 
 @device
@@ -107,32 +120,7 @@ def total(team: Team, value: int) -> int:
 
 
 @cache
-def _source_digest() -> str:
-    digest = hashlib.sha256()
-    for package in (Path(__file__).parent, Path(gpubake.cpu_fallback.__file__).parent):
-        for path in sorted(package.rglob("*.py")):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
-
-
-def compile_cached(jit: Callable[..., Any], entry: Callable[..., None], body: Callable[..., None]) -> Any:
-    """Apply `jit` to a launcher's entry point, with a disk cache that any change to kernel source invalidates.
-
-    Numba looks only at the entry point's own file, so the digest goes into the name that it files the code under.
-    """
-    entry.__name__ = entry.__qualname__ = f"{body.__name__}_{_source_digest()}"
-    try:
-        return jit(entry, cache=True)
-    except RuntimeError:  # no cache folder is writable
-        return jit(entry)
-
-
-@contextmanager
-def compiler_notice(event: Any, kind: str, on_compile: Callable[[], None]) -> Iterator[None]:
-    """Call `on_compile` whenever code is about to be compiled, rather than read from the cache.
-
-    Each target has its own `event` module, and its own `kind` of event for this.
-    """
-    methods = {"on_start": lambda *_: on_compile(), "on_end": lambda *_: None}
-    with event.install_listener(kind, type("Notice", (event.Listener,), methods)()):
-        yield
+def source_digest() -> str:
+    """Of all the source that compiled kernels depend on."""
+    packages = Path(__file__).parent, Path(gpubake.cpu_fallback.__file__).parent
+    return xxh3_64_hexdigest(b"".join(path.read_bytes() for root in packages for path in sorted(root.rglob("*.py"))))

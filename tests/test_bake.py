@@ -128,10 +128,11 @@ def test_progress_is_shown_only_on_a_terminal(bake, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "unwanted"), [(["--help"], "numpy"), ([], "numba"), (["-SpriteMesh.Enabled"], "numpy")]
+    ("arguments", "unwanted"),
+    [(["--help"], "numpy"), (["-SpriteMesh.Enabled", "--force"], "numba"), (["-SpriteMesh.Enabled"], "numpy")],
 )
 def test_heavy_imports_wait_until_they_are_needed(bake, arguments, unwanted):
-    """With meshes on there is nothing to do, and with them off there is."""
+    """Unforced, there is nothing to do. Forced, the kernels are compiled already."""
     bake({"Art/a.png": DOT}, "-SpriteMesh.Enabled")
     command = [sys.executable, "-X", "importtime", "-m", "gpubake", *arguments]
     run = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PYTHONPATH": str(ROOT)})

@@ -23,7 +23,7 @@ def test_kept_code_needs_no_compiler_and_damaged_code_is_not_run(tmp_path, monke
     code = kept.read_bytes()
     kept.write_bytes(code[:-40] + bytes(40))
     assert Loop(total)(bytearray(b"\5\6"), 2) == 11
-    monkeypatch.delattr(Loop, "_compile")
+    monkeypatch.setattr(Loop, "_compile", None)
     assert Loop(total)(b"\7", 1) == 7
 
 
