@@ -1,11 +1,13 @@
 """A fake of the engine's baker, for the tests that have no real one. It bakes nothing that a game could load.
 
 It has the real one's habits that handover must cope with: freshness by dates alone, a sweep by stems, wiping its output
-for another build hash, passing over unknown bakers, spinning on a pack without any, and ignoring signals.
+for another build hash, passing over unknown bakers, spinning on a pack without any, ignoring signals, and seeing a
+pack's outputs only after the order of its first baker.
 
 Effect: `x.fofx` gives a file for each of its lines. Metadata, AngelScript: one file from all `.fos`. Proto: each word
-of a `.fopro` must name an output of an earlier order. Config: the pack names and root settings. Dialog, a game's own:
-each `.fodlg` names an output, and becomes a copy of it. A source that is `hang` or `crash` makes it do that.
+of a `.fopro` must name an output of an earlier order. Config: the pack names and root settings. Dialog, a game's own,
+and ModelInfo: each `.fodlg` or `.fo3d` names an output, and becomes a copy of it. Config and AngelScript end with
+`Metadata.fometa-server`, if they see one. A source that is `hang` or `crash` makes it do that.
 """
 
 import configparser
@@ -19,12 +21,14 @@ import time
 from pathlib import Path
 
 ORDERS = {"Metadata": 1, "Config": 2, "RawCopy": 4, "Image": 4, "Effect": 4, "AngelScript": 4, "Dialog": 5, "Proto": 7}
+ORDERS["ModelInfo"] = 6
 SOURCES = {
     "Metadata": "fos",
     "AngelScript": "fos",
     "Image": "png",
     "Effect": "fofx",
     "Dialog": "fodlg",
+    "ModelInfo": "fo3d",
     "Proto": "fopro",
 }
 
@@ -66,17 +70,20 @@ def outputs_of(baker, pack, sources, summary, baked):
                 raise ValueError(f"{path.name}: resource {word} not found")
         return path.read_bytes()
 
+    seen = baked("Metadata.fometa-server")
+    tail = seen.read_bytes() if seen and baker != "Metadata" else b""
     if baker == "Config":
-        yield "root.fomain-server", None, lambda: {"": summary.encode()}
+        yield "root.fomain-server", None, lambda: {"": summary.encode() + tail}
     elif baker in ("Metadata", "AngelScript") and sources:
-        yield f"{pack}.{baker}", sources.values(), lambda: {"": b"".join(map(Path.read_bytes, sources.values()))}
+        paths = sources.values()
+        yield f"{pack}.{baker}", paths, lambda: {"": b"".join(map(Path.read_bytes, paths)) + tail}
     elif baker == "Proto" and sources:
         yield f"{pack}.fopro-bin-server", sources.values(), lambda: {"": b"".join(map(checked, sources.values()))}
     for name, path in sources.items():
         if baker == "Effect":
             passes = {f"-{number}": line for number, line in enumerate(path.read_bytes().splitlines())}
             yield name, [path], lambda passes=passes: {"": b"effect", **passes}
-        elif baker == "Dialog":
+        elif baker in ("Dialog", "ModelInfo"):
             yield name, [path], lambda path=path: {"": baked(checked(path).decode()).read_bytes()}
         elif baker == "Image":
             yield name, [path], lambda path=path: {"": b"sprite" + path.read_bytes()}
@@ -90,7 +97,8 @@ def bake(config, output, forced):
     summary, claimed = root + " ".join(pack["Name"] for pack in packs), set()
 
     def baked(name):
-        return next((path for pack in packs if (path := output / pack["Name"] / name).exists()), None)
+        mounted = (pack for pack in packs if any(ORDERS.get(baker, order) < order for baker in pack["Bakers"].split()))
+        return next((path for pack in mounted if (path := output / pack["Name"] / name).exists()), None)
 
     for order in sorted(set(ORDERS.values())):
         changed = False

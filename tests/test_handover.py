@@ -1,4 +1,7 @@
-"""Handing bakers over, with the fake baker standing in for the engine's. tests/test_real_engine.py has the real one."""
+"""Handing bakers over, with the fake baker standing in for the engine's. tests/test_real_engine.py has the real one.
+
+There are no engine sources, so Metadata is handed over too. tests/test_metadata_handover.py has them.
+"""
 
 import os
 import shutil
@@ -153,7 +156,7 @@ def test_a_native_baker_can_be_handed_over_and_taken_back(baked):
 def test_without_the_engine_all_else_is_baked_and_its_outputs_stay(baked):
     before = baked.tree()
     baked.write({"Data/a.json": "2"})
-    failures = baked.try_bake(engine_baker=None).failures
+    failures = baked.try_bake(engine_baker=None, hand_over=["Metadata"]).failures
     assert baked.tree() == before | {"Data/a.json": b"2"}
     assert len(failures) == 4
     assert "no Proto baker, so its files in Protos are not baked; give the engine's baker with --engine" in failures[2]

@@ -1,4 +1,7 @@
-"""Handover to a real 2026.08 baker, built with particles. GPUBAKE_TEST_ENGINE_BAKER names it."""
+"""Handover to a real 2026.08 baker, built with particles. GPUBAKE_TEST_ENGINE_BAKER names it.
+
+With its sources in GPUBAKE_TEST_ENGINE_DIR, Metadata is also tried as gpubake's own.
+"""
 
 import json
 import os
@@ -8,10 +11,12 @@ import sys
 
 import pytest
 
-from tests.files import SHARED, needs_shared
+from tests.files import SHARED, needs_shared, read_tree
 
 ENGINE = os.environ.get("GPUBAKE_TEST_ENGINE_BAKER")
 pytestmark = [needs_shared, pytest.mark.skipif(not ENGINE, reason="GPUBAKE_TEST_ENGINE_BAKER is not set")]
+SOURCES = os.environ.get("GPUBAKE_TEST_ENGINE_DIR")
+needs_sources = pytest.mark.skipif(not SOURCES, reason="GPUBAKE_TEST_ENGINE_DIR is not set")
 CASES = ["data-game", *sorted(path.parent.name for path in SHARED.glob("conformance/particle-*/expected"))]
 
 
@@ -58,3 +63,47 @@ def test_edits_that_the_engine_alone_would_miss(game, monkeypatch):
     assert b"Added" in game.tree()["Protos/Protos.fopro-bin-server"]
     game.write({"Art/Icons/box.icon": None})
     assert "Icons/box.icon not found" in game.try_bake().failures[0]
+
+
+@needs_sources
+@pytest.mark.parametrize("bakers", ["Metadata", "Metadata ProtoText"], ids=["a pack of its own", "a shared pack"])
+def test_with_our_metadata_an_edited_tag_gives_a_plain_bakes_tree(game, monkeypatch, bakers):
+    copy_case(game, "data-game", monkeypatch)
+    (game.root / "Engine").symlink_to(os.path.abspath(SOURCES))
+    config = (game.root / "Game.fomain").read_text()
+    game.write({"Game.fomain": config.replace("Bakers = Metadata", f"Bakers = {bakers}")})
+    assert game.bake().baked["Metadata/Metadata.fometa-client"] == "it is new"
+    before = game.tree()
+
+    game.write({"Scripts/A.fos": "///@ Property Item Common int64 First\n"})
+    os.utime(game.root / "Scripts/A.fos", (1, 1))
+    game.bake()
+    assert game.tree()["Protos/Protos.fopro-bin-server"] != before["Protos/Protos.fopro-bin-server"]
+    plain = [ENGINE, "-ApplyConfig", "Game.fomain"]
+    subprocess.run([*plain, "-Baking.BakeOutput", "Plain"], check=True, capture_output=True, timeout=60)
+    assert game.tree() == read_tree(game.root / "Plain")
+
+    subprocess.run(plain, check=True, capture_output=True, timeout=60)
+    assert game.report()["totals"]["filesChanged"] == 0
+    assert game.bake().baked == {}
+
+
+@needs_sources
+def test_sources_that_are_not_the_engines_own_are_noticed_in_a_shared_pack(game, monkeypatch):
+    copy_case(game, "data-game", monkeypatch)
+    (game.root / "Engine").symlink_to(os.path.abspath(SOURCES))
+    config = (game.root / "Game.fomain").read_text().replace("Bakers = Metadata", "Bakers = Metadata ProtoText")
+    game.write({"Game.fomain": config, "Scripts/A.fos": "///@ Enum Tier None = 0\n///@ Enum Tier Top\n"})
+    game.write({"CMakeLists.txt": "AddEngineSources(COMMON a.h)", "a.h": "///@ ExportEnum\nenum class Tier {A = 5};"})
+    assert "the engine's baker makes other bytes" in game.try_bake().failures[0]
+
+
+def test_a_late_baker_sees_our_outputs_in_its_own_pack(game, monkeypatch):
+    copy_case(game, "data-game", monkeypatch)
+    config = (game.root / "Game.fomain").read_text().replace("Bakers = Proto\n", "Bakers = RawCopy Proto\n")
+    shutil.move(game.root / "Art/Icons", game.root / "Content/Icons")
+    game.bake({"Game.fomain": config})
+    plain = [ENGINE, "-ApplyConfig", "Game.fomain", "-Baking.BakeOutput", "Plain"]
+    subprocess.run(plain, check=True, capture_output=True, timeout=60)
+    assert "Protos/Icons/box.icon" in game.tree()
+    assert game.tree() == read_tree(game.root / "Plain")

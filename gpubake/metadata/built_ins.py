@@ -60,7 +60,7 @@ class EngineSources:
         if not (text := _parsed.get(key)):
             from gpubake.metadata.exports import parse_exports
 
-            text = json.dumps(parse_exports(natives, self._file_version))
+            text = json.dumps(parse_exports(natives, self._file_version), sort_keys=True)
             _parsed.clear()
             _parsed[key] = text
         self._unsaved = f"{key} {digest_of(text.encode())}\n{text}".encode()

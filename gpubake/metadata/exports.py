@@ -1,6 +1,7 @@
 """Reads the built-ins from the `Export` tags of native sources, and from the C++ that follows each."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable
 
 from gpubake.errors import BakeError
@@ -130,15 +131,15 @@ class _Exports:
 
 
 def _starts_line(tag: Tag, data: bytes) -> bool:
-    before = data[data.rfind(b"\n", 0, tag.start) + 1 : tag.start]
-    return not before.removeprefix(b"\xef\xbb\xbf").strip(b" \t")
+    return not data[data.rfind(b"\n", 0, tag.start) + 1 : tag.start].strip(b" \t")
 
 
 def parse_exports(natives: Natives, file_version: int) -> BuiltIns:
     """Raises `BakeError` with every fault."""
     actions = file_version > 1 and (b'"Transform"' in natives.baker if b"MigrationRule" in natives.baker else None)
     exports, faults = _Exports(Dialect(file_version, actions)), []
-    for path, data in natives.tagged.items():
+    for path, saved in natives.tagged.items():
+        data = saved.removeprefix(BOM_UTF8).replace(b"\r", b"" if b"\n" in saved else b"\n")
         try:
             tags = [tag for tag in read_tags(path, data) if tag.kind not in _NO_NAMES and _starts_line(tag, data)]
         except BakeError as error:
