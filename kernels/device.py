@@ -2,12 +2,21 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 Body = Callable[..., None]
+
+
+class Launch(NamedTuple):
+    """A batch on a device, as `Device.launch` takes it."""
+
+    items: int
+    scratch: Any
+    teams: int
+    batch: Any
 
 
 class Device(Protocol):

@@ -16,6 +16,7 @@ from xxhash import xxh3_64_hexdigest
 import gpubake.cpu_fallback
 
 F = TypeVar("F", bound=Callable[..., Any])
+_Memory = TypeVar("_Memory")
 
 NEVER = 1 << 62
 """The cost of what cannot be done."""
@@ -30,11 +31,15 @@ class Ints(Protocol):
     def __setitem__(self, index: int, value: int, /) -> None: ...
 
 
+Floats = Any
+"""The same, of 32-bit floats."""
+
+
 class Team(NamedTuple):
     lane: int
     lanes: int
     board: Ints  # one cell a lane, for `share` and `total`
-    scratch: Ints  # this team's own; nothing in it outlives an item
+    scratch: Any  # this team's own; nothing in it outlives an item
 
 
 def device(function: F) -> F:
@@ -50,9 +55,11 @@ def lower(primitive: Callable[..., Any], target: str, implementation: Callable[.
     overload(primitive, target=target, strict=False)(lambda *_: implementation)
 
 
-def tail(memory: Any, start: int) -> Ints:
-    """The elements of a flat array, or of other `Ints`, from `start` on."""
-    return cast(Ints, memoryview(memory)[start:])  # yields Python integers, and refuses what would not fit
+def tail(memory: _Memory, start: int) -> _Memory:
+    """The elements of a flat array, or of other `Ints` or `Floats`, from `start` on."""
+    # NumPy's floats keep to 32 bits, as compiled ones do. A view yields Python integers, and refuses what won't fit.
+    view = memoryview(cast(Any, memory))
+    return cast(_Memory, (cast(Any, memory) if view.format == "f" else view)[start:])
 
 
 def popcount(word: int) -> int:

@@ -3,11 +3,14 @@
 import struct
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import deflate
 
 from gpubake.errors import BakeError
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike, NDArray
 
 DEFLATE_RATIO = 1032
 """The most that Deflate can compress."""
@@ -18,6 +21,11 @@ _MAX_INFLATED = 1 << 29
 @lru_cache(64)
 def _little_endian(layout: str) -> struct.Struct:
     return struct.Struct(f"<{layout}")
+
+
+def require(condition: object, fault: str) -> None:
+    if not condition:
+        raise BakeError(f"is damaged: {fault}")
 
 
 class Cursor:
@@ -39,6 +47,11 @@ class Cursor:
         fields = _little_endian(layout)
         return fields.unpack_from(self.data, self.skip(fields.size))
 
+    def array(self, element: "DTypeLike", count: int) -> "NDArray[Any]":
+        import numpy as np
+
+        return np.frombuffer(self.data, element, count, self.skip(np.dtype(element).itemsize * count))
+
     def inflate(self, size: int) -> bytes:
         """The `size` bytes of the zlib stream that starts here."""
         if size > _MAX_INFLATED:
@@ -57,6 +70,17 @@ class Cursor:
         if not self.data.startswith(signature, self.at):
             raise BakeError(f"lacks the signature {signature.rstrip(bytes(1)).decode()} at byte {self.at}")
         self.at += len(signature)
+
+    def header(self, signature: bytes, *schemas: int) -> int:
+        """Read the signature, one of these schemas, and flags that are all 0."""
+        self.expect(signature)
+        schema, flags = self.read("HH")
+        if schema not in schemas or flags:
+            raise BakeError(f"is {signature.decode()} of the unknown schema {schema}, with flags {flags}")
+        return int(schema)
+
+    def finish(self) -> None:
+        require(self.at == len(self.data), f"{len(self.data) - self.at} bytes follow the end at byte {self.at}")
 
     def pass_over(self, signature: bytes) -> None:
         """Go on to just after the next one."""

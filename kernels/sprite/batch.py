@@ -1,12 +1,11 @@
 """The host's side of a launch: packs frames into a batch, and runs the stages on a device."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.kernels.device import Device
+from gpubake.kernels.device import Device, Launch
 from gpubake.kernels.sprite import layout
 from gpubake.kernels.sprite.mask import mask_frame
 from gpubake.kernels.sprite.outline import outline_frame
@@ -17,15 +16,6 @@ from gpubake.kernels.sprite.workspace import carve
 STAGES = (mask_frame, outline_frame, search_frame, select_frame)
 
 _MOST_TRIANGLES = 0xFFFF // 3  # vertex numbers have 16 bits
-
-
-class Launch(NamedTuple):
-    """A batch on a device, as `Device.launch` takes it."""
-
-    items: int
-    scratch: Any
-    teams: int
-    batch: layout.Batch
 
 
 def plan_frames(alphas: Sequence[NDArray[np.uint8]], max_triangles: int, weight: float) -> NDArray[np.int64]:

@@ -1,0 +1,110 @@
+"""Where a stage's nodes are at one time of a clip."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpubake.kernels.bounds.layout import ONE, TWO, ZERO
+from gpubake.kernels.dsl import Floats, Ints, device, tail
+
+MOST_TERMS = 24
+"""Enough for `slerp_weights` at any angle."""
+
+_CLOSE, _NEAR = np.float32(0.995), np.float32(0.9)
+
+
+class Tracks(NamedTuple):
+    starts: Ints
+    times: Floats
+    values: Floats
+    overshoot: int
+
+
+@device
+def slerp_weights(cosine: Any, share: Any, terms: int) -> tuple[Any, Any]:
+    """sin((1 - share) a) / sin(a) and sin(share a) / sin(a), for the angle with this cosine, which is not negative.
+
+    The series is from Eberly, "A Fast and Accurate Algorithm for Computing SLERP" (2011). It takes arrays too.
+    """
+    rest, count = ONE - share, ZERO
+    early, late, early_term, late_term = rest, share, rest, share
+    for _ in range(terms):
+        count += ONE
+        step = (cosine - ONE) / (count * (TWO * count + ONE))
+        early_term = early_term * (rest * rest - count * count) * step
+        late_term = late_term * (share * share - count * count) * step
+        early, late = early + early_term, late + late_term
+    return early, late
+
+
+@device
+def _locate(tracks: Tracks, track: int, time: Any) -> tuple[Floats, Floats, Any]:
+    """Two keys' values, and how far from the first to the second `time` lies. Outside its keys a track holds the last.
+
+    With `overshoot` it is as the 2026.08 baker has it for a reversed clip: from the later key, it goes away from the
+    earlier one, and outside its keys a track holds the first.
+    """
+    times, values, low, high = tracks.times, tracks.values, tracks.starts[track] + 0, tracks.starts[track + 1] - 1
+    if tracks.overshoot:
+        if time <= times[low] or time > times[high]:
+            return tail(values, 4 * low), tail(values, 4 * low), ZERO
+    elif time < times[low] or time >= times[high]:
+        return tail(values, 4 * high), tail(values, 4 * high), ZERO
+    while high - low > 1:
+        middle = (low + high) >> 1
+        if times[middle] < time or (times[middle] == time and not tracks.overshoot):
+            low = middle
+        else:
+            high = middle
+    start, other = (high, low) if tracks.overshoot else (low, high)
+    return tail(values, 4 * start), tail(values, 4 * other), (time - times[start]) / (times[high] - times[low])
+
+
+@device
+def _vector(tracks: Tracks, track: int, time: Any) -> tuple[Any, Any, Any]:
+    a, b, share = _locate(tracks, track, time)
+    return a[0] + (b[0] - a[0]) * share, a[1] + (b[1] - a[1]) * share, a[2] + (b[2] - a[2]) * share
+
+
+@device
+def _quaternion(tracks: Tracks, track: int, time: Any) -> tuple[Any, Any, Any, Any]:
+    a, b, share = _locate(tracks, track, time)
+    dot = a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
+    cosine = abs(dot)
+    of_a, of_b = slerp_weights(cosine, share, 2 if cosine > _CLOSE else 5 if cosine > _NEAR else MOST_TERMS)
+    of_b = -of_b if dot < ZERO else of_b
+    return a[0] * of_a + b[0] * of_b, a[1] * of_a + b[1] * of_b, a[2] * of_a + b[2] * of_b, a[3] * of_a + b[3] * of_b
+
+
+@device
+def _animated(tracks: Tracks, track: int, time: Any) -> tuple[Any, ...]:
+    """Translation x rotation x scale, as three rows of four."""
+    tx, ty, tz = _vector(tracks, track, time)
+    x, y, z, w = _quaternion(tracks, track + 1, time)
+    sx, sy, sz = _vector(tracks, track + 2, time)
+    k = TWO / (x * x + y * y + z * z + w * w)
+    return (
+        (ONE - k * (y * y + z * z)) * sx, k * (x * y - z * w) * sy, k * (x * z + y * w) * sz, tx,
+        k * (x * y + z * w) * sx, (ONE - k * (x * x + z * z)) * sy, k * (y * z - x * w) * sz, ty,
+        k * (x * z - y * w) * sx, k * (y * z + x * w) * sy, (ONE - k * (x * x + y * y)) * sz, tz,
+    )  # fmt: skip
+
+
+@device
+def pose(stage: Ints, rests: Floats, first_tracks: Ints, tracks: Tracks, time: Any, world: Floats, lanes: int) -> None:
+    """Fill `world`, whose numbers lie `lanes` apart, with each node's matrix. Parents come before their children."""
+    for node in range(stage[0]):
+        if first_tracks[node] >= 0:
+            m = _animated(tracks, first_tracks[node] + 0, time)
+        else:
+            r = tail(rests, 12 * node)
+            m = r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11]
+        parent = stage[2 + node]
+        for row in range(3):
+            a, b, c, d = ONE if row == 0 else ZERO, ONE if row == 1 else ZERO, ONE if row == 2 else ZERO, ZERO
+            if parent >= 0:
+                above = tail(world, (12 * parent + 4 * row) * lanes)
+                a, b, c, d = above[0], above[lanes], above[2 * lanes], above[3 * lanes]
+            out = tail(world, (12 * node + 4 * row) * lanes)
+            out[0], out[lanes] = a * m[0] + b * m[4] + c * m[8], a * m[1] + b * m[5] + c * m[9]
+            out[2 * lanes], out[3 * lanes] = a * m[2] + b * m[6] + c * m[10], a * m[3] + b * m[7] + c * m[11] + d
