@@ -11,3 +11,17 @@ class ConfigError(Exception):
 
 class Cancelled(Exception):
     """The caller's `cancel` event was set. What was finished is kept."""
+
+
+class within:
+    """As a context, puts a place before the cause of a `BakeError`."""
+
+    def __init__(self, place: str) -> None:
+        self._place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if type(error) is BakeError:
+            raise BakeError(f"{self._place}: {error}") from None

@@ -5,6 +5,7 @@ from gpubake.bakers.base import Baker
 from gpubake.bakers.effect import EffectBaker
 from gpubake.bakers.image import ImageBaker
 from gpubake.bakers.metadata import MetadataBaker
+from gpubake.bakers.model import ModelInfoBaker, ModelMeshBaker
 from gpubake.bakers.raw_copy import RawCopyBaker
 from gpubake.bakers.text import TextBaker
 from gpubake.errors import ConfigError
@@ -16,6 +17,8 @@ BAKERS: dict[str, type[Baker]] = {
     "Audio": AudioBaker,
     "Effect": EffectBaker,
     "Text": TextBaker,
+    "ModelMesh": ModelMeshBaker,
+    "ModelInfo": ModelInfoBaker,
 }
 
 _GROUP = "gpubake.bakers"

@@ -44,6 +44,7 @@ class Baker:
     defaults: Mapping[str, str] = {}  # of its own settings
     uses_kernels = False
     releases_gil = False  # for most of even a small job
+    shares_memory = False  # its jobs gain from what others left in memory, so they are never forked
     engine_versions: Sequence[str] = ()  # the keys of `Profile.versions` that describe its outputs
 
     def __init__(self, settings: Settings) -> None:

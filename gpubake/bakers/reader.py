@@ -12,6 +12,9 @@ MISSING, PRESENT, UNSTEADY = "", "present", "unsteady"
 BAKED = "/"
 """Starts the name under which the reading of an earlier output is noted. No source's name starts so."""
 
+# After that, in place of `<Pack>/<path>`, these start a question about all packs. No pack's name starts so.
+LAST_OUTPUT, ANY_SOURCE, EXISTS = "\1", "\2", "\3"
+
 
 class Listing(KeysView[str]):
     """The names of a pack's files. They are listed for every bake, so what is read here needs no note."""
@@ -56,6 +59,24 @@ class Reader:
         steady = not before or before[2] in (PRESENT, digest)
         self.reads[name] = (name, stamp, digest) if steady else (name, 0, UNSTEADY)
         return data
+
+    def digest(self, name: str) -> str:
+        """Of a file that the pack has. It counts as read, but is read only once for all the jobs that ask."""
+        stamp, digest = self._files.digest(name)
+        self.reads[name] = (name, stamp, digest) if digest else (name, 0, UNSTEADY)
+        return digest
+
+    def read_any(self, name: str) -> bytes | None:
+        """A source file of the last pack that has one of this name."""
+        return self.read_baked(ANY_SOURCE + name)
+
+    def read_resource(self, path: str) -> bytes | None:
+        """What the game would load for a path without a pack, if a baker of an earlier order makes it."""
+        return self.read_baked(LAST_OUTPUT + path)
+
+    def is_resource(self, path: str, baker: str, source: str) -> bool:
+        """Whether `read_resource` would find it; or some pack has its source, for a baker that is left to others."""
+        return self.read_baked(f"{EXISTS}{baker}\n{source}\n{path}") is not None
 
     def read_baked(self, path: str) -> bytes | None:
         """The output `<Pack>/<path>`, if a baker of an earlier order makes it."""

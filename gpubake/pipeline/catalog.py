@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from contextlib import ExitStack
-from functools import partial
 from typing import Self
 
 from gpubake.bakers.base import Baked, Failed, Job
@@ -13,9 +12,17 @@ from gpubake.kernels.device import Device
 from gpubake.pipeline.index import join_entries
 from gpubake.pipeline.plan import Step, make_plan
 from gpubake.pipeline.request import Request
+from gpubake.pipeline.resources import Resources
 from gpubake.pipeline.roster import make_roster
 from gpubake.project.model import Project
 from gpubake.project.sources import Mounts
+from gpubake.project.stamps import digest_of
+
+
+class _FreshReader(Reader):
+    def digest(self, name: str) -> str:
+        """The file may have changed since another job asked."""
+        return digest_of(self.read(name))
 
 
 class Catalog:
@@ -47,7 +54,7 @@ class Catalog:
         with ExitStack() as closing:
             plan = make_plan(self._project, self._roster, Mounts(closing))
             self.close()
-            self._closing = closing.pop_all()
+            self._plan, self._closing = plan, closing.pop_all()
         blocked = set(plan.roster.unbaked) - set(self._roster.unbaked)
         self.failures = sorted(
             {*blocked, *plan.failures, *(failure for step in plan.steps for failure in step.failures)}
@@ -77,12 +84,11 @@ class Catalog:
             return self._run(step, job).content
         return join_entries([self._run(step, job).entry for job in sorted(step.jobs, key=lambda job: job.output)])
 
-    def _earlier(self, order: int, path: str) -> bytes | None:
-        return self.bake(path) if path in self._makers and self._makers[path][0].order < order else None
-
     def _run(self, step: Step, job: Job) -> Baked:
         self._device = self._device or choose_device(self._device_name, 0)
-        [result] = step.baker.bake_batch([(job, Reader(step.files, partial(self._earlier, step.order)))], self._device)
+        makers = self._makers
+        earlier = Resources(self._plan, lambda path: path in makers and makers[path][0].order < step.order, self.bake)
+        [result] = step.baker.bake_batch([(job, _FreshReader(step.files, earlier.answer))], self._device)
         if isinstance(result, Failed):
             raise BakeError(f"{step.files.place(job.source)}: {result.cause}")
         return result

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from gpubake.bakers.base import Job
-from gpubake.bakers.reader import BAKED, MISSING, PRESENT
+from gpubake.bakers.reader import BAKED, MISSING, PRESENT, UNSTEADY
+from gpubake.errors import BakeError
 from gpubake.pipeline.journal import Read, Record
-from gpubake.pipeline.plan import Step
+from gpubake.pipeline.plan import Plan, Step
 from gpubake.pipeline.recipe import difference
+from gpubake.pipeline.resources import Resources, subject_of
 from gpubake.pipeline.tree import Tree
 from gpubake.project.sources import PackFiles
-from gpubake.project.stamps import ABSENT
+from gpubake.project.stamps import ABSENT, digest_of
 
 Reads = Sequence[Read]
 
@@ -17,15 +19,27 @@ Reads = Sequence[Read]
 class Earlier:
     """The outputs that a step may read: those that bakers of earlier orders are known to have made."""
 
-    def __init__(self, tree: Tree, order: int) -> None:
+    def __init__(self, plan: Plan, tree: Tree, order: int) -> None:
         self._tree, self._order = tree, order
+        self._resources = Resources(plan, self._record, lambda path: (tree.root / path).read_bytes())
+        self._digests: dict[str, str] = {}
+        self.read = self._resources.answer
 
-    def digest(self, path: str) -> str:
+    def _record(self, path: str) -> Record | None:
         record = self._tree.journal.records.get(path)
-        return record.digest if record and record.order < self._order and path in self._tree.found else MISSING
+        return record if record and record.order < self._order and path in self._tree.found else None
 
-    def read(self, path: str) -> bytes | None:
-        return (self._tree.root / path).read_bytes() if self.digest(path) else None
+    def digest(self, question: str) -> str:
+        """Of what `read` would give. An output is not read for it."""
+        if question not in self._digests:
+            if record := self._record(self._resources.output_for(question) or ""):
+                self._digests[question] = record.digest
+            else:
+                try:
+                    self._digests[question] = MISSING if (data := self.read(question)) is None else digest_of(data)
+                except BakeError:
+                    return UNSTEADY
+        return self._digests[question]
 
 
 def newest_of(reads: Reads, files: PackFiles) -> int:
@@ -42,7 +56,7 @@ def confirm_reads(reads: Reads, files: PackFiles, digest_of_output: Callable[[st
         stat = files.stats.get(name, ABSENT)
         if name.startswith(BAKED):
             if digest_of_output(name[1:]) != digest:
-                return f"the output {name[1:]} changed"
+                return f"{subject_of(name[1:])} changed"
         elif stat is ABSENT or digest == MISSING:
             if (stat is ABSENT) != (digest == MISSING):
                 return f"{name} {'is gone' if stat is ABSENT else 'is new'}"

@@ -1,6 +1,7 @@
 """A pack's index is put together from the journal, so no sprite is baked again for its sake."""
 
 from gpubake.pipeline.activity import Activity
+from gpubake.pipeline.freshness import newest_of
 from gpubake.pipeline.journal import Record
 from gpubake.pipeline.plan import Step
 from gpubake.pipeline.sweep import discard
@@ -18,13 +19,15 @@ def settle_index(step: Step, activity: Activity, tree: Tree, forced: str | None)
         return
     prefix, records, stats = f"{step.pack}/", tree.journal.records, step.files.stats
     path, outputs = prefix + step.index_name, sorted([job.output for job in step.jobs])
-    entries = [record.entry for output in outputs if (record := records.get(prefix + output))]
-    if activity.failures or len(entries) < len(outputs):
+    made = [record for output in outputs if (record := records.get(prefix + output))]
+    if activity.failures or len(made) < len(outputs):
         discard(tree, [path])
         return
 
-    content = join_entries(entries)
+    content = join_entries([record.entry for record in made])
     digest, newest = digest_of(content), max([stats.get(job.source, ABSENT)[1] for job in step.jobs])
+    for record in (record for record in made if len(record.reads) > 1):
+        newest = max(newest, newest_of(record.reads, step.files))
     if not forced and tree.holds(path, digest):
         activity.up_to_date.append(step.index_name)
         stamp = tree.keep_newer(path, newest)

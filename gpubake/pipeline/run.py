@@ -75,7 +75,7 @@ class _Bake:
                     self._tree.make_folder(duty.pack.name)
 
     def _run_order(self, order: int, tasks: list[Task]) -> None:
-        tree, forced, earlier = self._tree, self.marker.forced, Earlier(self._tree, order)
+        tree, forced, earlier = self._tree, self.marker.forced, Earlier(self._plan, self._tree, order)
         tasks, due = [task for task in tasks if task.step.order == order], []
         with self._account.stage("check"):
             for step, jobs, activity in tasks:

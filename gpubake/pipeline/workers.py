@@ -51,10 +51,15 @@ class Workers:
 
     def run(self, tasks: Sequence[Task], earlier: Earlier) -> None:
         """The tasks of one order. What is finished is in the journal and in their activities, however this ends."""
+        for group in ([task for task in tasks if task.step.baker.shares_memory == shares] for shares in (False, True)):
+            if group:
+                self._run_alike(group, earlier)
+
+    def _run_alike(self, tasks: Sequence[Task], earlier: Earlier) -> None:
         costs, count = [_costs(task) for task in tasks], sum(len(task.jobs) for task in tasks)
         kernel_bytes = sum(sum(own) for task, own in zip(tasks, costs, strict=True) if task.step.baker.uses_kernels)
         device = choose_device(self._request.device if kernel_bytes else "cpu", kernel_bytes // self._workers)
-        if kernel_bytes:
+        if kernel_bytes and (device.lanes > 1 or self._account.device == "CPU"):
             self._account.device = device.name
         total = sum(map(sum, costs))
         size = min(device.batch_pixels, total // (4 * self._workers))
@@ -64,7 +69,7 @@ class Workers:
         def work(number: int, stopped: Callable[[], int]) -> Outcome:
             return run_share(shares[number].step, shares[number].jobs, self._tree, device, earlier, stopped)
 
-        many = count >= _MANY_JOBS and self._workers > 1
+        many = count >= _MANY_JOBS and self._workers > 1 and not tasks[0].step.baker.shares_memory
         fork = many and device.lanes == 1 and can_fork()
         for task in {task.step.name: task for task in tasks}.values() if fork else ():
             task.step.baker.warm_up(device)

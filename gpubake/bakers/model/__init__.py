@@ -1,0 +1,117 @@
+"""ModelMesh: FBX and OBJ to meshes. ModelInfo: `.fo3d` to descriptions with rigs, and an index of bounds."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from threading import Lock
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+from gpubake.bakers.base import Baked, Baker, Failed, Job
+from gpubake.bakers.model.libraries import folder_of, version_of
+from gpubake.bakers.model.rules import read_rules
+from gpubake.bakers.reader import Listing, Reader
+from gpubake.kernels.device import Device
+from gpubake.metadata.enums import EnumSources
+from gpubake.project.profile import Limits
+from gpubake.project.settings import Settings
+from gpubake.project.sources import extension
+from gpubake.project.stamps import digest_of
+
+if TYPE_CHECKING:
+    from gpubake.bakers.model.describe import Describer
+    from gpubake.bakers.model.sources import Sources
+
+_REMEDIES = {
+    "ufbx": "use Python 3.13, for which it has wheels, or pip install ufbx==0.0.5 with a C compiler at hand",
+    "meshopt": "pip install meshopt",
+}
+_shared: "WeakValueDictionary[Limits, Sources]" = WeakValueDictionary()  # for as long as a baker holds them
+_sharing = Lock()
+
+
+def _is_described(name: str) -> bool:
+    return extension(name) == "fo3d" and not name.rpartition("/")[2].startswith("TEMPLATE_")
+
+
+class _ModelBaker(Baker):
+    shares_memory = True
+    _libraries: Sequence[str]
+
+    def __init__(self, settings: Settings) -> None:
+        self._limits = settings.profile.limits
+
+    def tools(self) -> dict[str, str]:
+        return {name: version_of(name) for name in self._libraries}
+
+    def obstacles(self) -> list[str]:
+        missing = [name for name in self._libraries if not folder_of(name)]
+        return [f"{name} is not installed: {_REMEDIES[name]}" for name in missing]
+
+    @cached_property
+    def _sources(self) -> "Sources":
+        with _sharing:
+            if (sources := _shared.get(self._limits)) is None:
+                from gpubake.bakers.model.fbx import Parsers
+
+                (parsers := Parsers()).prepare()  # it starts while NumPy is imported
+                from gpubake.bakers.model.sources import Sources
+
+                _shared[self._limits] = sources = Sources(parsers, self._limits)
+            return sources
+
+
+class ModelMeshBaker(_ModelBaker):
+    engine_versions = ("MODEL_MESH_SCHEMA_VERSION",)
+    _libraries = "ufbx", "meshopt"
+    _described = False  # some pack has descriptions, so what is parsed is kept for them
+
+    def jobs(self, pack: str, names: Listing) -> list[Job]:
+        self._described |= any(map(_is_described, names))
+        return [Job(name, name) for name in names if extension(name) in ("fbx", "obj") and self._limits.enable_3d]
+
+    def bake(self, job: Job, reader: Reader) -> Baked:
+        data = reader.read(job.source)
+        source, surfaces = self._sources.parse(job.source, data, self._described)
+        from gpubake.bakers.model.mesh import encode_scene
+
+        if self._described:
+            self._sources.get(job.source, digest_of(data), lambda: source)
+        return Baked(job, encode_scene(source.scene, surfaces, self._limits))
+
+
+class ModelInfoBaker(_ModelBaker):
+    """It works from the models' sources, and asks of their baked meshes only that they exist."""
+
+    order = 6
+    uses_kernels = True
+    engine_versions = (
+        "MODEL_DESCRIPTION_SCHEMA_VERSION",
+        "MODEL_ANIMATION_ARCHIVE_SCHEMA_VERSION",
+        "MODEL_ANIMATION_RIG_DATA_SCHEMA_VERSION",
+        "MODEL_ANIMATION_JOINT_REMAP_SCHEMA_VERSION",
+        "MODEL_BOUNDS_VERSION",
+    )
+    _libraries = ("ufbx",)
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._rules, self._enums = read_rules(settings), EnumSources(settings)
+
+    def tools(self) -> dict[str, str]:
+        return super().tools() | {"the engine's enums": self._enums.digest()}
+
+    def jobs(self, pack: str, names: Listing) -> list[Job]:
+        return [Job(name, name) for name in names if _is_described(name) and self._limits.enable_3d]
+
+    def index_name(self, pack: str) -> str:
+        return "ModelAnimationInfo.foinfo"
+
+    @cached_property
+    def _describer(self) -> "Describer":
+        sources = self._sources
+        from gpubake.bakers.model.describe import Describer
+
+        return Describer(self._rules, sources, self._enums)
+
+    def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
+        return self._describer.bake_batch(work, device)

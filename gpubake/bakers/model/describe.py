@@ -1,0 +1,127 @@
+"""Bakes descriptions: from the text of a `.fo3d` to its `LFMODINF` and its entry in the index."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gpubake.bakers.base import Baked, Failed, Job
+from gpubake.bakers.model.bounds import Measuring, Surveyor, run_together, union
+from gpubake.bakers.model.entry import durations_of, make_entry, measurements
+from gpubake.bakers.model.links import Child, bound_links
+from gpubake.bakers.model.references import Files, Motion, check_references, find_model, find_motions, is_description
+from gpubake.bakers.model.rig import build_rig
+from gpubake.bakers.model.rules import Rules
+from gpubake.bakers.model.skeleton import Fit, join_skeletons
+from gpubake.bakers.model.sources import Memo, Source, Sources
+from gpubake.bakers.reader import Reader
+from gpubake.errors import BakeError, within
+from gpubake.formats.fo3d import Names, parse_fo3d
+from gpubake.formats.model_index import encode_entry
+from gpubake.formats.model_info import Description, Link, encode_model_info
+from gpubake.formats.model_mesh import Floats
+from gpubake.kernels.device import Device
+from gpubake.metadata.enums import CLIENT_METADATA, EnumSources
+
+_AT_ONCE = 32  # descriptions whose bounds share launches
+
+
+class _Opened(NamedTuple):
+    description: Description
+    model: Source
+    motions: list[Motion]
+
+
+def _report_fit(path: str, joints: int, fit: Fit) -> dict[str, int]:
+    said = [f"its clips add the joints {', '.join(fit.added)}"] if fit.added else []
+    if fit.diverging:
+        gap, joint, file = max(fit.diverging)
+        names, files = ({row[column] for row in fit.diverging} for column in (1, 2))
+        said.append(
+            f"rest poses differ (joints: {len(names)}; files: {len(files)}), most by {gap:g} for {joint} in {file}"
+        )
+    if said:
+        logging.getLogger("gpubake").info("note: %s: %s", path, "; ".join(said))
+    return {"canonicalJoints": joints, "contributedJoints": len(fit.added), "restPoseDivergences": len(fit.diverging)}
+
+
+class Describer:
+    """One serves a whole bake, and its threads."""
+
+    def __init__(self, rules: Rules, sources: Sources, enums: EnumSources) -> None:
+        self._rules, self._sources, self._enums = rules, sources, enums
+        self._surveyor, self._archives = Surveyor(rules.precise, rules.overshoots), Memo()
+
+    def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
+        for first in range(0, len(work), _AT_ONCE):
+            group = work[first : first + _AT_ONCE]
+            for number, result in run_together(device, [self._bake(*pair) for pair in group]):
+                yield Failed(group[number][0], str(result)) if isinstance(result, BakeError) else result
+
+    def _open(self, path: str, files: Files, names: Names) -> _Opened:
+        limits = self._rules.limits
+        description = parse_fo3d(path, files.read, names, limits.model_layers_count, limits.model_max_textures)
+        model = find_model(description, files)
+        return _Opened(description, model, find_motions(path, description, model, files))
+
+    def _boxes(self, opened: _Opened) -> Measuring[Floats]:
+        return self._surveyor.boxes(self._surveyor.view(opened.model, opened.description.root.hidden), opened.motions)
+
+    def _check_extent(self, what: str, box: Floats) -> None:
+        extent, (least, most) = abs(box).max(), self._rules.extents
+        if not least <= extent <= most:
+            limit = f"MaxExtent is {most:g}" if extent > most else f"MinExtent is {least:g}"
+            raise BakeError(
+                f"{what} reaches {extent:g} units from its origin, and Baking.ModelAttachment{limit}; "
+                "export it in the units of the other models"
+            )
+
+    def _child(self, link: Link, files: Files, names: Names) -> Measuring[Child]:
+        surveyor = self._surveyor
+        if is_description(link.child):
+            with within(link.child):
+                opened = self._open(link.child, files, names)
+                root, box = opened.description.root, union((yield from self._boxes(opened)))
+            return Child(link, root, surveyor.view(opened.model, root.hidden + link.hidden), box)
+        if not (source := files.model(link.child)).drawn:
+            raise BakeError(f"{link.child} has no mesh, and so no bounds")
+        view = surveyor.view(source, link.hidden)
+        return Child(link, Link(), view, (yield from surveyor.boxes(view, ()))[0])
+
+    def _attach(self, opened: _Opened, files: Files, names: Names) -> Measuring[None]:
+        children = []
+        for link in (link for link in opened.description.links if link.has_geometry):
+            with within(link.place):
+                if not is_description(link.child) and (source := files.model(link.child)).drawn:
+                    [box] = yield from self._surveyor.boxes(self._surveyor.view(source, (), precise=True), ())
+                    self._check_extent(link.child, box)
+                if self._rules.schema == 3:
+                    children.append((yield from self._child(link, files, names)))
+        if children:
+            yield from bound_links(self._surveyor, opened.model, opened.motions, children)
+
+    def _bake(self, job: Job, reader: Reader) -> Measuring[Baked]:
+        path, files, names = (
+            job.source,
+            Files(reader, self._sources),
+            self._enums.enums(reader.read_resource(CLIENT_METADATA)),
+        )
+        description, model, motions = opened = self._open(path, files, names)
+        check_references(description, model, files)
+        durations = durations_of(description, motions)
+        named = dict(sorted({(m.source.path, m.clip.name): (m.source, m.clip) for m in motions}.items()))
+        joints, fit = join_skeletons(model, named.values())
+
+        boxes = yield from self._boxes(opened)
+        if self._rules.checks_models:
+            self._check_extent("the model", union(boxes))
+        yield from self._attach(opened, files, names)
+
+        numbers = {key: number for number, key in enumerate(named)}
+        bindings = [(*m.pair, numbers[m.source.path, m.clip.name], m.backwards) for m in motions]
+        rig = build_rig(path, model, joints, list(named.values()), bindings, description.nearest, self._archives)
+        entry, (counters, histograms) = (
+            encode_entry(path, make_entry(durations, motions, boxes)),
+            measurements(motions, boxes),
+        )
+        counters |= _report_fit(path, len(joints.paths), fit)
+        return Baked(job, encode_model_info(description, rig, self._rules.schema), counters, histograms, entry)

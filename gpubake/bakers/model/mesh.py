@@ -1,0 +1,92 @@
+"""Makes a scene's indexed meshes: equal vertices merged, then ordered for the GPU's caches by meshoptimizer."""
+
+import numpy as np
+from meshopt import reorder_mesh
+from numpy.typing import NDArray
+
+from gpubake.bakers.model.scene import Scene, Skin, Surface, attribute, single
+from gpubake.cpu_fallback.loops import Loop, Words
+from gpubake.errors import BakeError
+from gpubake.formats.model_mesh import Mesh, Node, encode_model_mesh, vertex_type
+from gpubake.project.profile import Limits
+
+MAX_BYTES = 1 << 30
+
+
+@Loop
+def _number_rows(rows: Words, count: int, width: int, table: Words, size: int, numbers: Words, firsts: Words) -> int:
+    """Give equal rows one number, and note the first row of each. `table` is zeroed, and `size` a power of two."""
+    distinct = 0
+    for row in range(count):
+        digest = 0
+        for word in range(width):
+            digest = (digest + rows[row * width + word]) * 0x2545F4914F6CDD1D
+            digest ^= digest >> 29
+        while True:
+            place = digest & (size - 1)
+            if not table[place]:
+                firsts[distinct] = row
+                distinct += 1
+                table[place] = distinct
+            other, differences = firsts[table[place] - 1], 0
+            for word in range(width):
+                differences += rows[row * width + word] != rows[other * width + word]
+            if not differences:
+                numbers[row] = table[place] - 1
+                break
+            digest += 1
+    return distinct
+
+
+def _colors(values: NDArray[np.float64], used: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    wrong = ~((values >= 0) & (values <= 1))
+    if wrong[used].any():
+        element = used[wrong[used].any(axis=1).argmax()]
+        component = wrong[element].argmax()
+        raise BakeError(f"the colour {element}, component {component} is {values[element, component]:g}, not 0 to 1")
+    return np.asarray(np.where(wrong, 0, values) * 255 + 0.5, np.uint8)
+
+
+def _corner_vertices(skin: Skin, surface: Surface) -> NDArray[np.void]:
+    points = np.zeros(len(skin.positions), vertex_type(skin.slots.shape[1]))
+    points["position"], points["weights"], points["slots"] = skin.positions, skin.weights, skin.slots
+    vertices = points.view(np.uint32).reshape(len(points), -1).take(surface.points, 0).view(points.dtype)[:, 0]
+    for name, size in (("normal", 3), ("tangent", 3), ("bitangent", 3), ("uv", 2), ("color", 4)):
+        if name in surface.attributes:
+            values, value_of = attribute(surface.attributes, name, size)
+            used = value_of[surface.corners]
+            vertices[name] = (_colors(values, used) if name == "color" else single(values, f"the {name}")).take(used, 0)
+    if "uv" in surface.attributes:
+        vertices["uv"][:, 1] = 1 - vertices["uv"][:, 1]
+        vertices["base_uv"] = vertices["uv"]
+    return vertices
+
+
+def _indexed(skin: Skin, surface: Surface, limits: Limits) -> tuple[NDArray[np.void], NDArray[np.uint32]]:
+    corners = _corner_vertices(skin, surface)
+    count, size = len(corners), 2 << len(corners).bit_length()
+    rows = corners.view(np.uint32).reshape(count, -1)
+    numbers, firsts = np.empty((2, count), np.uint32)
+    distinct = _number_rows(rows, count, rows.shape[1], np.zeros(size, np.uint32), size, numbers, firsts)
+    if distinct > 0x10000 and not limits.render_32bit_index:
+        raise BakeError(f"it has {distinct:,} vertices, past the 65,536 of an engine without FO_RENDER_32BIT_INDEX")
+    indices, places, _ = reorder_mesh(numbers, True, False)
+    order = np.empty(distinct, np.intp)
+    order[places] = firsts[:distinct]
+    indices = indices.astype("<u4" if limits.render_32bit_index else "<u2")
+    return rows.take(order, 0).view(corners.dtype)[:, 0], indices
+
+
+def encode_scene(scene: Scene, surfaces: dict[int, Surface], limits: Limits) -> bytes:
+    meshes, indexed, size = {}, {}, 0
+    for number, skin in scene.skins.items():
+        if id(surface := surfaces[number]) not in indexed:  # nodes may share a mesh
+            try:
+                indexed[id(surface)] = _indexed(skin, surface, limits)
+            except BakeError as error:
+                raise BakeError(f"the mesh {scene.names[number]!r}: {error}") from None
+        meshes[number] = mesh = Mesh(*indexed[id(surface)], skin.texture, skin.bones, skin.offsets)
+        if (size := size + mesh.vertices.nbytes + mesh.indices.nbytes) > MAX_BYTES:
+            raise BakeError(f"its baked meshes would be past the limit of {MAX_BYTES:,} bytes")
+    rows = zip(scene.names, scene.parents, scene.local, scene.world, strict=True)
+    return encode_model_mesh([Node(*row, meshes.get(number)) for number, row in enumerate(rows)])

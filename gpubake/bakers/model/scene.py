@@ -1,0 +1,155 @@
+"""A model file's nodes and skins, checked: all that both bakers need of its geometry."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpubake.bakers.model.triangles import Corners, triangulate
+from gpubake.errors import BakeError
+from gpubake.formats.model_mesh import MAX_DEPTH, MAX_NODES, Floats
+from gpubake.project.profile import Limits
+
+_LARGEST = float(np.finfo(np.float32).max)
+_SPAN = np.dtype([("first", "u4"), ("count", "u4"), ("", "f8")])
+_WEIGHT = np.dtype({"names": ["slot", "weight"], "formats": ["u4", "f8"], "offsets": [0, 8]})
+
+
+class Skin(NamedTuple):
+    """A mesh's points that its triangles use. One without a skin hangs on its own node with the weight 1."""
+
+    positions: Floats  # (points, 3)
+    slots: NDArray[np.uint16]  # (points, influences), the heaviest first
+    weights: Floats  # likewise
+    bones: list[str]  # as in `model_mesh.Mesh`
+    offsets: Floats
+    texture: str
+
+
+class Scene(NamedTuple):
+    """Each node is followed by all that is below it. Matrices are indexed by column, then row."""
+
+    names: list[str]
+    parents: list[int]
+    local: Floats
+    world: Floats
+    skins: dict[int, Skin]  # by node
+
+
+class Surface(NamedTuple):
+    """What only a baked mesh needs."""
+
+    corners: Corners  # three a triangle, as the file's attributes count them
+    points: Corners  # the skin's, for each of them
+    attributes: dict[str, Any]  # as `fbx_worker` sends them
+
+
+def single(values: NDArray[np.float64], what: str) -> Floats:
+    """As 32-bit floats. The first axis counts the elements."""
+    if not abs(values).max(initial=0) <= _LARGEST:
+        where = np.argwhere(~(abs(values) <= _LARGEST))[0].tolist()
+        place = ", component ".join(map(str, where))
+        raise BakeError(f"{what} {place} is {values[tuple(where)]:g}, which is no finite 32-bit float")
+    return values.astype(np.float32)
+
+
+def attribute(attributes: dict[str, Any], name: str, size: int) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
+    """Its values, and which each corner has. A corner that lacks one has the last, which is 0."""
+    data, indices = attributes[name]
+    values = np.frombuffer(data + bytes(8 * size)).reshape(-1, size)
+    return values, np.minimum(np.frombuffer(indices, np.uint32), len(values) - 1)
+
+
+def _matrices(columns: NDArray[np.float64], what: str) -> Floats:
+    matrices = np.zeros((len(columns), 4, 4), np.float32)
+    matrices[:, :, :3], matrices[:, 3, 3] = single(columns, what).reshape(-1, 4, 3), 1
+    return matrices
+
+
+def _heaviest(spans: bytes, table: bytes, points: Corners, most: int) -> tuple[NDArray[np.uint16], Floats]:
+    """ufbx has sorted each point's influences, and dropped those that are not above 0."""
+    own, places = np.frombuffer(spans, _SPAN)[points], np.arange(most)
+    if not own["count"].all():
+        raise BakeError(f"no bone has a weight on its vertex {points[own['count'].argmin()]}")
+    influences = np.frombuffer(table + bytes(_WEIGHT.itemsize), _WEIGHT)
+    rows = np.where(places < own["count"][:, None], own["first"][:, None] + places, -1)
+    weights = single(influences["weight"], "the skin's weight")[rows]
+    with np.errstate(over="ignore"):
+        totals = np.cumsum(weights, axis=1)[:, -1:]
+    if not (sound := (totals[:, 0] > 0) & (totals[:, 0] < np.inf) & (weights.min(axis=1) >= 0)).all():
+        raise BakeError(f"the weights of its vertex {points[sound.argmin()]} cannot be made to add up to 1")
+    return influences["slot"][rows].astype(np.uint16), weights / totals
+
+
+def _read_mesh(mesh: dict[str, Any], limits: Limits) -> tuple[Skin, Surface] | None:
+    """Without its texture; and without its bones, if it has no skin."""
+    values, position_of = attribute(mesh, "position", 3)
+    drawn = np.zeros(len(values), bool)
+    faces = np.frombuffer(mesh["faces"], np.uint32).reshape(-1, 2)[np.frombuffer(mesh["order"], np.uint32)]
+    positions = single(values, "the position")
+    if not len(corners := triangulate(faces.astype(np.intp), values, position_of)):
+        return None
+    drawn[used := position_of[corners]] = True
+    points, bones, offsets = np.flatnonzero(drawn), [], b""
+    if "skin" in mesh:
+        bones, offsets, spans, table = mesh["skin"]
+        if not 0 < len(bones) <= limits.model_max_bones:
+            raise BakeError(f"its skin has {len(bones)} bones; the engine takes 1 to {limits.model_max_bones} a mesh")
+        slots, weights = _heaviest(spans + bytes(_SPAN.itemsize), table, points, limits.model_bones_per_vertex)
+    else:
+        slots = np.zeros((len(points), limits.model_bones_per_vertex), np.uint16)
+        weights = np.zeros(slots.shape, np.float32)
+        weights[:, 0] = 1
+    matrices = _matrices(np.frombuffer(offsets).reshape(-1, 12), "the bind matrix of bone")
+    return Skin(positions[points], slots, weights, bones, matrices, ""), Surface(
+        corners, (np.cumsum(drawn) - 1)[used], mesh
+    )
+
+
+def _check_tree(nodes: list[Any]) -> None:
+    if len(nodes) > MAX_NODES:
+        raise BakeError(f"has {len(nodes):,} nodes with its root, past the engine's limit of {MAX_NODES:,}")
+    depths: list[int] = []
+    for name, parent, *_, has_idle_rotation in nodes:
+        depths.append(depths[parent] + 1 if parent >= 0 else 1)
+        if depths[-1] > MAX_DEPTH:
+            raise BakeError(f"the node {name!r} lies deeper than the engine's limit of {MAX_DEPTH} with the root")
+        if has_idle_rotation:
+            raise BakeError(
+                f"the node {name!r} has a rotation order, or a pre- or post-rotation, that RotationActive or "
+                "RotationSpaceForLimitOnly switches off; gpubake would apply it, so reset it or switch it on"
+            )
+
+
+def read_scene(answer: tuple[Any, ...], limits: Limits) -> tuple[Scene, dict[int, Surface]]:
+    """From `fbx_worker`'s answer."""
+    nodes, data, meshes, _ = answer
+    _check_tree(nodes)
+    columns, read = np.frombuffer(data).reshape(-1, 4, 12), {}
+    names, parents = [node[0] for node in nodes], [node[1] for node in nodes]
+    try:
+        matrices = [_matrices(columns[:, kind], "the matrix of node") for kind in range(3)]
+    except BakeError as error:
+        name = names[(abs(columns[:, :3]) <= _LARGEST).all(axis=(1, 2)).argmin()]
+        raise BakeError(f"the node {name!r}: {error}") from None
+    scene, surfaces = Scene(names, parents, matrices[0], matrices[1], {}), {}
+    mirrored = np.linalg.det(np.nan_to_num(columns[:, 3, :9]).reshape(-1, 3, 3)) < 0
+    for number, (name, _, _, mesh, texture, _) in enumerate(nodes):
+        try:
+            if mesh >= 0 and mesh not in read:
+                read[mesh] = _read_mesh(meshes[mesh], limits)
+            if not (found := read.get(mesh)):
+                continue
+            if mirrored[number]:
+                raise BakeError(
+                    "it is mirrored by a negative scale, so it would be lit from inside; freeze its transform"
+                )
+        except BakeError as error:
+            raise BakeError(f"the mesh {name!r}: {error}") from None
+        skin, surfaces[number] = found
+        scene.skins[number] = skin._replace(
+            bones=[name if bone is None else bone for bone in skin.bones] or [""],
+            offsets=skin.offsets if skin.bones else matrices[2][number : number + 1],
+            texture=texture.replace("\\", "/").rpartition("/")[2],
+        )
+    return scene, surfaces

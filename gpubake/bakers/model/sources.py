@@ -1,0 +1,91 @@
+"""The model files of one bake. Each is parsed once, for both bakers and for all descriptions that name it."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from threading import Lock
+from typing import Any, TypeVar
+
+from gpubake.bakers.model.clips import Clip, read_clips
+from gpubake.bakers.model.fbx import Parsers
+from gpubake.bakers.model.scene import Scene, Surface, read_scene
+from gpubake.errors import BakeError
+from gpubake.project.profile import Limits
+from gpubake.project.sources import extension
+
+_T = TypeVar("_T")
+
+
+class Memo:
+    """Works each thing out once, however many threads ask. A `BakeError` is remembered too."""
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, Lock] = {}
+
+    def get(self, key: Hashable, make: Callable[[], _T]) -> _T:
+        if key not in self._known:
+            with self._locks.setdefault(key, Lock()):
+                if key not in self._known:
+                    try:
+                        self._known[key] = make()
+                    except BakeError as error:
+                        self._known[key] = BakeError(str(error))  # without the frames, and all that they hold
+            self._locks.pop(key, None)
+        if isinstance(known := self._known[key], BakeError):
+            raise BakeError(str(known))
+        found: _T = known
+        return found
+
+
+class Source:
+    """Equal only to itself, so that it can be part of a `Memo`'s key."""
+
+    def __init__(self, path: str, scene: Scene, clip_count: int, clips: dict[bytes, Clip] | str) -> None:
+        """`clips` may be why they cannot be used, which matters only if one is."""
+        self.path, self.scene, self.clip_count, self._clips = path, scene, clip_count, clips
+        self.drawn = {scene.names[node] for node in scene.skins}
+        self.numbers = {name: number for number, name in enumerate(scene.names)}
+
+    def check_names(self) -> None:
+        """A rig knows its joints by name."""
+        names = self.scene.names
+        if "" in names[1:]:
+            raise BakeError(f"{self.path} has a node without a name")
+        if len(self.numbers) < len(names):
+            raise BakeError(f"{self.path} has more than one node named {Counter(names).most_common(1)[0][0]!r}")
+
+    def clip(self, name: str) -> Clip:
+        """`Base` is the first."""
+        self.check_names()
+        if isinstance(clips := self._clips, str):
+            raise BakeError(f"{self.path}: {clips}")
+        key = next(iter(clips), b"") if name == "Base" else name.encode("utf-8", "surrogateescape").lower()
+        if key not in clips:
+            known = ", ".join(clip.name for clip in clips.values()) or "none"
+            raise BakeError(f"{self.path} has no clip {name!r}; it has {known[:500]}")
+        return clips[key]
+
+
+class Sources:
+    def __init__(self, parsers: Parsers, limits: Limits) -> None:
+        self._parsers, self._limits = parsers, limits
+        self._latest: dict[str, tuple[str, Memo]] = {}  # by path, with its digest
+
+    def parse(self, path: str, data: bytes, clips: bool) -> tuple[Source, dict[int, Surface]]:
+        is_obj = extension(path) == "obj"
+        answer, clip_answer = self._parsers.parse(data, is_obj, clips)
+        scene, surfaces = read_scene(answer, self._limits)
+        if is_obj and not surfaces:
+            raise BakeError("has no faces, or is no OBJ file")
+        try:
+            found: dict[bytes, Clip] | str = read_clips(clip_answer or (), [n[2] for n in answer[0]], scene.names)
+        except BakeError as error:
+            found = str(error)
+        return Source(path, scene, answer[3], found), surfaces
+
+    def get(self, path: str, digest: str, make: Callable[[], Source]) -> Source:
+        """`make` is called if the file with this digest is not known yet."""
+        known, memo = self._latest.setdefault(path, (digest, Memo()))
+        if known != digest:
+            self._latest[path] = digest, (memo := Memo())
+        return memo.get(None, make)

@@ -1,0 +1,86 @@
+"""Puts models' nodes and skins into the form that the bounds kernel poses."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from gpubake.bakers.model.clips import Clip, following
+from gpubake.bakers.model.scene import Scene
+from gpubake.bakers.model.skeleton import with_ancestors
+from gpubake.bakers.model.sources import Source
+from gpubake.errors import BakeError
+from gpubake.formats.model_mesh import Floats
+from gpubake.kernels.bounds.batch import Part, Task, make_clip, make_sampling, make_stage, sample_times
+from gpubake.kernels.bounds.shape import Influences, Shape, envelopes, make_shape
+
+FARTHEST = 1e15
+"""That a vertex may lie from its bone."""
+
+_NO_CLIP = make_clip(np.zeros(1, np.intp), np.zeros(0, np.float32), np.zeros(0, np.float32))
+
+
+def transformed(matrices: Floats, points: Floats) -> Floats:
+    """Matrices are indexed by column, then row: one for all points, or one for each."""
+    x, y, z, shift = (matrices[..., column, :3] for column in range(4))
+    with np.errstate(all="ignore"):
+        moved: Floats = x * points[:, :1] + y * points[:, 1:2] + z * points[:, 2:] + shift
+    if not abs(moved).max() < FARTHEST:
+        raise BakeError(f"a vertex lies more than {FARTHEST:g} units away")
+    return moved
+
+
+def shown_nodes(source: Source, hidden: Collection[str]) -> tuple[int, ...]:
+    """Those whose meshes are not hidden; but all if that leaves none, so that there is still a size."""
+    scene = source.scene
+    return tuple(node for node in scene.skins if "" not in hidden and scene.names[node] not in hidden) or (
+        *scene.skins,
+    )
+
+
+def skin_shape(source: Source, shown: Sequence[int], precise: bool) -> Shape:
+    """Of every vertex, or of a box for each skin slot."""
+    skins = [source.scene.skins[node] for node in shown]
+    bones = [source.numbers[bone] if bone else node for node in shown for bone in source.scene.skins[node].bones]
+    firsts = np.cumsum([0, *(len(skin.bones) for skin in skins)])
+    weights = np.concatenate([skin.weights for skin in skins])
+    used = np.flatnonzero(weights)
+    slots = np.concatenate([skin.slots + first for skin, first in zip(skins, firsts, strict=False)]).take(used)
+    vertices, positions = used // weights.shape[1], np.concatenate([skin.positions for skin in skins])
+    points = transformed(np.concatenate([skin.offsets for skin in skins]).take(slots, 0), positions.take(vertices, 0))
+    influences = Influences(vertices, np.take(bones, slots), points, weights.take(used))
+    return make_shape(influences if precise else envelopes(influences, slots))
+
+
+def clip_part(clip: Clip) -> Part:
+    return make_clip(clip.starts, clip.keys.times, clip.keys.values)
+
+
+class Stage:
+    """Shapes on the nodes of one or more models. A clip moves every node that has the name of one of its own."""
+
+    def __init__(self, shapes: Sequence[tuple[Scene, Shape]], always_moved: Collection[str] = ()) -> None:
+        """Models share the nodes that are sure to be posed alike, which for those `always_moved` takes just a name."""
+        numbers: dict[tuple[int, str, bytes], int] = {}
+        rests, placed = list[Floats](), []
+        for scene, shape in shapes:
+            own = {-1: -1}
+            for node in with_ancestors(scene.parents, np.flatnonzero(np.bincount(shape.nodes)).tolist()):
+                name, rest = scene.names[node], scene.local[node]
+                key = own[scene.parents[node]], name, b"" if name in always_moved else rest.tobytes()
+                own[node] = numbers.setdefault(key, len(numbers))
+                rests += [rest] * (len(numbers) - len(rests))
+            placed.append(shape._replace(nodes=np.take([own.get(n, 0) for n in range(len(scene.names))], shape.nodes)))
+        self._names = [name for _, name, _ in numbers]
+        self._watched = {name for scene, _ in shapes for name in scene.names}
+        self._part = make_stage([key[0] for key in numbers], np.array(rests).transpose(0, 2, 1)[:, :3], placed)
+
+    def at_rest(self) -> Task:
+        return Task(self._part, _NO_CLIP, make_sampling([-1] * len(self._names), np.zeros(1, np.float32)))
+
+    def moved_by(self, source: Source, clip: Clip, part: Part, overshoot: bool) -> Task:
+        """`part` is the `clip_part`. The keys of all the models' nodes are sampled, those without a shape too."""
+        names = [source.scene.names[node] for node in clip.nodes]
+        first_tracks = {name: 3 * joint for joint, name in enumerate(names)}
+        watched = np.array([name in self._watched for name in names], bool)[clip.keys.tracks // 3]
+        times = sample_times(clip.keys.times[watched], following(clip)[watched], clip.duration, overshoot)
+        return Task(self._part, part, make_sampling([first_tracks.get(n, -1) for n in self._names], times), overshoot)
