@@ -24,6 +24,8 @@ def _load(body: Body, on_compile: Callable[[], None], memory: Any, arguments: An
         import numpy as np
         from numba import cfunc, typeof, types
 
+        import gpubake.cpu_fallback.vectors  # noqa: F401
+
         def entry(items: int, board: Any, scratch: Any, args: Any) -> int:
             team = Team(np.int64(0), np.int64(1), board, scratch)  # type: ignore[arg-type]
             fields = args[0]

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.errors import ConfigError
+from gpubake.kernels import triples
 from gpubake.kernels.device import Body
 from gpubake.kernels.dsl import Team, barrier, lower, register, source_digest, tail
 
@@ -35,6 +36,8 @@ if not SIMULATED:
     _compile_ir = nvvm.compile_ir
     nvvm.compile_ir = lambda ir, **options: _compile_ir(ir, **{**options, "fma": False})
     lower(barrier, "cuda", lambda: cuda.syncthreads())
+    for primitive in triples.PRIMITIVES:
+        lower(primitive, "cuda", primitive)
 
 
 @cache

@@ -30,7 +30,7 @@ class Task(NamedTuple):
 
 
 def make_stage(parents: Sequence[int], rests: Floats, shapes: Sequence[Shape]) -> Part:
-    """`rests` is (nodes, 3, 4)."""
+    """`rests` is (nodes, 4, 3): columns."""
     sizes = [(2 + len(parents) + 2 * len(shapes), rests.size)]
     sizes += [(len(shape.head) + len(shape.nodes), len(shape.entries)) for shape in shapes[:-1]]
     ints: list[Any] = [[len(parents), len(shapes), *parents], np.cumsum(sizes, axis=0).ravel()]
@@ -80,7 +80,7 @@ def upload(device: Device, memory: int, tasks: Sequence[Task]) -> tuple[Launch, 
             items.append((*where, first, min(first + most, count), at, overshoot))
             at += 6 * shapes
         starts.append(at)
-        scratch = max(scratch, (12 * nodes + 6 * shapes) * device.lanes)
+        scratch = max(scratch, (16 * nodes + 8 * shapes) * device.lanes)
     ints, floats = map(np.concatenate, zip(*parts.values(), strict=True))
     arrays: list[Any] = [np.array(items, np.int64).ravel(), ints, floats]
     batch = layout.Batch(*map(device.upload, arrays), device.empty(starts[-1], np.float32))  # type: ignore[call-arg]

@@ -21,7 +21,7 @@ class Batch(NamedTuple):
     """Flat device arrays. An item is one stage, posed by one clip at its samples from FIRST to before END.
 
                 ints                                          floats
-    stage       nodes, shapes, each node's parent,            each node's rest matrix, as 3 rows of 4
+    stage       nodes, shapes, each node's parent,            each node's rest matrix, as 4 columns of 3
                 a pair for each shape, from the stage's own
     shape       vertices, where each cell's entries start     six an entry. A vertex's: x, y, z and 1 times the
                 and the last ends, each entry's node          weight, and two spare. A box's: centre, half size

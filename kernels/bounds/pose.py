@@ -6,6 +6,7 @@ import numpy as np
 
 from gpubake.kernels.bounds.layout import ONE, TWO, ZERO
 from gpubake.kernels.dsl import Floats, Ints, device, tail
+from gpubake.kernels.triples import Triple, load, plus, store, times, triple
 
 MOST_TERMS = 24
 """Enough for `slerp_weights` at any angle."""
@@ -44,20 +45,20 @@ def _locate(tracks: Tracks, track: int, time: Any) -> tuple[Floats, Floats, Any]
     With `overshoot` it is as the 2026.08 baker has it for a reversed clip: from the later key, it goes away from the
     earlier one, and outside its keys a track holds the first.
     """
-    times, values, low, high = tracks.times, tracks.values, tracks.starts[track] + 0, tracks.starts[track + 1] - 1
+    keys, values, low, high = tracks.times, tracks.values, tracks.starts[track] + 0, tracks.starts[track + 1] - 1
     if tracks.overshoot:
-        if time <= times[low] or time > times[high]:
+        if time <= keys[low] or time > keys[high]:
             return tail(values, 4 * low), tail(values, 4 * low), ZERO
-    elif time < times[low] or time >= times[high]:
+    elif time < keys[low] or time >= keys[high]:
         return tail(values, 4 * high), tail(values, 4 * high), ZERO
     while high - low > 1:
         middle = (low + high) >> 1
-        if times[middle] < time or (times[middle] == time and not tracks.overshoot):
+        if keys[middle] < time or (keys[middle] == time and not tracks.overshoot):
             low = middle
         else:
             high = middle
     start, other = (high, low) if tracks.overshoot else (low, high)
-    return tail(values, 4 * start), tail(values, 4 * other), (time - times[start]) / (times[high] - times[low])
+    return tail(values, 4 * start), tail(values, 4 * other), (time - keys[start]) / (keys[high] - keys[low])
 
 
 @device
@@ -78,33 +79,44 @@ def _quaternion(tracks: Tracks, track: int, time: Any) -> tuple[Any, Any, Any, A
 
 @device
 def _animated(tracks: Tracks, track: int, time: Any) -> tuple[Any, ...]:
-    """Translation x rotation x scale, as three rows of four."""
+    """Translation x rotation x scale, as four columns of three."""
     tx, ty, tz = _vector(tracks, track, time)
     x, y, z, w = _quaternion(tracks, track + 1, time)
     sx, sy, sz = _vector(tracks, track + 2, time)
     k = TWO / (x * x + y * y + z * z + w * w)
     return (
-        (ONE - k * (y * y + z * z)) * sx, k * (x * y - z * w) * sy, k * (x * z + y * w) * sz, tx,
-        k * (x * y + z * w) * sx, (ONE - k * (x * x + z * z)) * sy, k * (y * z - x * w) * sz, ty,
-        k * (x * z - y * w) * sx, k * (y * z + x * w) * sy, (ONE - k * (x * x + y * y)) * sz, tz,
+        (ONE - k * (y * y + z * z)) * sx, k * (x * y + z * w) * sx, k * (x * z - y * w) * sx,
+        k * (x * y - z * w) * sy, (ONE - k * (x * x + z * z)) * sy, k * (y * z + x * w) * sy,
+        k * (x * z + y * w) * sz, k * (y * z - x * w) * sz, (ONE - k * (x * x + y * y)) * sz,
+        tx, ty, tz,
     )  # fmt: skip
 
 
 @device
+def columns(world: Floats, node: int, lanes: int) -> tuple[Triple, Triple, Triple, Triple]:
+    at = 4 * node
+    return load(world, at, lanes), load(world, at + 1, lanes), load(world, at + 2, lanes), load(world, at + 3, lanes)
+
+
+@device
+def mixed(a: Triple, b: Triple, c: Triple, of_a: Any, of_b: Any, of_c: Any) -> Triple:
+    return plus(plus(times(a, of_a), times(b, of_b)), times(c, of_c))
+
+
+@device
 def pose(stage: Ints, rests: Floats, first_tracks: Ints, tracks: Tracks, time: Any, world: Floats, lanes: int) -> None:
-    """Fill `world`, whose numbers lie `lanes` apart, with each node's matrix. Parents come before their children."""
+    """Fill `world` with four triples for each node, the columns of its matrix. Parents come before their children."""
     for node in range(stage[0]):
         if first_tracks[node] >= 0:
             m = _animated(tracks, first_tracks[node] + 0, time)
         else:
             r = tail(rests, 12 * node)
             m = r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11]
-        parent = stage[2 + node]
-        for row in range(3):
-            a, b, c, d = ONE if row == 0 else ZERO, ONE if row == 1 else ZERO, ONE if row == 2 else ZERO, ZERO
-            if parent >= 0:
-                above = tail(world, (12 * parent + 4 * row) * lanes)
-                a, b, c, d = above[0], above[lanes], above[2 * lanes], above[3 * lanes]
-            out = tail(world, (12 * node + 4 * row) * lanes)
-            out[0], out[lanes] = a * m[0] + b * m[4] + c * m[8], a * m[1] + b * m[5] + c * m[9]
-            out[2 * lanes], out[3 * lanes] = a * m[2] + b * m[6] + c * m[10], a * m[3] + b * m[7] + c * m[11] + d
+        x, y, z = triple(ONE, ZERO, ZERO), triple(ZERO, ONE, ZERO), triple(ZERO, ZERO, ONE)
+        shift = triple(ZERO, ZERO, ZERO)
+        if stage[2 + node] >= 0:
+            x, y, z, shift = columns(world, stage[2 + node], lanes)
+        store(world, 4 * node, lanes, mixed(x, y, z, m[0], m[1], m[2]))
+        store(world, 4 * node + 1, lanes, mixed(x, y, z, m[3], m[4], m[5]))
+        store(world, 4 * node + 2, lanes, mixed(x, y, z, m[6], m[7], m[8]))
+        store(world, 4 * node + 3, lanes, plus(mixed(x, y, z, m[9], m[10], m[11]), shift))

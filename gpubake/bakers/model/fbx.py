@@ -17,7 +17,7 @@ MAX_BYTES = 1 << 30
 SECONDS, SECONDS_A_MEGABYTE = 60.0, 1.0  # that a file may take: the second alone is some 200 times the usual
 
 _WORKER = Path(__file__).with_name("fbx_worker.py")
-_LIFETIME = 24 << 20  # bytes of answers and of files, after which a worker is replaced, as it frees nothing
+_LIFETIME = 48 << 20  # bytes of answers and of files, after which a worker is replaced, as it frees nothing
 
 
 class _Worker:

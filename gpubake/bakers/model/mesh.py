@@ -4,38 +4,13 @@ import numpy as np
 from meshopt import reorder_mesh
 from numpy.typing import NDArray
 
+from gpubake.bakers.model.rows import distinct_rows
 from gpubake.bakers.model.scene import Scene, Skin, Surface, attribute, single
-from gpubake.cpu_fallback.loops import Loop, Words
 from gpubake.errors import BakeError
 from gpubake.formats.model_mesh import Mesh, Node, encode_model_mesh, vertex_type
 from gpubake.project.profile import Limits
 
 MAX_BYTES = 1 << 30
-
-
-@Loop
-def _number_rows(rows: Words, count: int, width: int, table: Words, size: int, numbers: Words, firsts: Words) -> int:
-    """Give equal rows one number, and note the first row of each. `table` is zeroed, and `size` a power of two."""
-    distinct = 0
-    for row in range(count):
-        digest = 0
-        for word in range(width):
-            digest = (digest + rows[row * width + word]) * 0x2545F4914F6CDD1D
-            digest ^= digest >> 29
-        while True:
-            place = digest & (size - 1)
-            if not table[place]:
-                firsts[distinct] = row
-                distinct += 1
-                table[place] = distinct
-            other, differences = firsts[table[place] - 1], 0
-            for word in range(width):
-                differences += rows[row * width + word] != rows[other * width + word]
-            if not differences:
-                numbers[row] = table[place] - 1
-                break
-            digest += 1
-    return distinct
 
 
 def _colors(values: NDArray[np.float64], used: NDArray[np.uint32]) -> NDArray[np.uint8]:
@@ -64,15 +39,12 @@ def _corner_vertices(skin: Skin, surface: Surface) -> NDArray[np.void]:
 
 def _indexed(skin: Skin, surface: Surface, limits: Limits) -> tuple[NDArray[np.void], NDArray[np.uint32]]:
     corners = _corner_vertices(skin, surface)
-    count, size = len(corners), 2 << len(corners).bit_length()
-    rows = corners.view(np.uint32).reshape(count, -1)
-    numbers, firsts = np.empty((2, count), np.uint32)
-    distinct = _number_rows(rows, count, rows.shape[1], np.zeros(size, np.uint32), size, numbers, firsts)
-    if distinct > 0x10000 and not limits.render_32bit_index:
+    numbers, firsts = distinct_rows(rows := corners.view(np.uint32).reshape(len(corners), -1))
+    if (distinct := len(firsts)) > 0x10000 and not limits.render_32bit_index:
         raise BakeError(f"it has {distinct:,} vertices, past the 65,536 of an engine without FO_RENDER_32BIT_INDEX")
     indices, places, _ = reorder_mesh(numbers, True, False)
     order = np.empty(distinct, np.intp)
-    order[places] = firsts[:distinct]
+    order[places] = firsts
     indices = indices.astype("<u4" if limits.render_32bit_index else "<u2")
     return rows.take(order, 0).view(corners.dtype)[:, 0], indices
 

@@ -1,5 +1,6 @@
 """The model files of one bake. Each is parsed once, for both bakers and for all descriptions that name it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable
 from threading import Lock
@@ -13,6 +14,7 @@ from gpubake.project.profile import Limits
 from gpubake.project.sources import extension
 
 _T = TypeVar("_T")
+_OBJ_LINE = re.compile(rb"^(v|mtllib)\s", re.MULTILINE)
 
 
 class Memo:
@@ -50,7 +52,7 @@ class Source:
         """A rig knows its joints by name."""
         names = self.scene.names
         if "" in names[1:]:
-            raise BakeError(f"{self.path} has a node without a name")
+            raise BakeError(f"{self.path} has a node without a name; in an OBJ, a line `o Name` gives it one")
         if len(self.numbers) < len(names):
             raise BakeError(f"{self.path} has more than one node named {Counter(names).most_common(1)[0][0]!r}")
 
@@ -75,8 +77,8 @@ class Sources:
         is_obj = extension(path) == "obj"
         answer, clip_answer = self._parsers.parse(data, is_obj, clips)
         scene, surfaces = read_scene(answer, self._limits)
-        if is_obj and not surfaces:
-            raise BakeError("has no faces, or is no OBJ file")
+        if is_obj and not surfaces and not _OBJ_LINE.search(data):  # any text at all reads as an empty OBJ
+            raise BakeError("has no vertices, or is no OBJ file")
         try:
             found: dict[bytes, Clip] | str = read_clips(clip_answer or (), [n[2] for n in answer[0]], scene.names)
         except BakeError as error:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from gpubake.bakers.model.clips import Clip, following
+from gpubake.bakers.model.rows import distinct_rows
 from gpubake.bakers.model.scene import Scene
 from gpubake.bakers.model.skeleton import with_ancestors
 from gpubake.bakers.model.sources import Source
@@ -42,12 +43,14 @@ def skin_shape(source: Source, shown: Sequence[int], precise: bool) -> Shape:
     skins = [source.scene.skins[node] for node in shown]
     bones = [source.numbers[bone] if bone else node for node in shown for bone in source.scene.skins[node].bones]
     firsts = np.cumsum([0, *(len(skin.bones) for skin in skins)])
-    weights = np.concatenate([skin.weights for skin in skins])
-    used = np.flatnonzero(weights)
-    slots = np.concatenate([skin.slots + first for skin, first in zip(skins, firsts, strict=False)]).take(used)
-    vertices, positions = used // weights.shape[1], np.concatenate([skin.positions for skin in skins])
-    points = transformed(np.concatenate([skin.offsets for skin in skins]).take(slots, 0), positions.take(vertices, 0))
-    influences = Influences(vertices, np.take(bones, slots), points, weights.take(used))
+    positions, weights = np.concatenate([s.positions for s in skins]), np.concatenate([s.weights for s in skins])
+    slots = np.concatenate([skin.slots + first for skin, first in zip(skins, firsts, strict=False)])
+    _, kept = distinct_rows(np.hstack([positions, weights, slots], dtype=np.float32).view(np.uint32))  # seams repeat
+    rows, places = np.nonzero(weights.take(kept, 0))
+    used = kept[rows] * weights.shape[1] + places
+    slots, positions = slots.take(used), positions.take(kept[rows], 0)
+    points = transformed(np.concatenate([skin.offsets for skin in skins]).take(slots, 0), positions)
+    influences = Influences(rows, np.take(bones, slots), points, weights.take(used))
     return make_shape(influences if precise else envelopes(influences, slots))
 
 
@@ -72,7 +75,7 @@ class Stage:
             placed.append(shape._replace(nodes=np.take([own.get(n, 0) for n in range(len(scene.names))], shape.nodes)))
         self._names = [name for _, name, _ in numbers]
         self._watched = {name for scene, _ in shapes for name in scene.names}
-        self._part = make_stage([key[0] for key in numbers], np.array(rests).transpose(0, 2, 1)[:, :3], placed)
+        self._part = make_stage([key[0] for key in numbers], np.array(rests)[:, :, :3], placed)
 
     def at_rest(self) -> Task:
         return Task(self._part, _NO_CLIP, make_sampling([-1] * len(self._names), np.zeros(1, np.float32)))
