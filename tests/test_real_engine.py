@@ -107,3 +107,15 @@ def test_a_late_baker_sees_our_outputs_in_its_own_pack(game, monkeypatch):
     subprocess.run(plain, check=True, capture_output=True, timeout=60)
     assert "Protos/Icons/box.icon" in game.tree()
     assert game.tree() == read_tree(game.root / "Plain")
+
+
+@needs_sources
+def test_a_handed_model_info_sees_our_meshes_and_follows_our_metadata(game, monkeypatch):
+    copy_case(game, "model-static-info", monkeypatch)
+    (game.root / "Engine").symlink_to(os.path.abspath(SOURCES))
+    game.options["hand_over"] = ["ModelInfo"]
+    game.bake()
+    made = game.bake({"Scripts/New.fos": "///@ Enum Slot Hat\n"}).baked
+    assert {made[path] for path in made if path.endswith(".fo3d")} == {
+        "by the engine's baker: other bakers' outputs changed"
+    }

@@ -33,7 +33,7 @@ class Roster(NamedTuple):
 
 
 def suppliers(name: str, profile: Profile) -> set[str]:
-    """Those of gpubake's bakers whose outputs this one opens, where it only asks whether other outputs exist."""
+    """Whose outputs one of the engine's bakers opens, among those that gpubake has. Of others it asks only names."""
     reads_metadata = name in _READ_METADATA or name not in profile.baker_orders
     return {"Metadata"} | ({"ModelMesh"} if name == "ModelInfo" else set()) if reads_metadata else set()
 
@@ -115,10 +115,10 @@ def make_roster(project: Project, request: Request) -> Roster:
             classes[name] = baker
     orders |= {name: LAST_ORDER for pack in project.packs for name in pack.bakers if name not in orders}
 
-    # The engine's baker runs after gpubake's own, so it must also do those that open what it makes.
-    for name in sorted(classes.keys() & project.profile.baker_orders.keys()) if request.engine_baker else ():
-        if late := sorted(suppliers(name, project.profile) & foreign.keys()):
-            foreign[name] = _leave(name, f"it reads what that one makes for {' and '.join(late)}")
+    # The engine's baker runs after gpubake's own, so with the metadata it must do those that read it.
+    for name in _READ_METADATA if request.engine_baker and "Metadata" in foreign else ():
+        if name in classes:
+            foreign[name] = _leave(name, "it reads the metadata, which that one makes")
 
     # The engine's bakers read one another's outputs, so one that is chosen brings those of earlier orders along.
     last = max((orders[name] for name in foreign if name in chosen), default=0)
