@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from gpubake.selftest import sample_frames
+from gpubake.selftest.sprites import sample_frames
 
 SIDE = 4096
 

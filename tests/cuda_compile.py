@@ -10,10 +10,12 @@ from unittest.mock import patch
 
 import numpy as np
 
+from gpubake.kernels.bounds import batch as bounds
 from gpubake.kernels.cuda import LANES, Gpu
 from gpubake.kernels.dsl import device
 from gpubake.kernels.sprite.batch import STAGES, plan_frames, upload
-from gpubake.selftest import sample_frames
+from gpubake.selftest.bounds import sample_tasks
+from gpubake.selftest.sprites import sample_frames
 
 
 @device
@@ -27,6 +29,8 @@ def main():
     gpu = Gpu("no GPU", np, LANES, 2, lambda: notices.append(1))
     alphas = sample_frames(2)
     launch = upload(gpu, 1 << 24, alphas, plan_frames(alphas, 8, 32.0), 0, 32.0)
+    launches = dict.fromkeys((*STAGES, approximate_control), launch)
+    launches[bounds.bound_samples], _ = bounds.upload(gpu, 1 << 24, sample_tasks(1, 9, 2, 1, 0.1))
     card = SimpleNamespace(compute_capability=tuple(map(int, sys.argv[1:])), id=0)
     with (
         patch("numba.cuda.dispatcher.get_current_device", lambda: card),
@@ -34,7 +38,7 @@ def main():
         patch("numba.cuda.dispatcher._Kernel.bind", lambda kernel: kernel.library.get_cubin()),
         patch("numba.cuda.dispatcher._Kernel.launch", lambda kernel, *_: kernels.append(kernel)),
     ):
-        for body in (*STAGES, approximate_control):
+        for body, launch in launches.items():
             notices.clear()
             gpu.launch(body, *launch)
             library = kernels.pop().library

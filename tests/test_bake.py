@@ -12,7 +12,7 @@ from gpubake.bakers.image.facts import MeshSettings
 from gpubake.cli import main
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.formats.sprite import decode_sprite
-from gpubake.selftest import sample_frames
+from gpubake.selftest.sprites import sample_frames
 from tests.files import DOT, PACK, frm, png, read_tree, rgba
 from tests.judge import judge
 from tests.shapes import SLIVER

@@ -15,7 +15,9 @@ from gpubake.cli import main
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.errors import ConfigError
 from gpubake.kernels.sprite.batch import STAGES
-from gpubake.selftest import quick_test, sample_frames
+from gpubake.selftest import quick_test
+from gpubake.selftest.sprites import sample_frames
+from tests import fbx, models
 from tests.files import DOT, PACK, png, read_tree, rgba, write_tree
 from tests.shapes import AWKWARD, SLIVER, dots, ring
 
@@ -43,7 +45,7 @@ def python(*arguments, **environment):
 def test_every_kernel_compiles_to_a_cubin_with_exact_floats(capability, tmp_path):
     compiled = json.loads(python("-m", "tests.cuda_compile", *capability.split("."), NUMBA_CACHE_DIR=str(tmp_path)))
     assert INEXACT.search(compiled.pop("approximate_control")["ptx"])
-    assert list(compiled) == [stage.__name__ for stage in STAGES]
+    assert list(compiled) == [*(stage.__name__ for stage in STAGES), "bound_samples"]
     for kernel in compiled.values():
         assert kernel["cubin"] == b"\x7fELF".hex()
         assert kernel["announced"]
@@ -51,6 +53,8 @@ def test_every_kernel_compiles_to_a_cubin_with_exact_floats(capability, tmp_path
         assert INEXACT.findall(kernel["ptx"]) == []
         assert "bar.sync" in kernel["ptx"]
     assert "mul.rn.f64" in compiled["select_frame"]["ptx"]
+    assert "div.rn.f32" in compiled["bound_samples"]["ptx"]
+    assert ".f64" not in compiled["bound_samples"]["ptx"]
 
 
 @needs_compiler
@@ -68,9 +72,22 @@ def test_simulator_bakes_the_cpu_bytes_with_several_lanes(setting, tmp_path):
 
 
 @needs_compiler
+@pytest.mark.parametrize("option", ["--set=Baking.PreciseModelBounds=1", "--jobs=1", "--engine-profile=2026.08"])
+def test_simulator_bakes_the_cpu_bytes_of_models(option, tmp_path):
+    nodes, takes = fbx.character(vertices=90, bones=3, clips=1, keys=3)
+    text = "Model a.fbx Anim 1 1 ModelFile ~Clip0\nLayer 1 Value 1 Attach b.fbx Link Bone2 RotX 30"
+    files = {"Art/a.fbx": fbx.fbx(nodes, takes), "Art/b.fbx": fbx.fbx([fbx.box()]), "Art/a.fo3d": text}
+    write_tree(tmp_path, {"Game.fomain": models.PACK, **files})
+    assert main([option, "--output", "Cpu", "--device", "cpu"]) == 0
+    said = python("-m", "gpubake", option, "--output", "Gpu", "--device", "cuda", NUMBA_ENABLE_CUDASIM="1")
+    assert "on the CUDA simulator" in said
+    assert read_tree(tmp_path / "Gpu") == read_tree(tmp_path / "Cpu")
+
+
+@needs_compiler
 def test_gpu_check_compares_and_times():
     said = python("-m", "gpubake", "devices", "--check", "--frames", "2", NUMBA_ENABLE_CUDASIM="1")
-    assert said.count("the same bytes") == 3
+    assert said.count("the same bytes") == 4
     assert "on the CPU" in said
     assert "on the CUDA simulator" in said
 
@@ -91,14 +108,21 @@ class Wrong(Cpu):
         return array[::-1].copy() if array.dtype == "uint8" else array
 
 
-def test_self_test_refuses_a_device_that_differs():
+class Imprecise(Wrong):
+    def upload(self, array):
+        return array * array.dtype.type(1.000001) if array.dtype == "float32" else array
+
+
+@pytest.mark.parametrize("faulty", [Wrong, Imprecise])
+def test_self_test_refuses_a_device_that_differs(faulty):
     quick_test(Cpu(), Cpu())
     with pytest.raises(ConfigError, match="a faulty GPU failed its self-test"):
-        quick_test(Wrong(), Cpu())
+        quick_test(faulty(), Cpu())
 
 
-def test_gpu_check_fails_on_a_device_that_differs(monkeypatch, capsys):
-    monkeypatch.setattr(devices, "open_cuda", Wrong)
+@pytest.mark.parametrize("faulty", [Wrong, Imprecise])
+def test_gpu_check_fails_on_a_device_that_differs(faulty, monkeypatch, capsys):
+    monkeypatch.setattr(devices, "open_cuda", faulty)
     assert main(["devices", "--check", "--frames", "8"]) == 1
     assert "DIFFER" in capsys.readouterr().out
 

@@ -9,7 +9,7 @@ from gpubake.bakers.image.census import take_census
 from gpubake.bakers.image.facts import Candidate, FrameFacts, MeshSettings, SpriteFacts
 from gpubake.bakers.image.report import describe, tally_sprites
 from gpubake.errors import ConfigError
-from gpubake.selftest import sample_frames
+from gpubake.selftest.sprites import sample_frames
 from tests.files import DOT, PACK, frm, png, rgba, without_times
 from tests.game import pack
 from tests.shapes import AWKWARD, SLIVER, random_frame

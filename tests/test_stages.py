@@ -18,7 +18,7 @@ from gpubake.kernels.dsl import Team
 from gpubake.kernels.sprite import layout
 from gpubake.kernels.sprite.batch import STAGES, plan_frames, run_stages, upload
 from gpubake.kernels.sprite.mask import mask_frame
-from gpubake.selftest import count_differences, sample_frames
+from gpubake.selftest.sprites import count_differences, sample_frames
 from tests.files import rgba
 from tests.judge import guard_band, mesh_and_judge
 from tests.shapes import AWKWARD, SLIVER, dots, drawn, random_frame

@@ -10,7 +10,7 @@ import pytest
 
 from gpubake.pipeline.journal import Journal
 from gpubake.pipeline.tree import Tree
-from gpubake.selftest import sample_frames
+from gpubake.selftest.sprites import sample_frames
 from tests.files import frm, png, rgba, tga
 from tests.game import pack
 

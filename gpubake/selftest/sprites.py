@@ -1,8 +1,6 @@
-"""Compares a device with the CPU on everything that has a kernel."""
+"""Made-up frames for the meshing kernels, and their results on two devices."""
 
-import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +9,6 @@ from numpy.typing import NDArray
 from gpubake.bakers.image.facts import MeshSettings
 from gpubake.bakers.image.meshing import Fit
 from gpubake.bakers.image.search import search
-from gpubake.errors import ConfigError
 from gpubake.kernels.device import Device
 from gpubake.kernels.sprite.batch import plan_frames, run_batches
 
@@ -54,16 +51,6 @@ def count_differences(alphas: Alphas, settings: MeshSettings, device: Device, cp
     return sum(_as_bytes(ours) != _as_bytes(theirs) for ours, theirs in pairs)
 
 
-def quick_test(device: Device, cpu: Device) -> None:
-    """Raise `ConfigError` unless the device meshes a figure, a ring and some specks exactly as the CPU does."""
-    try:
-        differing = count_differences(sample_frames(3, side=20), MeshSettings(weight=64), device, cpu)
-    except Exception as error:  # drivers and compilers fail in many ways
-        raise ConfigError(f"{device.name} failed its self-test: {type(error).__name__}: {error}") from None
-    if differing:
-        raise ConfigError(f"{device.name} failed its self-test: {differing} of 3 meshes differ from the CPU's")
-
-
 def compare_all(alphas: Alphas, device: Device, cpu: Device) -> Iterator[Comparison]:
     """All of `alphas` with the default settings, and a part of them with others."""
     few, large = alphas[: len(alphas) // 50 + 1], sample_frames(len(alphas) // 2000, side=600)
@@ -77,16 +64,9 @@ def compare_all(alphas: Alphas, device: Device, cpu: Device) -> Iterator[Compari
             yield Comparison(name, len(frames), count_differences(frames, settings, device, cpu))
 
 
-def time_stages(alphas: Alphas, device: Device, threads: int) -> float:
-    """Seconds for the meshing stages at the default settings, with the copies to and from the device."""
+def run_stages(alphas: Alphas, device: Device) -> None:
+    """At the default settings, with the copies to and from the device."""
     settings = MeshSettings()
-
-    def run(frames: Alphas) -> None:
-        plan = plan_frames(frames, settings.max_triangles, settings.weight)
-        for _ in run_batches(device, frames, plan, settings.threshold, settings.weight):
-            pass
-
-    started = time.perf_counter()
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(run, (alphas[first::threads] for first in range(threads))))
-    return time.perf_counter() - started
+    plan = plan_frames(alphas, settings.max_triangles, settings.weight)
+    for _ in run_batches(device, alphas, plan, settings.threshold, settings.weight):
+        pass

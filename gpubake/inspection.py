@@ -1,0 +1,79 @@
+"""Reads a baked model or metadata file strictly, and sums it up as plain data."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import product
+from typing import Any
+
+from gpubake.errors import BakeError
+from gpubake.formats import fometa, model_index, model_info, model_mesh
+
+Summary = dict[str, Any]
+
+
+def _read_mesh(data: bytes) -> tuple[list[model_mesh.Node], int, int]:
+    """With the influences a vertex and the bytes an index that make it sound, which the file does not state."""
+    for limits in product((4, 1, 2, 3, 5, 6, 7, 8), (2, 4)):
+        with suppress(BakeError):
+            return model_mesh.read_model_mesh(data, *limits), *limits
+    return model_mesh.read_model_mesh(data), 4, 2  # to say what is wrong by the usual limits
+
+
+def _mesh(data: bytes) -> Summary:
+    nodes, influences, index_bytes = _read_mesh(data)
+    rows: list[Summary] = []
+    for name, parent, _, _, mesh in nodes:
+        rows.append({"name": name, "parent": parent})
+        if mesh:
+            rows[-1] |= {"vertices": len(mesh.vertices), "triangles": len(mesh.indices) // 3}
+            rows[-1] |= {"bones": len(mesh.bones), "texture": mesh.texture}
+    return {"kind": "model mesh", "influences": influences, "indexBits": 8 * index_bytes, "nodes": rows}
+
+
+def _plain(fields: list[tuple[str, Any]]) -> Summary:
+    """Without what was never set."""
+    return {name: value for name, value in fields if value and name != "reserved"}
+
+
+def _description(data: bytes) -> Summary:
+    schema, description, (skeleton, _, clips, bindings) = model_info.read_model_info(data)
+    return {
+        "kind": "model description",
+        "schema": schema,
+        **asdict(description, dict_factory=_plain),
+        "joints": [{"name": name, "parent": parent} for name, parent in zip(*skeleton[:2], strict=True)],
+        "clips": [
+            {"file": file, "name": clip.name, "seconds": clip.duration, "keys": len(clip.keys.times)}
+            for file, clip, _ in clips
+        ],
+        "bindings": [dict(zip(("state", "action", "clip", "reversed"), row, strict=True)) for row in bindings],
+    }
+
+
+def _index(data: bytes) -> Summary:
+    entries = model_index.read_model_index(data).items()
+    return {
+        "kind": "model index",
+        "models": [{"name": name, "bounds": entry.bounds, "view": entry.view} for name, entry in entries],
+        "animations": [
+            {"model": name, "state": pair[0], "action": pair[1]}
+            | _plain([("ms", entry.durations.get(pair)), ("bounds", entry.clips.get(pair))])
+            for name, entry in entries
+            for pair in sorted(entry.durations.keys() | entry.clips.keys())
+        ],
+    }
+
+
+def _metadata(data: bytes) -> Summary:
+    file_version, version, sections = fometa.read_metadata(data)
+    return {"kind": "metadata", "fileVersion": file_version, "version": version, **sections}
+
+
+def summarize(data: bytes) -> Summary:
+    readers = {model_mesh.SIGNATURE: _mesh, model_info.SIGNATURE: _description, fometa.MAGIC: _metadata}
+    for signature, read in readers.items():
+        if data.startswith(signature):
+            return read(data)
+    if data.startswith(b"[") and b"\nBoundsVersion" in data:
+        return _index(data)
+    raise BakeError("is no .fores pack or ZIP, and no baked model, model index or metadata")
