@@ -55,13 +55,13 @@ def project(request, tmp_path_factory):
     shutil.rmtree(folder)
 
 
-def time_command(benchmark, command, folder, output="Baking"):
+def time_command(benchmark, command, folder, output="Baking", rounds=5):
     def clear():
         shutil.rmtree(folder / output, ignore_errors=True)
         getattr(os, "sync", int)()  # else writing back the last round slows this one
 
     options = {"cwd": folder, "check": True, "capture_output": True, "timeout": 600}
-    benchmark.pedantic(subprocess.run, (command,), options, setup=clear, rounds=5, warmup_rounds=1)
+    benchmark.pedantic(subprocess.run, (command,), options, setup=clear, rounds=rounds, warmup_rounds=int(rounds > 1))
 
 
 def time_bake(benchmark, project, command, meshes):

@@ -8,7 +8,12 @@ import pytest
 
 from gpubake.cli import main
 from gpubake.cpu_fallback.loops import Loop
+from gpubake.formats.model_index import read_model_index
+from gpubake.formats.model_info import read_model_info
+from gpubake.formats.model_mesh import read_model_mesh
 from gpubake.formats.sprite import decode_sprite
+from tests import models
+from tests.fbx import fbx
 from tests.files import PACK, read_tree, write_tree
 from tests.game import Game
 
@@ -31,6 +36,23 @@ def bake(tmp_path, capsys):
         return SimpleNamespace(
             code=code, out=out, err=err, tree=tree, sprite=lambda name: decode_sprite(tree[f"Art/{name}"])
         )
+
+    return run
+
+
+@pytest.fixture
+def bake_models(bake):
+    """The same for a pack of models. Names are inside the pack, and a list stands for the FBX file of its nodes."""
+
+    def run(files, *arguments):
+        files = {
+            f"Art/{name}": fbx(content) if isinstance(content, list) else content for name, content in files.items()
+        }
+        result = bake(files, *arguments, config=models.PACK)
+        result.nodes = lambda name, *limits: read_model_mesh(result.tree[f"Art/{name}"], *limits)
+        result.info = lambda name="a.fo3d": read_model_info(result.tree[f"Art/{name}"])
+        result.entry = lambda name="a.fo3d": read_model_index(result.tree[f"Art/{models.INDEX}"])[name]
+        return result
 
     return run
 

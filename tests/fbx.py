@@ -1,6 +1,6 @@
 """Writes text FBX 7.4 files, and makes characters to put in them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import numpy as np
@@ -22,6 +22,9 @@ class Node:
     layers: dict = field(default_factory=dict)  # "UV", "Normal" or "Color": a row for each point
     texture: str = ""
     extra: str = ""  # further properties
+
+    def rigid(self):
+        return replace(self, skin={})
 
 
 @dataclass
@@ -151,4 +154,6 @@ def character(seed=0, vertices=200, bones=6, clips=2, keys=9):
 
         curves = {(node.name, "R"): (times, wave(25) + node.turn) for node in nodes}
         takes.append(Take(f"Clip{clip}", duration, curves | {("Bone0", "T"): (times, wave(0.2))}))
-    return [*nodes, Node("Body", points=np.concatenate(points)[:, :3].round(5), faces=faces, skin=skin)], takes
+    points = np.concatenate(points)[:, :3].round(5)
+    normals = {"Normal": np.tile([0, 1, 0], (len(points), 1))}
+    return [*nodes, Node("Body", points=points, faces=faces, skin=skin, layers=normals)], takes

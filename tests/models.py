@@ -1,15 +1,23 @@
-"""Plain float64 NumPy judges of baked models, which share no code with the bakers."""
+"""Plain float64 NumPy judges of baked models, which share no arithmetic with the bakers."""
 
 from dataclasses import asdict
 
 import numpy as np
 
+from gpubake.bakers.model.fbx import Parsers
+from gpubake.bakers.model.sources import Sources
 from gpubake.formats.model_index import read_model_index
 from gpubake.formats.model_info import read_model_info
 from gpubake.formats.model_mesh import read_model_mesh
+from gpubake.project.profile import Limits
 
 PACK = "[ResourcePack]\nName = Art\nInputDirs = Art\nBakers = Image ModelMesh ModelInfo\n"
 INDEX = "ModelAnimationInfo.foinfo"
+
+
+def source_of(data):
+    """For the keys of its clips, as ufbx gives them."""
+    return Sources(Parsers(), Limits()).parse("a.fbx", data, clips=True)[0]
 
 
 def sample(keys, track, times, arcs=False):

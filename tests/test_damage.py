@@ -6,29 +6,36 @@ Each runs a second time with the compiled loops as plain Python, where a step pa
 import io
 import random
 import struct
+import tempfile
 import tracemalloc
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import gpubake
 from gpubake.bakers.effect.build import Builder
 from gpubake.bakers.image.load import load_sprite
 from gpubake.errors import BakeError
-from gpubake.formats import fores, sprite, vorbis, zip_pack
+from gpubake.formats import fores, ozz, sprite, vorbis, zip_pack
+from gpubake.formats.fo3d import parse_fo3d
 from gpubake.formats.fofx import parse_fofx
 from gpubake.formats.ini import parse_ini
+from gpubake.formats.model_info import read_model_info
 from gpubake.formats.pack import Member
 from gpubake.formats.text_pack import parse_fotxt
 from gpubake.formats.wav import decode_wav
+from gpubake.inspection import summarize
+from gpubake.metadata.enums import Enums
 from gpubake.packing.archive import read_data
 from gpubake.project.archives import open_archive
 from gpubake.project.profile import Limits
-from tests import legacy
+from tests import fbx, legacy, models
 from tests.effects import EFFECT, need_compilers
-from tests.files import DOT, frm, png, rgba, tga
+from tests.files import DOT, frm, png, rgba, tga, write_tree
 from tests.sounds import tune, wav
 
 ROUNDS = 400
@@ -96,6 +103,23 @@ LOOPED = {
     "plain spr": (image("spr"), spr(False)),
     "packed spr": (image("spr"), spr(True)),
 }
+FO3D = "Model a.fbx Anim 1 1 ModelFile ~Base\nLayer 1 Value 2 Attach b.fbx Link Bone1 Scale* 1.5 DisableLayer 2-3"
+
+
+@cache
+def baked_model():
+    character = fbx.fbx(*fbx.character(vertices=12, bones=2, clips=1, keys=2))
+    files = {"Art/a.fbx": character, "Art/b.fbx": fbx.fbx([fbx.box()]), "Art/a.fo3d": FO3D, "Game.fomain": models.PACK}
+    with tempfile.TemporaryDirectory() as folder:
+        write_tree(Path(folder), files)
+        with gpubake.Catalog(gpubake.load_project(folder, engine_profile="2026.10")) as catalog:
+            return {name: catalog.bake(name) for name in catalog.outputs()}
+
+
+def rig():
+    return read_model_info(baked_model()["Art/a.fo3d"])[2]
+
+
 PARSERS = LOOPED | {
     "png": (image("png"), png(rgba(PICTURE))),
     "tga": (image("tga"), tga(9, 8, (3, 2), bytes(range(6)) + b"\x82\1\2\0\1\0", colours=(0, 2, 24))),
@@ -113,6 +137,12 @@ PARSERS = LOOPED | {
     "zip pack": (read_pack, packed(zip_pack)),
     "zip input": (archive("a.zip"), packed(zip_pack)),
     "dat": (archive("a.dat"), dat()),
+    "fo3d": (lambda data: parse_fo3d("a.fo3d", lambda _: data, Enums({}, set(), ""), 30, 8), FO3D.encode()),
+    "model mesh": (summarize, lambda: baked_model()["Art/a.fbx"]),
+    "model description": (summarize, lambda: baked_model()["Art/a.fo3d"]),
+    "model index": (summarize, lambda: baked_model()[f"Art/{models.INDEX}"]),
+    "ozz skeleton": (ozz.read_skeleton, lambda: ozz.encode_skeleton(rig().skeleton)),
+    "ozz animation": (ozz.read_animation, lambda: ozz.encode_animation(rig().clips[0][1])),
 }
 
 
@@ -125,8 +155,13 @@ def damaged(data, seed):
         yield data[:at] + (bytes([byte]) + data[at + 1 :] if chance.random() < 0.7 else b"")
 
 
-def outcomes(name):
+def sound(name):
     parse, data = PARSERS[name]
+    return parse, data() if callable(data) else data
+
+
+def outcomes(name):
+    parse, data = sound(name)
     for variant in damaged(data, name):
         try:
             yield parse(variant)
@@ -143,7 +178,8 @@ def small_sprites(monkeypatch):
 
 @pytest.mark.parametrize("name", PARSERS)
 def test_damage_gives_a_named_error_or_a_sound_result(name):
-    PARSERS[name][0](PARSERS[name][1])
+    parse, data = sound(name)
+    parse(data)
     tracemalloc.start()
     try:
         refused = sum(isinstance(outcome, BakeError) for outcome in outcomes(name))

@@ -1,12 +1,14 @@
 """Against the engine's own results, where the reference data lies beside the checkout."""
 
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 
 from gpubake.cli import main
+from tests import fbx, models
 from tests.effects import essentials, need_compilers
 from tests.files import SHARED, needs_shared, read_tree, without_times
 
@@ -34,6 +36,37 @@ def test_conformance(case, tmp_path, monkeypatch, capsys):
             assert (case / "rejected.txt").read_text().splitlines()[0] in capsys.readouterr().err
         else:
             assert (code, essentials(read_tree(output))) == (0, essentials(read_tree(variant / "expected")))
+
+
+@pytest.mark.parametrize("case", sorted(SHARED.glob("conformance/model-*")), ids=lambda case: case.name)
+def test_model_conformance(case, tmp_path, capsys):
+    """Without the engine's sources, a case that names an enum cannot be baked."""
+    sources, project = os.environ.get("GPUBAKE_TEST_ENGINE_DIR"), case / "project"
+    arguments = [str(project), "--output", "Baking", "--engine-profile", "2026.08", "--skip", "Particle"]
+    code = main([*arguments, "--skip", "Effect", *(["--engine-dir", sources] if sources else [])])
+    errors, tree = capsys.readouterr().err, read_tree(tmp_path / "Baking")
+    if not sources and ("--engine-dir" in errors or case.name == "model-reject-unknown-action"):
+        pytest.skip("GPUBAKE_TEST_ENGINE_DIR is not set")
+    if (case / "rejected.txt").exists():
+        assert code == 1
+        assert (case / "rejected.txt").read_text().splitlines()[0] in errors
+        assert not any(name.endswith(models.INDEX) for name in tree)
+        return
+    assert code == 0
+    for name, expected in read_tree(case / "expected").items():
+        if expected.startswith(b"LFMOD") or name.endswith(models.INDEX):
+            models.assert_same_model(name, tree[name], expected)
+
+
+def test_the_judge_of_poses_notices_a_fifth_of_a_degree(bake):
+    def turning(degrees):
+        take = fbx.Take("Turn", 1, {("Box", "R"): ([0, 1], [(0, 0, 0), (0, degrees, 0)])})
+        files = {"Art/a.fbx": fbx.fbx([fbx.box()], [take]), "Art/a.fo3d": "Model a.fbx Anim 1 1 ModelFile Base"}
+        return bake(files, config=models.PACK).tree["Art/a.fo3d"]
+
+    assert 0.03 < models.assert_same_description(turning(20), turning(20.05)) < 0.07
+    with pytest.raises(AssertionError):
+        models.assert_same_description(turning(20), turning(20.2))
 
 
 @pytest.mark.parametrize(("name", "lead", "share"), [("legacy", 1.5, 0.98), ("modern", 0.5, 0.95)])

@@ -75,6 +75,7 @@ def _read_entry(section: Section) -> Entry:
 
 
 def read_model_index(data: bytes) -> dict[str, Entry]:
+    require(data.endswith(b"\n\n"), "its last section is cut short")
     nameless, *sections = parse_ini(data)
     entries = {section.name: _read_entry(section) for section in sections}
     require(entries and not nameless.lines and len(entries) == len(sections), "it must have one section a model")

@@ -23,8 +23,9 @@ class Batch(NamedTuple):
                 ints                                          floats
     stage       nodes, shapes, each node's parent,            each node's rest matrix, as 4 columns of 3
                 a pair for each shape, from the stage's own
-    shape       vertices, where each cell's entries start     six an entry. A vertex's: x, y, z and 1 times the
-                and the last ends, each entry's node          weight, and two spare. A box's: centre, half size
+    shape       vertices, whether it has boxes,               six an entry. A vertex's: x, y, z and 1 times the
+                where each cell's entries start and           weight, and two spare. A box's: centre, half size
+                the last's end, each entry's node
     clip        keys, where each track's start and the        each key's time, then each key's four values
                 last ends
     sampling    each node's first track, or -1                the times

@@ -26,7 +26,7 @@ class Influences(NamedTuple):
 class Shape(NamedTuple):
     """As in `layout.Batch`."""
 
-    head: Indices  # the number of vertices, and the cells' starts
+    head: Indices  # all its integers but the nodes
     nodes: Indices
     entries: Floats
 
@@ -73,19 +73,32 @@ def _neighbourly_order(nodes: Indices, points: Floats) -> Indices:
     return order
 
 
+def _vertex_entries(points: Floats, weights: Floats) -> Floats:
+    entries = np.repeat(weights[:, None], 6, axis=1)
+    entries[:, :3] *= points
+    return entries
+
+
+def make_plain_shape(influences: Influences) -> Shape:
+    """Without boxes, which would not pay for a single sample."""
+    vertices, nodes, points, weights = influences
+    head = np.concatenate([[vertices[-1] + 1, 0], _starts(vertices), [len(vertices)]])
+    return Shape(head, nodes, _vertex_entries(points, weights).ravel())
+
+
 def make_shape(influences: Influences) -> Shape:
     heaviest = _starts(influences.vertices)
     count, width = len(heaviest), int(influences.nodes.max()) + 1
     places = np.empty(count, np.intp)
     places[_neighbourly_order(influences.nodes[heaviest], influences.points.take(heaviest, 0))] = np.arange(count)
     order = np.argsort(cells := places[influences.vertices], kind="stable")
-    cells, nodes, weights = cells[order], influences.nodes[order], influences.weights[order, None]
+    cells, nodes, weights = cells[order], influences.nodes[order], influences.weights[order]
     low = high = influences.points.take(order, 0)
-    levels = [(cells, nodes, np.concatenate([low * weights, np.repeat(weights, 3, axis=1)], axis=1))]
+    levels = [(cells, nodes, _vertex_entries(low, weights))]
     for _ in range(3):
         keys, low, high = _merge(cells // FAN * width + nodes, low, high)
         cells, nodes = np.divmod(keys, width)
         half = (high - low) / 2 + np.maximum(abs(low), abs(high)) * SLACK
         levels.append((cells + levels[-1][0][-1] + 1, nodes, np.concatenate([(low + high) / 2, half], axis=1)))
     cells, nodes, entries = map(np.concatenate, zip(*levels, strict=True))
-    return Shape(np.concatenate([[count], _starts(cells), [len(cells)]]), nodes, entries.ravel())
+    return Shape(np.concatenate([[count, 1], _starts(cells), [len(cells)]]), nodes, entries.ravel())

@@ -57,12 +57,14 @@ def _grow(posed: _Posed, first: int, end: int, step: int) -> None:
 @device
 def _measure(shape: Ints, entries: Floats, world: Floats, box: Floats, lanes: int) -> None:
     vertices = shape[0] + 0
-    smalls = (vertices + FAN - 1) // FAN
+    smalls = (vertices + FAN - 1) // FAN if shape[1] else 0
     middles = (smalls + FAN - 1) // FAN
     larges = (middles + FAN - 1) // FAN
-    starts, cells = tail(shape, 1), vertices + smalls + middles + larges
+    starts, cells = tail(shape, 2), vertices + smalls + middles + larges
     posed = _Posed(starts, tail(starts, cells + 1), entries, world, box, lanes)
-    if box[0] > box[4 * lanes]:  # a first guess, so that even the first sample passes over most
+    if not smalls:
+        _grow(posed, 0, vertices, 1)
+    elif box[0] > box[4 * lanes]:  # a first guess, so that even the first sample passes over most
         _grow(posed, 0, vertices, 2 * FAN)
     for large in range(larges):
         if middles > 1 and _is_inside(posed, cells - larges + large):

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 from gpubake.bakers.base import Baked, Baker, Failed, Job
 from gpubake.bakers.model.libraries import folder_of, version_of
 from gpubake.bakers.model.rules import read_rules
+from gpubake.bakers.model.turns import in_turn
 from gpubake.bakers.reader import Listing, Reader
 from gpubake.kernels.device import Device
 from gpubake.metadata.enums import EnumSources
@@ -76,7 +77,8 @@ class ModelMeshBaker(_ModelBaker):
 
         if self._described:
             self._sources.get(job.source, digest_of(data), lambda: source)
-        return Baked(job, encode_scene(source.scene, surfaces, self._limits))
+        with in_turn(sum(len(surface.corners) for surface in surfaces.values())):
+            return Baked(job, encode_scene(source.scene, surfaces, self._limits))
 
 
 class ModelInfoBaker(_ModelBaker):

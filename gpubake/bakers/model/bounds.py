@@ -1,4 +1,4 @@
-"""Models' boxes, at rest and over clips. Many descriptions' are measured in one launch, and none twice."""
+"""Models' boxes, at rest and over clips. Many descriptions' are measured in one launch, and kept for the rest."""
 
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from functools import partial
@@ -9,6 +9,7 @@ import numpy as np
 from gpubake.bakers.model.references import Motion
 from gpubake.bakers.model.sources import Memo, Source
 from gpubake.bakers.model.stage import FARTHEST, Stage, clip_part, shown_nodes, skin_shape
+from gpubake.bakers.model.turns import in_turn
 from gpubake.errors import BakeError
 from gpubake.formats.model_mesh import Floats
 from gpubake.kernels.bounds.batch import Task, measure
@@ -18,8 +19,14 @@ from gpubake.kernels.device import Device
 _T = TypeVar("_T")
 _OUTWARDS = np.array([-1, -1, -1, 1, 1, 1], np.float32)
 
-Measuring = Generator[list[Task], list[Floats], _T]
-"""Work that yields the tasks whose boxes it needs, and is sent them. A box is the least x, y, z and the greatest."""
+
+class _Request(NamedTuple):
+    stage: Callable[[], Stage]
+    motions: dict[Hashable, Motion | None]  # by the keys of their boxes
+
+
+Measuring = Generator[_Request, None, _T]
+"""Work that waits for boxes, in `Surveyor.run_together`. A box is the least x, y and z, and then the greatest."""
 
 
 def union(boxes: Floats) -> Floats:
@@ -53,15 +60,11 @@ class Surveyor:
         self._precise, self._overshoots = precise, overshoots
         self._memo, self._boxes = Memo(), dict[Hashable, Floats]()
 
-    def number_of(self, key: Hashable) -> object:
-        """A short key in place of a long one."""
-        return self._memo.get(key, object)
-
     def view(self, source: Source, hidden: Iterable[str], precise: bool = False) -> View:
         return View(source, shown_nodes(source, set(hidden)), precise or self._precise)
 
-    def shape(self, view: View) -> Shape:
-        return self._memo.get(view, partial(skin_shape, *view))
+    def shape(self, view: View, moving: bool) -> Shape:
+        return self._memo.get(view, partial(skin_shape, *view, True)) if moving else skin_shape(*view, False)
 
     def _tasks(self, stage: Stage, motion: Motion | None) -> list[Task]:
         if not motion:
@@ -72,31 +75,41 @@ class Surveyor:
 
     def survey(self, key: Hashable, stage: Callable[[], Stage], motions: Sequence[Motion | None]) -> Measuring[Floats]:
         """For each motion, or None for rest, a box for each shape. `key` stands for the stage, made only if needed."""
+        key = self._memo.get((Stage, key), object)  # it may be long
         keys = [(key, m and (m.source, m.clip.name, m.backwards and self._overshoots)) for m in motions]
-        if wanted := {own: motion for own, motion in zip(keys, motions, strict=True) if own not in self._boxes}:
-            groups = list(map(partial(self._tasks, stage()), wanted.values()))
-            found = iter((yield [task for group in groups for task in group]))
-            for own, group in zip(wanted, groups, strict=True):
-                self._boxes[own] = union(np.array([next(found) for _ in group]))
+        if not all(map(self._boxes.__contains__, keys)):
+            yield _Request(stage, dict(zip(keys, motions, strict=True)))
         return np.array([self._boxes[own] for own in keys])
 
     def boxes(self, view: View, motions: Sequence[Motion]) -> Measuring[Floats]:
         """Guarded: one for each motion, or without any the one at rest."""
-        found = yield from self.survey(view, lambda: Stage([(view.source.scene, self.shape(view))]), motions or [None])
-        return guarded(found[:, 0])
 
+        def stage() -> Stage:
+            return Stage([(view.source.scene, self.shape(view, moving=bool(motions)))])
 
-def run_together(device: Device, work: Sequence[Measuring[_T]]) -> Iterator[tuple[int, _T | BakeError]]:
-    """Each piece's number and result, as it ends. Whatever they ask for at one time goes into the same launches."""
-    answers: dict[int, list[Floats] | None] = dict.fromkeys(range(len(work)))
-    while answers:
-        asked = {}
-        for number, answer in answers.items():
-            try:
-                asked[number] = next(work[number]) if answer is None else work[number].send(answer)
-            except StopIteration as end:
-                yield number, end.value
-            except BakeError as error:
-                yield number, error
-        found = measure(device, [task for tasks in asked.values() for task in tasks])
-        answers = {number: [next(found) for _ in tasks] for number, tasks in asked.items()}
+        return guarded((yield from self.survey(view, stage, motions or [None]))[:, 0])
+
+    def _plan(self, request: _Request, tasks: dict[Hashable, list[Task]]) -> None:
+        wanted = {key: m for key, m in request.motions.items() if key not in tasks and key not in self._boxes}
+        if wanted:
+            with in_turn(len(wanted)):
+                tasks.update(zip(wanted, map(partial(self._tasks, request.stage()), wanted.values()), strict=True))
+
+    def run_together(self, device: Device, work: Sequence[Measuring[_T]]) -> Iterator[tuple[int, _T | BakeError]]:
+        """Each piece's number and result, as it ends. What they wait for at one time goes into the same launches."""
+        running = dict(enumerate(work))
+        while running:
+            tasks: dict[Hashable, list[Task]] = {}
+            for number, piece in list(running.items()):
+                try:
+                    request = next(piece)
+                    try:
+                        self._plan(request, tasks)
+                    except BakeError as error:
+                        piece.throw(error)  # for it to say where
+                except (StopIteration, BakeError) as end:
+                    del running[number]
+                    yield number, end if isinstance(end, BakeError) else end.value
+            found = measure(device, [task for group in tasks.values() for task in group])
+            for key, group in tasks.items():
+                self._boxes[key] = union(np.array([next(found) for _ in group]))

@@ -14,7 +14,7 @@ from gpubake.kernels.bounds.pose import MOST_TERMS, slerp_weights
 
 MAX_SECONDS = 3600
 
-WIDEST_STEP = 0.30035
+WIDEST_STEP = 0.300313
 """The angle between two quaternions, in radians, at which Ozz's straight blend strays 0.05 degrees from the arc."""
 
 _CHANNELS = "translation", "rotation", "scale"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpubake.bakers.base import Baked, Failed, Job
-from gpubake.bakers.model.bounds import Measuring, Surveyor, run_together, union
+from gpubake.bakers.model.bounds import Measuring, Surveyor, union
 from gpubake.bakers.model.entry import durations_of, make_entry, measurements
 from gpubake.bakers.model.links import Child, bound_links
 from gpubake.bakers.model.references import Files, Motion, check_references, find_model, find_motions, is_description
@@ -13,6 +13,7 @@ from gpubake.bakers.model.rig import build_rig
 from gpubake.bakers.model.rules import Rules
 from gpubake.bakers.model.skeleton import Fit, join_skeletons
 from gpubake.bakers.model.sources import Memo, Source, Sources
+from gpubake.bakers.model.turns import in_turn
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError, within
 from gpubake.formats.fo3d import Names, parse_fo3d
@@ -54,7 +55,7 @@ class Describer:
     def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
         for first in range(0, len(work), _AT_ONCE):
             group = work[first : first + _AT_ONCE]
-            for number, result in run_together(device, [self._bake(*pair) for pair in group]):
+            for number, result in self._surveyor.run_together(device, [self._bake(*pair) for pair in group]):
                 yield Failed(group[number][0], str(result)) if isinstance(result, BakeError) else result
 
     def _open(self, path: str, files: Files, names: Names) -> _Opened:
@@ -118,7 +119,8 @@ class Describer:
 
         numbers = {key: number for number, key in enumerate(named)}
         bindings = [(*m.pair, numbers[m.source.path, m.clip.name], m.backwards) for m in motions]
-        rig = build_rig(path, model, joints, list(named.values()), bindings, description.nearest, self._archives)
+        with in_turn(max((len(motion.clip.keys.times) for motion in motions), default=0)):
+            rig = build_rig(path, model, joints, list(named.values()), bindings, description.nearest, self._archives)
         entry, (counters, histograms) = (
             encode_entry(path, make_entry(durations, motions, boxes)),
             measurements(motions, boxes),

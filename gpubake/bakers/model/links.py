@@ -1,7 +1,8 @@
 """The bounds of what a description attaches, at rest and in each of its animations, for schema 3."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,14 +44,6 @@ def _through(matrix: Floats, boxes: Floats) -> Floats:
     return transformed(matrix, corners(boxes[..., :3], boxes[..., 3:])).reshape(-1, 8, 3)
 
 
-def _placed(surveyor: Surveyor, model: Source, child: Child) -> tuple[Scene, Shape]:
-    """On a bone, its box rides along. Without one, its own skeleton is posed by the model's clips."""
-    if not child.link.bone:
-        return child.view.source.scene, surveyor.shape(child.view)
-    points = _through(link_matrix(child.root, child.link), child.box)[0]
-    return model.scene, make_shape(rigid(np.full(8, model.numbers[child.link.bone]), points))
-
-
 def _by_clip(motions: Sequence[Motion]) -> list[Motion]:
     """In the order of the records: clip by clip, as each is first used."""
     clips: dict[tuple[str, str], list[Motion]] = {}
@@ -59,33 +52,57 @@ def _by_clip(motions: Sequence[Motion]) -> list[Motion]:
     return [motion for group in clips.values() for motion in group]
 
 
+def _survey(
+    surveyor: Surveyor, keys: Sequence[Hashable], place: Callable[[Any], tuple[Scene, Shape]], motions: Sequence[Motion]
+) -> Measuring[Iterator[Floats]]:
+    """For each key, the boxes of the shape that `place` makes of it: at rest, and then in each motion.
+
+    They share one stage, so that each pose is worked out once.
+    """
+    columns = {key: column for column, key in enumerate(dict.fromkeys(keys))}
+    shapes, boxes = cache(lambda: list(map(place, columns))), np.empty((0, len(columns), 6), np.float32)
+
+    def moving() -> Stage:
+        moved = ({motion.source.scene.names[node] for node in motion.clip.nodes} for motion in motions)
+        return Stage(shapes(), set.intersection(*moved))
+
+    if keys:
+        boxes = yield from surveyor.survey((*columns,), lambda: Stage(shapes()), [None])
+    if keys and motions:
+        boxes = np.concatenate([boxes, (yield from surveyor.survey((*columns,), moving, motions))])
+    return (boxes[:, columns[key]] for key in keys)
+
+
+@lru_cache(4096)  # templates give many models the same things to hold
+def _box_shape(points: bytes) -> Shape:
+    return make_shape(rigid(np.zeros(8, np.intp), np.frombuffer(points, np.float32).reshape(8, 3)))
+
+
+def _held(key: tuple[Source, str, bytes]) -> tuple[Scene, Shape]:
+    model, bone, points = key
+    return model.scene, (shape := _box_shape(points))._replace(nodes=shape.nodes + model.numbers[bone])
+
+
+def _set_bounds(link: Link, pairs: Sequence[tuple[int, int]], boxes: Floats) -> None:
+    rows: list[Any] = [(*pair, *box) for pair, box in zip(pairs, guarded(boxes[1:]).tolist(), strict=True)]
+    link.bounds = LinkBounds(as_box(guarded(union(boxes)).tolist()), rows)
+
+
 def bound_links(
     surveyor: Surveyor, model: Source, motions: Sequence[Motion], children: Sequence[Child]
 ) -> Measuring[None]:
-    """Fills in the `bounds` of each child's link. All children share one stage, so each pose is worked out once."""
+    """Fills in the `bounds` of each child's link."""
     motions = _by_clip(motions)
-    keys = [
-        (child.link.bone, link_matrix(child.root, child.link).tobytes(), child.box.tobytes())
-        if child.link.bone
-        else child.view
-        for child in children
-    ]
-    distinct = dict(zip(keys, children, strict=True))
-    moved = [{motion.source.scene.names[node] for node in motion.clip.nodes} for motion in motions]
+    pairs = [motion.pair for motion in motions]
 
-    def stage(always_moved: set[str]) -> Stage:
-        return Stage([_placed(surveyor, model, child) for child in distinct.values()], always_moved)
+    held = [child for child in children if child.link.bone]  # its box rides on that bone
+    keys = [(model, c.link.bone, _through(link_matrix(c.root, c.link), c.box).tobytes()) for c in held]
+    for child, boxes in zip(held, (yield from _survey(surveyor, keys, _held, motions)), strict=True):
+        _set_bounds(child.link, pairs, boxes)
 
-    identity = surveyor.number_of((model, *distinct))
-    boxes = yield from surveyor.survey(identity, lambda: stage(set()), [None])
-    if motions:
-        posed = yield from surveyor.survey(identity, lambda: stage(set.intersection(*moved)), motions)
-        boxes = np.concatenate([boxes, posed])
-    columns = {key: column for column, key in enumerate(distinct)}
-    for child, key in zip(children, keys, strict=True):
-        own = boxes[:, columns[key]]
-        if not child.link.bone:
-            points = _through(link_matrix(child.root, child.link), guarded(own))
-            own = np.concatenate([points.min(axis=1), points.max(axis=1)], axis=1)
-        rows: list[Any] = [(*motion.pair, *box) for motion, box in zip(motions, guarded(own[1:]).tolist(), strict=True)]
-        child.link.bounds = LinkBounds(as_box(guarded(union(own)).tolist()), rows)
+    worn = [child for child in children if not child.link.bone]  # its own skeleton is posed by the model's clips
+    views = [child.view for child in worn]
+    found = yield from _survey(surveyor, views, lambda view: (view.source.scene, surveyor.shape(view, True)), motions)
+    for child, boxes in zip(worn, found, strict=True):
+        points = _through(link_matrix(child.root, child.link), guarded(boxes))
+        _set_bounds(child.link, pairs, np.concatenate([points.min(axis=1), points.max(axis=1)], axis=1))

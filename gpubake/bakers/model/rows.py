@@ -5,16 +5,19 @@ from numpy.typing import NDArray
 
 from gpubake.cpu_fallback.loops import Loop, Words
 
+_MIXER = 0x2545F4914F6CDD1D
+
 
 @Loop
 def _number_rows(rows: Words, count: int, width: int, table: Words, size: int, numbers: Words, firsts: Words) -> int:
     """Give equal rows one number, and note the first row of each. `table` is zeroed, and `size` a power of two."""
     distinct = 0
     for row in range(count):
-        digest = 0
+        digest, factor = 0, 1
         for word in range(width):
-            digest = (digest + rows[row * width + word]) * 0x2545F4914F6CDD1D
-            digest ^= digest >> 29
+            factor *= _MIXER
+            digest += rows[row * width + word] * factor
+        digest = (digest ^ digest >> 32) * _MIXER >> 24
         while True:
             place = digest & (size - 1)
             if not table[place]:

@@ -1,6 +1,7 @@
 """The one skeleton that a model and all of its clips share, and how well they fit it."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from gpubake.bakers.model.clips import Clip
 from gpubake.bakers.model.scene import Scene
 from gpubake.bakers.model.sources import Source
-from gpubake.errors import BakeError
+from gpubake.errors import BakeError, within
 from gpubake.formats.model_mesh import MAX_NODES, Floats
 from gpubake.formats.ozz import IDENTITY, ROTATION, SCALE, TRANSLATION, Skeleton, normalized
 
@@ -66,9 +67,10 @@ def _quaternions(axes: Floats) -> Floats:
     return np.where(found[:, 3:] < 0, -found, found)
 
 
-def _decompose(source: Source) -> Floats:
+@lru_cache(16)  # many models have the same few nodes
+def _decompose(names: tuple[str, ...], matrices: bytes) -> Floats:
     """Each node's rest matrix as a transform. A mirrored one gets a negative scale along x."""
-    local, rest = source.scene.local, np.zeros((len(source.scene.local), 3, 4), np.float32)
+    local, rest = np.frombuffer(matrices, np.float32).reshape(-1, 4, 4), np.zeros((len(names), 3, 4), np.float32)
     with np.errstate(all="ignore"):
         x, y, z = (local[:, :3, :3] ** 2).transpose(2, 0, 1)
         scales = np.sqrt(x + y + z)
@@ -77,7 +79,7 @@ def _decompose(source: Source) -> Floats:
     flat = ~((scales > np.finfo(np.float32).eps) & (scales < np.inf)).all(axis=1)
     for fault, wrong in (("has a scale of zero", flat), ("is sheared", skew > _TOLERANCE)):
         if wrong.any():
-            raise BakeError(f"the node {source.scene.names[wrong.argmax()]!r} of {source.path} {fault} at rest")
+            raise BakeError(f"the node {names[wrong.argmax()]!r} {fault} at rest")
     mirrored = np.linalg.det(axes) < 0
     scales[mirrored, 0] *= -1
     axes[mirrored, 0] *= -1
@@ -112,6 +114,7 @@ def join_skeletons(model: Source, clips: Iterable[tuple[Source, Clip]]) -> tuple
         raise BakeError(f"the model and its clips have {len(paths):,} joints, past the limit of {MAX_NODES:,}")
     numbers = {path[-1]: number for number, path in enumerate(paths)}
     targets, rest = [numbers[path[-1]] for path in base], np.tile(IDENTITY, (len(paths), 1, 1))
-    rest[targets] = _decompose(model)
+    with within(model.path):
+        rest[targets] = _decompose(tuple(model.scene.names), model.scene.local.tobytes())
     skeleton = Skeleton(list(numbers), [-1, *(numbers[path[-2]] for path in paths[1:])], rest)
     return Joints(skeleton, paths, numbers, targets), fit

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from gpubake.bakers.model.clips import Clip, read_clips
 from gpubake.bakers.model.fbx import Parsers
 from gpubake.bakers.model.scene import Scene, Surface, read_scene
+from gpubake.bakers.model.turns import in_turn
 from gpubake.errors import BakeError
 from gpubake.project.profile import Limits
 from gpubake.project.sources import extension
@@ -76,13 +77,14 @@ class Sources:
     def parse(self, path: str, data: bytes, clips: bool) -> tuple[Source, dict[int, Surface]]:
         is_obj = extension(path) == "obj"
         answer, clip_answer = self._parsers.parse(data, is_obj, clips)
-        scene, surfaces = read_scene(answer, self._limits)
+        with in_turn(sum(len(mesh["faces"]) for mesh in answer[2].values()) // 8):
+            scene, surfaces = read_scene(answer, self._limits)
+            try:
+                found: dict[bytes, Clip] | str = read_clips(clip_answer or (), [n[2] for n in answer[0]], scene.names)
+            except BakeError as error:
+                found = str(error)
         if is_obj and not surfaces and not _OBJ_LINE.search(data):  # any text at all reads as an empty OBJ
             raise BakeError("has no vertices, or is no OBJ file")
-        try:
-            found: dict[bytes, Clip] | str = read_clips(clip_answer or (), [n[2] for n in answer[0]], scene.names)
-        except BakeError as error:
-            found = str(error)
         return Source(path, scene, answer[3], found), surfaces
 
     def get(self, path: str, digest: str, make: Callable[[], Source]) -> Source:

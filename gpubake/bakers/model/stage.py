@@ -12,7 +12,7 @@ from gpubake.bakers.model.sources import Source
 from gpubake.errors import BakeError
 from gpubake.formats.model_mesh import Floats
 from gpubake.kernels.bounds.batch import Part, Task, make_clip, make_sampling, make_stage, sample_times
-from gpubake.kernels.bounds.shape import Influences, Shape, envelopes, make_shape
+from gpubake.kernels.bounds.shape import Influences, Shape, envelopes, make_plain_shape, make_shape
 
 FARTHEST = 1e15
 """That a vertex may lie from its bone."""
@@ -38,8 +38,8 @@ def shown_nodes(source: Source, hidden: Collection[str]) -> tuple[int, ...]:
     )
 
 
-def skin_shape(source: Source, shown: Sequence[int], precise: bool) -> Shape:
-    """Of every vertex, or of a box for each skin slot."""
+def skin_shape(source: Source, shown: Sequence[int], precise: bool, moving: bool) -> Shape:
+    """Of every vertex, or of a box for each skin slot. One that is `moving` is made for many samples."""
     skins = [source.scene.skins[node] for node in shown]
     bones = [source.numbers[bone] if bone else node for node in shown for bone in source.scene.skins[node].bones]
     firsts = np.cumsum([0, *(len(skin.bones) for skin in skins)])
@@ -51,7 +51,7 @@ def skin_shape(source: Source, shown: Sequence[int], precise: bool) -> Shape:
     slots, positions = slots.take(used), positions.take(kept[rows], 0)
     points = transformed(np.concatenate([skin.offsets for skin in skins]).take(slots, 0), positions)
     influences = Influences(rows, np.take(bones, slots), points, weights.take(used))
-    return make_shape(influences if precise else envelopes(influences, slots))
+    return (make_shape if moving else make_plain_shape)(influences if precise else envelopes(influences, slots))
 
 
 def clip_part(clip: Clip) -> Part:
