@@ -52,6 +52,14 @@ def test_a_deleted_file_fails_what_needs_it_until_it_is_back(models, name):
     assert models.tree() == before
 
 
+def test_bounds_are_those_of_the_mesh_that_the_game_loads(models):
+    before = models.tree()[f"Art/{INDEX}"]
+    models.rebake({"More/body.fbx": fbx([Node("Hip"), box(parent="Hip", size=5)])})
+    assert b"ModelBoundsMinY = -2.51" in models.tree()[f"Art/{INDEX}"]
+    models.rebake({"More/body.fbx": None})
+    assert models.tree()[f"Art/{INDEX}"] == before
+
+
 def test_the_bounds_setting_bakes_descriptions_alone(models):
     baked = models.rebake(settings={"Baking.PreciseModelBounds": "True"}).baked
     assert {name.rpartition(".")[2] for name in baked} == {"fo3d", "foinfo"}

@@ -128,7 +128,7 @@ REFUSED = {
     "RotX 1": "has no Model line",
     "Model a.fbx\n\nDrawSize 1 2": "line 3: 'DrawSize' is no word",
     "Model a.fbx Anim 1 1\nModelFile Walk": "line 1: Anim needs 4 more on its line, and has 2",
-    "Model A.fbx": "no pack has A.fbx",
+    "Model A.fbx": "no pack of models has A.fbx",
     "Model bones.fbx": "has no mesh to draw",
     "Model skin.png": "skin.png: the FBX library cannot read it",
     "Model a.fbx RotX 1,5": "'1,5' is not a number",
@@ -150,7 +150,7 @@ REFUSED = {
     LAYER + "Attach hat.fbx Link Neck": "line 2: Link names the bone 'Neck'",
     LAYER + "Attach hat.fbx Effect Parent_Brim": "Effect names the mesh 'Brim', which a.fbx lacks",
     LAYER + "Attach a.fbx": "must be attached through a .fo3d",
-    LAYER + "Attach gone.fo3d": "no pack has gone.fo3d",
+    LAYER + "Attach gone.fo3d": "no pack of models has gone.fo3d",
     LAYER + "Attach TEMPLATE_bad.fo3d": "line 2: TEMPLATE_bad.fo3d: line 2: 'Oops'",
     LAYER + "AttachParticles fire.spk": "the particle system fire.spk is not among",
     "Model a.fbx Cut hat.fbx 1 Crown - - -": "Cut names the mesh 'Crown'",
@@ -202,11 +202,11 @@ def test_enums_come_from_the_engine_and_the_scripts(bake_models, bake):
 
 def test_resources_may_come_from_any_pack_and_from_bakers_that_are_left_out(bake):
     text = "Model a.fbx Texture 0 skin.png Layer 1 Value 1 AttachParticles fx/fire.spk Value 2 Attach hat.fo3d"
-    files = {"Art/a.fbx": FILES["a.fbx"], "Art/a.fo3d": text, "More/skin.png": DOT, "More/fx/fire.spark": ""}
+    files = {"Art/a.fbx": FILES["a.fbx"], "Art/a.fo3d": text, "More/skin.png": DOT, "Fx/fx/fire.spark": ""}
     files |= {"More/hat.fo3d": "Model hat.fbx", "More/hat.fbx": fbx(FILES["hat.fbx"])}
-    config = PACK + pack("More", "Image Particle ModelMesh ModelInfo")
-    assert bake(files, "--skip", "Particle", config=config).code == 0
-    assert "fire.spk is not among" in bake({}, config=config.replace(" Particle", "")).err
+    config = PACK + pack("More", "Image ModelMesh ModelInfo")
+    assert bake(files, "--skip", "Particle", config=config + pack("Fx", "Particle")).code == 0
+    assert "fire.spk is not among" in bake({}, config=config).err
 
 
 @pytest.mark.parametrize(

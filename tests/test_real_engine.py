@@ -18,6 +18,7 @@ pytestmark = [needs_shared, pytest.mark.skipif(not ENGINE, reason="GPUBAKE_TEST_
 SOURCES = os.environ.get("GPUBAKE_TEST_ENGINE_DIR")
 needs_sources = pytest.mark.skipif(not SOURCES, reason="GPUBAKE_TEST_ENGINE_DIR is not set")
 CASES = ["data-game", *sorted(path.parent.name for path in SHARED.glob("conformance/particle-*/expected"))]
+MODELS = ["model-layers", "model-anim-external", "model-includes"]
 
 
 def copy_case(game, case, monkeypatch):
@@ -37,12 +38,15 @@ def test_conformance():
     assert run.returncode == 0, run.stdout
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [*CASES, *(pytest.param(case, marks=needs_sources) for case in MODELS)])
 def test_a_plain_engine_bake_afterwards_rewrites_nothing(game, monkeypatch, case):
     copy_case(game, case, monkeypatch)
+    if case in MODELS:
+        (game.root / "Engine").symlink_to(os.path.abspath(SOURCES))
     game.bake()
     for source in game.root.glob("[!B]*/**/*.*"):
-        source.touch()
+        if "Engine" not in source.parts:
+            source.touch()
     game.bake()
     before = game.tree()
     subprocess.run([ENGINE, "-ApplyConfig", "Game.fomain"], check=True, capture_output=True, timeout=60)

@@ -13,7 +13,7 @@ BAKED = "/"
 """Starts the name under which the reading of an earlier output is noted. No source's name starts so."""
 
 # After that, in place of `<Pack>/<path>`, these start a question about all packs. No pack's name starts so.
-LAST_OUTPUT, ANY_SOURCE, EXISTS = "\1", "\2", "\3"
+LAST_OUTPUT, LAST_SOURCE, OVERRIDDEN, EXISTS = "\1", "\2", "\3", "\4"
 
 
 class Listing(KeysView[str]):
@@ -34,10 +34,10 @@ class Listing(KeysView[str]):
 class Reader:
     """Notes in `reads` each path asked for, with the stamp and digest of what was there."""
 
-    __slots__ = ("_earlier", "_files", "reads")
+    __slots__ = ("_earlier", "_files", "_pack", "reads")
 
-    def __init__(self, files: PackFiles, earlier: Callable[[str], bytes | None]) -> None:
-        self._files, self._earlier = files, earlier
+    def __init__(self, pack: str, files: PackFiles, earlier: Callable[[str], bytes | None]) -> None:
+        self._pack, self._files, self._earlier = pack, files, earlier
         self.reads: dict[str, tuple[str, int, str]] = {}
 
     def find(self, *names: str) -> str | None:
@@ -63,12 +63,17 @@ class Reader:
     def digest(self, name: str) -> str:
         """Of a file that the pack has. It counts as read, but is read only once for all the jobs that ask."""
         stamp, digest = self._files.digest(name)
-        self.reads[name] = (name, stamp, digest) if digest else (name, 0, UNSTEADY)
+        steady = digest and self.reads.get(name, (name, 0, digest))[2] in (PRESENT, digest)
+        self.reads[name] = (name, stamp, digest) if steady else (name, 0, UNSTEADY)
         return digest
 
-    def read_any(self, name: str) -> bytes | None:
-        """A source file of the last pack that has one of this name."""
-        return self.read_baked(ANY_SOURCE + name)
+    def read_last(self, baker: str, name: str) -> bytes | None:
+        """A source file of the last pack that has it and lists this baker."""
+        return self.read_baked(f"{LAST_SOURCE}{baker}\0{name}")
+
+    def is_overridden(self, baker: str, name: str) -> bool:
+        """Whether `read_last` would find a file other than this pack's. Unlike it, this reads nothing."""
+        return self.read_baked(f"{OVERRIDDEN}{baker}\0{self._pack}\0{name}") is not None
 
     def read_resource(self, path: str) -> bytes | None:
         """What the game would load for a path without a pack, if a baker of an earlier order makes it."""
@@ -76,7 +81,7 @@ class Reader:
 
     def is_resource(self, path: str, baker: str, source: str) -> bool:
         """Whether `read_resource` would find it; or some pack has its source, for a baker that is left to others."""
-        return self.read_baked(f"{EXISTS}{baker}\n{source}\n{path}") is not None
+        return self.read_baked(f"{EXISTS}{baker}\0{source}\0{path}") is not None
 
     def read_baked(self, path: str) -> bytes | None:
         """The output `<Pack>/<path>`, if a baker of an earlier order makes it."""

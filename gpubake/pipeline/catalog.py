@@ -88,7 +88,7 @@ class Catalog:
         self._device = self._device or choose_device(self._device_name, 0)
         makers = self._makers
         earlier = Resources(self._plan, lambda path: path in makers and makers[path][0].order < step.order, self.bake)
-        [result] = step.baker.bake_batch([(job, _FreshReader(step.files, earlier.answer))], self._device)
+        [result] = step.baker.bake_batch([(job, _FreshReader(step.pack, step.files, earlier.answer))], self._device)
         if isinstance(result, Failed):
             raise BakeError(f"{step.files.place(job.source)}: {result.cause}")
         return result

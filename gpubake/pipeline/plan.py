@@ -35,6 +35,7 @@ class Plan(NamedTuple):
     files: list[PackFiles]  # for each of its duties
     steps: list[Step]
     failures: list[str]  # of whole packs
+    mounts: Mounts
 
 
 def _list_jobs(step: Step) -> Step:
@@ -80,7 +81,10 @@ def make_plan(project: Project, roster: Roster, mounts: Mounts) -> Plan:
     for name, make in roster.classes.items():
         settings = project.settings.copy(make.defaults)
         bakers[name] = (baker := make(settings)), Recipe(baker, settings)
-    plan, blocked = Plan(roster._replace(duties=[], unbaked=[*roster.unbaked]), [], [], []), dict[str, list[str]]()
+    plan, blocked = (
+        Plan(roster._replace(duties=[], unbaked=[*roster.unbaked]), [], [], [], mounts),
+        dict[str, list[str]](),
+    )
     for duty in roster.duties:
         files = PackFiles([])
         try:

@@ -128,7 +128,7 @@ def _prepare(project: Project, request: Request, closing: ExitStack) -> tuple[Pl
             if os.path.exists(project.output) and not os.path.isdir(project.output / STATE_FOLDER):
                 raise
             duties = [duty._replace(native=[], handed=[], idle=duty.pack.bakers) for duty in roster.duties]
-            plan, error = Plan(roster._replace(duties=duties), [], [], []), refusal
+            plan, error = Plan(roster._replace(duties=duties), [], [], [], Mounts(closing)), refusal
         check_sources(project, plan)
         if tree:
             return plan, tree, error

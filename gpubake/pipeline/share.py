@@ -33,7 +33,7 @@ class Outcome:
 def run_share(
     step: Step, jobs: Collection[Job], tree: Tree, device: Device, earlier: Earlier, stopped: Callable[[], int]
 ) -> Outcome:
-    outcome, readers = Outcome(step), {job: Reader(step.files, earlier.read) for job in jobs}
+    outcome, readers = Outcome(step), {job: Reader(step.pack, step.files, earlier.read) for job in jobs}
     done, results = outcome.activity, []
 
     def store(job: Job, content: bytes, entry: str) -> None:

@@ -50,6 +50,7 @@ class Profile(NamedTuple):
     pack_extension: str
     sided_folders: bool  # a folder whose name ends in -server, say, keeps its files from the other sides
     envelope_bounds: bool  # it knows Baking.PreciseModelBounds, and checks the whole extent of each model
+    overshoots_reversed: bool  # its baker samples a reversed clip beyond its keys
     versions: Mapping[str, int]  # of its formats, by the names of the engine's constants
     declared: Mapping[str, int] = {}  # the same, as the project's own engine sources have them
     limits: Limits = Limits()
@@ -79,6 +80,7 @@ PROFILES = {
         pack_extension="fores",
         sided_folders=True,
         envelope_bounds=True,
+        overshoots_reversed=False,
         versions={**_SAME_VERSIONS, "METADATA_FILE_VERSION": 5, "MODEL_DESCRIPTION_SCHEMA_VERSION": 3},
     ),
     "2026.08": Profile(
@@ -91,6 +93,7 @@ PROFILES = {
         pack_extension="zip",
         sided_folders=False,
         envelope_bounds=False,
+        overshoots_reversed=True,
         versions={**_SAME_VERSIONS, "METADATA_FILE_VERSION": 1, "MODEL_DESCRIPTION_SCHEMA_VERSION": 1},
     ),
 }

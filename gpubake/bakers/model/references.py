@@ -18,18 +18,25 @@ _PARTICLE_SOURCES = {"spk": "spark", "efk": "efkproj"}
 
 
 class Files:
-    """One job's way to the project's resources. A source may lie in any pack, and the job's own comes first."""
+    """One job's way to the project's resources, which may lie in any pack."""
 
     def __init__(self, reader: Reader, sources: Sources) -> None:
         self._reader, self._sources = reader, sources
-        self._models: dict[str, Source] = {}
+        self._models: dict[tuple[str, bool], Source] = {}
 
-    def read(self, path: str) -> bytes:
+    def _is_own(self, path: str) -> bool:
         if not path.isascii() and path.encode(errors="replace").decode() != path:
             raise BakeError(f"the name {path!a} is not UTF-8")
-        if (data := self._reader.read(path) if self._reader.find(path) else self._reader.read_any(path)) is None:
-            raise BakeError(f"no pack has {path}; letter case counts")
+        return bool(self._reader.find(path))
+
+    def _read_last(self, baker: str, path: str) -> bytes:
+        if (data := self._reader.read_last(baker, path)) is None:
+            raise BakeError(f"no pack of models has {path}; letter case counts")
         return data
+
+    def read(self, path: str) -> bytes:
+        """A description or an include: the job's own pack's, if it has one."""
+        return self._reader.read(path) if self._is_own(path) else self._read_last("ModelInfo", path)
 
     def require(self, kind: str, path: str, baker: str) -> None:
         stem, _, ending = path.rpartition(".")
@@ -37,18 +44,19 @@ class Files:
         if not self._reader.is_resource(path, baker, source):
             raise BakeError(f"the {kind} {path} is not among the baked resources")
 
-    def _parse(self, path: str) -> Source:
-        data = self.read(path)
+    def _parse(self, path: str, data: bytes | None) -> Source:
         with within(path):
-            return self._sources.parse(path, data, clips=True)[0]
+            return self._sources.parse(path, self._reader.read(path) if data is None else data, clips=True)[0]
 
-    def model(self, path: str) -> Source:
-        if path not in self._models:
-            digest = self._reader.digest(path) if self._reader.find(path) else digest_of(self.read(path))
-            source = self._sources.get(path, digest, partial(self._parse, path))
+    def model(self, path: str, for_clips: bool = False) -> Source:
+        """The one whose mesh the game loads. But as in the engine, the job's own pack's is the one `for_clips`."""
+        if (path, for_clips) not in self._models:
+            own = self._is_own(path) and (for_clips or not self._reader.is_overridden("ModelMesh", path))
+            data = None if own else self._read_last("ModelMesh", path)
+            digest = self._reader.digest(path) if data is None else digest_of(data)
+            self._models[path, for_clips] = self._sources.get(path, digest, partial(self._parse, path, data))
             self.require("model", path, "ModelMesh")
-            self._models[path] = source
-        return self._models[path]
+        return self._models[path, for_clips]
 
 
 class Motion(NamedTuple):
@@ -84,7 +92,9 @@ def find_motions(path: str, description: Description, model: Source, files: File
     for anim in description.anims:
         if (anim.state, anim.action) not in motions:
             with within(anim.place):
-                source = model if anim.file == "ModelFile" else files.model(beside(path, anim.file))
+                source = files.model(
+                    model.path if anim.file == "ModelFile" else beside(path, anim.file), for_clips=True
+                )
                 if source.path != model.path and source.drawn and source.path not in allowed:
                     raise BakeError(
                         f"{source.path} is used for its clips, but holds the mesh {min(source.drawn)!r}; remove its "

@@ -22,4 +22,4 @@ def read_rules(settings: Settings) -> Rules:
     extents = least, settings.number("Baking.ModelAttachmentMaxExtent", least, math.inf)
     precise = not modern or settings.flag("Baking.PreciseModelBounds")
     schema = profile.versions["MODEL_DESCRIPTION_SCHEMA_VERSION"]
-    return Rules(profile.limits, schema, precise, not modern, modern, extents)
+    return Rules(profile.limits, schema, precise, profile.overshoots_reversed, modern, extents)

@@ -72,7 +72,7 @@ class Source:
 class Sources:
     def __init__(self, parsers: Parsers, limits: Limits) -> None:
         self._parsers, self._limits = parsers, limits
-        self._latest: dict[str, tuple[str, Memo]] = {}  # by path, with its digest
+        self._memo = Memo()
 
     def parse(self, path: str, data: bytes, clips: bool) -> tuple[Source, dict[int, Surface]]:
         is_obj = extension(path) == "obj"
@@ -89,7 +89,4 @@ class Sources:
 
     def get(self, path: str, digest: str, make: Callable[[], Source]) -> Source:
         """`make` is called if the file with this digest is not known yet."""
-        known, memo = self._latest.setdefault(path, (digest, Memo()))
-        if known != digest:
-            self._latest[path] = digest, (memo := Memo())
-        return memo.get(None, make)
+        return self._memo.get((path, digest), make)
