@@ -12,6 +12,7 @@ import sys
 import pytest
 
 from tests.files import SHARED, needs_shared, read_tree
+from tests.game import pack
 
 ENGINE = os.environ.get("GPUBAKE_TEST_ENGINE_BAKER")
 pytestmark = [needs_shared, pytest.mark.skipif(not ENGINE, reason="GPUBAKE_TEST_ENGINE_BAKER is not set")]
@@ -41,7 +42,8 @@ def test_conformance():
 @pytest.mark.parametrize("case", [*CASES, *(pytest.param(case, marks=needs_sources) for case in MODELS)])
 def test_a_plain_engine_bake_afterwards_rewrites_nothing(game, monkeypatch, case):
     copy_case(game, case, monkeypatch)
-    if case in MODELS:
+    if case in MODELS:  # the build hash comes from the engine's baker, so it must have something to do
+        game.write({"Game.fomain": (game.root / "Game.fomain").read_text() + "\n" + pack("Fx", "Particle", "Scripts")})
         (game.root / "Engine").symlink_to(os.path.abspath(SOURCES))
     game.bake()
     for source in game.root.glob("[!B]*/**/*.*"):
