@@ -162,6 +162,15 @@ def test_what_is_just_inside_the_limits(bake_models):
     assert bake_models({"a.fbx": chain(127), "b.fbx": many, "c.fbx": skin_of([1] * 54), "d.fbx": twice}).code == 0
 
 
+def test_values_that_no_face_uses_do_not_matter(bake_models):
+    tree = bake_models({"a.obj": TRIANGLE, "b.obj": TRIANGLE + "v 1e39 0 0\nvt 1e39 0\n"}).tree
+    spare = Node(
+        "Spare", points=[*np.eye(3), (1e39, 0, 0)], faces=[(0, 1, 2)], layers={"UV": [(0, 0)] * 3 + [(1e39, 0)]}
+    )
+    assert tree["Art/a.obj"] == tree["Art/b.obj"]
+    assert len(bake_models({"c.fbx": [spare]}).nodes("c.fbx")[1].mesh.vertices) == 3
+
+
 def test_text_that_is_no_obj(bake_models):
     assert "a.obj: has no vertices" in bake_models({"a.obj": "Dear reader,\n"}).err
 

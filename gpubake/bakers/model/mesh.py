@@ -30,7 +30,9 @@ def _corner_vertices(skin: Skin, surface: Surface) -> NDArray[np.void]:
         if name in surface.attributes:
             values, value_of = attribute(surface.attributes, name, size)
             used = value_of[surface.corners]
-            vertices[name] = (_colors(values, used) if name == "color" else single(values, f"the {name}")).take(used, 0)
+            vertices[name] = (_colors(values, used) if name == "color" else single(values, f"the {name}", used)).take(
+                used, 0
+            )
     if "uv" in surface.attributes:
         vertices["uv"][:, 1] = 1 - vertices["uv"][:, 1]
         vertices["base_uv"] = vertices["uv"]

@@ -44,8 +44,11 @@ class Surface(NamedTuple):
     attributes: dict[str, Any]  # as `fbx_worker` sends them
 
 
-def single(values: NDArray[np.float64], what: str) -> Floats:
-    """As 32-bit floats. The first axis counts the elements."""
+def single(values: NDArray[np.float64], what: str, used: Any = ...) -> Floats:
+    """As 32-bit floats. The first axis counts the elements, of which only those at `used` need to be sound."""
+    if not abs(values).max(initial=0) <= _LARGEST:
+        values, given = np.zeros_like(values), values
+        values[used] = given[used]
     if not abs(values).max(initial=0) <= _LARGEST:
         where = np.argwhere(~(abs(values) <= _LARGEST))[0].tolist()
         place = ", component ".join(map(str, where))
@@ -73,7 +76,7 @@ def _heaviest(spans: bytes, table: bytes, points: Corners, most: int) -> tuple[N
         raise BakeError(f"no bone has a weight on its vertex {points[own['count'].argmin()]}")
     influences = np.frombuffer(table + bytes(_WEIGHT.itemsize), _WEIGHT)
     rows = np.where(places < own["count"][:, None], own["first"][:, None] + places, -1)
-    weights = single(influences["weight"], "the skin's weight")[rows]
+    weights = single(influences["weight"], "the skin's weight", rows)[rows]
     with np.errstate(over="ignore"):
         totals = np.cumsum(weights, axis=1)[:, -1:]
     if not (sound := (totals[:, 0] > 0) & (totals[:, 0] < np.inf) & (weights.min(axis=1) >= 0)).all():
@@ -86,7 +89,7 @@ def _read_mesh(mesh: dict[str, Any], limits: Limits) -> tuple[Skin, Surface] | N
     values, position_of = attribute(mesh, "position", 3)
     drawn = np.zeros(len(values), bool)
     faces = np.frombuffer(mesh["faces"], np.uint32).reshape(-1, 2)[np.frombuffer(mesh["order"], np.uint32)]
-    positions = single(values, "the position")
+    positions = single(values, "the position", position_of)
     if not len(corners := triangulate(faces.astype(np.intp), values, position_of)):
         return None
     drawn[used := position_of[corners]] = True
