@@ -101,11 +101,8 @@ class Describer:
             yield from bound_links(self._surveyor, opened.model, opened.motions, children)
 
     def _bake(self, job: Job, reader: Reader) -> Measuring[Baked]:
-        path, files, names = (
-            job.source,
-            Files(reader, self._sources),
-            self._enums.enums(reader.read_resource(CLIENT_METADATA)),
-        )
+        path, files = job.source, Files(reader, self._sources)
+        names = self._enums.enums(reader.read_resource(CLIENT_METADATA))
         description, model, motions = opened = self._open(path, files, names)
         check_references(description, model, files)
         durations = durations_of(description, motions)
@@ -121,9 +118,7 @@ class Describer:
         bindings = [(*m.pair, numbers[m.source.path, m.clip.name], m.backwards) for m in motions]
         with in_turn(max((len(motion.clip.keys.times) for motion in motions), default=0)):
             rig = build_rig(path, model, joints, list(named.values()), bindings, description.nearest, self._archives)
-        entry, (counters, histograms) = (
-            encode_entry(path, make_entry(durations, motions, boxes)),
-            measurements(motions, boxes),
-        )
+        entry = encode_entry(path, make_entry(durations, motions, boxes))
+        counters, histograms = measurements(motions, boxes)
         counters |= _report_fit(path, len(joints.paths), fit)
         return Baked(job, encode_model_info(description, rig, self._rules.schema), counters, histograms, entry)
