@@ -38,7 +38,7 @@ def script() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Numba's many objects make the collector's passes, during its import and at exit, cost a quarter of a second.
+    # Where Numba is loaded, to compile or for CUDA, its many objects make the collector's passes slow.
     gc.set_threshold(200_000)
     try:
         code = main(sys.argv[1:])

@@ -20,7 +20,7 @@ The engine's spelling works too, and mixes with the above:
 
 Other commands:
   gpubake pack          put a finished bake into resource packs
-  gpubake inspect FILE  check a pack, and list its files
+  gpubake inspect FILE  check a pack, a baked model or metadata, and say what it holds
   gpubake devices       what kernels can run on, and why not; --check compares CPU and CUDA
 
 Exit codes: 0 done, 1 content failed, 2 wrong usage, configuration or device, 130 interrupted."""

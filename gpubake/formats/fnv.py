@@ -1,4 +1,4 @@
-"""The 64-bit FNV-1a hash, by which `.fores` packs know their parts."""
+"""The 64-bit FNV-1a hash, by which `.fores` packs and rigs know their parts."""
 
 from array import array
 from collections.abc import Sequence

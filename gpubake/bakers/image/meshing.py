@@ -40,7 +40,7 @@ class Mesher:
     def fit(self, frames: Sequence[Pixels], device: Device) -> list[Fit]:
         if not frames:
             return []
-        from gpubake.bakers.image.search import search  # imports Numba, which a bake without meshes never needs
+        from gpubake.bakers.image.search import search  # a bake without meshes never needs the kernels
 
         alphas = [np.ascontiguousarray(frame[..., 3]) for frame in frames]
         keys = [(len(alpha), xxh3_128_digest(alpha.data)) for alpha in alphas]

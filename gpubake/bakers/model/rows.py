@@ -1,4 +1,4 @@
-"""Finds the equal rows of a table, ten times as fast as sorting them."""
+"""Finds the equal rows of a table, by hashing them."""
 
 import numpy as np
 from numpy.typing import NDArray
