@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from gpubake.bakers.image.facts import MeshSettings
 from gpubake.devices import check_device, choose_device, default_threads
-from gpubake.errors import BakeError, ConfigError
+from gpubake.errors import BakeError, ConfigError, within
 from gpubake.pipeline.request import BakeFailed, Request, Result
 from gpubake.project.model import PathLike, Project, load_project
 
@@ -121,7 +121,5 @@ def read_sprite(source: PathLike | bytes) -> "Sprite":
     """A baked sprite, from its file or its bytes. Raises `BakeError` for all that the engine's loader refuses."""
     from gpubake.formats.sprite import decode_sprite
 
-    try:
+    with within("the data" if isinstance(source, bytes) else str(source)):
         return decode_sprite(source if isinstance(source, bytes) else Path(source).read_bytes())
-    except BakeError as error:
-        raise BakeError(f"{'the data' if isinstance(source, bytes) else source}: {error}") from None

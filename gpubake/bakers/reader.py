@@ -55,17 +55,19 @@ class Reader:
             self.find(name)
             raise BakeError(f"the pack has no {name}")
         data, stamp = self._files.read(name)
-        digest, before = digest_of(data), self.reads.get(name)
-        steady = not before or before[2] in (PRESENT, digest)
-        self.reads[name] = (name, stamp, digest) if steady else (name, 0, UNSTEADY)
+        self._note(name, stamp, digest_of(data))
         return data
 
     def digest(self, name: str) -> str:
         """Of a file that the pack has. It counts as read, but is read only once for all the jobs that ask."""
         stamp, digest = self._files.digest(name)
-        steady = digest and self.reads.get(name, (name, 0, digest))[2] in (PRESENT, digest)
-        self.reads[name] = (name, stamp, digest) if steady else (name, 0, UNSTEADY)
+        self._note(name, stamp, digest)
         return digest
+
+    def _note(self, name: str, stamp: int, digest: str) -> None:
+        before = self.reads.get(name)
+        steady = digest and (not before or before[2] in (PRESENT, digest))
+        self.reads[name] = (name, stamp, digest) if steady else (name, 0, UNSTEADY)
 
     def read_last(self, baker: str, name: str) -> bytes | None:
         """A source file of the last pack that has it and lists this baker."""

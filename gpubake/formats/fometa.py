@@ -58,7 +58,7 @@ def encode_metadata(metadata: Metadata) -> bytes:
 
 
 def read_metadata(data: bytes) -> Metadata:
-    from gpubake.formats.cursor import Cursor
+    from gpubake.formats.cursor import Cursor, require
 
     cursor = Cursor(data)
 
@@ -69,18 +69,16 @@ def read_metadata(data: bytes) -> Metadata:
     [file_version] = cursor.read("H")
     if file_version not in _FILE_VERSIONS:
         raise BakeError(f"is metadata of file version {file_version}; gpubake reads 1 and 5")
-    if not (version := string()):
-        raise BakeError("is damaged: its version is empty")
+    require(version := string(), "its version is empty")
     sections: Sections = {}
     for _ in range(cursor.read("H")[0]):
-        if (name := string()) in sections:
-            raise BakeError(f"is damaged: it has the section {name!r} twice")
+        name = string()
+        require(name not in sections, f"it has the section {name!r} twice")
         records = sections[name] = []
         for _ in range(cursor.count()):
             start = cursor.at
             records.append([string() for _ in range(cursor.count())])
             if not _is_whole(name, len(records[-1]), file_version):
                 raise BakeError(f"is damaged: the {name} record at byte {start} has {len(records[-1])} parts")
-    if cursor.at != len(data):
-        raise BakeError(f"is damaged: its sections end at byte {cursor.at} of {len(data)}")
+    cursor.finish()
     return Metadata(file_version, version, sections)

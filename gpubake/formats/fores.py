@@ -8,6 +8,7 @@ from typing import BinaryIO
 import deflate
 
 from gpubake.errors import BakeError
+from gpubake.formats.cursor import require
 from gpubake.formats.fnv import BASIS, fnv, fnv_each
 from gpubake.formats.pack import Data, Entry, Member, check_paths, check_sizes
 
@@ -55,11 +56,6 @@ def write(file: BinaryIO, members: Iterable[Member], level: int, gain: int) -> N
     file.write(header + struct.pack("<Q", fnv(header)))
 
 
-def _require(condition: object, fault: str) -> None:
-    if not condition:
-        raise BakeError(f"is damaged: {fault}")
-
-
 def unpack(data: Data, entry: Entry) -> bytes:
     check_sizes(entry)
     content = stored = data[entry.offset : entry.offset + entry.stored]
@@ -67,38 +63,38 @@ def unpack(data: Data, entry: Entry) -> bytes:
         with suppress(deflate.DeflateError):
             content = deflate.zlib_decompress(stored, entry.size)
         ends_there = content is not stored and deflate.adler32(content) == int.from_bytes(stored[-4:])
-        _require(ends_there, f"{entry.path} is not one whole zlib stream")
-    _require(len(content) == entry.size, f"{entry.path} does not have its {entry.size} bytes")
+        require(ends_there, f"{entry.path} is not one whole zlib stream")
+    require(len(content) == entry.size, f"{entry.path} does not have its {entry.size} bytes")
     return content
 
 
 def read_entries(data: Data) -> list[Entry]:
     """Checks all that the engine does when it mounts a pack."""
-    _require(len(data) >= _START and data[:4] == SIGNATURE, "it does not start with a whole header")
+    require(len(data) >= _START and data[:4] == SIGNATURE, "it does not start with a whole header")
     _, major, minor, _, at, stored, size, codec, count, start, payloads, content_hash = _HEADER.unpack_from(data)
-    _require(
+    require(
         fnv(data[: _HEADER.size]) == int.from_bytes(data[_HEADER.size : _START], "little"), "the header's hash is wrong"
     )
     if (major, minor) != (2, 0):
         raise BakeError(f"is a pack of version {major}.{minor}; gpubake reads 2.0")
-    _require(
+    require(
         (start, at, len(data)) == (_START, start + payloads, at + stored), "it is cut short, or its parts misplaced"
     )
-    _require(codec < 2 and count * _ENTRY.size <= size, "the catalog has an unknown codec, or too few bytes")
+    require(codec < 2 and count * _ENTRY.size <= size, "the catalog has an unknown codec, or too few bytes")
     catalog, entries = unpack(data, Entry("the catalog", at, stored, size, bool(codec), 0)), list[Entry]()
     room = size - count * _ENTRY.size
     for path_at, length, offset, stored, own_size, codec, holder, check in _ENTRY.iter_unpack(catalog[: size - room]):
         number, room = len(entries), room - length
-        _require(
+        require(
             count * _ENTRY.size <= path_at <= size - length and room >= 0, f"the path of entry {number} is misplaced"
         )
-        _require(
+        require(
             codec < 2 and not holder and _START <= offset <= at - stored, f"the bytes of entry {number} are misplaced"
         )
         path = catalog[path_at : path_at + length].decode("utf-8", "surrogateescape")
         entries.append(Entry(path, offset, stored, own_size, bool(codec), check))
     check_paths([entry.path for entry in entries])
-    _require(_content_hash(entries) == content_hash, "the content hash is wrong")
+    require(_content_hash(entries) == content_hash, "the content hash is wrong")
     return entries
 
 
@@ -108,5 +104,5 @@ def check_whole(data: Data) -> dict[str, str]:
     state = BASIS
     for at in range(_START, len(data), _CHUNK):
         state = fnv(data[at : at + _CHUNK], state)
-    _require(state == pack_hash, "the pack's hash is wrong")
+    require(state == pack_hash, "the pack's hash is wrong")
     return {"packHash": f"{pack_hash:016x}", "contentHash": f"{content_hash:016x}"}

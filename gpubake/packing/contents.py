@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubake.errors import BakeError, ConfigError
+from gpubake.errors import BakeError, ConfigError, within
 from gpubake.formats.pack import MAX_FILE, check_paths
 from gpubake.pipeline.disk import NOT_A_FILE, list_tree
 from gpubake.project.model import Project
@@ -40,10 +40,8 @@ def _files_for(project: Project, pack: str, side: str) -> dict[str, int]:
     if not found:
         raise BakeError(f"{root}: the pack {pack} has no files for the {side}, and the game takes no empty pack")
     sizes = {path.partition("/")[2]: found[path][0] for path in sorted(found)}
-    try:
+    with within(str(root)):
         check_paths(list(sizes))
-    except BakeError as error:
-        raise BakeError(f"{root}: {error}") from None
     return sizes
 
 

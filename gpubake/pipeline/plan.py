@@ -81,10 +81,8 @@ def make_plan(project: Project, roster: Roster, mounts: Mounts) -> Plan:
     for name, make in roster.classes.items():
         settings = project.settings.copy(make.defaults)
         bakers[name] = (baker := make(settings)), Recipe(baker, settings)
-    plan, blocked = (
-        Plan(roster._replace(duties=[], unbaked=[*roster.unbaked]), [], [], [], mounts),
-        dict[str, list[str]](),
-    )
+    plan = Plan(roster._replace(duties=[], unbaked=[*roster.unbaked]), [], [], [], mounts)
+    blocked: dict[str, list[str]] = {}
     for duty in roster.duties:
         files = PackFiles([])
         try:

@@ -2,10 +2,9 @@
 
 import posixpath
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 from gpubake.bakers.reader import Reader
-from gpubake.errors import BakeError
+from gpubake.errors import BakeError, within
 from gpubake.formats import frm
 from gpubake.formats.art import decode_art
 from gpubake.formats.fofrm import Direction, Reference, parse_fofrm
@@ -36,15 +35,6 @@ _ANIMATIONS: dict[str, Callable[[bytes, str, int], Sprite]] = {  # from the data
 _READABLE = (*_STILLS, *_ANIMATIONS, "frm", "fr0", "fofrm")
 
 
-@contextmanager
-def _inside(place: str) -> Iterator[None]:
-    """Name a file that the job's own source led to."""
-    try:
-        yield
-    except BakeError as error:
-        raise BakeError(f"{place}: {error}") from None
-
-
 def _load_frm(name: str, reader: Reader, directions: int) -> Sprite:
     data = reader.read(name)
     if extension(name) == "frm":
@@ -54,7 +44,7 @@ def _load_frm(name: str, reader: Reader, directions: int) -> Sprite:
         for direction in range(1, frm.DIRECTIONS):
             wanted = f"{name[:-1]}{direction}"
             if sibling := reader.find(wanted, f"{name[:-3]}fr{direction}", f"{name[:-3]}FR{direction}"):
-                with _inside(sibling):
+                with within(sibling):
                     tracks.append(frm.read_track(reader.read(sibling), direction))
             elif direction == 1:
                 break
@@ -62,7 +52,7 @@ def _load_frm(name: str, reader: Reader, directions: int) -> Sprite:
                 raise BakeError(f"{wanted} is missing; a set needs FR0 alone, or all of FR0 to FR5")
     palette = None
     if pal := reader.find(f"{name[:-3]}pal", f"{name[:-3]}PAL"):
-        with _inside(pal):
+        with within(pal):
             palette = frm.decode_pal(reader.read(pal))
     return frm.assemble(frm.spread(tracks, directions), palette)
 
@@ -117,7 +107,7 @@ class _Loader:
     def _flatten(self, name: str, direction: Direction) -> Iterator[Frame]:
         """Of each child, the frames of its first direction; its own offset is dropped."""
         for reference in direction.references:
-            with _inside(f"line {reference.line}: {reference.name}"):
+            with within(f"line {reference.line}: {reference.name}"):
                 child = self.load(*self._resolve(name, reference))
                 if any(isinstance(frame, int) for frame in child.directions[0]):
                     raise BakeError("repeats a frame, which the engine does not allow in a part of a FOFRM")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.errors import BakeError
+from gpubake.errors import BakeError, within
 from gpubake.formats.model_mesh import Floats
 from gpubake.formats.ozz import MAX_TIMES, MAX_VALUE, ROTATION, Keys, dot, normalized
 from gpubake.kernels.bounds.pose import MOST_TERMS, slerp_weights
@@ -79,11 +79,8 @@ def read_clips(answer: Any, ids: Sequence[int], names: Sequence[str]) -> dict[by
             raise BakeError(
                 f"its clips {clips[key].name!r} and {own[0]!r} have one name, as letter case does not count"
             )
-        try:
-            with np.errstate(all="ignore"):
-                clips[key] = _read_clip(own, numbers, names)
-        except BakeError as error:
-            raise BakeError(f"its clip {own[0]!r}: {error}") from None
+        with within(f"its clip {own[0]!r}"), np.errstate(all="ignore"):
+            clips[key] = _read_clip(own, numbers, names)
     return clips
 
 

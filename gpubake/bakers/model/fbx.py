@@ -14,7 +14,7 @@ from gpubake.bakers.model.libraries import folder_of
 from gpubake.errors import BakeError
 
 MAX_BYTES = 1 << 30
-SECONDS, SECONDS_A_MEGABYTE = 60.0, 1.0  # that a file may take: the second alone is some 200 times the usual
+SECONDS, SECONDS_A_MEGABYTE = 60.0, 1.0  # that a file may take
 
 _WORKER = Path(__file__).with_name("fbx_worker.py")
 _LIFETIME = 48 << 20  # bytes of answers and of files, after which a worker is replaced, as it frees nothing
@@ -72,9 +72,8 @@ class Parsers:
         weakref.finalize(self, _close_all, self._idle)
 
     def prepare(self) -> None:
-        """Start one, if none is waiting."""
-        if not self._idle:
-            self._idle.append(_Worker())
+        """Start one before there is a file for it."""
+        self._idle.append(_Worker())
 
     def _take(self) -> _Worker:
         try:

@@ -29,10 +29,8 @@ def _own(thing: Any) -> Any:
     return thing
 
 
-def _get(thing: Any, *names: str) -> Any:
-    for name in names:
-        thing = _own(getattr(thing, name))
-    return thing
+def _get(thing: Any, name: str) -> Any:
+    return _own(getattr(thing, name))
 
 
 def _each(thing: Any, name: str) -> list[Any]:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from gpubake.bakers.model.rows import distinct_rows
 from gpubake.bakers.model.scene import Scene, Skin, Surface, attribute, single
-from gpubake.errors import BakeError
+from gpubake.errors import BakeError, within
 from gpubake.formats.model_mesh import Mesh, Node, encode_model_mesh, vertex_type
 from gpubake.project.profile import Limits
 
@@ -30,9 +30,8 @@ def _corner_vertices(skin: Skin, surface: Surface) -> NDArray[np.void]:
         if name in surface.attributes:
             values, value_of = attribute(surface.attributes, name, size)
             used = value_of[surface.corners]
-            vertices[name] = (_colors(values, used) if name == "color" else single(values, f"the {name}", used)).take(
-                used, 0
-            )
+            checked = _colors(values, used) if name == "color" else single(values, f"the {name}", used)
+            vertices[name] = checked.take(used, 0)
     if "uv" in surface.attributes:
         vertices["uv"][:, 1] = 1 - vertices["uv"][:, 1]
         vertices["base_uv"] = vertices["uv"]
@@ -55,10 +54,8 @@ def encode_scene(scene: Scene, surfaces: dict[int, Surface], limits: Limits) -> 
     meshes, indexed, size = {}, {}, 0
     for number, skin in scene.skins.items():
         if id(surface := surfaces[number]) not in indexed:  # nodes may share a mesh
-            try:
+            with within(f"the mesh {scene.names[number]!r}"):
                 indexed[id(surface)] = _indexed(skin, surface, limits)
-            except BakeError as error:
-                raise BakeError(f"the mesh {scene.names[number]!r}: {error}") from None
         meshes[number] = mesh = Mesh(*indexed[id(surface)], skin.texture, skin.bones, skin.offsets)
         if (size := size + mesh.vertices.nbytes + mesh.indices.nbytes) > MAX_BYTES:
             raise BakeError(f"its baked meshes would be past the limit of {MAX_BYTES:,} bytes")

@@ -2,13 +2,14 @@
 
 import struct
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from gpubake.bakers.model.clips import Clip, smooth_keys, stepped_keys
 from gpubake.bakers.model.skeleton import Joints, Path
 from gpubake.bakers.model.sources import Memo, Source
-from gpubake.errors import BakeError
+from gpubake.errors import BakeError, within
 from gpubake.formats import ozz, rig
 from gpubake.formats.fnv import fnv
 from gpubake.formats.rig import Archive, Binding, Remap
@@ -83,9 +84,7 @@ def build_rig(
     made_from = _sign("ozz base source", _text(model.path), _COUNT(len(joints.base)), *nodes, _COUNT(base.signature))
     archives = [Archive(rig.SKELETON, made_from, name, rig.SKELETON_NAME, ozz.encode_skeleton(skeleton)), base]
     for source, clip in clips:
-        try:
+        with within(f"the clip {clip.name!r} of {source.path}"):
             key = signature, source, clip.name, nearest
-            archives += memo.get(key, lambda: _clip_archives(joints, source, clip, nearest))  # noqa: B023
-        except BakeError as error:
-            raise BakeError(f"the clip {clip.name!r} of {source.path}: {error}") from None
+            archives += memo.get(key, partial(_clip_archives, joints, source, clip, nearest))
     return rig.encode_rig(signature, _POLICIES[nearest], archives, bindings)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.bakers.model.triangles import Corners, triangulate
-from gpubake.errors import BakeError
+from gpubake.errors import BakeError, within
 from gpubake.formats.model_mesh import MAX_DEPTH, MAX_NODES, Floats
 from gpubake.project.profile import Limits
 
@@ -49,10 +49,9 @@ def single(values: NDArray[np.float64], what: str, used: Any = ...) -> Floats:
     if not abs(values).max(initial=0) <= _LARGEST:
         values, given = np.zeros_like(values), values
         values[used] = given[used]
-    if not abs(values).max(initial=0) <= _LARGEST:
-        where = np.argwhere(~(abs(values) <= _LARGEST))[0].tolist()
-        place = ", component ".join(map(str, where))
-        raise BakeError(f"{what} {place} is {values[tuple(where)]:g}, which is no finite 32-bit float")
+        if len(wrong := np.argwhere(~(abs(values) <= _LARGEST))):
+            place = ", component ".join(map(str, wrong[0]))
+            raise BakeError(f"{what} {place} is {values[tuple(wrong[0])]:g}, which is no finite 32-bit float")
     return values.astype(np.float32)
 
 
@@ -104,9 +103,8 @@ def _read_mesh(mesh: dict[str, Any], limits: Limits) -> tuple[Skin, Surface] | N
         weights = np.zeros(slots.shape, np.float32)
         weights[:, 0] = 1
     matrices = _matrices(np.frombuffer(offsets).reshape(-1, 12), "the bind matrix of bone")
-    return Skin(positions[points], slots, weights, bones, matrices, ""), Surface(
-        corners, (np.cumsum(drawn) - 1)[used], mesh
-    )
+    surface = Surface(corners, (np.cumsum(drawn) - 1)[used], mesh)
+    return Skin(positions[points], slots, weights, bones, matrices, ""), surface
 
 
 def _check_tree(nodes: list[Any]) -> None:
@@ -138,7 +136,7 @@ def read_scene(answer: tuple[Any, ...], limits: Limits) -> tuple[Scene, dict[int
     scene, surfaces = Scene(names, parents, matrices[0], matrices[1], {}), {}
     mirrored = np.linalg.det(np.nan_to_num(columns[:, 3, :9]).reshape(-1, 3, 3)) < 0
     for number, (name, _, _, mesh, texture, _) in enumerate(nodes):
-        try:
+        with within(f"the mesh {name!r}"):
             if mesh >= 0 and mesh not in read:
                 read[mesh] = _read_mesh(meshes[mesh], limits)
             if not (found := read.get(mesh)):
@@ -147,8 +145,6 @@ def read_scene(answer: tuple[Any, ...], limits: Limits) -> tuple[Scene, dict[int
                 raise BakeError(
                     "it is mirrored by a negative scale, so it would be lit from inside; freeze its transform"
                 )
-        except BakeError as error:
-            raise BakeError(f"the mesh {name!r}: {error}") from None
         skin, surfaces[number] = found
         scene.skins[number] = skin._replace(
             bones=[name if bone is None else bone for bone in skin.bones] or [""],

@@ -33,9 +33,8 @@ def transformed(matrices: Floats, points: Floats) -> Floats:
 def shown_nodes(source: Source, hidden: Collection[str]) -> tuple[int, ...]:
     """Those whose meshes are not hidden; but all if that leaves none, so that there is still a size."""
     scene = source.scene
-    return tuple(node for node in scene.skins if "" not in hidden and scene.names[node] not in hidden) or (
-        *scene.skins,
-    )
+    shown = tuple(node for node in scene.skins if "" not in hidden and scene.names[node] not in hidden)
+    return shown or tuple(scene.skins)
 
 
 def skin_shape(source: Source, shown: Sequence[int], precise: bool, moving: bool) -> Shape:
