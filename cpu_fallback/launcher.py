@@ -33,12 +33,13 @@ def _load(body: Body, on_compile: Callable[[], None], memory: Any, arguments: An
                 body(item, team, fields)
             return 0
 
+        def kind_of(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return types.BaseTuple.from_types([*map(kind_of, value)], type(value))
+            return types.CPointer(kind.dtype) if isinstance(kind := typeof(value), types.Array) else kind
+
         register()
-        *fields, scratch = (
-            types.CPointer(kind.dtype) if isinstance(kind, types.Array) else kind
-            for kind in map(typeof, (*arguments, memory))
-        )
-        args = types.CPointer(types.BaseTuple.from_types(fields, type(arguments)))
+        scratch, args = kind_of(memory), types.CPointer(kind_of(arguments))
         signature = types.int64(types.int64, types.CPointer(types.int64), scratch, args)
         compiled = cfunc(signature, error_model="numpy")(entry)
         return compiled.inspect_llvm(), compiled.native_name.removeprefix("cfunc.")
@@ -48,7 +49,9 @@ def _load(body: Body, on_compile: Callable[[], None], memory: Any, arguments: An
     return load(body, source_digest().encode(), build, ctypes.c_int32, pointer, pointer, ctypes.c_int64, *[pointer] * 3)
 
 
-def _word(field: Any) -> bytes:
+def _words(field: Any) -> bytes:
+    if isinstance(field, tuple):
+        return b"".join(map(_words, field))
     if isinstance(field, float):
         return struct.pack("d", field)
     return struct.pack("q", field if isinstance(field, int) else address(field))
@@ -84,7 +87,7 @@ class Cpu:
             if body not in _loaded:
                 _loaded[body] = _load(body, self._on_compile, scratch, args)
         result, error, board = (ctypes.byref(ctypes.c_int64()) for _ in range(3))
-        if _loaded[body](result, error, items, board, address(scratch), b"".join(map(_word, args))):
+        if _loaded[body](result, error, items, board, address(scratch), _words(args)):
             raise RuntimeError(f"the kernel {body.__name__} raised an exception")
 
     def wait(self) -> None:

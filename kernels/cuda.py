@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from gpubake.errors import ConfigError
 from gpubake.kernels import triples
 from gpubake.kernels.device import Body
-from gpubake.kernels.dsl import Team, barrier, lower, register, source_digest, tail
+from gpubake.kernels.dsl import Team, barrier, lower, prefetch, register, source_digest, tail
 
 vars(np).setdefault("row_stack", lambda rows: np.vstack(rows))  # numba-cuda 0.30 needs what NumPy 2.5 removed
 
@@ -28,8 +28,11 @@ LANES = 32
 SIMULATED = bool(config.ENABLE_CUDASIM)
 
 if not SIMULATED:
+    from numba.cuda import extending
     from numba.cuda.core import event
     from numba.cuda.cudadrv import nvvm
+
+    from gpubake.kernels.quad_code import register_quads
 
     # A fused multiply-add rounds once, the CPU twice. `cuda.jit` has no switch for it, and link-time optimisation
     # would fuse again, so that is turned off below.
@@ -38,6 +41,8 @@ if not SIMULATED:
     lower(barrier, "cuda", lambda: cuda.syncthreads())
     for primitive in triples.PRIMITIVES:
         lower(primitive, "cuda", primitive)
+    lower(prefetch, "cuda", prefetch)
+    register_quads(extending)
 
 
 @cache

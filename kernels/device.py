@@ -37,7 +37,7 @@ class Device(Protocol):
     def launch(self, body: Body, items: int, scratch: Any, teams: int, args: tuple[Any, ...]) -> None:
         """Run `body(item, team, args)` for every item. The teams divide the array `scratch` evenly.
 
-        `args` is a named tuple of flat arrays, integers and floats, of the same types in every launch of a body.
+        `args` is a named tuple of flat arrays, integers, floats and such tuples, of the same types in every launch.
         """
 
     def wait(self) -> None:

@@ -5,9 +5,10 @@ CPU. Every lane must reach every barrier, so a function that takes a team is cal
 arguments. The Python bodies of the primitives are what the CUDA simulator runs.
 """
 
+import math
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
@@ -62,8 +63,39 @@ def tail(memory: _Memory, start: int) -> _Memory:
     return cast(_Memory, (cast(Any, memory) if view.format == "f" else view)[start:])
 
 
+def as_floats(memory: Any) -> Floats:
+    """The memory from a `tail`, taken for 32-bit floats."""
+    import numpy as np
+
+    return np.frombuffer(memory, np.float32)
+
+
+def as_ints(memory: Any) -> Ints:
+    """The same for 32-bit integers."""
+    return memoryview(memory).cast("B").cast("i")
+
+
+def prefetch(memory: Any) -> None:
+    """A hint that the memory from a `tail` will soon be read."""
+
+
+def root(value: Any) -> Any:
+    """The square root of a 32-bit float."""
+    return type(value)(math.sqrt(value))
+
+
+def bit(place: int) -> int:
+    """In a signed word of 64 bits."""
+    return 1 << place if place < 63 else -1 << 63
+
+
+def lowest_bit(word: int) -> int:
+    """Its place. `word` is not 0."""
+    return (word & -word).bit_length() - 1
+
+
 def popcount(word: int) -> int:
-    return word.bit_count()
+    return (word & (1 << 64) - 1).bit_count()
 
 
 def barrier() -> None:
@@ -73,6 +105,7 @@ def barrier() -> None:
 
 @cache
 def _lower_primitives() -> None:
+    from llvmlite import ir
     from numba import types
     from numba.extending import intrinsic
 
@@ -85,12 +118,37 @@ def _lower_primitives() -> None:
 
         return types.CPointer(memory.dtype)(memory, types.int64), emit
 
-    def count_bits(_: Any, word: Any) -> Any:
-        return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
+    def instruction(result: Any, emit: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
+        """`emit` takes an LLVM builder and the one argument, of which an integer has 64 bits."""
 
-    pointer, ctpop = intrinsic(pointer_into), intrinsic(count_bits)
+        def typed(_: Any, kind: Any) -> Any:
+            kind = types.int64 if isinstance(kind, types.Integer) else kind
+            return result(kind), lambda _, builder, __, values: emit(builder, values[0])
+
+        call = intrinsic(typed)
+        return lambda value: call(value)
+
+    def fetch(builder: Any, memory: Any) -> Any:
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", (), kind)
+        builder.call(function, [builder.bitcast(memory, byte), word(0), word(3), word(1)])
+        return word(0)
+
+    def square_root(builder: Any, value: Any) -> Any:
+        return builder.call(builder.module.declare_intrinsic("llvm.sqrt", [ir.FloatType()]), [value])
+
+    pointer = intrinsic(pointer_into)
     lower(tail, "generic", lambda memory, start: pointer(memory, start))
-    lower(popcount, "generic", lambda word: ctpop(word))
+    for view, kind, element in ((as_floats, types.float32, ir.FloatType()), (as_ints, types.int32, ir.IntType(32))):
+        recast = partial(lambda to, builder, memory: builder.bitcast(memory, to.as_pointer()), element)
+        lower(view, "generic", instruction(types.CPointer(kind), recast))
+    lower(bit, "generic", lambda place: 1 << place)
+    lower(lowest_bit, "generic", instruction(types.int64, lambda builder, word: builder.cttz(word, ir.IntType(1)(1))))
+    lower(popcount, "generic", instruction(types.int64, ir.IRBuilder.ctpop))
+    lower(root, "cuda", lambda value: math.sqrt(value))
+    lower(root, "cpu", instruction(types.float32, square_root))  # Numba's own would need the C library
+    lower(prefetch, "cpu", instruction(types.int32, fetch))
     lower(barrier, "cpu", lambda: None)
 
 

@@ -1,0 +1,72 @@
+"""Kernels whose lanes work alone, each on an element of its own, and what spreads them over threads or launches."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor, wait
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpubake.kernels.device import Body, Device
+from gpubake.kernels.dsl import Ints, Team, device, tail
+
+GROUP = 32
+"""Elements in an item: one for each lane of a warp."""
+
+_GPU_GRAINS = 512  # in a launch; more, and a slow card would near the 2 s after which Windows resets it
+
+
+class _Work(NamedTuple):
+    first: int
+    end: int
+    words: int  # of scratch, for each lane
+    args: Any
+
+
+def per_lane(task: Callable[[int, Ints, Any], None]) -> Body:
+    """Make a body of `task(element, scratch, args)`. The scratch is the lane's own, and 16 bytes aligned."""
+    device(task)
+
+    def body(item: int, team: Team, work: _Work) -> None:
+        own, first = tail(team.scratch, team.lane * work.words), work.first + item * GROUP
+        for element in range(first + team.lane, min(first + GROUP, work.end), team.lanes):
+            task(element, own, work.args)
+
+    body.__name__ = body.__qualname__ = task.__name__
+    return device(body)
+
+
+class Runner(NamedTuple):
+    """Runs `per_lane` kernels on a device that is reserved."""
+
+    device: Device
+    memory: int  # as `reserve` gave it
+    pool: Executor
+    check_cancel: Callable[[], None] = lambda: None
+
+    def _launch(self, body: Body, work: _Work) -> None:
+        self.check_cancel()
+        items, words = -((work.first - work.end) // GROUP), work.words * self.device.lanes
+        teams = max(min(items, self.device.teams, self.memory // 4 // (8 * words)), 1)
+        self.device.launch(body, items, self.device.empty(teams * words, np.int64), teams, work)
+        self.device.wait()
+
+    def run(
+        self,
+        body: Body,
+        count: int,
+        args: Any,
+        grain: int,
+        words: int = 2,
+        done: Callable[[int], None] = lambda _: None,
+    ) -> None:
+        """`grain` elements should take a core some 10 ms. `done` is told, on this thread, how many are finished."""
+        is_cpu = self.device.lanes == 1
+        step = max(grain, 1) if is_cpu else -(-max(grain * _GPU_GRAINS, 1) // GROUP) * GROUP
+        shares = [_Work(first, min(first + step, count), words + words % 2, args) for first in range(0, count, step)]
+        futures = [self.pool.submit(self._launch, body, work) for work in shares] if is_cpu and shares[1:] else []
+        try:
+            for at, work in enumerate(shares):
+                futures[at].result() if futures else self._launch(body, work)
+                done(work.end)
+        finally:
+            wait([future for future in futures if not future.cancel()])
