@@ -1,0 +1,155 @@
+"""What a vertex takes from the triangles round it: normals, tangents and curvature. A lane takes one vertex."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpubake.kernels.dsl import Ints, as_floats, device, root, tail
+from gpubake.kernels.lanes import per_lane
+from gpubake.kernels.maps.layout import Shell
+from gpubake.kernels.maps.space import (
+    HALF,
+    NOWHERE,
+    ONE,
+    TINY,
+    ZERO,
+    Vector,
+    add,
+    angle,
+    cross,
+    dot,
+    get,
+    put,
+    scale,
+    sub,
+    unit,
+)
+
+_MOST = 256  # triangles that a normal is made from; of more, some are taken evenly
+WORDS = 3 * _MOST
+
+_CREASE = np.float32(0.49)  # the cosine of a little over 60 degrees, so that a hexagon does not hang on rounding
+_LEAST_LEAN = np.float32(0.05)
+_SLIVER = np.float32(1e-10)  # a sine, squared
+_UP = ZERO, ZERO, ONE
+_QUARTER, _EIGHTH = np.float32(0.25), np.float32(0.125)
+
+
+class Fans(NamedTuple):
+    """The corners of a shell, sorted into groups."""
+
+    shell: Shell
+    starts: Any  # int32: of each group in `corners`, and the last's end
+    corners: Any  # int32
+    given: Any  # float32: what the kernel says
+    out: Any  # float32
+
+
+@device
+def _edges(shell: Shell, corner: int) -> tuple[Vector, Vector]:
+    """To the next corner of its triangle, and to the one before."""
+    first, points, vertices = corner - corner % 3, shell.points, shell.vertices
+    own = get(points, vertices[corner])
+    return sub(get(points, vertices[first + (corner + 1) % 3]), own), sub(
+        get(points, vertices[first + (corner + 2) % 3]), own
+    )
+
+
+@device
+def _facing(one: Vector, other: Vector) -> Vector:
+    return unit(cross(unit(one, NOWHERE), unit(other, NOWHERE)), NOWHERE)
+
+
+@device
+def _flattened(a: Vector, normal: Vector) -> Vector:
+    return sub(a, scale(normal, dot(a, normal)))
+
+
+@per_lane
+def complete_normals(vertex: int, own: Ints, fans: Fans) -> None:
+    """Make the shell's normals unit. One that is 0 becomes the mean, by angle, of the faces within 60 degrees."""
+    first, end, normals, faces = fans.starts[vertex], fans.starts[vertex + 1], fans.shell.normals, as_floats(own)
+    step, count = (end - first + _MOST - 1) // _MOST, 0
+    for at in range(first, end):
+        corner = fans.corners[at]
+        normal = unit(get(normals, corner), NOWHERE)
+        if dot(normal, normal) == ZERO:
+            while first + count * step < end:
+                one, other = _edges(fans.shell, fans.corners[first + count * step])
+                put(faces, 2 * count, _facing(one, other))
+                faces[6 * count + 3] = angle(one, other)
+                count += 1
+            if step == 1:
+                facing = get(faces, 2 * (at - first))
+            else:
+                one, other = _edges(fans.shell, corner)
+                facing = _facing(one, other)
+            least = _CREASE * dot(facing, facing)  # with no area of its own, it takes them all
+            for face in range(count):
+                if dot(facing, get(faces, 2 * face)) >= least:
+                    normal = add(normal, scale(get(faces, 2 * face), faces[6 * face + 3]))
+            normal = unit(normal, unit(facing, _UP))
+        put(normals, corner, normal)
+
+
+@per_lane
+def average_normals(vertex: int, _: Ints, fans: Fans) -> None:
+    """For each corner, the mean normal at its position. Where that would not point outwards, as on a card, its own."""
+    first, end, total, weight = fans.starts[vertex], fans.starts[vertex + 1], NOWHERE, ZERO
+    for at in range(first, end):
+        one, other = _edges(fans.shell, fans.corners[at])
+        spread = angle(one, other)
+        total, weight = add(total, scale(get(fans.shell.normals, fans.corners[at]), spread)), weight + spread
+    for at in range(first, end):
+        normal = get(fans.shell.normals, fans.corners[at])
+        put(fans.out, fans.corners[at], unit(total, normal) if dot(total, normal) > _LEAST_LEAN * weight else normal)
+
+
+@per_lane
+def make_tangents(group: int, _: Ints, fans: Fans) -> None:
+    """MikkTSpace's (Mikkelsen, 2008), for corners that share one. `given` is each corner's u and v."""
+    first, end, total = fans.starts[group], fans.starts[group + 1], NOWHERE
+    for at in range(first, end):
+        corner = fans.corners[at]
+        (one, other), normal, uvs = _edges(fans.shell, corner), get(fans.shell.normals, corner), tail(fans.given, 0)
+        own, next_, last = (
+            2 * corner,
+            2 * (corner - corner % 3 + (corner + 1) % 3),
+            2 * (corner - corner % 3 + (corner + 2) % 3),
+        )
+        u1, v1, u2, v2 = (
+            uvs[next_] - uvs[own],
+            uvs[next_ + 1] - uvs[own + 1],
+            uvs[last] - uvs[own],
+            uvs[last + 1] - uvs[own + 1],
+        )
+        area = u1 * v2 - u2 * v1
+        if area != ZERO:
+            along = unit(_flattened(unit(sub(scale(one, v2), scale(other, v1)), NOWHERE), normal), NOWHERE)
+            spread = angle(_flattened(one, normal), _flattened(other, normal))
+            total = add(total, scale(along, spread if area > ZERO else -spread))
+    for at in range(first, end):
+        put(fans.out, fans.corners[at], unit(total, NOWHERE))
+
+
+@per_lane
+def measure_curvature(vertex: int, _: Ints, fans: Fans) -> None:
+    """The cotangent Laplacian over the mixed Voronoi area (Meyer et al., 2003). Convex is positive."""
+    pull, outwards, area = NOWHERE, NOWHERE, ZERO
+    for at in range(fans.starts[vertex], fans.starts[vertex + 1]):
+        one, other = _edges(fans.shell, fans.corners[at])
+        facing, first, second, both = cross(one, other), dot(one, one), dot(other, other), dot(one, other)
+        square = dot(facing, facing)
+        if not (square > _SLIVER * first * second and square > TINY):
+            continue
+        doubled = root(square)
+        across_one, across_other = (second - both) / doubled, (first - both) / doubled  # cotangents
+        pull, outwards = add(pull, add(scale(one, across_one), scale(other, across_other))), add(outwards, facing)
+        if both < ZERO:
+            area += doubled * _QUARTER
+        elif across_one < ZERO or across_other < ZERO:
+            area += doubled * _EIGHTH
+        else:
+            area += (first * across_one + second * across_other) * _EIGHTH
+    size = root(dot(pull, pull)) * HALF * HALF / area if area > ZERO else ZERO
+    fans.out[vertex] = -size if dot(pull, outwards) > ZERO else size

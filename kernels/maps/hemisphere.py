@@ -1,0 +1,218 @@
+"""Traces up to 64 rays from one origin together, each a bit in a word.
+
+Seen along an axis from that origin, a box fills a range of angles, and a ray meets the box only if it is in that range
+for all three axes. So the rays are sorted into tables by angle, and six look-ups say which of them enter a box. Where
+few rays are left, each has the usual slab test. A leaf's triangles are set up once for all its rays.
+
+On 585,600 triangles, tables made it 1.3 times as fast as slab tests alone, and tables alone were half as fast.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gpubake.kernels.dsl import Floats, Ints, as_floats, as_ints, bit, device, lowest_bit, popcount, prefetch, tail
+from gpubake.kernels.maps.layout import LEAF, LINKS, NODE, SIZES, TOLERANCE, Tree
+from gpubake.kernels.maps.meet import box_gaps, box_spans, boxes_from, edge_planes, triangles_from, vectors_at
+from gpubake.kernels.maps.search import NUDGE
+from gpubake.kernels.maps.space import ONE, ZERO, Vector, add, dot, get, scale
+from gpubake.kernels.quads import Quad, bits, greatest, least, load, part, quad, store, store_whole, where
+
+RAYS = 64
+
+_FEW = 4  # rays, up to which slab tests are quicker than the tables
+_AT_ONCE = 12  # entries taken off the stack together, so that the waits for their memory overlap
+_BINS = 128
+_TABLE = _BINS + 2
+_QUARTER, _THREE_QUARTERS, _TURN = np.float32(_BINS / 4), np.float32(3 * _BINS / 4), np.float32(_BINS)
+
+# The scratch, in words. There are RAYS floats for each of x, y and z, for 1 over each, and for how far the ray goes.
+_INVERSES, _LIMITS, _ANGLES, _TAKEN = 96, 192, 224, 236
+_TABLES = _TAKEN + 2 * _AT_ONCE
+STACK = _TABLES + 3 * _TABLE
+
+
+def scratch_words(depth: int) -> int:
+    """The stack stays sorted by depth, and holds at each no more than the children of one taking."""
+    return STACK + 2 * (4 * _AT_ONCE * depth + 1)
+
+
+@device
+def direction_of(own: Ints, ray: int) -> Vector:
+    parts = tail(as_floats(own), ray)
+    return parts[0], parts[RAYS], parts[2 * RAYS]
+
+
+@device
+def limit_of(own: Ints, ray: int) -> Any:
+    return as_floats(tail(own, _LIMITS))[ray]
+
+
+@device
+def _angles(x: Quad, y: Quad) -> Quad:
+    """From 0 to _BINS, anticlockwise, along a diamond."""
+    share = y / (abs(x) + abs(y) + NUDGE) * _QUARTER
+    return where(x < ZERO, abs(share - _THREE_QUARTERS), share + _QUARTER)
+
+
+@device
+def _sort_by_angle(own: Ints, count: int) -> None:
+    """An entry of a table holds the rays in all bins before it."""
+    floats, angles, tables = as_floats(own), as_ints(tail(own, _ANGLES)), tail(own, _TABLES)
+    for at in range(3 * _TABLE):
+        tables[at] = 0
+    for group in range(count + 3 >> 2):
+        x, y, z = load(floats, group), load(floats, RAYS // 4 + group), load(floats, RAYS // 2 + group)
+        store_whole(angles, 0, _angles(x, y))
+        store_whole(angles, 1, _angles(y, z))
+        store_whole(angles, 2, _angles(z, x))
+        for place in range(4):
+            for plane in range(3):
+                tables[plane * _TABLE + 1 + angles[4 * plane + place]] |= bit(4 * group + place)
+    first = second = third = 0
+    for at in range(_TABLE):
+        first, second, third = first | tables[at], second | tables[_TABLE + at], third | tables[2 * _TABLE + at]
+        tables[at], tables[_TABLE + at], tables[2 * _TABLE + at] = first, second, third
+
+
+@device
+def aim(own: Ints, pattern: Floats, step: int, count: int, axes: tuple[Vector, Vector, Vector], reach: Any) -> None:
+    """Take `count` directions from `pattern`, `step` apart, and turn them from x, y and z to `axes`."""
+    floats, ones, last = as_floats(own), quad(ONE, ONE, ONE, ONE), count - 1
+    for group in range(count + 3 >> 2):
+        a, b = get(pattern, step * 4 * group), get(pattern, step * min(4 * group + 1, last))
+        c, d = get(pattern, step * min(4 * group + 2, last)), get(pattern, step * min(4 * group + 3, last))
+        local = quad(a[0], b[0], c[0], d[0]), quad(a[1], b[1], c[1], d[1]), quad(a[2], b[2], c[2], d[2])
+        for axis in range(3):
+            turned = dot(local, (axes[0][axis], axes[1][axis], axes[2][axis]))
+            store(floats, axis * RAYS // 4 + group, turned)
+            store(floats, (3 + axis) * RAYS // 4 + group, ones / (turned + NUDGE))
+        store(floats, 6 * RAYS // 4 + group, ones * reach)
+    if count > _FEW:
+        _sort_by_angle(own, count)
+
+
+@device
+def _note_angles(x0: Quad, x1: Quad, y0: Quad, y1: Quad, angles_out: Ints) -> None:
+    """The first and the last bin that four rectangles reach."""
+    right, left, above, below = x0 > ZERO, x1 < ZERO, y0 > ZERO, y1 < ZERO
+    x, y, is_apart = where(right, x0, x1), where(above, y0, y1), right | left | above | below
+    first = _angles(where(above, x1, where(below, x0, x)), where(right, y0, where(left, y1, y)))
+    last = _angles(where(above, x0, where(below, x1, x)), where(right, y1, where(left, y0, y)))
+    store_whole(angles_out, 0, where(is_apart, first, ZERO))
+    store_whole(angles_out, 1, where(is_apart, last, _TURN))
+
+
+@device
+def _look_up(own: Ints, child: int, rays: int, near: int) -> int:
+    angles, tables = as_ints(tail(own, _ANGLES)), tail(own, _TABLES)
+    for plane in range(3):
+        first, last = angles[8 * plane + child], angles[8 * plane + 4 + child]
+        rays &= tables[plane * _TABLE + first] ^ tables[plane * _TABLE + last + 1] ^ last - first >> 63
+    return rays & -(near >> child & 1)
+
+
+@device
+def _enter_many(own: Ints, low: Vector, high: Vector, rays: int, reach: Any) -> tuple[int, int, int, int]:
+    angles, near = as_ints(tail(own, _ANGLES)), bits(box_gaps(low, high) <= reach * reach)
+    _note_angles(low[0], high[0], low[1], high[1], angles)
+    _note_angles(low[1], high[1], low[2], high[2], tail(angles, 8))
+    _note_angles(low[2], high[2], low[0], high[0], tail(angles, 16))
+    return (
+        _look_up(own, 0, rays, near),
+        _look_up(own, 1, rays, near),
+        _look_up(own, 2, rays, near),
+        _look_up(own, 3, rays, near),
+    )
+
+
+@device
+def _enter_few(own: Ints, low: Vector, high: Vector, rays: int) -> tuple[int, int, int, int]:
+    a = b = c = d = 0
+    while rays:
+        ray = lowest_bit(rays)
+        rays ^= bit(ray)
+        enters, leaves = box_spans(low, high, direction_of(tail(own, _INVERSES), ray))
+        met = bits(greatest(enters, ZERO) <= least(leaves, limit_of(own, ray)))
+        a, b = a | -(met & 1) & bit(ray), b | -(met >> 1 & 1) & bit(ray)
+        c, d = c | -(met >> 2 & 1) & bit(ray), d | -(met >> 3 & 1) & bit(ray)
+    return a, b, c, d
+
+
+@device
+def _strike(own: Ints, leaf: Floats, origin: Vector, up: Vector, rays: int) -> int:
+    """Shorten the rays that hit a leaf's triangles, and say which they are."""
+    (corner, facing), struck = triangles_from(leaf, origin), 0
+    if popcount(rays) > _FEW:  # as for the leaves round the origin, which often lie wholly below the horizon
+        rise = greatest(greatest(dot(vectors_at(leaf, 3), up), dot(vectors_at(leaf, 6), up)), ZERO)
+        if not bits(dot(corner, up) + rise * load(leaf, SIZES) > -TOLERANCE):
+            return 0
+    heights = dot(corner, facing)
+    signs = where(heights < ZERO, quad(-ONE, -ONE, -ONE, -ONE), ONE)
+    facing, heights = scale(facing, signs), abs(heights)
+    first, second, third = edge_planes(leaf, scale(corner, signs), facing)
+    while rays:
+        ray = lowest_bit(rays)
+        rays ^= bit(ray)
+        direction = direction_of(own, ray)
+        inside = least(least(dot(first, direction), dot(second, direction)), dot(third, direction)) >= -TOLERANCE
+        if not bits(inside & (heights > ZERO)):
+            continue
+        slopes, limit = dot(facing, direction), limit_of(own, ray)
+        hits = bits(inside & (heights > ZERO) & (slopes > ZERO))
+        while hits:
+            place = lowest_bit(hits)
+            hits &= hits - 1
+            distance = part(heights, place) / part(slopes, place)
+            if distance <= limit:
+                limit = as_floats(tail(own, _LIMITS))[ray] = distance
+                struck |= bit(ray)
+    return struck
+
+
+@device
+def trace(tree: Tree, own: Ints, count: int, origin: Vector, up: Vector, reach: Any, wants_nearest: bool) -> int:
+    """Follow the rays that `aim` made, all on the side of `up`, from the tree's first root.
+
+    Gives those that hit nothing. With `wants_nearest` it gives them all, and their limits are their distances.
+    """
+    stack, taken, alive = tail(own, STACK), tail(own, _TAKEN), -1 if count == RAYS else ~(-1 << count)
+    stack[0], stack[1], top = 0, alive, 2
+    while top:
+        size = min(top, 2 * _AT_ONCE)
+        top -= size
+        for at in range(0, size, 2):
+            link = stack[top + at]
+            taken[at], taken[at + 1] = link, stack[top + at + 1]
+            memory = tail(tree.nodes, NODE * link) if link >= 0 else tail(tree.leaves, LEAF * ~link)
+            prefetch(memory)
+            prefetch(tail(memory, 0 if link >= 0 else 16))
+            prefetch(tail(memory, 0 if link >= 0 else 32))
+        for at in range(0, size, 2):
+            link, rays = taken[at], taken[at + 1] & alive
+            if not rays:
+                continue
+            if link < 0:
+                struck = _strike(own, tail(tree.leaves, LEAF * ~link), origin, up, rays)
+                alive &= -1 if wants_nearest else ~struck
+                continue
+            node = tail(tree.nodes, NODE * link)
+            low, high = boxes_from(node, origin)
+            entered = (
+                _enter_many(own, low, high, rays, reach) if popcount(rays) > _FEW else _enter_few(own, low, high, rays)
+            )
+            for child in range(4):
+                link = as_ints(node)[LINKS + child]
+                stack[top], stack[top + 1] = link, entered[child]
+                top += 2 * int((entered[child] != 0) & (link != 0))
+    return alive
+
+
+@device
+def sum_of_directions(own: Ints, rays: int) -> Vector:
+    total = ZERO, ZERO, ZERO
+    while rays:
+        ray = lowest_bit(rays)
+        rays ^= bit(ray)
+        total = add(total, direction_of(own, ray))
+    return total
