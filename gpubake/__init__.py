@@ -11,11 +11,16 @@ if not os.path.isdir(os.path.join(__path__[0], "kernels")):
     __path__.append(os.path.dirname(__path__[0]))
 
 _MODULES = {
-    "api": ("bake", "mesh_sprite", "pack", "read_sprite"),
+    "api": ("bake", "bake_mesh_maps", "mesh_sprite", "pack", "read_sprite"),
     "bakers.base": ("Baked", "Baker", "Failed", "Job"),
     "bakers.reader": ("Listing", "Reader"),
     "errors": ("BakeError", "Cancelled", "ConfigError"),
     "formats.sprite": ("Frame", "Mesh", "Sprite"),
+    "meshmaps.assets.library": ("MeshMapAsset", "MeshMapLibrary"),
+    "meshmaps.assets.stored_settings": ("load_mesh_map_settings",),
+    "meshmaps.assets.write": ("WrittenMeshMaps", "write_mesh_maps"),
+    "meshmaps.baked": ("BakedMeshMaps", "MeshMap"),
+    "meshmaps.settings": ("MeshMapSettings",),
     "packing": ("Packed",),
     "pipeline.catalog": ("Catalog",),
     "pipeline.request": ("BakeFailed", "Result"),
@@ -24,17 +29,23 @@ _MODULES = {
 }
 
 __all__ = [
-    "BakeError", "BakeFailed", "Baked", "Baker", "Cancelled", "Catalog", "ConfigError", "Failed", "Frame", "Job",
-    "Listing", "Mesh", "Packed", "Project", "Reader", "Result", "Settings", "Sprite", "bake", "load_project",
-    "mesh_sprite", "pack", "read_sprite",
+    "BakeError", "BakeFailed", "Baked", "BakedMeshMaps", "Baker", "Cancelled", "Catalog", "ConfigError", "Failed",
+    "Frame", "Job", "Listing", "Mesh", "MeshMap", "MeshMapAsset", "MeshMapLibrary", "MeshMapSettings", "Packed",
+    "Project", "Reader", "Result", "Settings", "Sprite", "WrittenMeshMaps", "bake", "bake_mesh_maps",
+    "load_mesh_map_settings", "load_project", "mesh_sprite", "pack", "read_sprite", "write_mesh_maps",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
-    from gpubake.api import bake, mesh_sprite, pack, read_sprite
+    from gpubake.api import bake, bake_mesh_maps, mesh_sprite, pack, read_sprite
     from gpubake.bakers.base import Baked, Baker, Failed, Job
     from gpubake.bakers.reader import Listing, Reader
     from gpubake.errors import BakeError, Cancelled, ConfigError
     from gpubake.formats.sprite import Frame, Mesh, Sprite
+    from gpubake.meshmaps.assets.library import MeshMapAsset, MeshMapLibrary
+    from gpubake.meshmaps.assets.stored_settings import load_mesh_map_settings
+    from gpubake.meshmaps.assets.write import WrittenMeshMaps, write_mesh_maps
+    from gpubake.meshmaps.baked import BakedMeshMaps, MeshMap
+    from gpubake.meshmaps.settings import MeshMapSettings
     from gpubake.packing import Packed
     from gpubake.pipeline.catalog import Catalog
     from gpubake.pipeline.request import BakeFailed, Result

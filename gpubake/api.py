@@ -14,6 +14,8 @@ from gpubake.project.model import PathLike, Project, load_project
 
 if TYPE_CHECKING:
     from gpubake.formats.sprite import Frame, Pixels, Sprite
+    from gpubake.meshmaps.baked import BakedMeshMaps
+    from gpubake.meshmaps.settings import MeshMapSettings
     from gpubake.packing import Packed
 
 
@@ -86,6 +88,37 @@ def pack(
     project = project if isinstance(project, Project) else load_project(project)
     folder = Path(to or f"{project.output if project.output.name else project.output.resolve()}-{side}")
     return make_packs(project, side, folder, jobs or default_threads(), build_hash)
+
+
+def bake_mesh_maps(
+    low: PathLike,
+    high: PathLike | None = None,
+    settings: "MeshMapSettings | None" = None,
+    *,
+    cage: PathLike | None = None,
+    meshes: Collection[str] = (),
+    merge: bool = False,
+    name: str | None = None,
+    match_names: bool = False,
+    udim: bool = False,
+    device: str = "auto",
+    jobs: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    cancel: Event | None = None,
+) -> "BakedMeshMaps":
+    """Bake a model's maps into PNG files in memory, for `write_mesh_maps`. The options are those of the command line.
+
+    `progress(done, total)` is called on this thread, and counts rows of texels. Setting `cancel`, from any thread, soon
+    raises `Cancelled`. Raises `BakeError` if a mesh cannot be baked; `ConfigError` if an option is wrong.
+    """
+    from gpubake.meshmaps import bake
+    from gpubake.meshmaps.settings import MeshMapSettings
+
+    _check_jobs(jobs)
+    high_path, cage_path = (None if path is None else Path(path) for path in (high, cage))
+    files = Path(low), high_path, settings or MeshMapSettings(), cage_path
+    request = bake.Request(*files, _several(meshes), merge, name, match_names, udim, device, jobs, progress, cancel)
+    return bake.Bake(request).run()
 
 
 def mesh_sprite(

@@ -11,6 +11,9 @@ from gpubake.kernels.device import Device
 GPU_WORTHWHILE = 128 << 20
 """Source bytes a thread from which `auto` tries the GPU: some 3 s of meshing, more than CUDA should need to start."""
 
+BYTES_A_SECOND = GPU_WORTHWHILE // 3
+"""For other work to be weighed by."""
+
 _log = logging.getLogger("gpubake")
 
 
@@ -47,8 +50,8 @@ def _find_cuda() -> None:
         raise ConfigError("numba-cuda is not installed; install gpubake with its cuda extra")
 
 
-def open_cuda() -> Device:
-    """The GPU, once it has given the CPU's results on some small frames. Raises `ConfigError` with the reason."""
+def open_cuda(*subjects: str) -> Device:
+    """The GPU, once it has passed `quick_test` for these. Raises `ConfigError` with the reason."""
     _find_cuda()
     try:
         from gpubake.kernels.cuda import open_gpu
@@ -57,7 +60,7 @@ def open_cuda() -> Device:
     gpu = open_gpu(lambda: _say_compiling("CUDA"))
     from gpubake.selftest import quick_test
 
-    quick_test(gpu, open_cpu())
+    quick_test(gpu, open_cpu(), subjects)
     return gpu
 
 
@@ -72,11 +75,11 @@ def check_device(name: str) -> None:
             raise ConfigError(f"CUDA cannot be used: {error}") from None
 
 
-def choose_device(name: str, bytes_a_thread: int) -> Device:
+def choose_device(name: str, bytes_a_thread: int, subject: str = "bakers") -> Device:
     """`cuda` gives the GPU or an error. `auto` takes it only for enough work, and says so if it cannot."""
     if name == "cuda" or (name == "auto" and bytes_a_thread >= GPU_WORTHWHILE):
         try:
-            return open_cuda()
+            return open_cuda(subject)
         except ConfigError as error:
             if name == "cuda":
                 raise ConfigError(f"CUDA cannot be used: {error}") from None

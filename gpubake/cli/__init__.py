@@ -11,7 +11,7 @@ from importlib import import_module
 
 from gpubake.errors import BakeError, ConfigError
 
-_COMMANDS = ("devices", "inspect", "pack")  # besides baking, which has no name
+_COMMANDS = ("devices", "inspect", "mesh-maps", "pack")  # besides baking, which has no name
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -21,7 +21,7 @@ def main(arguments: Sequence[str]) -> int:
     log.setLevel(logging.INFO)
     try:
         name, *rest = arguments if arguments and arguments[0] in _COMMANDS else ("bake", *arguments)
-        return int(import_module(f"gpubake.cli.{name}").run(rest))
+        return int(import_module(f"gpubake.cli.{name.replace('-', '_')}").run(rest))
     except (BakeError, ConfigError) as error:
         log.error("error: %s", error)
         return 2 if isinstance(error, ConfigError) else 1

@@ -2,14 +2,13 @@
 
 import argparse
 import logging
-import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from gpubake import __version__
-from gpubake.cli.options import MANY, add_project_options, counted, open_project, parse, positive
+from gpubake.cli.options import MANY, add_device_option, add_project_options, counted, open_project, parse, positive
+from gpubake.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from gpubake.pipeline.request import Result
@@ -20,6 +19,7 @@ The engine's spelling works too, and mixes with the above:
 
 Other commands:
   gpubake pack          put a finished bake into resource packs
+  gpubake mesh-maps     bake normal, AO, curvature and other maps of a mesh; list them
   gpubake inspect FILE  check a pack, a baked model or metadata, and say what it holds
   gpubake devices       what kernels can run on, and why not; --check compares CPU and CUDA
 
@@ -35,8 +35,8 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add_project_options(parser)
+    add_device_option(parser)
     add = parser.add_argument
-    add("--device", choices=("auto", "cpu", "cuda"), default="auto", help="where kernels run (default: auto)")
     add("--force", action="store_true", help="bake every file again, stale or not")
     add("--only", **MANY, metavar="BAKER", help="run only this baker; may be repeated")
     add("--skip", **MANY, metavar="BAKER", help="leave this baker out; may be repeated")
@@ -48,25 +48,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--build-hash", metavar="TEXT", help="the engine's build hash, to mark a finished bake with")
     add("--version", action="version", version=f"gpubake {__version__}")
     return parser
-
-
-@contextmanager
-def _progress_bar(shown: bool) -> Iterator[Callable[[int, int], None] | None]:
-    if not shown:
-        yield None
-        return
-    from tqdm import tqdm
-
-    with ExitStack() as stack:
-        bars: list[Any] = []
-
-        def show(done: int, total: int) -> None:
-            if not bars:  # not before, so that it does not share a line with notices
-                bars.append(stack.enter_context(tqdm(total=total, initial=done, unit=" files", leave=False)))
-            bars[0].total = total
-            bars[0].update(done - bars[0].n)
-
-        yield show
 
 
 def _explain(result: "Result") -> Iterator[str]:
@@ -92,7 +73,7 @@ def run(arguments: Sequence[str]) -> int:
     passed = ("device", "jobs", "force", "only", "skip", "hand_over", "engine_baker", "engine_timeout", "build_hash")
     chosen = {name: getattr(options, name) for name in passed}
     try:
-        with _progress_bar(sys.stderr.isatty() and not options.quiet) as progress:
+        with progress_bar(" files", options.quiet) as progress:
             result = bake(project, targets=options.target, progress=progress, **chosen)
     except BakeFailed as failed:
         result = failed.result

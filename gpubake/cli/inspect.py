@@ -5,12 +5,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpubake.cli.options import counted
+from gpubake.cli.options import counted, printable
 from gpubake.errors import BakeError, within
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else ascii(text)
 
 
 def _show_pack(path: Path, as_json: bool) -> None:
@@ -28,7 +24,7 @@ def _show_pack(path: Path, as_json: bool) -> None:
     print(f"{path}: a sound {kind} pack of {counted(len(entries), 'file')}")
     print(*(f"{name}: {value}" for name, value in hashes.items()), f"{'Bytes':>13} {'Stored':>13}  Path", sep="\n")
     for entry in entries:
-        print(f"{entry.size:13,} {entry.stored:13,}  {_printable(entry.path)}")
+        print(f"{entry.size:13,} {entry.stored:13,}  {printable(entry.path)}")
 
 
 def _spelled(value: object) -> str:
@@ -36,7 +32,7 @@ def _spelled(value: object) -> str:
         return ", ".join(f"{name} {_spelled(item)}" for name, item in value.items())
     if isinstance(value, list | tuple):
         return f"({'; '.join(map(_spelled, value))})"
-    return f"{value:.6g}" if isinstance(value, float) else _printable(str(value)) or '""'
+    return f"{value:.6g}" if isinstance(value, float) else printable(str(value)) or '""'
 
 
 def _show_baked(path: Path, as_json: bool) -> None:
@@ -50,7 +46,7 @@ def _show_baked(path: Path, as_json: bool) -> None:
     print(f"{path}: {summary.pop('kind')}, and sound")
     for name, value in summary.items():
         rows = [f"\n  {_spelled(row)}" for row in value] if isinstance(value, list) else [f" {_spelled(value)}"]
-        print(f"{_printable(name)}:{''.join(rows)}")
+        print(f"{printable(name)}:{''.join(rows)}")
 
 
 def run(arguments: Sequence[str]) -> int:

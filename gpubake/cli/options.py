@@ -32,6 +32,16 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def printable(text: str) -> str:
+    return text if text.isprintable() else ascii(text)
+
+
+def add_device_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", choices=("auto", "cpu", "cuda"), default="auto", help="where kernels run (default: auto)"
+    )
+
+
 def add_project_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("project", nargs="?", default=".", metavar="PROJECT", help="a .fomain, its folder, or a folder of images")

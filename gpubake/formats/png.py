@@ -1,4 +1,4 @@
-"""PNG, of every colour type and depth, to RGBA.
+"""PNG, of every colour type and depth, to RGBA; and RGBA to PNG.
 
 Pillow undoes the row filters. The chunks are read here, since Pillow checks neither the pixel data's checksum nor its
 length, and libdeflate inflates in half the time.
@@ -7,6 +7,7 @@ length, and libdeflate inflates in half the time.
 import struct
 import zlib
 from contextlib import suppress
+from typing import Any
 
 import deflate
 import numpy as np
@@ -21,6 +22,7 @@ from gpubake.formats.sprite import Pixels, check_size
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _GREY, _RGB, _INDEXED, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
 _CHANNELS = {_GREY: 1, _RGB: 3, _INDEXED: 1, _GREY_ALPHA: 2, _RGBA: 4}
+_UP_FILTER, _LEVEL = 2, 4
 _ADAM7 = ((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2))
 
 # Colour type and depth: Pillow's mode, and its name for the stored layout. Of 16 bits, the high byte is kept.
@@ -122,3 +124,17 @@ def decode_png(data: bytes) -> Pixels:
         pixels = pixels.copy()
         pixels[keyed, 3] = 0
     return pixels
+
+
+def encode_png(pixels: NDArray[Any]) -> bytes:
+    """From (height, width, 4) of 8 bits, or of 16 in big-endian order. Pillow cannot write the latter."""
+    height, width, _ = pixels.shape
+    rows = pixels.view(np.uint8).reshape(height, -1)
+    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    filtered[:, 0], filtered[0, 1:] = _UP_FILTER, rows[0]
+    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
+    header = struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, _RGBA)
+    parts = [_SIGNATURE]
+    for kind, body in ((b"IHDR", header), (b"IDAT", deflate.zlib_compress(filtered, _LEVEL)), (b"IEND", b"")):
+        parts += [len(body).to_bytes(4), kind, body, zlib.crc32(body, zlib.crc32(kind)).to_bytes(4)]
+    return b"".join(parts)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from gpubake.bakers.base import Baked, Baker, Failed, Job
-from gpubake.bakers.model.libraries import folder_of, version_of
+from gpubake.bakers.model.libraries import MISSING, folder_of, version_of
 from gpubake.bakers.model.rules import read_rules
 from gpubake.bakers.model.turns import in_turn
 from gpubake.bakers.reader import Listing, Reader
@@ -22,10 +22,6 @@ if TYPE_CHECKING:
     from gpubake.bakers.model.describe import Describer
     from gpubake.bakers.model.sources import Sources
 
-_REMEDIES = {
-    "ufbx": "use Python 3.13, for which it has wheels, or pip install ufbx==0.0.5 with a C compiler at hand",
-    "meshopt": "pip install meshopt",
-}
 _shared: "WeakValueDictionary[Limits, Sources]" = WeakValueDictionary()  # for as long as a baker holds them
 _sharing = Lock()
 
@@ -45,8 +41,7 @@ class _ModelBaker(Baker):
         return {name: version_of(name) for name in self._libraries}
 
     def obstacles(self) -> list[str]:
-        missing = [name for name in self._libraries if not folder_of(name)]
-        return [f"{name} is not installed: {_REMEDIES[name]}" for name in missing]
+        return [MISSING[name] for name in self._libraries if not folder_of(name)]
 
     @cached_property
     def _sources(self) -> "Sources":

@@ -55,11 +55,15 @@ def _close_all(workers: list[_Worker]) -> None:
         workers.pop().close()
 
 
+def refuse_pointer(data: bytes) -> None:
+    if data.startswith(b"version https://git-lfs"):
+        raise BakeError("is a Git LFS pointer, not the model; run git lfs pull")
+
+
 def _check(data: bytes) -> None:
     if len(data) > MAX_BYTES:
         raise BakeError(f"has {len(data):,} bytes, past the limit of {MAX_BYTES:,}")
-    if data.startswith(b"version https://git-lfs"):
-        raise BakeError("is a Git LFS pointer, not the model; run git lfs pull")
+    refuse_pointer(data)
     if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
         raise BakeError("is UTF-16; save it as UTF-8 text")
 

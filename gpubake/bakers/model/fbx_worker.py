@@ -60,6 +60,10 @@ def _mesh(mesh: Any) -> dict[str, Any]:
     }
     result["faces"] = _memory(mesh, "faces", 8)
     result["order"] = b"".join(_memory(part, "face_indices", 4) for part in _each(mesh, "material_parts"))
+    result["materials"] = [m.typed_id for m in _each(mesh, "materials")], _memory(mesh, "face_material", 4)
+    result["has_shading"] = not mesh.generated_normals or any(
+        len(_get(mesh, name)) for name in ("face_smoothing", "edge_smoothing")
+    )
     for skin in _each(mesh, "skin_deformers")[:1]:
         clusters = _each(skin, "clusters")
         bones = [bone and bone.name for bone in (_get(cluster, "bone_node") for cluster in clusters)]

@@ -3,6 +3,12 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+MISSING = {
+    "ufbx": "ufbx is not installed: use Python 3.13, for which it has wheels, or pip install ufbx==0.0.5 with a C "
+    "compiler at hand",
+    "meshopt": "meshopt is not installed: pip install meshopt",
+}
+
 
 def folder_of(name: str) -> Path | None:
     """The one that it is installed in."""

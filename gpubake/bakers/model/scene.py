@@ -107,19 +107,24 @@ def _read_mesh(mesh: dict[str, Any], limits: Limits) -> tuple[Skin, Surface] | N
     return Skin(positions[points], slots, weights, bones, matrices, ""), surface
 
 
-def _check_tree(nodes: list[Any]) -> None:
-    if len(nodes) > MAX_NODES:
-        raise BakeError(f"has {len(nodes):,} nodes with its root, past the engine's limit of {MAX_NODES:,}")
-    depths: list[int] = []
-    for name, parent, *_, has_idle_rotation in nodes:
-        depths.append(depths[parent] + 1 if parent >= 0 else 1)
-        if depths[-1] > MAX_DEPTH:
-            raise BakeError(f"the node {name!r} lies deeper than the engine's limit of {MAX_DEPTH} with the root")
+def check_rotations(nodes: list[Any]) -> None:
+    for name, *_, has_idle_rotation in nodes:
         if has_idle_rotation:
             raise BakeError(
                 f"the node {name!r} has a rotation order, or a pre- or post-rotation, that RotationActive or "
                 "RotationSpaceForLimitOnly switches off; gpubake would apply it, so reset it or switch it on"
             )
+
+
+def _check_tree(nodes: list[Any]) -> None:
+    if len(nodes) > MAX_NODES:
+        raise BakeError(f"has {len(nodes):,} nodes with its root, past the engine's limit of {MAX_NODES:,}")
+    depths: list[int] = []
+    for name, parent, *_ in nodes:
+        depths.append(depths[parent] + 1 if parent >= 0 else 1)
+        if depths[-1] > MAX_DEPTH:
+            raise BakeError(f"the node {name!r} lies deeper than the engine's limit of {MAX_DEPTH} with the root")
+    check_rotations(nodes)
 
 
 def read_scene(answer: tuple[Any, ...], limits: Limits) -> tuple[Scene, dict[int, Surface]]:

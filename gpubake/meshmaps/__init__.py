@@ -1,0 +1,1 @@
+"""Mesh maps. `read` loads meshes, `bake` turns them into PNG files in memory, and `assets` keeps those in a project."""

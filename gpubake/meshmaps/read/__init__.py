@@ -1,0 +1,44 @@
+"""Reads the meshes in a model file."""
+
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+
+from gpubake.bakers.model.fbx import refuse_pointer
+from gpubake.errors import BakeError, within
+from gpubake.meshmaps.read.mesh import Mesh, check_count, checked
+
+_READERS = {".obj": "fbx", ".fbx": "fbx", ".gltf": "gltf", ".glb": "gltf", ".ply": "scans", ".stl": "scans"}
+
+
+def _named_apart(meshes: list[Mesh], stem: str) -> list[Mesh]:
+    """A name's second use gets `.001`, as in Blender."""
+    names = [mesh.name.strip() or stem for mesh in meshes]
+    taken, uses = set(names), Counter[str]()
+    for at, name in enumerate(list(names)):
+        while uses[name] and names[at] in taken:
+            names[at], uses[name] = f"{name}.{uses[name]:03}", uses[name] + 1
+        taken.add(names[at])
+        uses[name] = max(uses[name], 1)
+    return [mesh._replace(name=name) for mesh, name in zip(meshes, names, strict=True)]
+
+
+def read_meshes(path: Path) -> list[Mesh]:
+    """At least one, each with triangles and a name of its own. Raises `BakeError`, which names the file."""
+    with within(str(path)):
+        if path.suffix.lower() not in _READERS:
+            raise BakeError(f"is not a kind of mesh that can be read; those are {', '.join(_READERS)}")
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            raise BakeError(error.strerror) from None
+        refuse_pointer(data)
+        meshes, count, reader = [], 0, import_module(f"{__name__}.{_READERS[path.suffix.lower()]}")
+        for mesh in reader.read(path, data) if data else ():
+            check_count(count := count + len(mesh.triangles))
+            if len(mesh.triangles):
+                with within(f"the mesh {mesh.name or path.stem!r}"):
+                    meshes.append(checked(mesh))
+        if not meshes:
+            raise BakeError("holds no faces")
+    return _named_apart(meshes, path.stem)

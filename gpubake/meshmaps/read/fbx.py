@@ -1,0 +1,47 @@
+"""FBX and OBJ, through the models' reader."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpubake.bakers.model.fbx import Parsers
+from gpubake.bakers.model.libraries import MISSING, folder_of
+from gpubake.bakers.model.scene import attribute, check_rotations
+from gpubake.bakers.model.triangles import triangulate
+from gpubake.errors import BakeError
+from gpubake.meshmaps.read.mesh import Floats, Mesh, by_corner, transformed
+
+
+@np.errstate(all="ignore")  # what is no number is refused later, by name
+def _convert(name: str, mesh: dict[str, Any]) -> Mesh:
+    def part(what: str, size: int) -> Floats:
+        values, indices = attribute(mesh, what, size)
+        return by_corner(values, indices[corners])
+
+    points, point_of = attribute(mesh, "position", 3)
+    faces = np.frombuffer(mesh["faces"], np.uint32).reshape(-1, 2).astype(np.intp)
+    corners = triangulate(faces, np.nan_to_num(points), point_of)
+    known, slots = mesh["materials"]
+    materials = np.full(len(corners) // 3, -1, np.int32)
+    if known and slots:
+        slot_of = np.repeat(np.frombuffer(slots, np.uint32), faces[:, 1])[corners[::3]]
+        materials = np.array(known, np.int32).take(slot_of, mode="clip")
+    normals, tangents = part("normal", 3) if mesh["has_shading"] else None, None
+    if normals is not None and "tangent" in mesh and "bitangent" in mesh:
+        along = part("tangent", 3)
+        is_mirrored = (np.cross(normals, along) * part("bitangent", 3)).sum(axis=2, keepdims=True) < 0
+        tangents = np.concatenate([along, 1 - 2 * is_mirrored.astype(np.float32)], axis=2)
+    triangles = point_of[corners].astype(np.int32).reshape(-1, 3)
+    return Mesh(name, points[:-1], triangles, materials, normals, part("uv", 2) if "uv" in mesh else None, tangents)
+
+
+def read(path: Path, data: bytes) -> Iterator[Mesh]:
+    if not folder_of("ufbx"):
+        raise BakeError(f"{MISSING['ufbx']}; or export it as glTF")
+    (nodes, matrices, meshes, _), _ = Parsers().parse(data, path.suffix.lower() == ".obj", clips=False)
+    check_rotations(nodes)
+    for (name, _, _, mesh, *_), (*_, to_world) in zip(nodes, np.frombuffer(matrices).reshape(-1, 4, 4, 3), strict=True):
+        if mesh >= 0:
+            yield transformed(_convert(name, meshes[mesh]), to_world)

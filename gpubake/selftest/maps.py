@@ -1,0 +1,50 @@
+"""Made-up meshes for the mesh-map kernels, and their maps on two devices."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from gpubake.kernels.device import Device
+from gpubake.meshmaps.bake import Bake, Request
+from gpubake.meshmaps.pairing import Pairing
+from gpubake.meshmaps.read.mesh import Mesh
+from gpubake.meshmaps.settings import MeshMapSettings
+
+
+def ring(around: int, bumps: float = 0, thickness: float = 0.45) -> Mesh:
+    """A torus of `around` by half as many quads. Its chart leaves a margin, and the UVs of one half are mirrored."""
+    across = around // 2
+    u, v = np.meshgrid(np.arange(around + 1) / around, np.arange(across + 1) / across, indexing="ij")
+    turn, tilt = u % 1 * 2 * np.pi, v % 1 * 2 * np.pi
+    radius = thickness + bumps * np.sin(7 * turn + 3 * tilt) * np.cos(5 * tilt - 11 * turn)
+    reach = 1 + radius * np.cos(tilt)
+    points = np.stack([reach * np.cos(turn), reach * np.sin(turn), radius * np.sin(tilt)], axis=2).reshape(-1, 3)
+    first = (np.arange(around)[:, None] * (across + 1) + np.arange(across)).reshape(-1, 1, 1)
+    triangles = (first + [[0, across + 1, across + 2], [0, across + 2, 1]]).reshape(-1, 3).astype(np.int32)  # noqa: RUF005
+    uvs = np.stack([0.1 + 0.8 * u, 0.15 + 0.7 * v], axis=2).reshape(-1, 2).astype(np.float32)[triangles]
+    uvs[: len(uvs) // 2, :, 1] = 1 - uvs[: len(uvs) // 2, :, 1]
+    return Mesh("ring", points, triangles, np.arange(len(triangles), dtype=np.int32) * 5 // len(triangles), uvs=uvs)
+
+
+def sample_bakes(side: int, rays: int) -> Iterator[tuple[str, Bake]]:
+    """Between them they take every path through the kernels. The meshes grow with `side`."""
+    around = max(side // 8, 3) * 2
+    low, high, cage = ring(around), ring(max(side // 2, 4) * 2, 0.06), ring(around, thickness=0.6)
+    cases = {
+        "projected": (
+            Pairing([], [low], [high], {}, None),
+            MeshMapSettings(resolution=side, samples=rays, gutter=2, search_radius=0.01, bits=16),
+        ),
+        "supersampled in a cage": (
+            Pairing([], [low], [high], {}, cage.points[cage.triangles]),
+            MeshMapSettings(resolution=side // 2, samples=rays, supersampling=2, space="object", bits=16),
+        ),
+        "self-baked": (Pairing([], [high], None, {}, None), MeshMapSettings(resolution=side // 2, samples=rays + 60)),
+    }
+    for name, (pairing, settings) in cases.items():
+        yield name, Bake(Request(Path("ring"), None, settings), pairing)
+
+
+def count_differences(bake: Bake, device: Device, cpu: Device) -> int:
+    return sum(ours != theirs for ours, theirs in zip(bake.run(device).maps, bake.run(cpu).maps, strict=True))
