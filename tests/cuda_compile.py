@@ -10,11 +10,13 @@ from unittest.mock import patch
 
 import numpy as np
 
+from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.kernels.bounds import batch as bounds
 from gpubake.kernels.cuda import LANES, Gpu
 from gpubake.kernels.dsl import device
 from gpubake.kernels.sprite.batch import STAGES, plan_frames, upload
 from gpubake.selftest.bounds import sample_tasks
+from gpubake.selftest.maps import sample_bakes
 from gpubake.selftest.sprites import sample_frames
 
 
@@ -24,6 +26,19 @@ def approximate_control(index, team, batch):
     batch.facts[index] = int(batch.weight**batch.weight)
 
 
+def mesh_map_launches():
+    """As a bake on the CPU makes them."""
+    launches = {}
+
+    class Recorder(Cpu):
+        def launch(self, body, *launch):
+            launches[body] = launch
+            super().launch(body, *launch)
+
+    next(sample_bakes(6, 8))[1].run(Recorder())
+    return launches
+
+
 def main():
     compiled, notices, kernels = {}, [], []
     gpu = Gpu("no GPU", np, LANES, 2, lambda: notices.append(1))
@@ -31,6 +46,7 @@ def main():
     launch = upload(gpu, 1 << 24, alphas, plan_frames(alphas, 8, 32.0), 0, 32.0)
     launches = dict.fromkeys((*STAGES, approximate_control), launch)
     launches[bounds.bound_samples], _ = bounds.upload(gpu, 1 << 24, sample_tasks(1, 9, 2, 1, 0.1))
+    launches |= mesh_map_launches()
     card = SimpleNamespace(compute_capability=tuple(map(int, sys.argv[1:])), id=0)
     with (
         patch("numba.cuda.dispatcher.get_current_device", lambda: card),

@@ -22,13 +22,17 @@ from tests.files import DOT, PACK, png, read_tree, rgba, write_tree
 from tests.shapes import AWKWARD, SLIVER, dots, ring
 
 ROOT = Path(__file__).parents[1]
+MAP_KERNELS = ["complete_normals", "measure_curvature", "make_tangents", "average_normals"]
+MAP_KERNELS += ["cover_row", "measure_texel", "pad_texel"]
 needs_compiler = pytest.mark.skipif(
     find_spec("numba_cuda") is None and not os.environ.get("CI"), reason="numba-cuda is not installed"
 )
 
-# Fused or approximate; without a rounding mode, and so free to be fused later; atomic; or loose about NaN and zero.
+# Fused or approximate; without a rounding mode, and so free to be fused later; atomic; or loose about NaN and zero,
+# which a bound that is a constant is not, unless it is an upper one of 0.
 INEXACT = re.compile(
-    r"\b(?:(?:fma|mad|atom|red|min|max)\.[\w.]*f(?:16|32|64)|(?:add|sub|mul)(?:\.sat)?\.f(?:32|64)"
+    r"\b(?:(?:fma|mad|atom|red)\.[\w.]*f(?:16|32|64)|(?:add|sub|mul)(?:\.sat)?\.f(?:32|64)"
+    r"|(?:min|max)\.[\w.]*f\d\d\s+%\w+, %\w+, %|min\.f\d\d[^;]*0[fd][08]0+;"
     r"|\w+\.[\w.]*(?:approx|full|ftz)[\w.]*)"
 )
 
@@ -45,7 +49,7 @@ def python(*arguments, **environment):
 def test_every_kernel_compiles_to_a_cubin_with_exact_floats(capability, tmp_path):
     compiled = json.loads(python("-m", "tests.cuda_compile", *capability.split("."), NUMBA_CACHE_DIR=str(tmp_path)))
     assert INEXACT.search(compiled.pop("approximate_control")["ptx"])
-    assert list(compiled) == [*(stage.__name__ for stage in STAGES), "bound_samples"]
+    assert list(compiled) == [*(stage.__name__ for stage in STAGES), "bound_samples", *MAP_KERNELS]
     for kernel in compiled.values():
         assert kernel["cubin"] == b"\x7fELF".hex()
         assert kernel["announced"]
@@ -53,8 +57,9 @@ def test_every_kernel_compiles_to_a_cubin_with_exact_floats(capability, tmp_path
         assert INEXACT.findall(kernel["ptx"]) == []
         assert "bar.sync" in kernel["ptx"]
     assert "mul.rn.f64" in compiled["select_frame"]["ptx"]
-    assert "div.rn.f32" in compiled["bound_samples"]["ptx"]
-    assert ".f64" not in compiled["bound_samples"]["ptx"]
+    for name in ("bound_samples", *MAP_KERNELS):
+        assert "div.rn.f32" in compiled[name]["ptx"]
+        assert not re.findall(r"(?:add|sub|mul|div|sqrt|setp)[\w.]*\.f64", compiled[name]["ptx"]), name
 
 
 @needs_compiler
@@ -87,7 +92,7 @@ def test_simulator_bakes_the_cpu_bytes_of_models(option, tmp_path):
 @needs_compiler
 def test_gpu_check_compares_and_times():
     said = python("-m", "gpubake", "devices", "--check", "--frames", "2", NUMBA_ENABLE_CUDASIM="1")
-    assert said.count("the same bytes") == 4
+    assert said.count("the same bytes") == 7
     assert "on the CPU" in said
     assert "on the CUDA simulator" in said
 
@@ -122,7 +127,7 @@ def test_self_test_refuses_a_device_that_differs(faulty):
 
 @pytest.mark.parametrize("faulty", [Wrong, Imprecise])
 def test_gpu_check_fails_on_a_device_that_differs(faulty, monkeypatch, capsys):
-    monkeypatch.setattr(devices, "open_cuda", faulty)
+    monkeypatch.setattr(devices, "open_cuda", lambda *_: faulty())
     assert main(["devices", "--check", "--frames", "8"]) == 1
     assert "DIFFER" in capsys.readouterr().out
 
@@ -147,7 +152,7 @@ def test_devices_says_why_not(no_gpu, capsys):
 
 
 def test_auto_takes_a_working_gpu_only_for_enough_meshing(bake, monkeypatch):
-    monkeypatch.setattr(devices, "open_cuda", Wrong)
+    monkeypatch.setattr(devices, "open_cuda", lambda *_: Wrong())
     files, meshes = {"Art/a.png": DOT}, "SpriteMesh.Enabled = True\n" + PACK
     assert "on CPU" in bake(files, config=meshes).out
     monkeypatch.setattr(devices, "GPU_WORTHWHILE", 1)

@@ -147,13 +147,13 @@ class Bake:
     def run(self, device: Device | None = None) -> BakedMeshMaps:
         device = device or self._choose_device()
         maps, warnings, total, self._rows_done = list[MeshMap](), list(self._warnings), Counter[str](), 0
-        self._advance(0)
         pool = ThreadPoolExecutor(self._threads)
         try:
             with device.reserve() as memory:
                 runner = Runner(device, memory, pool, self._check_cancel)
                 low, scene = self._set_stage(runner, warnings)
                 tiles = Tiles(runner, scene, self._settings.maps, self._settings.resolution)
+                self._advance(0)
                 for atlas in self._atlases:
                     maps += self._bake_set(atlas, low, tiles, runner, texels := Counter[str]())
                     warnings += findings.about_set(atlas.name, texels)

@@ -1,7 +1,10 @@
 """Made-up meshes for the mesh-map kernels, and their maps on two devices."""
 
-from collections.abc import Iterator
+import math
+import time
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +12,9 @@ from gpubake.kernels.device import Device
 from gpubake.meshmaps.bake import Bake, Request
 from gpubake.meshmaps.pairing import Pairing
 from gpubake.meshmaps.read.mesh import Mesh
-from gpubake.meshmaps.settings import MeshMapSettings
+from gpubake.meshmaps.settings import USAGES, MeshMapSettings
+
+_CHART = 0.8, 0.7  # its width and height
 
 
 def ring(around: int, bumps: float = 0, thickness: float = 0.45) -> Mesh:
@@ -22,7 +27,11 @@ def ring(around: int, bumps: float = 0, thickness: float = 0.45) -> Mesh:
     points = np.stack([reach * np.cos(turn), reach * np.sin(turn), radius * np.sin(tilt)], axis=2).reshape(-1, 3)
     first = (np.arange(around)[:, None] * (across + 1) + np.arange(across)).reshape(-1, 1, 1)
     triangles = (first + [[0, across + 1, across + 2], [0, across + 2, 1]]).reshape(-1, 3).astype(np.int32)  # noqa: RUF005
-    uvs = np.stack([0.1 + 0.8 * u, 0.15 + 0.7 * v], axis=2).reshape(-1, 2).astype(np.float32)[triangles]
+    uvs = (
+        np.stack([0.5 + _CHART[0] * (u - 0.5), 0.5 + _CHART[1] * (v - 0.5)], axis=2)
+        .reshape(-1, 2)
+        .astype(np.float32)[triangles]
+    )
     uvs[: len(uvs) // 2, :, 1] = 1 - uvs[: len(uvs) // 2, :, 1]
     return Mesh("ring", points, triangles, np.arange(len(triangles), dtype=np.int32) * 5 // len(triangles), uvs=uvs)
 
@@ -44,6 +53,20 @@ def sample_bakes(side: int, rays: int) -> Iterator[tuple[str, Bake]]:
     }
     for name, (pairing, settings) in cases.items():
         yield name, Bake(Request(Path("ring"), None, settings), pairing)
+
+
+def large_bake(side: int, maps: Collection[str] = USAGES, **options: Any) -> Bake:
+    """At a side of 2,048 it has 256 rays a texel, and 589,824 triangles."""
+    pairing = Pairing([], [ring(max(side // 64, 3) * 2)], [ring(max(side * 3 // 16, 4) * 2, 0.06)], {}, None)
+    settings = MeshMapSettings(resolution=side, samples=max(side // 8, 1), maps=maps)
+    return Bake(Request(Path("ring"), None, settings, **options), pairing)
+
+
+def rays_a_second(side: int, device: Device) -> float:
+    """Over all that is done between the first texel and the last, so projection counts too."""
+    times: list[float] = []
+    bake = large_bake(side, ["ao"], progress=lambda *_: times.append(time.perf_counter()))
+    return bake.run(device).settings.samples * math.prod(_CHART) * side**2 / (times[-1] - times[0])
 
 
 def count_differences(bake: Bake, device: Device, cpu: Device) -> int:
