@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor, wait
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from gpubake.kernels.device import Body, Device
 from gpubake.kernels.dsl import Ints, Team, device, tail
+
+_Held = TypeVar("_Held", bound=tuple[Any, ...])
 
 GROUP = 32
 """Elements in an item: one for each lane of a warp."""
@@ -42,6 +44,19 @@ class Runner(NamedTuple):
     memory: int  # as `reserve` gave it
     pool: Executor
     check_cancel: Callable[[], None] = lambda: None
+
+    def upload(self, held: _Held) -> _Held:
+        """A named tuple with its arrays, at any depth, flat on the device. One that occurs twice goes there once."""
+        known: dict[int, Any] = {}
+
+        def move(thing: Any) -> Any:
+            if isinstance(thing, tuple):
+                return type(thing)(*map(move, thing))
+            if isinstance(thing, np.ndarray) and id(thing) not in known:
+                known[id(thing)] = self.device.upload(thing.ravel())
+            return known.get(id(thing), thing)
+
+        return type(held)(*map(move, held))
 
     def _launch(self, body: Body, work: _Work) -> None:
         self.check_cancel()

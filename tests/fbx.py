@@ -19,7 +19,7 @@ class Node:
     points: object = None
     faces: object = None
     skin: dict = field(default_factory=dict)  # by bone, a weight for each point
-    layers: dict = field(default_factory=dict)  # "UV", "Normal" or "Color": a row for each point
+    layers: dict = field(default_factory=dict)  # "UV", "Normal", "Color" and so on: a row for each point
     texture: str = ""
     extra: str = ""  # further properties
 
@@ -56,6 +56,9 @@ def _geometry(node):
     for kind, rows in node.layers.items():
         text += f'LayerElement{kind}: 0 {{\nMappingInformationType: "ByVertice"\nReferenceInformationType: "Direct"\n'
         text += _array("UV" if kind == "UV" else f"{kind}s", rows) + "}\n"
+    if "Tangent" in node.layers:  # only a layer ties them to the UVs
+        elements = (f'LayerElement: {{\nType: "LayerElement{kind}"\nTypedIndex: 0\n}}\n' for kind in node.layers)
+        text += f"Layer: 0 {{\n{''.join(elements)}}}\n"
     return text
 
 

@@ -17,7 +17,7 @@ from gpubake.errors import ConfigError
 from gpubake.kernels.sprite.batch import STAGES
 from gpubake.selftest import quick_test
 from gpubake.selftest.sprites import sample_frames
-from tests import fbx, models
+from tests import fbx, models, surfaces
 from tests.files import DOT, PACK, png, read_tree, rgba, write_tree
 from tests.shapes import AWKWARD, SLIVER, dots, ring
 
@@ -90,6 +90,19 @@ def test_simulator_bakes_the_cpu_bytes_of_models(option, tmp_path):
 
 
 @needs_compiler
+def test_simulator_bakes_the_cpu_bytes_of_mesh_maps():
+    low = [surfaces.cube(name="box_low"), surfaces.floor(z=-1.1, name="floor_low").at((1, 0), (1.5, 0.5))]
+    high = [surfaces.ball(1.2, 24, name="box_high").but(normals=None), surfaces.floor(2, -1.2, name="floor_high")]
+    files = str(surfaces.save("low.obj", low)), "--high", str(surfaces.save("high.obj", high))
+    arguments = ["mesh-maps", "bake", *files, "--resolution=7", "--bits=16", "--udim", "--merge", "--match-names"]
+    assert main([*arguments, "--project", "Cpu", "--device", "cpu"]) == 0
+    said = python("-m", "gpubake", *arguments, "--project", "Gpu", "--device", "cuda", NUMBA_ENABLE_CUDASIM="1")
+    assert "Baked 18 maps" in said and "on the CUDA simulator" in said
+    on_cpu, on_gpu = ({path.name: path.read_bytes() for path in Path(side).rglob("*.png")} for side in ("Cpu", "Gpu"))
+    assert on_gpu == on_cpu
+
+
+@needs_compiler
 def test_gpu_check_compares_and_times():
     said = python("-m", "gpubake", "devices", "--check", "--frames", "2", NUMBA_ENABLE_CUDASIM="1")
     assert said.count("the same bytes") == 7
@@ -123,6 +136,11 @@ def test_self_test_refuses_a_device_that_differs(faulty):
     quick_test(Cpu(), Cpu())
     with pytest.raises(ConfigError, match="a faulty GPU failed its self-test"):
         quick_test(faulty(), Cpu())
+
+
+def test_self_test_covers_mesh_maps():
+    with pytest.raises(ConfigError, match="results differ"):
+        quick_test(Imprecise(), Cpu(), ["mesh maps"])
 
 
 @pytest.mark.parametrize("faulty", [Wrong, Imprecise])

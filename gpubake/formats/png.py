@@ -22,7 +22,8 @@ from gpubake.formats.sprite import Pixels, check_size
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _GREY, _RGB, _INDEXED, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
 _CHANNELS = {_GREY: 1, _RGB: 3, _INDEXED: 1, _GREY_ALPHA: 2, _RGBA: 4}
-_UP_FILTER, _LEVEL = 2, 4
+_UP_FILTER = 2
+_LEVEL = 1  # on mesh maps, level 6 saves 5% and takes three times as long
 _ADAM7 = ((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2))
 
 # Colour type and depth: Pillow's mode, and its name for the stored layout. Of 16 bits, the high byte is kept.

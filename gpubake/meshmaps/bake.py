@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64, xxh3_64_hexdigest
@@ -16,7 +15,8 @@ from gpubake.errors import BakeError, Cancelled, ConfigError, within
 from gpubake.kernels.device import Device
 from gpubake.kernels.lanes import Runner
 from gpubake.kernels.maps.layout import WIDTHS
-from gpubake.kernels.maps.tile import Tiles, upload
+from gpubake.kernels.maps.texel import Scene
+from gpubake.kernels.maps.tile import Tiles
 from gpubake.meshmaps import findings
 from gpubake.meshmaps.atlas import Atlas, make_atlases
 from gpubake.meshmaps.baked import BakedMeshMaps, MeshMap
@@ -135,14 +135,14 @@ class Bake:
             yield MeshMap(atlas.name, tile, usage, files[tile, usage].result(), float(str(scale)))
             self._check_cancel()
 
-    def _set_stage(self, runner: Runner, warnings: list[str]) -> tuple[Surface, Any]:
+    def _set_stage(self, runner: Runner, warnings: list[str]) -> tuple[Surface, Scene]:
         pairing, box, settings = self._pairing, self._box, self._settings
         low = Surface(pairing.low, box, runner)
         high = Surface(pairing.high, box, runner) if pairing.high else low
         source = make_source(pairing, high, box, settings, runner._replace(device=devices.open_cpu()), warnings)
-        known: dict[int, Any] = {}
-        parts = make_target(pairing, low, box, settings), source, make_rules(pairing, settings)
-        return low, tuple(map(partial(upload, runner.device, known=known), parts))
+        return low, runner.upload(
+            Scene(make_target(pairing, low, box, settings), source, make_rules(pairing, settings))
+        )
 
     def run(self, device: Device | None = None) -> BakedMeshMaps:
         device = device or self._choose_device()

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpubake.errors import BakeError, ConfigError, within
 from gpubake.meshmaps.read import read_meshes
 from gpubake.meshmaps.read.mesh import Mesh
+from gpubake.meshmaps.topology import following
 
 _SIDES = "high|low|hi|lo|hp|lp"
 _MARKED = re.compile(rf"(.*)_({_SIDES})|(.*?)_({_SIDES})[_\d].*", re.DOTALL)
@@ -46,18 +47,23 @@ def _partners(low: Sequence[Mesh], high: Sequence[Mesh]) -> dict[str, tuple[str,
     return {name: tuple(groups[_parse(name)[0]]) for name in baked}
 
 
+def _edges(mesh: Mesh) -> NDArray[np.int64]:
+    edges: NDArray[np.int64] = mesh.triangles.ravel().astype(np.int64) << 32 | following(mesh.triangles)
+    return edges
+
+
 def _cage_corners(low: Mesh, cage: Mesh) -> NDArray[np.float64]:
     """Corner for corner; or vertex for vertex, since a moved quad may be split along its other diagonal."""
     if len(cage.triangles) != len(low.triangles):
         raise BakeError(f"it has {len(cage.triangles):,} triangles for the {len(low.triangles):,} of {low.name!r}")
-    corners, moved = cage.points[cage.triangles], np.empty_like(low.points)
-    moved[low.triangles] = corners
-    if (moved[low.triangles] == corners).all():
-        return corners
-    edges = [{*map(frozenset, m.triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2).tolist())} for m in (low, cage)]
-    if len(cage.points) != len(low.points) or 2 * len(edges[0] & edges[1]) <= len(edges[0]):
+    by_corner = np.empty_like(low.points)
+    by_corner[low.triangles] = cage.points[cage.triangles]
+    readings = [by_corner] * bool((by_corner[low.triangles] == cage.points[cage.triangles]).all())
+    if len(cage.points) == len(low.points) and np.isin(_edges(cage), _edges(low)).mean() > 0.5:
+        readings.append(cage.points)
+    if not readings:
         raise BakeError(f"its faces are not those of {low.name!r}; make it from a copy, and only move vertices")
-    return cage.points[low.triangles]
+    return min(readings, key=lambda points: np.square(points - low.points).sum())[low.triangles]
 
 
 def _read_cage(path: Path, everything: Sequence[Mesh], low: Sequence[Mesh]) -> NDArray[np.float64]:

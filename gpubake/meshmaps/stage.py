@@ -44,7 +44,7 @@ def make_source(
     ids, are_shells = high.ids() if "id" in settings.maps else (everything[:1], False)
     if are_shells:
         warnings.append(
-            f"the id map tells connected shells apart ({ids.max() + 1:,} of them), as materials do not differ"
+            f"no faces differ in material, so the id map labels connected shells: {ids.max() + 1:,} of them"
         )
     low, top = box.scaled(box.low), box.scaled(box.high)
     frame = np.append(low, np.divide(1, top - low, where=top - low > 1e-6, out=np.zeros(3, np.float32)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,6 @@ from gpubake.kernels.device import Body
 from gpubake.kernels.lanes import Runner
 from gpubake.kernels.maps import fans
 from gpubake.kernels.maps.layout import Shell
-from gpubake.kernels.maps.tile import upload
 from gpubake.meshmaps.read.mesh import Floats, Mesh, joined
 from gpubake.meshmaps.topology import Indices, components, following, kinds, rim_vertices, sort_into
 
@@ -59,15 +58,17 @@ class Surface:
         vertices = np.concatenate([numbers[mesh.triangles].ravel() for numbers, mesh in zip(own, meshes, strict=False)])
         self._fans = sort_into(vertices)
         self.shell = Shell(points[firsts], vertices, joined([mesh.normals for mesh in meshes], meshes, 3))
-        self._on_device = upload(runner.device, self.shell)
-        self._run(fans.complete_normals, self._fans, 1)
+        self._on_device = runner.upload(self.shell)
+        self._run(fans.complete_normals, self._fans, 1, words=fans.NORMAL_WORDS)
         self.shell = self.shell._replace(normals=runner.device.download(self._on_device.normals).reshape(-1, 3))
 
-    def _run(self, kernel: Body, groups: tuple[Indices, Indices], size: int, given: Floats = NOTHING) -> Floats:
-        device = self._runner.device
-        arrays: Any = map(device.upload, (*groups, given.ravel()))
-        work = fans.Fans(self._on_device, *arrays, out=device.empty(size, np.float32))  # type: ignore[misc]
-        self._runner.run(kernel, len(groups[0]) - 1, work, 1 << 15, fans.WORDS)
+    def _run(
+        self, kernel: Body, groups: tuple[Indices, Indices], size: int, given: Floats = NOTHING, words: int = 2
+    ) -> Floats:
+        device, (starts, corners) = self._runner.device, groups
+        arrays = device.upload(starts), device.upload(corners), device.upload(given.ravel())
+        work = fans.Fans(self._on_device, *arrays, device.empty(size, np.float32))
+        self._runner.run(kernel, len(starts) - 1, work, 1 << 15, words)
         return device.download(work.out)
 
     @cached_property

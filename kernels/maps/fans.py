@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpubake.kernels.dsl import Ints, as_floats, device, root, tail
+from gpubake.kernels.dsl import Floats, Ints, as_floats, device, root, tail
 from gpubake.kernels.lanes import per_lane
 from gpubake.kernels.maps.layout import Shell
 from gpubake.kernels.maps.space import (
@@ -25,10 +25,12 @@ from gpubake.kernels.maps.space import (
     unit,
 )
 
-_MOST = 256  # triangles that a normal is made from; of more, some are taken evenly
-WORDS = 3 * _MOST
+_MOST = 64  # triangles at a vertex, up to which each is compared with each
+NORMAL_WORDS = 3 * _MOST
+"""The scratch of `complete_normals`."""
 
 _CREASE = np.float32(0.49)  # the cosine of a little over 60 degrees, so that a hexagon does not hang on rounding
+_HALF_CREASE = np.float32(0.866)
 _LEAST_LEAN = np.float32(0.05)
 _SLIVER = np.float32(1e-10)  # a sine, squared
 _UP = ZERO, ZERO, ONE
@@ -65,31 +67,42 @@ def _flattened(a: Vector, normal: Vector) -> Vector:
     return sub(a, scale(normal, dot(a, normal)))
 
 
+@device
+def _note_faces(fans: Fans, first: int, end: int, faces_out: Floats) -> Vector:
+    """Each one's normal, and that times its angle; as far as there is room. Gives the unit sum of the latter."""
+    total = NOWHERE
+    for at in range(first, end):
+        one, other = _edges(fans.shell, fans.corners[at])
+        facing, place = _facing(one, other), 2 * min(at - first, _MOST - 1)
+        put(faces_out, place, facing)
+        put(faces_out, place + 1, scale(facing, angle(one, other)))
+        total = add(total, get(faces_out, place + 1))
+    return unit(total, _UP)
+
+
 @per_lane
 def complete_normals(vertex: int, own: Ints, fans: Fans) -> None:
-    """Make the shell's normals unit. One that is 0 becomes the mean, by angle, of the faces within 60 degrees."""
+    """Make the shell's normals unit. One that is 0 becomes the mean, by angle, of the faces within 60 degrees.
+
+    Where very many faces meet, it is the mean of them all if that is within 30 degrees, and else its own face's.
+    """
     first, end, normals, faces = fans.starts[vertex], fans.starts[vertex + 1], fans.shell.normals, as_floats(own)
-    step, count = (end - first + _MOST - 1) // _MOST, 0
+    mean, is_noted = NOWHERE, False
     for at in range(first, end):
-        corner = fans.corners[at]
-        normal = unit(get(normals, corner), NOWHERE)
+        normal = unit(get(normals, fans.corners[at]), NOWHERE)
         if dot(normal, normal) == ZERO:
-            while first + count * step < end:
-                one, other = _edges(fans.shell, fans.corners[first + count * step])
-                put(faces, 2 * count, _facing(one, other))
-                faces[6 * count + 3] = angle(one, other)
-                count += 1
-            if step == 1:
-                facing = get(faces, 2 * (at - first))
-            else:
-                one, other = _edges(fans.shell, corner)
+            if not is_noted:
+                mean, is_noted = _note_faces(fans, first, end, faces), True
+            if end - first > _MOST:
+                one, other = _edges(fans.shell, fans.corners[at])
                 facing = _facing(one, other)
-            least = _CREASE * dot(facing, facing)  # with no area of its own, it takes them all
-            for face in range(count):
-                if dot(facing, get(faces, 2 * face)) >= least:
-                    normal = add(normal, scale(get(faces, 2 * face), faces[6 * face + 3]))
-            normal = unit(normal, unit(facing, _UP))
-        put(normals, corner, normal)
+                normal = facing if dot(facing, mean) < _HALF_CREASE else mean
+            else:
+                for face in range(end - first):
+                    if dot(get(faces, 2 * (at - first)), get(faces, 2 * face)) >= _CREASE:
+                        normal = add(normal, get(faces, 2 * face + 1))
+            normal = unit(normal, mean)  # a face with no area has no normal of its own
+        put(normals, fans.corners[at], normal)
 
 
 @per_lane

@@ -81,6 +81,12 @@ class Rules(NamedTuple):
     turns: Any  # float32: TURNS cosines and sines
 
 
+class Scene(NamedTuple):
+    target: Target
+    source: Source
+    rules: Rules
+
+
 class Measure(NamedTuple):
     target: Target
     source: Source

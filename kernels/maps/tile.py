@@ -2,33 +2,18 @@
 
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.kernels.device import Device
 from gpubake.kernels.lanes import Runner
 from gpubake.kernels.maps.cover import Bands, Cover, cover_row
 from gpubake.kernels.maps.gutter import Round, pad_texel
 from gpubake.kernels.maps.hemisphere import scratch_words
 from gpubake.kernels.maps.layout import WIDTHS, Places, Planes, Strip
-from gpubake.kernels.maps.texel import BLOCK, OWN_WORDS, TURNS, Measure, Rules, Source, Target, measure_texel
-
-_Held = TypeVar("_Held")
+from gpubake.kernels.maps.texel import BLOCK, OWN_WORDS, TURNS, Measure, Scene, measure_texel
 
 _STRIP_SAMPLES = 4 << 20  # at most, unless one row of blocks has more
-
-
-def upload(device: Device, held: _Held, known: dict[int, Any] | None = None) -> _Held:
-    """A named tuple with its arrays, at any depth, on the device. One that occurs twice goes there once."""
-    known, thing = {} if known is None else known, held
-    if isinstance(thing, tuple):
-        return type(held)(*(upload(device, field, known) for field in thing))
-    if isinstance(thing, np.ndarray) and id(thing) not in known:
-        known[id(thing)] = device.upload(thing.ravel())
-    uploaded: _Held = known.get(id(thing), held)
-    return uploaded
 
 
 def ray_tables(count: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -64,7 +49,7 @@ def _places(wanted: Collection[str]) -> tuple[Places, int]:
 class Tiles:
     """Measures squares of `side` texels. `scene` is on the runner's device."""
 
-    def __init__(self, runner: Runner, scene: tuple[Target, Source, Rules], wanted: Collection[str], side: int) -> None:
+    def __init__(self, runner: Runner, scene: Scene, wanted: Collection[str], side: int) -> None:
         self._runner, self._scene, self._side, (self._places, self._count) = runner, scene, side, _places(wanted)
         _, source, rules = scene
         passes = (self._places.ao >= 0 or self._places.bent >= 0) + 4 * (self._places.thickness >= 0)
@@ -72,7 +57,7 @@ class Tiles:
         self._words = OWN_WORDS + scratch_words(max(source.whole.depth, source.parts.depth))
 
     def _measure(self, bands: Bands, planes: Planes, progress: Callable[[float], None]) -> None:
-        device, fine, side = self._runner.device, self._scene[2].supersampling, self._side
+        device, fine, side = self._runner.device, self._scene.rules.supersampling, self._side
         step = max(min(device.batch_pixels, _STRIP_SAMPLES) // (side * fine * fine * BLOCK), 1) * BLOCK
         size, across = min(step, side) * side * fine * fine, -(-side // BLOCK) * BLOCK
         arrays = device.empty(size, np.int32), device.empty(size, np.float32), device.empty(2 * size, np.float32)
@@ -101,8 +86,8 @@ class Tiles:
             device.empty(size, np.uint8),
         )
         planes = Planes(self._side, self._places, self._count, *arrays)
-        bands = _bands(uvs, triangles, corner, self._side * self._scene[2].supersampling)
-        self._measure(upload(device, bands), planes, progress)
+        bands = _bands(uvs, triangles, corner, self._side * self._scene.rules.supersampling)
+        self._measure(self._runner.upload(bands), planes, progress)
         for number in range(1, gutter + 1):
             self._runner.run(pad_texel, size, Round(planes, number), 1 << 19, 4)
         return Planes(*planes[:3], *map(device.download, arrays))

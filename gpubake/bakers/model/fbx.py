@@ -7,6 +7,7 @@ import sys
 import time
 import weakref
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,8 @@ _LIFETIME = 48 << 20  # bytes of answers and of files, after which a worker is r
 
 
 class _Worker:
-    def __init__(self) -> None:
-        command = [sys.executable, "-I", "-S", str(_WORKER), str(folder_of("ufbx"))]
+    def __init__(self, bad_indices: str) -> None:
+        command = [sys.executable, "-I", "-S", str(_WORKER), str(folder_of("ufbx")), bad_indices]
         pipe, windowless = subprocess.PIPE, getattr(subprocess, "CREATE_NO_WINDOW", 0)
         try:
             self._process = subprocess.Popen(
@@ -71,19 +72,21 @@ def _check(data: bytes) -> None:
 class Parsers:
     """Threads may share it: each takes a worker for one file. The workers end when it is dropped."""
 
-    def __init__(self) -> None:
+    def __init__(self, clamps: bool = True) -> None:
+        """With `clamps`, a missing or bad index takes the last value, as in the engine. Else it is out of range."""
         self._idle: list[_Worker] = []
+        self._start = partial(_Worker, "CLAMP" if clamps else "NO_INDEX")
         weakref.finalize(self, _close_all, self._idle)
 
     def prepare(self) -> None:
         """Start one before there is a file for it."""
-        self._idle.append(_Worker())
+        self._idle.append(self._start())
 
     def _take(self) -> _Worker:
         try:
             return self._idle.pop()
         except IndexError:
-            return _Worker()
+            return self._start()
 
     def parse(self, data: bytes, is_obj: bool, clips: bool) -> tuple[Any, Any]:
         """The scene, and the clips or None, as `fbx_worker` sends them. For clips that failed, it is the reason."""
@@ -100,7 +103,7 @@ class Parsers:
             late = time.monotonic() - started >= seconds
             if whole or late or not used:
                 break
-            worker = _Worker()  # an earlier file may have been to blame
+            worker = self._start()  # an earlier file may have been to blame
         death = f"it was stopped after {seconds:.0f} s" if late else "it crashed"
         scene, found = [*answers, death, death][:2]
         if isinstance(scene, str):

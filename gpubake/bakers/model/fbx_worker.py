@@ -3,8 +3,9 @@
 The `ufbx` module hands out objects that it does not own, and crashes when they are dropped or a scene is freed. So
 every object gets one more reference, no scene is ever freed, and the process ends without cleaning up.
 
-Its argument is the folder that holds `ufbx`. A request is a file's bytes, whether it is OBJ, whether its clips are
-wanted, and a time limit. The answers are the scene and then, if wanted, the clips; a string is a reason for failing.
+Its arguments are the folder that holds `ufbx`, and one of its ways with a bad index. A request is a file's bytes,
+whether it is OBJ, whether its clips are wanted, and a time limit. The answers are the scene and then, if wanted, the
+clips; a string is a reason for failing.
 """
 
 import ctypes
@@ -131,7 +132,7 @@ def _send(answer: Any) -> None:
     sys.stdout.buffer.flush()
 
 
-def _serve(ufbx: Any) -> None:
+def _serve(ufbx: Any, bad_indices: str) -> None:
     options = dict.fromkeys(
         (
             "ignore_embedded",
@@ -142,6 +143,7 @@ def _serve(ufbx: Any) -> None:
         ),
         True,
     )
+    options["index_error_handling"] = ufbx.IndexErrorHandling[bad_indices]
     while head := sys.stdin.buffer.read(16):
         size, is_obj, wants_clips, seconds = struct.unpack("<Q??2xf", head)
         data = sys.stdin.buffer.read(size)
@@ -157,5 +159,5 @@ def _serve(ufbx: Any) -> None:
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when its input does
     sys.path.append(sys.argv[1])
-    _serve(__import__("ufbx"))
+    _serve(__import__("ufbx"), sys.argv[2])
     os._exit(0)

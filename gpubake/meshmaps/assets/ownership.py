@@ -96,4 +96,6 @@ def claim_sets(records: Sequence[Record], model: Model, meshes: Sequence[str], w
             warnings.append(
                 f"the set {safe_name(mesh)} belongs to another model or mesh, so this one is {claims[mesh].name}"
             )
+        if not claim and any("file" in record.sidecar.facts for record in claims[mesh].records):
+            warnings.append(f"the set {claims[mesh].name} was of a file outside the project, and is now this model's")
     return claims

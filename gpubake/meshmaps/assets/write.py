@@ -31,6 +31,19 @@ def _aside(path: Path, kind: str) -> Path:
     return path.with_name(f".{path.name}.{kind}.tmp")
 
 
+def _restore(path: Path, old: bytes | None) -> None:
+    try:
+        if old is None:
+            path.unlink(missing_ok=True)
+        elif not path.exists() or path.read_bytes() != old:
+            os.replace(_aside(path, "old"), path)
+    except OSError as error:
+        _attempt(os.replace, _aside(path, "old"), kept := _aside(path, "kept"))
+        raise BakeError(
+            f"{path}: a write failed, and could not be undone ({error.strerror}); any old file is {kept}"
+        ) from None
+
+
 def _commit(files: Mapping[Path, bytes | None]) -> None:
     """Every new file is written aside before any takes its place, and every old one is kept until all have."""
     olds = {path: path.read_bytes() if path.exists() else None for path in files}
@@ -45,10 +58,7 @@ def _commit(files: Mapping[Path, bytes | None]) -> None:
                     leftovers.callback(_attempt, os.remove, _aside(path, kind))
                     _aside(path, kind).write_bytes(data)
         for path, content in changed.items():
-            if olds[path] is None:
-                undo.callback(_attempt, os.remove, path)
-            else:
-                undo.callback(_attempt, os.replace, _aside(path, "old"), path)
+            undo.callback(_restore, path, olds[path])
             path.unlink() if content is None else os.replace(_aside(path, "new"), path)
         undo.pop_all()
 

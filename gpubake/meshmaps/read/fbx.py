@@ -17,8 +17,11 @@ from gpubake.meshmaps.read.mesh import Floats, Mesh, by_corner, transformed
 @np.errstate(all="ignore")  # what is no number is refused later, by name
 def _convert(name: str, mesh: dict[str, Any]) -> Mesh:
     def part(what: str, size: int) -> Floats:
+        """A triangle that lacks it at one corner lacks it at all."""
         values, indices = attribute(mesh, what, size)
-        return by_corner(values, indices[corners])
+        own, none = indices[corners].reshape(-1, 3), len(values) - 1
+        own[np.flatnonzero(own == none) // 3] = none
+        return by_corner(values, own)
 
     points, point_of = attribute(mesh, "position", 3)
     faces = np.frombuffer(mesh["faces"], np.uint32).reshape(-1, 2).astype(np.intp)
@@ -40,7 +43,7 @@ def _convert(name: str, mesh: dict[str, Any]) -> Mesh:
 def read(path: Path, data: bytes) -> Iterator[Mesh]:
     if not folder_of("ufbx"):
         raise BakeError(f"{MISSING['ufbx']}; or export it as glTF")
-    (nodes, matrices, meshes, _), _ = Parsers().parse(data, path.suffix.lower() == ".obj", clips=False)
+    (nodes, matrices, meshes, _), _ = Parsers(clamps=False).parse(data, path.suffix.lower() == ".obj", clips=False)
     check_rotations(nodes)
     for (name, _, _, mesh, *_), (*_, to_world) in zip(nodes, np.frombuffer(matrices).reshape(-1, 4, 4, 3), strict=True):
         if mesh >= 0:
