@@ -141,7 +141,8 @@ def test_a_project_as_it_was_first_released_is_read_whole():
 @pytest.mark.parametrize(
     ("name", "expected"),
     [("Wall/2", "Wall_2"), ("../x", ".._x"), ("..", ".."), ('a\\b:c*?"<>|', "a_b_c______"), ("Бочка", "Бочка"),
-     ("1e5", "1e5"), ("true", "true"), ("it's: [#1", "it's_ [#1"), ("- {a}", "- {a}"), ("я" * 200, "я" * 60), ("", "a")],
+     ("1e5", "1e5"), ("true", "true"), ("it's: [#1", "it's_ [#1"), ("- {a}", "- {a}"),
+     ("я" * 200, "я" * 60), ("", "a")],
 )  # fmt: skip
 def test_a_meshs_name_is_made_safe_and_stays_text(name, expected, run):
     run("Assets/a.obj", CUBE.but(name=name.replace("#", "+")), *(["--name", name] if "#" in name else []))

@@ -2,6 +2,7 @@
 
 import json
 import re
+import struct
 
 import numpy as np
 import pytest
@@ -137,11 +138,11 @@ def test_quantised_gltf_coordinates():
     )
 
 
-@pytest.mark.parametrize("kind", ["obj", "ply"])
+@pytest.mark.parametrize("kind", ["obj", "ply", "text.ply"])
 def test_a_concave_face_is_split_inside_its_outline(kind):
     corners = np.array([(1, 0), (1, 0.25), (0.25, 0.25), (0.25, 1), (0, 1), (0, 0), (2, 2)])
-    ell = Shape(np.column_stack([corners, np.zeros(7)]), [range(6), [0, 0, 0]], corners)
-    maps = bake(save(f"a.{kind}", obj(ell) if kind == "obj" else ply(ell, binary=False)))
+    ell = Shape(np.column_stack([corners, np.zeros(7)]), [[0, 0, 0], range(6)], corners)
+    maps = bake(save(f"a.{kind}", obj(ell) if kind == "obj" else ply(ell, binary=kind == "ply")))
     assert (maps.covered == (np.minimum(*centres(32)) < 0.28)).all()
     assert "overlap" not in maps.warnings
 
@@ -152,6 +153,23 @@ def test_a_ply_with_coordinates_by_corner():
     )
     text = text.replace("3 0 1 3", "3 0 1 3 6 0 0 1 0 1 1").replace("3 0 3 2", "3 0 3 2 6 0 0 1 1 0 1")
     assert_alike(bake(save("a.ply", text)), bake(floor()))
+
+
+def test_a_big_endian_ply_with_more_in_its_faces():
+    head = ["ply", "format binary_big_endian 1.0", "element vertex 4", *(f"property double {name}" for name in "xyz")]
+    head += ["element face 1", "property uchar red", "property list int short vertex_index"]
+    head += ["property list uchar float texcoord", "element edge 1", "property int vertex1", "end_header", ""]
+    face = struct.pack(">Bi4hB8fi", 7, 4, 0, 1, 3, 2, 8, 0, 0, 1, 0, 1, 1, 0, 1, 0)
+    assert_alike(
+        bake(save("a.ply", "\r\n".join(head).encode() + floor().points.astype(">f8").tobytes() + face)), bake(floor())
+    )
+
+
+def test_an_fbx_in_centimetres_meets_a_high_mesh_in_either_unit():
+    expected, low = bake(LOW, HIGH), save("a.fbx", fbx.fbx([node(LOW, scale=(100, 100, 100))]))
+    for high in (HIGH, HIGH.scaled(100)):
+        assert_alike(maps := bake(low, high), expected)
+        assert maps.scale("height") == approx(100 * expected.scale("height"), rel=1e-4)
 
 
 def _relative(text):
@@ -225,7 +243,8 @@ BAD = {
     "lines.obj": (obj(floor().at((0, 0.5), (1, 0.5))), "collapsed"),
     "elsewhere.obj": (obj(floor().at((1, 0), (2, 1))), "--udim"),
     "dot.obj": (obj(floor(0)), "in one place"),
-    "short.ply": (ply(floor())[:-3], "PLY"),
+    "short.ply": (ply(floor())[:-3], "cut short"),
+    "huge.ply": (ply(floor()).replace(b"face 2", b"face 9999999999"), "cut short"),
     "short text.ply": (ply(floor(), binary=False)[:-8], "cut short"),
     "short.glb": (glb(*gltf_parts([floor()]))[:-9], "glTF"),
     "short.stl": (stl(ball())[:-9], ""),

@@ -52,7 +52,7 @@ def _digest_inputs(pairing: Pairing, request: Request) -> dict[str, str]:
     """Settings that only make a map finer, such as the number of rays, do not outdate one."""
     settings, shared = request.settings, xxh3_64()
     for mesh in (*pairing.low, *(pairing.high or ()), ("", pairing.cage)):
-        for array in mesh[1:]:
+        for array in mesh[1:7]:
             shared.update(b"none" if array is None else np.ascontiguousarray(array).data)
     shared.update(repr((settings.resolution, settings.search_radius, request.match_names, request.udim)).encode())
     own = {

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpubake.errors import BakeError, ConfigError, within
 from gpubake.meshmaps.read import read_meshes
 from gpubake.meshmaps.read.mesh import Mesh
+from gpubake.meshmaps.surface import box_of
 from gpubake.meshmaps.topology import following
 
 _SIDES = "high|low|hi|lo|hp|lp"
@@ -47,6 +48,17 @@ def _partners(low: Sequence[Mesh], high: Sequence[Mesh]) -> dict[str, tuple[str,
     return {name: tuple(groups[_parse(name)[0]]) for name in baked}
 
 
+def _read_beside(path: Path, low: Sequence[Mesh]) -> list[Mesh]:
+    """In the low file's units, if that makes the sizes agree: Blender writes FBX in centimetres, and OBJ in metres."""
+    meshes = read_meshes(path)
+    factor = meshes[0].metres / low[0].metres
+    if 0.5 <= factor <= 2:
+        return meshes
+    size, wanted = box_of(meshes).diagonal, box_of(low).diagonal
+    agrees = wanted / 2 < size * factor < 2 * wanted and not wanted / 2 < size < 2 * wanted
+    return [mesh._replace(points=mesh.points * factor) for mesh in meshes] if agrees else meshes
+
+
 def _edges(mesh: Mesh) -> NDArray[np.int64]:
     edges: NDArray[np.int64] = mesh.triangles.ravel().astype(np.int64) << 32 | following(mesh.triangles)
     return edges
@@ -67,7 +79,7 @@ def _cage_corners(low: Mesh, cage: Mesh) -> NDArray[np.float64]:
 
 
 def _read_cage(path: Path, everything: Sequence[Mesh], low: Sequence[Mesh]) -> NDArray[np.float64]:
-    cages = read_meshes(path)
+    cages = _read_beside(path, everything)
     with within(str(path)):
         if len(cages) not in (len(everything), len(low)):
             raise BakeError(f"a cage needs one mesh for each low one, in order; it has {len(cages)} for {len(low)}")
@@ -81,7 +93,7 @@ def pair(path: Path, high_path: Path | None, cage: Path | None, chosen: Collecti
     """With `by_name` and no other file, the high meshes are those in `path` that are marked so."""
     everything = read_meshes(path)
     is_alone = high_path is None or (high_path.exists() and high_path.samefile(path))
-    high = None if is_alone or not high_path else read_meshes(high_path)
+    high = None if is_alone or not high_path else _read_beside(high_path, everything)
     if by_name and high is None:
         high = [mesh for mesh in everything if _parse(mesh.name)[1]]
         everything = [mesh for mesh in everything if not _parse(mesh.name)[1]]

@@ -97,7 +97,7 @@ def _scene(ufbx: Any, scene: Any) -> tuple[Any, ...]:
     while pending:
         node, parent = pending.pop()
         if (mesh := _get(node, "mesh")) and mesh.num_triangles and mesh.typed_id not in meshes:
-            meshes[mesh.typed_id] = _mesh(mesh)
+            meshes[mesh.typed_id] = _mesh(mesh) | {"metres": _get(scene, "settings").unit_meters}
         shown = (mesh.typed_id, _texture(ufbx, node)) if mesh and mesh.num_triangles else (-1, "")
         pending += [(child, len(nodes)) for child in reversed(_each(node, "children"))]
         nodes.append((node.name, parent, node.typed_id, *shown, _has_idle_rotation(ufbx, node)))

@@ -4,11 +4,13 @@ from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+
 from gpubake.bakers.model.fbx import refuse_pointer
 from gpubake.errors import BakeError, within
 from gpubake.meshmaps.read.mesh import Mesh, check_count, checked
 
-_READERS = {".obj": "fbx", ".fbx": "fbx", ".gltf": "gltf", ".glb": "gltf", ".ply": "scans", ".stl": "scans"}
+_READERS = {".obj": "fbx", ".fbx": "fbx", ".gltf": "gltf", ".glb": "gltf", ".ply": "ply", ".stl": "stl"}
 
 
 def _named_apart(meshes: list[Mesh], stem: str) -> list[Mesh]:
@@ -23,6 +25,7 @@ def _named_apart(meshes: list[Mesh], stem: str) -> list[Mesh]:
     return [mesh._replace(name=name) for mesh, name in zip(meshes, names, strict=True)]
 
 
+@np.errstate(all="ignore")  # what is no number is refused by name
 def read_meshes(path: Path) -> list[Mesh]:
     """At least one, each with triangles and a name of its own. Raises `BakeError`, which names the file."""
     with within(str(path)):

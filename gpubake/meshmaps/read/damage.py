@@ -7,10 +7,10 @@ from gpubake.errors import BakeError
 
 
 @contextmanager
-def reading(kind: str, advice: str = "export it again") -> Iterator[None]:
+def reading(kind: str) -> Iterator[None]:
     try:
         yield
     except (BakeError, MemoryError):
         raise
     except Exception as error:
-        raise BakeError(f"cannot be read as {kind} ({type(error).__name__}: {error}); {advice}") from None
+        raise BakeError(f"cannot be read as {kind} ({type(error).__name__}: {error}); export it again") from None

@@ -14,7 +14,6 @@ from gpubake.errors import BakeError
 from gpubake.meshmaps.read.mesh import Floats, Mesh, by_corner, transformed
 
 
-@np.errstate(all="ignore")  # what is no number is refused later, by name
 def _convert(name: str, mesh: dict[str, Any]) -> Mesh:
     def part(what: str, size: int) -> Floats:
         """A triangle that lacks it at one corner lacks it at all."""
@@ -41,10 +40,13 @@ def _convert(name: str, mesh: dict[str, Any]) -> Mesh:
 
 
 def read(path: Path, data: bytes) -> Iterator[Mesh]:
+    is_obj = path.suffix.lower() == ".obj"
     if not folder_of("ufbx"):
         raise BakeError(f"{MISSING['ufbx']}; or export it as glTF")
-    (nodes, matrices, meshes, _), _ = Parsers(clamps=False).parse(data, path.suffix.lower() == ".obj", clips=False)
+    (nodes, matrices, meshes, _), _ = Parsers(clamps=False).parse(data, is_obj, clips=False)
     check_rotations(nodes)
     for (name, _, _, mesh, *_), (*_, to_world) in zip(nodes, np.frombuffer(matrices).reshape(-1, 4, 4, 3), strict=True):
         if mesh >= 0:
-            yield transformed(_convert(name, meshes[mesh]), to_world)
+            yield transformed(_convert(name, meshes[mesh]), to_world)._replace(
+                metres=1 if is_obj else meshes[mesh]["metres"] or 1
+            )

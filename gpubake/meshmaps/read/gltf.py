@@ -112,7 +112,7 @@ def _placed_nodes(document: dict[str, Any], graph: Any) -> Iterator[tuple[dict[s
 
 
 def read(path: Path, data: bytes) -> list[Mesh]:
-    with reading("glTF"), np.errstate(all="ignore"):
+    with reading("glTF"):
         document, chunk = _split(data)
         parts = [
             {f"{number}.{at}": p for at, p in enumerate(mesh["primitives"]) if p.get("mode", _TRIANGLES) >= _TRIANGLES}

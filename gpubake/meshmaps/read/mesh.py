@@ -24,6 +24,7 @@ class Mesh(NamedTuple):
     normals: Floats | None = None
     uvs: Floats | None = None  # v = 1 is the top of a picture
     tangents: Floats | None = None  # x, y, z, and the sign of the bitangent
+    metres: float = 1  # in a unit of its file, if that says
 
 
 def check_count(triangles: int) -> None:
@@ -32,8 +33,7 @@ def check_count(triangles: int) -> None:
 
 
 def by_corner(values: NDArray[Any], indices: NDArray[Any]) -> Floats:
-    with np.errstate(over="ignore"):
-        return values.astype(np.float32).take(indices.reshape(-1, 3), axis=0)
+    return values.astype(np.float32).take(indices.reshape(-1, 3), axis=0)
 
 
 def joined(parts: Sequence[Floats | None], meshes: Sequence[Mesh], width: int) -> Floats:
@@ -45,14 +45,14 @@ def joined(parts: Sequence[Floats | None], meshes: Sequence[Mesh], width: int) -
 def join(name: str, meshes: Sequence[Mesh]) -> Mesh:
     if len(meshes) == 1:
         return meshes[0]._replace(name=name)
-    _, points, triangles, materials, *by_corners = zip(*meshes, strict=True)
+    _, points, triangles, materials, *by_corners, _ = zip(*meshes, strict=True)
     firsts = np.cumsum([0, *map(len, points)], dtype=np.int32)
     shifted = np.concatenate([part + first for part, first in zip(triangles, firsts, strict=False)])
-    rest = (
+    normals, uvs, tangents = (
         joined(parts, meshes, width) if any(part is not None for part in parts) else None
         for parts, width in zip(by_corners, (3, 2, 4), strict=True)
     )
-    return Mesh(name, np.concatenate(points), shifted, np.concatenate(materials), *rest)
+    return Mesh(name, np.concatenate(points), shifted, np.concatenate(materials), normals, uvs, tangents)
 
 
 def _times(vectors: NDArray[Any], matrix: NDArray[Any]) -> NDArray[Any]:
@@ -62,7 +62,6 @@ def _times(vectors: NDArray[Any], matrix: NDArray[Any]) -> NDArray[Any]:
     return product
 
 
-@np.errstate(all="ignore")
 def transformed(mesh: Mesh, columns: NDArray[np.float64]) -> Mesh:
     """`columns` is (4, 3). A mirror image is wound the other way, so that its outside stays outside."""
     if (columns == np.eye(4, 3)).all():
@@ -71,7 +70,9 @@ def transformed(mesh: Mesh, columns: NDArray[np.float64]) -> Mesh:
     cofactors = np.cross(turn[[1, 2, 0]], turn[[2, 0, 1]])
     sign = np.float32(-1 if (cofactors[0] * turn[0]).sum() < 0 else 1)
     order = slice(None, None, int(sign))
-    normals, uvs, tangents = (part if part is None else part[:, order] for part in mesh[4:])
+    normals, uvs, tangents = (
+        part if part is None else part[:, order] for part in (mesh.normals, mesh.uvs, mesh.tangents)
+    )
     return Mesh(
         mesh.name,
         _times(mesh.points, columns) + columns[3],
