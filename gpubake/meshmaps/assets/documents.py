@@ -60,7 +60,7 @@ def parse(data: bytes) -> MappingNode:
 
 
 def dump(root: MappingNode) -> bytes:
-    text: str = yaml.serialize(root, Dumper=yaml.BaseDumper, allow_unicode=True, width=1 << 30)
+    text: str = yaml.serialize(root, Dumper=yaml.CBaseDumper, allow_unicode=True, width=1 << 30)
     return text.encode(errors="replace")
 
 
