@@ -16,7 +16,7 @@ from gpubake import MeshMapLibrary
 from gpubake.cli import main
 from gpubake.meshmaps.assets.names import file_name, parse_file_name, safe_name
 from gpubake.meshmaps.bake import Bake
-from tests.surfaces import bake, ball, floor, save
+from tests.surfaces import bake, ball, floor, ply, save
 
 MAPS, SETTINGS = Path("Assets/MeshMaps"), Path("ProjectSettings/MeshMapBake.vxsettings")
 CUBE, OTHER = ball(cuts=8, name="Cube"), ball(2, 6, name="Cube")
@@ -416,6 +416,14 @@ def test_the_library_resolves_by_set_and_by_a_model_with_one_set(run):
     assert library.resolve_model("Assets/b.obj", "normal") is library.resolve_model("c.obj", "normal") is None
     run("Assets/a.obj", None, "--maps", "ao")
     assert library.resolve("Cube", "ao") is None
+
+
+def test_the_manuals_example(capsys):
+    save("Game/Assets/barrel.obj", CUBE)
+    save("sculpt.ply", ply(ball(cuts=12)))
+    manual = (Path(__file__).parents[1] / "docs/mesh-map-assets.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    assert "Assets/MeshMaps/Cube_curvature.png" in capsys.readouterr().out
 
 
 def test_list_prints_what_the_sidecars_say(run, monkeypatch):
