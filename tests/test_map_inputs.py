@@ -157,11 +157,12 @@ def test_a_ply_with_coordinates_by_corner():
 
 def test_a_big_endian_ply_with_more_in_its_faces():
     head = ["ply", "format binary_big_endian 1.0", "element vertex 4", *(f"property double {name}" for name in "xyz")]
-    head += ["element face 1", "property uchar red", "property list int short vertex_index"]
+    head += ["comment caf\xe9", "", "element face 1", "property uchar red", "property list int short vertex_index"]
     head += ["property list uchar float texcoord", "element edge 1", "property int vertex1", "end_header", ""]
     face = struct.pack(">Bi4hB8fi", 7, 4, 0, 1, 3, 2, 8, 0, 0, 1, 0, 1, 1, 0, 1, 0)
     assert_alike(
-        bake(save("a.ply", "\r\n".join(head).encode() + floor().points.astype(">f8").tobytes() + face)), bake(floor())
+        bake(save("a.ply", "\r\n".join(head).encode("latin-1") + floor().points.astype(">f8").tobytes() + face)),
+        bake(floor()),
     )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from gpubake.kernels.maps.tile import ray_tables
+from gpubake.kernels.maps.rays import ray_tables
 from tests.surfaces import Maps, bake, ball, centres, cube, diagonal, floor, sheet, unit
 
 

@@ -14,8 +14,7 @@ from gpubake import devices
 from gpubake.errors import BakeError, Cancelled, ConfigError, within
 from gpubake.kernels.device import Device
 from gpubake.kernels.lanes import Runner
-from gpubake.kernels.maps.layout import WIDTHS
-from gpubake.kernels.maps.texel import Scene
+from gpubake.kernels.maps.layout import WIDTHS, Scene
 from gpubake.kernels.maps.tile import Tiles
 from gpubake.meshmaps import findings
 from gpubake.meshmaps.atlas import Atlas, make_atlases

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpubake.kernels.lanes import Runner
-from gpubake.kernels.maps.texel import CAGE, LINES, SELF, Rules, Source, Target
-from gpubake.kernels.maps.tile import ray_tables
+from gpubake.kernels.maps.layout import CAGE, LINES, SELF, Rules, Source, Target
+from gpubake.kernels.maps.rays import ray_tables
 from gpubake.kernels.maps.tree import build_tree
 from gpubake.meshmaps.pairing import Pairing
 from gpubake.meshmaps.settings import MeshMapSettings

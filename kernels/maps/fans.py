@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpubake.kernels.dsl import Floats, Ints, as_floats, device, root, tail
+from gpubake.kernels.dsl import Floats, Ints, as_floats, device, root
 from gpubake.kernels.lanes import per_lane
 from gpubake.kernels.maps.layout import Shell
 from gpubake.kernels.maps.space import (
     HALF,
     NOWHERE,
-    ONE,
     TINY,
+    UP,
     ZERO,
     Vector,
     add,
@@ -33,7 +33,6 @@ _CREASE = np.float32(0.49)  # the cosine of a little over 60 degrees, so that a 
 _HALF_CREASE = np.float32(0.866)
 _LEAST_LEAN = np.float32(0.05)
 _SLIVER = np.float32(1e-10)  # a sine, squared
-_UP = ZERO, ZERO, ONE
 _QUARTER, _EIGHTH = np.float32(0.25), np.float32(0.125)
 
 
@@ -48,13 +47,17 @@ class Fans(NamedTuple):
 
 
 @device
+def _neighbours(corner: int) -> tuple[int, int]:
+    """The next corner of its triangle, and the one before."""
+    place = corner % 3
+    return corner + (1 if place < 2 else -2), corner + (-1 if place else 2)
+
+
+@device
 def _edges(shell: Shell, corner: int) -> tuple[Vector, Vector]:
-    """To the next corner of its triangle, and to the one before."""
-    first, points, vertices = corner - corner % 3, shell.points, shell.vertices
-    own = get(points, vertices[corner])
-    return sub(get(points, vertices[first + (corner + 1) % 3]), own), sub(
-        get(points, vertices[first + (corner + 2) % 3]), own
-    )
+    """To its neighbours."""
+    (after, before), own = _neighbours(corner), get(shell.points, shell.vertices[corner])
+    return sub(get(shell.points, shell.vertices[after]), own), sub(get(shell.points, shell.vertices[before]), own)
 
 
 @device
@@ -77,7 +80,7 @@ def _note_faces(fans: Fans, first: int, end: int, faces_out: Floats) -> Vector:
         put(faces_out, place, facing)
         put(faces_out, place + 1, scale(facing, angle(one, other)))
         total = add(total, get(faces_out, place + 1))
-    return unit(total, _UP)
+    return unit(total, UP)
 
 
 @per_lane
@@ -124,18 +127,10 @@ def make_tangents(group: int, _: Ints, fans: Fans) -> None:
     first, end, total = fans.starts[group], fans.starts[group + 1], NOWHERE
     for at in range(first, end):
         corner = fans.corners[at]
-        (one, other), normal, uvs = _edges(fans.shell, corner), get(fans.shell.normals, corner), tail(fans.given, 0)
-        own, next_, last = (
-            2 * corner,
-            2 * (corner - corner % 3 + (corner + 1) % 3),
-            2 * (corner - corner % 3 + (corner + 2) % 3),
-        )
-        u1, v1, u2, v2 = (
-            uvs[next_] - uvs[own],
-            uvs[next_ + 1] - uvs[own + 1],
-            uvs[last] - uvs[own],
-            uvs[last + 1] - uvs[own + 1],
-        )
+        (one, other), normal = _edges(fans.shell, corner), get(fans.shell.normals, corner)
+        (after, before), uvs = _neighbours(corner), fans.given
+        u1, v1 = uvs[2 * after] - uvs[2 * corner], uvs[2 * after + 1] - uvs[2 * corner + 1]
+        u2, v2 = uvs[2 * before] - uvs[2 * corner], uvs[2 * before + 1] - uvs[2 * corner + 1]
         area = u1 * v2 - u2 * v1
         if area != ZERO:
             along = unit(_flattened(unit(sub(scale(one, v2), scale(other, v1)), NOWHERE), normal), NOWHERE)

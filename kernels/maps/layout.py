@@ -27,6 +27,11 @@ PADDING = np.float32(2e-6)
 FAR = np.float32(1e18)
 """Beyond every distance, squared or not."""
 
+TURNS = 1024
+
+SELF, LINES, CAGE = 0, 1, 2
+"""How a point of the target gets to the source."""
+
 EMPTY = 32767
 """In `Planes.rounds`, a texel that neither a chart nor the gutter has reached."""
 
@@ -48,6 +53,40 @@ class Shell(NamedTuple):
     points: Any  # float32, three a vertex
     vertices: Any  # int32, one a corner
     normals: Any  # float32, three a corner
+
+
+class Target(NamedTuple):
+    shell: Shell
+    tangents: Any  # float32: three a corner
+    signs: Any  # float32: of each triangle's bitangent
+    aims: Any  # float32, three a corner: the direction of projection, or the way to the cage
+    roots: Any  # int32: for each triangle, the root in `Source.parts` that it is projected on
+
+
+class Source(NamedTuple):
+    shell: Shell
+    whole: Tree
+    parts: Tree
+    curvatures: Any  # float32, one a vertex
+    ids: Any  # int32, one a triangle
+    box: Any  # float32: its low corner, and 1 over each side or else 0
+
+
+class Rules(NamedTuple):
+    projection: int
+    search: float
+    reach: float
+    is_tangent_space: int
+    supersampling: int
+    rays: int
+    pattern: Any  # float32: the rays' directions about z
+    turns: Any  # float32: TURNS cosines and sines
+
+
+class Scene(NamedTuple):
+    target: Target
+    source: Source
+    rules: Rules
 
 
 class Places(NamedTuple):

@@ -11,7 +11,7 @@ Vector = tuple[Any, Any, Any]
 
 # A constant of another type would widen the arithmetic, and differently in the simulator.
 ZERO, HALF, ONE, TINY = np.float32(0), np.float32(0.5), np.float32(1), np.float32(1e-30)
-NOWHERE = ZERO, ZERO, ZERO
+NOWHERE, UP = (ZERO, ZERO, ZERO), (ZERO, ZERO, ONE)
 
 _PI = np.float32(math.pi)
 _A0, _A1, _A2, _A3 = map(np.float32, (1.5707963050, -0.2145988016, 0.0889789874, -0.0501743046))

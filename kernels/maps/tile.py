@@ -10,21 +10,10 @@ from gpubake.kernels.lanes import Runner
 from gpubake.kernels.maps.cover import Bands, Cover, cover_row
 from gpubake.kernels.maps.gutter import Round, pad_texel
 from gpubake.kernels.maps.hemisphere import scratch_words
-from gpubake.kernels.maps.layout import WIDTHS, Places, Planes, Strip
-from gpubake.kernels.maps.texel import BLOCK, OWN_WORDS, TURNS, Measure, Scene, measure_texel
+from gpubake.kernels.maps.layout import WIDTHS, Places, Planes, Scene, Strip
+from gpubake.kernels.maps.texel import BLOCK, OWN_WORDS, Measure, measure_texel
 
 _STRIP_SAMPLES = 4 << 20  # at most, unless one row of blocks has more
-
-
-def ray_tables(count: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """`Rules.pattern`, a Hammersley set of cosine density, and `Rules.turns`."""
-    numbers, places = np.arange(count), np.arange(count.bit_length())
-    shares, azimuths = (numbers + 0.5) / count, (numbers[:, None] >> places & 1) @ 0.5**places * np.pi
-    pattern = np.sqrt(shares) * np.cos(azimuths), np.sqrt(shares) * np.sin(azimuths), np.sqrt(1 - shares)
-    turns = np.arange(TURNS) * (2 * np.pi / TURNS)
-    # Rounded coarsely enough that one machine's sines are another's.
-    tables = (np.column_stack(table).round(9).astype(np.float32) for table in (pattern, (np.cos(turns), np.sin(turns))))
-    return next(tables), next(tables)
 
 
 def _bands(uvs: NDArray[np.float32], triangles: NDArray[np.int32], corner: tuple[int, int], side: int) -> Bands:
@@ -68,7 +57,7 @@ class Tiles:
             done = partial(
                 lambda first, rows, count, end: progress((first + rows * end / count) / side), first, rows, count
             )
-            self._runner.run(measure_texel, count, Measure(*self._scene, strip, planes), self._grain, self._words, done)
+            self._runner.run(measure_texel, count, Measure(self._scene, strip, planes), self._grain, self._words, done)
 
     def bake(
         self,

@@ -1,5 +1,6 @@
 """PLY, through trimesh. It takes a binary file's faces to be all of one size, so those are measured here."""
 
+import re
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -72,10 +73,12 @@ def _text_values(values: Any, is_list: bool, records: int) -> Any:
 
 
 def _elements(data: bytes) -> dict[str, Element]:
-    declared, is_text, _ = _parse_header(stream := BytesIO(data))
-    declared, elements, at = {name: one for name, one in declared.items() if one["length"] > 0}, {}, stream.tell()
+    at = data.index(b"\n", data.index(b"end_header")) + 1
+    # Without comments, which may be in any encoding.
+    declared, is_text, _ = _parse_header(BytesIO(re.sub(rb"(?m)^\s*(comment|obj_info).*\n|^\s*\n", b"", data[:at])))
+    declared, elements = {name: one for name, one in declared.items() if one["length"] > 0}, {}
     if is_text:
-        _ply_ascii(declared, stream)
+        _ply_ascii(declared, BytesIO(data[at:]))
     for name, one in declared.items():
         if is_text:
             kinds = one["properties"].items()
