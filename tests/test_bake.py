@@ -79,12 +79,13 @@ def test_every_failing_file_is_reported_in_one_run(bake):
 
 
 def test_a_baker_that_gpubake_lacks_fails_the_bake_unless_left_out(bake):
-    files, config = {"Art/a.png": DOT, "Art/b.json": ""}, PACK.replace("RawCopy", "RawCopy Proto")
+    files, config = {"Art/a.png": DOT, "Art/b.json": ""}, PACK.replace("RawCopy", "RawCopy Particle")
     assert list(bake(files, "--only", "RawCopy", config=config).tree) == ["Art/b.json"]
     result = bake(files, config=config)
     assert (result.code, len(result.tree)) == (1, 3)
-    assert "--skip Proto" in result.err
-    assert bake(files, "--skip", "Proto", "--skip", "Dialog", config=config.replace("Proto", "Proto Dialog")).code == 0
+    assert "--skip Particle" in result.err
+    config = config.replace("Particle", "Particle Dialog")
+    assert bake(files, "--skip", "Particle", "--skip", "Dialog", config=config).code == 0
     assert bake(files, "--skip", "Imgae").code == 2
 
 

@@ -156,10 +156,10 @@ def test_a_native_baker_can_be_handed_over_and_taken_back(baked):
 def test_without_the_engine_all_else_is_baked_and_its_outputs_stay(baked):
     before = baked.tree()
     baked.write({"Data/a.json": "2"})
-    failures = baked.try_bake(engine_baker=None, hand_over=["Metadata"]).failures
+    failures = baked.try_bake(engine_baker=None, hand_over=["Metadata", "Config", "Proto"]).failures
     assert baked.tree() == before | {"Data/a.json": b"2"}
     assert len(failures) == 4
-    assert "no Proto baker, so its files in Protos are not baked; give the engine's baker with --engine" in failures[2]
+    assert "Proto is handed over, so its files in Protos are not baked; give the engine's baker with" in failures[2]
 
 
 def test_only_brings_earlier_orders_along_and_the_rest_catches_up_later(baked, fake_baker):

@@ -21,7 +21,8 @@ MANY = {f"Art/{number % 16}/{number}.png": picture(number) for number in range(C
 def is_under_way(game):
     """Some work is finished and recorded."""
     journal = game.output / ".gpubake/journal"
-    return journal.exists() and journal.stat().st_size > 20_000
+    data = journal.read_bytes() if journal.exists() else b""
+    return len(data) >= 20 + int.from_bytes(data[4:12], "little")  # its first entry is whole
 
 
 @posix_only

@@ -177,7 +177,7 @@ def test_utf_16_is_refused_where_it_hides_tags(run):
         ("RemoteCall Server Do(callback(void, Thing) done)", "unknown type Thing"),
         ("RemoteCall Server Do()|RemoteCall Server Do(int8 a)", "declared twice"),
         ("Setting Common hstring A.B", "cannot be of the type"),
-        ("Setting Client int32 Size", "needs its group: World or Sound"),
+        ("Setting Client int32 Size", "needs its group: Sound or World"),
         ("MigrationRule Version 0 0 4", "already has a Version rule"),
         ("MigrationRule Proto Item A B|MigrationRule Proto Item B C|MigrationRule Proto Item C A", "back to itself"),
         pytest.param("Enum A " + "B" * 70_000, "past the limit of 65,535", id="long"),

@@ -11,7 +11,7 @@ PACKS = CONFIG + pack("Configs", "Config", "") + pack("Code", "AngelScript")
 
 @pytest.fixture
 def game(game, fake_baker):
-    game.options["engine_baker"] = fake_baker.path
+    game.options |= {"engine_baker": fake_baker.path, "hand_over": ["Config"]}
     game.write({"Game.fomain": PACKS, **engine_files(), "Scripts/a.fos": script("Enum A B"), "Code/a.fos": "code"})
     return game
 

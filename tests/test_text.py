@@ -44,7 +44,7 @@ def test_layout_in_order_of_hash_with_variants_in_the_files_order(bake):
 
 def test_syntax():
     source = b"\xef\xbb\xbf# note\r\n  {a} x {b} y { t }{more}\r\n{c}{}{one\r\n\n# two} {d}{}{lost}\n{e}{}{\xe0}"
-    expected = {(b"a", b"b"): [b" t "], (b"c", b""): [b"one\r\n\n# two"], (b"e", b""): [b"\xe0"]}
+    expected = {(b"a", b"b", b""): [b" t "], (b"c", b"", b""): [b"one\r\n\n# two"], (b"e", b"", b""): [b"\xe0"]}
     assert parse_fotxt(source, pytest.fail) == expected
 
 

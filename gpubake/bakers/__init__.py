@@ -2,6 +2,7 @@
 
 from gpubake.bakers.audio import AudioBaker
 from gpubake.bakers.base import Baker
+from gpubake.bakers.data import ConfigBaker, MapBaker, ProtoBaker, ProtoTextBaker
 from gpubake.bakers.effect import EffectBaker
 from gpubake.bakers.image import ImageBaker
 from gpubake.bakers.metadata import MetadataBaker
@@ -12,6 +13,7 @@ from gpubake.errors import ConfigError
 
 BAKERS: dict[str, type[Baker]] = {
     "Metadata": MetadataBaker,
+    "Config": ConfigBaker,
     "RawCopy": RawCopyBaker,
     "Image": ImageBaker,
     "Audio": AudioBaker,
@@ -19,6 +21,9 @@ BAKERS: dict[str, type[Baker]] = {
     "Text": TextBaker,
     "ModelMesh": ModelMeshBaker,
     "ModelInfo": ModelInfoBaker,
+    "ProtoText": ProtoTextBaker,
+    "Proto": ProtoBaker,
+    "Map": MapBaker,
 }
 
 _GROUP = "gpubake.bakers"

@@ -30,6 +30,7 @@ class Baked(NamedTuple):
 class Failed(NamedTuple):
     job: Job
     cause: str
+    messages: Sequence[str] = ()  # in place of the cause, where the faults lie elsewhere than in its source
 
 
 class Baker:

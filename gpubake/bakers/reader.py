@@ -1,10 +1,14 @@
 """A job's only way to its inputs, so that no dependency can be forgotten."""
 
-from collections.abc import Callable, Iterator, KeysView
+from collections.abc import Collection, Iterator, KeysView
+from typing import TypeVar
 
+from gpubake.bakers.views import View, Views
 from gpubake.errors import BakeError
 from gpubake.project.sources import PackFiles
 from gpubake.project.stamps import ABSENT, digest_of
+
+_V = TypeVar("_V", bound=View)
 
 # In place of a digest: the file was not there; it was only looked for; it changed between two readings.
 MISSING, PRESENT, UNSTEADY = "", "present", "unsteady"
@@ -30,14 +34,21 @@ class Listing(KeysView[str]):
         """For a file whose content decides which outputs it has."""
         return self._files.read(name)[0]
 
+    def read_stamped(self, name: str) -> tuple[bytes, int]:
+        return self._files.read(name)
+
+    def of_kind(self, extension: str) -> list[str]:
+        """The names that have it, in order. It is in lower case, without the dot."""
+        return self._files.of_kind(extension).names
+
 
 class Reader:
     """Notes in `reads` each path asked for, with the stamp and digest of what was there."""
 
-    __slots__ = ("_earlier", "_files", "_pack", "reads")
+    __slots__ = ("_files", "_pack", "_views", "reads")
 
-    def __init__(self, pack: str, files: PackFiles, earlier: Callable[[str], bytes | None]) -> None:
-        self._pack, self._files, self._earlier = pack, files, earlier
+    def __init__(self, pack: str, files: PackFiles, views: Views) -> None:
+        self._pack, self._files, self._views = pack, files, views
         self.reads: dict[str, tuple[str, int, str]] = {}
 
     def find(self, *names: str) -> str | None:
@@ -69,6 +80,18 @@ class Reader:
         steady = digest and (not before or before[2] in (PRESENT, digest))
         self.reads[name] = (name, stamp, digest) if steady else (name, 0, UNSTEADY)
 
+    def place(self, name: str) -> str:
+        """Where a file of the pack lies, for messages."""
+        return self._files.place(name)
+
+    def consult(self, kind: type[_V], keys: Collection[str]) -> _V:
+        """The view, which may be asked about these keys and no others."""
+        view = self._views.get(kind, self._files)
+        if keys:
+            note = self._views.note(view, keys)
+            self.reads[note[0]] = note
+        return view
+
     def read_last(self, baker: str, name: str) -> bytes | None:
         """A source file of the last pack that has it and lists this baker."""
         return self.read_baked(f"{LAST_SOURCE}{baker}\0{name}")
@@ -87,6 +110,6 @@ class Reader:
 
     def read_baked(self, path: str) -> bytes | None:
         """The output `<Pack>/<path>`, if a baker of an earlier order makes it."""
-        data = self._earlier(path)
+        data = self._views.others.answer(path)
         self.reads[BAKED + path] = BAKED + path, 0, MISSING if data is None else digest_of(data)
         return data

@@ -15,7 +15,7 @@ _log = logging.getLogger("gpubake")
 _SETTING = "Baking.BakeLanguages"
 
 
-def _read_languages(settings: Settings) -> dict[str, list[str]]:
+def read_languages(settings: Settings) -> dict[str, list[str]]:
     """Each language with its line of descent, from the base language down to itself."""
     lines: dict[str, list[str]] = {}
     for word in settings.words(_SETTING):
@@ -32,7 +32,7 @@ def _read_languages(settings: Settings) -> dict[str, list[str]]:
     return lines
 
 
-def _complete(translation: Texts, parent: Texts) -> Texts:
+def complete(translation: Texts, parent: Texts) -> Texts:
     """As in the engine, a key that the translation lacks gets only the first of its parent's variants."""
     return {keys: translation.get(keys) or variants[:1] for keys, variants in parent.items()}
 
@@ -41,7 +41,7 @@ class TextBaker(Baker):
     """A job's argument is its text pack's name, its own file if it has one, and the files that it is made from."""
 
     def __init__(self, settings: Settings) -> None:
-        self._languages = _read_languages(settings.copy())  # all that a job takes from them is in its argument
+        self._languages = read_languages(settings.copy())  # all that a job takes from them is in its argument
 
     def jobs(self, pack: str, names: Collection[str]) -> Iterator[Job | Failed]:
         files: dict[str, dict[str, list[str]]] = {}
@@ -86,5 +86,5 @@ class TextBaker(Baker):
                 own = parse_fotxt(reader.read(source), warn)
             except BakeError as error:
                 raise BakeError(str(error) if source == job.source else f"{source}: {error}") from None
-            texts = own if texts is None else _complete(own, texts)
+            texts = own if texts is None else complete(own, texts)
         return Baked(job, encode_texts(name.encode("utf-8", "surrogateescape"), texts or {}))

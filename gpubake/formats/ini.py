@@ -1,4 +1,4 @@
-"""The engine's key-value text, which `.fomain` and `.fofrm` files are written in."""
+"""The engine's key-value text, which configs, animations, prototypes and maps are written in."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,10 @@ from typing import NamedTuple
 from gpubake.errors import BakeError
 
 _SPACE = " \t\f\v"
-_LINE_END = re.compile(r"\r\n|\r|\n")
+_JOINT = re.compile(r"\\(?<=[ \t\n]\\)[ \t\f\v]*+\n")  # a line that ends in a blank and a backslash goes on
+_USUAL_JOINT = re.compile(r" \\(?<=\S \\)\n (?=[^\s\\])")  # a large map has millions, and these need no trimming
+_LOGICAL_LINE = re.compile(rf"((?:[^\n\\]++|{_JOINT.pattern}|\\)*+)\n")
+_HEADER = re.compile(r"\n[ \t\f\v]*+\[([^\n]*+)")
 _BEFORE_COMMENT = re.compile(r'(?:\\.|"(?:\\.|[^"])*+"?|[^#])*+')
 _NUMBER = re.compile(r"[-+]?(?:(0[xX][\da-fA-F]{1,16})|(?:\d{1,30}\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?f?)", re.ASCII)
 
@@ -25,48 +28,87 @@ class Section(NamedTuple):
     lines: list[Entry]  # all that are not blank, comments included
 
 
+def _text_of(data: bytes) -> str:
+    """Every line ends in LF."""
+    if b"\0" in data:
+        raise BakeError("holds zero bytes, so it is binary or UTF-16; save it as UTF-8 text")
+    text = data.decode("utf-8-sig", "surrogateescape")
+    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text) + "\n\n"
+
+
+def _joined(text: str) -> str:
+    return (
+        " ".join([piece.strip(_SPACE) for piece in _JOINT.split(_USUAL_JOINT.sub(" ", text))]) if "\\" in text else text
+    )
+
+
+def ends_unfinished(data: bytes) -> bool:
+    """Whether its last line goes on in a next."""
+    return data.rstrip(b" \t\f\v\r\n").endswith(b"\\")
+
+
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Trimmed lines with their numbers. One that ends in a blank and a backslash goes on in the next."""
-    parts: list[str] = []
-    for number, line in enumerate([*_LINE_END.split(text), ""], 1):
-        line = line.strip(_SPACE)
-        if line.endswith((" \\", "\t\\")) or (parts and line == "\\"):
-            parts.append(line[:-1].rstrip(_SPACE))
-        else:
-            yield number - len(parts), " ".join([*parts, line]).strip(_SPACE)
-            parts.clear()
+    """Trimmed, and with their numbers."""
+    number = 1
+    for lines in _LOGICAL_LINE.findall(text):
+        yield number, _joined(lines).strip(_SPACE)
+        number += 1 + lines.count("\n")
+
+
+def _name_in(header: str) -> str:
+    """From what follows the bracket. Empty if it is no sound header."""
+    name, closed, _ = header.partition("]")
+    return name.strip(_SPACE) if closed else ""
+
+
+def _take(line: str, values: dict[str, str]) -> str:
+    """Gives the key that it set, if any."""
+    if "#" in line and (content := _BEFORE_COMMENT.match(line)):
+        line = content[0]
+    written, equals, value = line.partition("=")
+    if not equals or not (key := written.removesuffix("+").strip(_SPACE)):
+        return ""
+    value = value.strip(_SPACE)
+    values[key] = f"{values[key]} {value}".strip(_SPACE) if written[-1] == "+" and key in values else value
+    return key
 
 
 def parse_ini(data: bytes) -> list[Section]:
     """Every section in order, the nameless one first. Lines that are neither header nor `key = value` mean nothing."""
-    if b"\0" in data:
-        raise BakeError("holds zero bytes, so it is binary or UTF-16; save it as UTF-8 text")
-    sections = [Section("", 1, {}, [])]
-    for number, line in _logical_lines(data.decode("utf-8-sig", "surrogateescape")):
+    sections, values = [Section("", 1, {}, [])], dict[str, str]()
+    for number, line in _logical_lines(_text_of(data)):
         if line.startswith("["):
-            name, closed, _ = line[1:].partition("]")
-            if not closed or not name.strip(_SPACE):
+            if not (name := _name_in(line[1:])):
                 raise BakeError(f"line {number}: a section header must look like [Name]")
-            sections.append(Section(name.strip(_SPACE), number, {}, []))
-            continue
-        if line:
+            sections.append(Section(name, number, {}, []))
+            values.clear()
+        elif line:
             sections[-1].lines.append(Entry(line, number))
-        if "#" in line and (content := _BEFORE_COMMENT.match(line)):
-            line = content[0]
-        key, equals, value = line.partition("=")
-        adds, entries = key.endswith("+"), sections[-1].entries
-        key, value = key.removesuffix("+").strip(_SPACE), value.strip(_SPACE)
-        if equals and key:
-            if adds and key in entries:
-                value = f"{entries[key].value} {value}".strip(_SPACE)
-            entries[key] = Entry(value, number)
+            if key := _take(line, values):
+                sections[-1].entries[key] = Entry(values[key], number)
     return sections
+
+
+def split_sections(data: bytes) -> list[tuple[str, str]]:
+    """The named sections of `parse_ini`, much sooner: each name, and its text for `read_entries`, from an LF on."""
+    parts = _HEADER.split(f"\n{_joined(_text_of(data))}")
+    names = {header: _name_in(header) for header in set(parts[1::2])}
+    if not all(names.values()):
+        parse_ini(data)  # says where
+    return list(zip(map(names.__getitem__, parts[1::2]), parts[2::2], strict=True))
+
+
+def read_entries(text: str) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for line in filter(None, text.split("\n")):
+        _take(line, values)
+    return values
 
 
 def edit_ini(data: bytes, edits: Mapping[int, Mapping[str, str]]) -> bytes:
     """Set keys in the sections whose headers are on these lines; an empty value removes one. Other lines stay."""
-    text = data.decode("utf-8-sig", "surrogateescape")
-    lines, logical = _LINE_END.split(text), list(_logical_lines(text))
+    text = _text_of(data)
+    lines, logical = text.split("\n")[:-2], list(_logical_lines(text))
     result: list[str] = []
     values: Mapping[str, str] = {}
     for (first, line), (end, _) in pairwise([*logical, (len(lines) + 1, "")]):

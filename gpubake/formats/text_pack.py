@@ -8,8 +8,8 @@ from functools import lru_cache
 from gpubake.errors import BakeError
 from gpubake.formats.string_hash import string_hash
 
-Texts = dict[tuple[bytes, bytes], list[bytes]]
-"""By their two keys. Several under one pair of keys are variants, in the file's order."""
+Texts = dict[tuple[bytes, bytes, bytes], list[bytes]]
+"""By their three keys. Several under the same keys are variants, in the file's order."""
 
 # From a line's first opening brace to the end of the last line that the entry takes. Only the text may span lines.
 _ENTRY = re.compile(rb"\{([^}\n]*+)(?:(\})[^{\n]*+(?:\{([^}\n]*+)\}[^{\n]*+(?:\{([^}]*+)(\}?))?)?)?[^\n]*+")
@@ -46,14 +46,35 @@ def parse_fotxt(data: bytes, warn: Callable[[str], None]) -> Texts:
         else:
             if b"{" in text and _NEXT_ENTRY.search(text):
                 warn(f"{line_of(entry)}: the text seems to lack its closing brace, and swallows the next entry")
-            texts.setdefault((first, second), []).append(text)
+            texts.setdefault((first, second, b""), []).append(text)
     return texts
 
 
 def encode_texts(name: bytes, texts: Texts) -> bytes:
     """A count, then five sized strings an entry: the text pack's name, three keys and the text. In order of hash."""
     head, parts = _SIZE(len(name)) + name, [_SIZE(sum(map(len, texts.values())))]
-    for first, second in sorted(texts, key=lambda keys: (_hash(keys[0]), _hash(keys[1]))):
-        for text in texts[first, second]:
-            parts += head, _SIZE(len(first)), first, _SIZE(len(second)), second, _SIZE(0), _SIZE(len(text)), text
+    for keys in sorted(texts, key=lambda keys: (_hash(keys[0]), _hash(keys[1]), _hash(keys[2]))):
+        first, second, third = keys
+        for text in texts[keys]:
+            parts += (
+                head,
+                _SIZE(len(first)),
+                first,
+                _SIZE(len(second)),
+                second,
+                _SIZE(len(third)),
+                third,
+                _SIZE(len(text)),
+                text,
+            )
     return b"".join(parts)
+
+
+def read_texts(data: bytes) -> list[list[bytes]]:
+    """The five strings of each entry."""
+    from gpubake.formats.cursor import Cursor
+
+    cursor = Cursor(data)
+    entries = [[cursor.take(cursor.count()) for _ in range(5)] for _ in range(cursor.count())]
+    cursor.finish()
+    return entries

@@ -20,15 +20,17 @@ class BuiltIns(NamedTuple):
 
     enums: dict[str, dict[str, int]]  # with one of its properties for each entity
     types: dict[str, dict[str, tuple[str, int]]]  # by side, the fields of each `Type`
-    properties: dict[str, list[str]]  # of each entity, in order
-    implied: list[str]  # the properties that an entity of the scripts starts with
-    settings: dict[str, dict[str, list[str]]]  # by side, the groups that have a setting of each name
+    layouts: dict[str, list[str]]  # the types of each value type's fields
+    properties: dict[str, list[list[str]]]  # of each entity, in order: the side, type and name, and then the flags
+    implied: list[list[str]]  # the properties that an entity of the scripts starts with
+    setting_types: dict[str, list[str]]  # by its full name, each one's side and its type in C++
+    automatic: list[str]  # the settings that no config need give
     migrations: list[list[str]]  # as their records
     migration_actions: bool | None  # see `Dialect`
 
     @classmethod
     def none(cls) -> "BuiltIns":
-        return cls({}, {side: {} for side in SIDES}, {}, [], {side: {} for side in SIDES}, [], None)
+        return cls({}, {side: {} for side in SIDES}, {}, {}, [], {}, [], [], None)
 
 
 _parsed: dict[str, str] = {}  # the latest result by its key, since a bake has several readers
@@ -51,7 +53,7 @@ class EngineSources:
         """As JSON. The cache is that, after a line with the key of its inputs and its own digest."""
         natives = read_natives(self._folders.engine, self._folders.project)
         code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-        digests = [digest_of(data) for data in (*code, *natives.tagged.values(), natives.registry, natives.baker)]
+        digests = [digest_of(data) for data in (*code, *natives.tagged.values(), *natives[1:])]
         key = digest_of(f"{self._file_version} {digests}".encode())
         with suppress(OSError):
             head, _, kept = self._cache.read_bytes().partition(b"\n")

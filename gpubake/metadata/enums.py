@@ -66,7 +66,7 @@ class EnumSources:
         """Of the built-in enums. Empty without the engine's sources."""
         if not self._sources.digest() or not (built_ins := self._sources.built_ins):
             return ""
-        return digest_of(json.dumps([built_ins.enums, built_ins.implied], sort_keys=True).encode())
+        return digest_of(json.dumps([built_ins.enums, len(built_ins.implied)], sort_keys=True).encode())
 
     def enums(self, metadata: bytes | None) -> Enums:
         """`metadata` is the client's, as baked."""

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from gpubake.errors import BakeError
 from gpubake.metadata.built_ins import BuiltIns
 from gpubake.metadata.declarations import Dialect, declare
+from gpubake.metadata.flags import read_flags
 from gpubake.metadata.migrations import Migrations
 from gpubake.metadata.natives import Natives
 from gpubake.metadata.tags import Tag, read_tags
@@ -34,7 +35,8 @@ class _Exports:
     def __init__(self, dialect: Dialect) -> None:
         self._dialect, self.known = dialect, BuiltIns.none()
         self._layouts: dict[str, tuple[Tag, list[str]]] = {}
-        self._properties: list[tuple[Tag, str, str]] = []
+        self._properties: list[tuple[Tag, str, str, str]] = []
+        self._script_names: dict[str, str] = {}  # of value types, by their names in C++
         self._migrations = Migrations((), bool(dialect.migration_actions))
         self.readers: dict[str, Callable[[Tag, bytes], None]] = {
             "ExportEnum": self._enum,
@@ -72,7 +74,8 @@ class _Exports:
         if not (match := re.fullmatch(pattern, " ".join(tag.words))):
             raise BakeError("ExportValueType must go on with [Name = <name>] Layout = <type>-<field>+...")
         [native] = _following(tag, data, rb"(?:struct|class|using)\s+(\w+)", "a struct, class or using")
-        self._layouts[match[1] or match[2] or native] = tag, match[3].split()[::4]
+        self._script_names[native] = match[1] or match[2] or native
+        self._layouts[self._script_names[native]] = tag, match[3].split()[::4]
 
     def _ref_type(self, tag: Tag, data: bytes) -> None:
         [name] = _following(tag, data, rb"(?:struct|class)\s+(\w+)", "a struct or class")
@@ -87,20 +90,28 @@ class _Exports:
         self.known.properties[tag.words[0]] = []
 
     def _property(self, tag: Tag, data: bytes) -> None:
-        [name] = _following(tag, data, rb"\w+\([^()]*,\s*([\w.]+)\s*\)", "<macro>(<type>, <name>)")
+        native, name = _following(tag, data, rb"\w+\(\s*([^()]*?)\s*,\s*([\w.]+)\s*\)", "<macro>(<type>, <name>)")
         if not (
             owner := re.compile(rb"class (\w+)Properties\b").match(data, data.rfind(b"\nclass ", 0, tag.start) + 1)
         ):
             raise BakeError("ExportProperty must be inside a class <entity>Properties")
-        self._properties.append((tag, owner[1].decode(), name))
+        read_flags([_side_of(tag), *tag.words[1:]])
+        self._properties.append((tag, owner[1].decode(), native, name))
 
     def _settings(self, tag: Tag, data: bytes) -> None:
-        """The mapper goes by the client's."""
         [body] = _following(tag, data, rb"SETTING_GROUP\b(.*?)\n\s*SETTING_GROUP_END", "SETTING_GROUP ... _END")
-        sides = {"Common": SIDES, "Server": ("Server",), "Client": ("Client", "Mapper")}.get(_side_of(tag), ())
-        for group, name in re.findall(r"(?m)^[ \t]*\w*SETTING\([^,\n]+,\s*(\w+),\s*(\w+)", body):
-            for side in sides:
-                self.known.settings[side].setdefault(name, []).append(group)
+        for native, group, name in re.findall(r"(?m)^[ \t]*\w*SETTING\(\s*([^,\n]+),\s*(\w+),\s*(\w+)", body):
+            self.known.setting_types[f"{group}.{name}"] = [_side_of(tag), native.strip()]
+
+    def _written(self, native: str) -> str:
+        """A type in C++, as a script's tag would have it."""
+        if inner := re.fullmatch(r"vector<\s*(.*?)\s*>", native):
+            return f"{self._written(inner[1])}[]"
+        if pair := re.fullmatch(r"map<\s*(.*?)\s*,\s*(.*?)\s*>", native):
+            return "=>".join(map(self._written, pair.groups()))
+        return self._script_names.get(native) or (
+            plain if (plain := native.removesuffix("_t")) in PRIMITIVES else native
+        )
 
     def _migration(self, tag: Tag, _: bytes) -> None:
         if self._dialect.migration_actions is not None or tag.words[:1] not in (["Property"], ["Proto"]):
@@ -111,17 +122,21 @@ class _Exports:
     def finish(self, faults: list[str]) -> None:
         """What may refer to a later file."""
         known = self.known
-        for tag, owner, name in self._properties:
+        for tag, owner, native, name in self._properties:
             if owner != "Entity" and owner not in known.properties:
                 faults.append(f"{tag.place}: {owner} is no exported entity")
                 continue
             for entity in known.properties if owner == "Entity" else [owner]:
-                known.properties[entity].append(name)
-        for entity, names in known.properties.items():
+                known.properties[entity].append(
+                    [_side_of(tag), self._written(native), name, *tag.words[1:], "CoreProperty"]
+                )
+        for entity, records in known.properties.items():
+            names = [record[2] for record in records]
             known.enums[f"{entity}Property"] = {name.replace(".", "_"): at for at, name in enumerate(["None", *names])}
 
         types = PRIMITIVES | {name: Type(*fields) for name, fields in known.types[SIDES[0]].items()}
         waiting = dict(self._layouts)
+        known.layouts.update((name, fields) for name, (_, fields) in waiting.items())
         while ready := [name for name, (_, fields) in waiting.items() if types.keys() >= set(fields)]:
             for name in ready:
                 types[name] = value_type([types[field] for field in waiting.pop(name)[1]])
@@ -155,5 +170,7 @@ def parse_exports(natives: Natives, file_version: int) -> BuiltIns:
     exports.finish(faults)
     if faults:
         raise BakeError("".join(f"\n  {fault}" for fault in faults))
-    implied = re.findall(rb'RegisterProperty\(\{"\w+", "\w+", "(\w+)",[^\n}]*"SharedProperty"', natives.registry)
-    return exports.known._replace(implied=[name.decode() for name in implied], migration_actions=actions)
+    shared = re.findall(r'RegisterProperty\(\{([^\n}]*"SharedProperty")', natives.registry.decode("latin-1"))
+    automatic = re.findall(r'_appliedSettings\.\w+\("([\w.]+)"\)', natives.settings.decode("latin-1"))
+    implied = [re.findall(r'"([^"]*)"', record) for record in shared]
+    return exports.known._replace(implied=implied, automatic=automatic, migration_actions=actions)

@@ -18,7 +18,8 @@ _THIS_FOLDER = r"\$\{CMAKE_CURRENT_(LIST|SOURCE)_DIR\}"
 class Natives(NamedTuple):
     tagged: dict[str, bytes]  # by path, in the order of the build, which numbers the properties
     registry: bytes  # the code that gives properties to an entity of the scripts
-    baker: bytes  # the engine's own Metadata baker; like the one above, empty if it is not there
+    baker: bytes  # the engine's own Metadata baker; like those round it, empty if it is not there
+    settings: bytes  # the code that names the settings which the engine gives itself
 
 
 def has_sources(engine: Path) -> bool:
@@ -79,6 +80,6 @@ def read_natives(engine: Path, project: Path) -> Natives:
     paths = {
         os.path.abspath(path).replace(os.sep, "/"): path for path in (*_of_engine(engine), *_of_game(project, engine))
     }
-    others = (engine / "Source/Common/EngineBase.cpp", engine / "Source/Tools/MetadataBaker.cpp")
-    registry, baker = (_read(path) if os.path.isfile(path) else b"" for path in others)
-    return Natives({paths[key]: _read(paths[key]) for key in sorted(paths)}, registry, baker)
+    others = ("Common/EngineBase.cpp", "Tools/MetadataBaker.cpp", "Common/Settings.cpp")
+    texts = (_read(path) if os.path.isfile(path := engine / "Source" / name) else b"" for name in others)
+    return Natives({paths[key]: _read(paths[key]) for key in sorted(paths)}, *texts)

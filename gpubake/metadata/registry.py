@@ -43,7 +43,7 @@ class Registry:
         known = self._built_ins = built_ins or BuiltIns.none()
         self._types = PRIMITIVES | {name: Type(*fields) for name, fields in known.types[side].items()}
         self._enums = {enum: _Members(enum, values) for enum, values in known.enums.items()}
-        self._properties = {entity: set(names) for entity, names in known.properties.items()}  # by their owners
+        self._properties = {owner: {own[2] for own in records} for owner, records in known.properties.items()}
         self._elsewhere: set[str] = set()  # the entities and fixed types of other sides
         self._fields: dict[str, list[str]] = {}  # the record of each ref type
         self._components: dict[tuple[str, str], str] = {}  # the side of each, by owner and name
@@ -144,7 +144,9 @@ class Registry:
         return [name, *declaration.parts]
 
     def _add_entity(self, entity: Declaration) -> list[str] | None:
-        return self._add_owner(entity, entity_types(entity.name, list(entity.parts)), self._built_ins.implied)
+        return self._add_owner(
+            entity, entity_types(entity.name, list(entity.parts)), [own[2] for own in self._built_ins.implied]
+        )
 
     def _add_fixed_type(self, fixed: Declaration) -> list[str] | None:
         return self._add_owner(fixed, {fixed.name: Type("fixed")}, [])
@@ -243,7 +245,13 @@ class Registry:
         if "." not in name:
             if not self._complete:
                 raise NeedsSources(f"the setting {name} has no group, so it may be a built-in one")
-            if len(groups := self._built_ins.settings[self._side].get(name, [])) > 1:
+            sides, known = ("Common", "Server" if self._side == "Server" else "Client"), self._built_ins.setting_types
+            groups = [
+                full.partition(".")[0]
+                for full, (side, _) in known.items()
+                if side in sides and full.endswith(f".{name}")
+            ]
+            if len(groups) > 1:
                 raise BakeError(f"the setting {name} needs its group: {' or '.join(groups)}")
             name = ".".join([*groups, name])
         self._once("setting", name)

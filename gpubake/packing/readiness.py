@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 
-from gpubake.bakers.reader import BAKED
 from gpubake.errors import BakeError, ConfigError
 from gpubake.pipeline.disk import pack_of
 from gpubake.pipeline.freshness import confirm_reads
@@ -13,6 +12,7 @@ from gpubake.pipeline.lock import TreeLock
 from gpubake.pipeline.marker import MARKER, read_marker
 from gpubake.pipeline.plan import make_plan
 from gpubake.pipeline.request import Request
+from gpubake.pipeline.resources import Resources
 from gpubake.pipeline.roster import make_roster
 from gpubake.pipeline.tree import read_json
 from gpubake.project.model import Project
@@ -26,15 +26,17 @@ def _changes(project: Project, closing: ExitStack) -> Iterator[str]:
         if record.recipe:
             made.setdefault((pack_of(path), record.baker), []).append(record)
     bakers = {baker for _, baker in made}.intersection(name for pack in project.packs for name in pack.bakers)
-    steps = make_plan(project, make_roster(project, Request(only=bakers)), Mounts(closing)).steps if bakers else []
+    if not bakers:
+        return
+    plan = make_plan(project, make_roster(project, Request(only=bakers)), Mounts(closing))
+    steps, views = plan.steps, Resources(plan).views
     for step in steps:
         sources = {job.source for job in step.jobs}
         # Two sections may have one name, and so share a folder.
         others = {job.source for other in steps if other.pack == step.pack for job in other.jobs} - sources
         records = [record for record in made.get((step.pack, step.name), ()) if record.source not in others]
         for record in records:
-            outputs = {name.removeprefix(BAKED): digest for name, _, digest in record.reads}  # taken as unchanged
-            if isinstance(verdict := confirm_reads(record.reads, step.files, outputs.__getitem__), str):
+            if isinstance(verdict := confirm_reads(record.reads, step.files, views, beyond_pack=False), str):
                 yield f"in the pack {step.pack}, {verdict}"
         for source in sorted(sources - {record.source for record in records}) if records else ():
             yield f"in the pack {step.pack}, {source} is new"

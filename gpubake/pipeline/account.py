@@ -1,6 +1,7 @@
 """The running account of one bake, from which its report and its result are drawn."""
 
 import json
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -40,7 +41,9 @@ class Account:
             self._stages[name] += time.perf_counter() - started
 
     def all_failures(self) -> list[str]:
-        return sorted({*self.failures, *(failure for activity in self.own for failure in activity.failures)})
+        """By file and line."""
+        failures = sorted({*self.failures, *(failure for activity in self.own for failure in activity.failures)})
+        return sorted(failures, key=lambda text: re.sub(r"\d+", lambda number: number[0].zfill(12), text))
 
     def _report(self, tree: Tree, marker: Marker, failures: list[str]) -> Json:
         project, roster = self._project, self._plan.roster

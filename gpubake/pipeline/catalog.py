@@ -1,7 +1,8 @@
 """A project's outputs, listed without baking and baked on demand, for tools that stay running."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
+from functools import cache
 from typing import Self
 
 from gpubake.bakers.base import Baked, Failed, Job
@@ -10,7 +11,7 @@ from gpubake.devices import check_device, choose_device
 from gpubake.errors import BakeError
 from gpubake.kernels.device import Device
 from gpubake.pipeline.index import join_entries
-from gpubake.pipeline.plan import Step, make_plan
+from gpubake.pipeline.plan import Plan, Step, make_plan
 from gpubake.pipeline.request import Request
 from gpubake.pipeline.resources import Resources
 from gpubake.pipeline.roster import make_roster
@@ -23,6 +24,25 @@ class _FreshReader(Reader):
     def digest(self, name: str) -> str:
         """The file may have changed since another job asked."""
         return digest_of(self.read(name))
+
+
+class _OnDemand(Resources):
+    """For one job. It bakes what that reads, once."""
+
+    def __init__(
+        self, plan: Plan, makers: Mapping[str, tuple[Step, object]], order: int, bake: Callable[[str], bytes]
+    ) -> None:
+        super().__init__(plan)
+        self._makers, self._order, self._bake = makers, order, cache(bake)
+
+    def outputs(self) -> Iterable[str]:
+        return filter(self._is_made, self._makers)
+
+    def _is_made(self, path: str) -> bool:
+        return path in self._makers and self._makers[path][0].order < self._order
+
+    def _read_output(self, path: str) -> bytes:
+        return self._bake(path)
 
 
 class Catalog:
@@ -86,9 +106,8 @@ class Catalog:
 
     def _run(self, step: Step, job: Job) -> Baked:
         self._device = self._device or choose_device(self._device_name, 0)
-        makers = self._makers
-        earlier = Resources(self._plan, lambda path: path in makers and makers[path][0].order < step.order, self.bake)
-        [result] = step.baker.bake_batch([(job, _FreshReader(step.pack, step.files, earlier.answer))], self._device)
+        earlier = _OnDemand(self._plan, self._makers, step.order, self.bake)
+        [result] = step.baker.bake_batch([(job, _FreshReader(step.pack, step.files, earlier.views))], self._device)
         if isinstance(result, Failed):
-            raise BakeError(f"{step.files.place(job.source)}: {result.cause}")
+            raise BakeError("\n".join(result.messages) or f"{step.files.place(job.source)}: {result.cause}")
         return result

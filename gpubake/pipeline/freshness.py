@@ -1,9 +1,10 @@
 """Decides which jobs must run, by comparing what each one read the last time with what is there now."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from gpubake.bakers.base import Job
 from gpubake.bakers.reader import BAKED, MISSING, PRESENT, UNSTEADY
+from gpubake.bakers.views import VIEWED, Views
 from gpubake.errors import BakeError
 from gpubake.pipeline.journal import Read, Record
 from gpubake.pipeline.plan import Plan, Step
@@ -11,51 +12,59 @@ from gpubake.pipeline.recipe import difference
 from gpubake.pipeline.resources import Resources, subject_of
 from gpubake.pipeline.tree import Tree
 from gpubake.project.sources import PackFiles
-from gpubake.project.stamps import ABSENT, digest_of
+from gpubake.project.stamps import ABSENT
 
 Reads = Sequence[Read]
 
 
-class Earlier:
+class Earlier(Resources):
     """The outputs that a step may read: those that bakers of earlier orders are known to have made."""
 
     def __init__(self, plan: Plan, tree: Tree, order: int) -> None:
+        super().__init__(plan)
         self._tree, self._order = tree, order
-        self._resources = Resources(plan, self._record, lambda path: (tree.root / path).read_bytes())
         self._digests: dict[str, str] = {}
-        self.read = self._resources.answer
 
-    def _record(self, path: str) -> Record | None:
+    def outputs(self) -> Iterable[str]:
+        return filter(self._is_made, list(self._tree.found))
+
+    def _is_made(self, path: str) -> Record | None:
         record = self._tree.journal.records.get(path)
         return record if record and record.order < self._order and path in self._tree.found else None
 
+    def _read_output(self, path: str) -> bytes:
+        return (self._tree.root / path).read_bytes()
+
     def digest(self, question: str) -> str:
-        """Of what `read` would give. An output is not read for it."""
+        """An output is not read for it."""
         if question not in self._digests:
-            if record := self._record(self._resources.output_for(question) or ""):
-                self._digests[question] = record.digest
-            else:
-                try:
-                    self._digests[question] = MISSING if (data := self.read(question)) is None else digest_of(data)
-                except BakeError:
-                    return UNSTEADY
+            try:
+                record = self._is_made(self.output_for(question) or "")
+                self._digests[question] = record.digest if record else super().digest(question)
+            except BakeError:
+                return UNSTEADY
         return self._digests[question]
 
 
-def newest_of(reads: Reads, files: PackFiles) -> int:
+def newest_of(reads: Reads, files: PackFiles, views: Views | None = None) -> int:
     newest = 0
-    for read in reads:
-        newest = max(newest, files.stats.get(read[0], ABSENT)[1])
+    for name, _, _ in reads:
+        date = views.newest(name, files) if views and name.startswith(VIEWED) else files.stats.get(name, ABSENT)[1]
+        newest = max(newest, date)
     return newest
 
 
-def confirm_reads(reads: Reads, files: PackFiles, digest_of_output: Callable[[str], str]) -> Reads | str:
+def confirm_reads(reads: Reads, files: PackFiles, views: Views, beyond_pack: bool = True) -> Reads | str:
     """The same reads with today's stamps; or, if one would now give something else, which."""
     confirmed = []
     for name, stamp, digest in reads:
         stat = files.stats.get(name, ABSENT)
-        if name.startswith(BAKED):
-            if digest_of_output(name[1:]) != digest:
+        if name.startswith(VIEWED):
+            if isinstance(verdict := views.confirm((name, stamp, digest), files, beyond_pack), str):
+                return verdict
+            stamp = verdict[1]
+        elif name.startswith(BAKED):
+            if beyond_pack and views.others.digest(name[1:]) != digest:
                 return f"{subject_of(name[1:])} changed"
         elif stat is ABSENT or digest == MISSING:
             if (stat is ABSENT) != (digest == MISSING):
@@ -87,10 +96,10 @@ def _look_closely(step: Step, job: Job, recipe: str, tree: Tree, earlier: Earlie
         return difference(record.recipe, recipe)
     if (record.source, record.argument) != (job.source, job.argument):
         return "it is now made from other files"
-    if isinstance(reads := confirm_reads(record.reads, step.files, earlier.digest), str):
+    if isinstance(reads := confirm_reads(record.reads, step.files, earlier.views), str):
         return reads
     return why_not_intact(tree, path, record) or record._replace(
-        reads=reads, stamp=tree.keep_newer(path, newest_of(reads, step.files))
+        reads=reads, stamp=tree.keep_newer(path, newest_of(reads, step.files, earlier.views))
     )
 
 

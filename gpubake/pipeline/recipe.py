@@ -14,7 +14,7 @@ from gpubake.project.stamps import digest_of
 @cache
 def _own_code() -> str:
     """So that no change to gpubake can leave an old output, whatever its version number says."""
-    packages = ("bakers", "cpu_fallback", "formats", "kernels", "metadata")
+    packages = ("bakers", "cpu_fallback", "formats", "kernels", "metadata", "properties")
     roots = [Path(root, name) for name in packages for root in gpubake.__path__]
     return digest_of(b"".join(path.read_bytes() for root in roots for path in sorted(root.rglob("*.py"))))
 

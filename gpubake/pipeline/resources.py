@@ -1,13 +1,15 @@
 """Answers what a `Reader` asks about the project beyond its own pack."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from gpubake.bakers.reader import EXISTS, LAST_OUTPUT, LAST_SOURCE, OVERRIDDEN
+from gpubake.bakers.reader import EXISTS, LAST_OUTPUT, LAST_SOURCE, MISSING, OVERRIDDEN
+from gpubake.bakers.views import Views
 from gpubake.errors import BakeError, ConfigError
 from gpubake.pipeline.plan import Plan
 from gpubake.pipeline.roster import Duty
 from gpubake.project.sources import PackFiles
+from gpubake.project.stamps import digest_of
 
 
 def subject_of(question: str) -> str:
@@ -20,11 +22,30 @@ def subject_of(question: str) -> str:
 class Resources:
     """As the game mounts them: where several packs have a path, the last counts."""
 
-    def __init__(self, plan: Plan, is_made: Callable[[str], object], read_output: Callable[[str], bytes]) -> None:
-        """Both functions take `<Pack>/<path>`. `is_made` says whether a baker of an earlier order has made it."""
+    def __init__(self, plan: Plan) -> None:
         self._duties, self._mounts = plan.roster.duties, plan.mounts
         self._listed = {at: files for at, files in enumerate(plan.files) if files.mounts}
-        self._is_made, self._read_output = is_made, read_output
+        self.views = Views(self)
+
+    def outputs(self) -> Iterable[str]:
+        """Each `<Pack>/<path>` that a baker of an earlier order has made."""
+        raise NotImplementedError
+
+    def _is_made(self, path: str) -> object:
+        raise NotImplementedError
+
+    def _read_output(self, path: str) -> bytes:
+        raise NotImplementedError
+
+    def digest(self, question: str) -> str:
+        """Of the answer."""
+        return MISSING if (data := self.answer(question)) is None else digest_of(data)
+
+    def packs_of(self, baker: str) -> list[tuple[str, PackFiles]]:
+        return [(duty.pack.name, self._files(at)) for at, duty in enumerate(self._duties) if baker in duty.pack.bakers]
+
+    def foreign_work(self) -> list[tuple[list[str], PackFiles]]:
+        return [(d.handed + d.idle, self._files(at)) for at, d in enumerate(self._duties) if d.handed or d.idle]
 
     def _files(self, at: int) -> PackFiles:
         """The plan does not list a pack whose bakers are all left out, and its inputs need not be there."""

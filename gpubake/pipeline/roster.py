@@ -14,6 +14,7 @@ from gpubake.project.model import Pack, Project
 from gpubake.project.profile import LAST_ORDER, Profile
 
 _READ_METADATA = ("Config", "Managed", "AngelScript", "ProtoText", "ModelInfo", "Proto", "Map")
+_ALSO_READ = {"ModelInfo": ["ModelMesh"], "Map": ["Proto"]}
 
 
 class Duty(NamedTuple):
@@ -35,7 +36,7 @@ class Roster(NamedTuple):
 def suppliers(name: str, profile: Profile) -> set[str]:
     """Whose outputs one of the engine's bakers opens, among those that gpubake has. Of others it asks only names."""
     reads_metadata = name in _READ_METADATA or name not in profile.baker_orders
-    return {"Metadata"} | ({"ModelMesh"} if name == "ModelInfo" else set()) if reads_metadata else set()
+    return {"Metadata", *_ALSO_READ.get(name, ())} if reads_metadata else set()
 
 
 def _unknown(name: str, known: Collection[str]) -> str:
@@ -119,6 +120,8 @@ def make_roster(project: Project, request: Request) -> Roster:
     for name in _READ_METADATA if request.engine_baker and "Metadata" in foreign else ():
         if name in classes:
             foreign[name] = _leave(name, "it reads the metadata, which that one makes")
+    if request.engine_baker and "Proto" in foreign and "Map" in classes and "Map" not in foreign:
+        foreign["Map"] = _leave("Map", "it reads the prototypes, which that one makes")
 
     # The engine's bakers read one another's outputs, so one that is chosen brings those of earlier orders along.
     last = max((orders[name] for name in foreign if name in chosen), default=0)

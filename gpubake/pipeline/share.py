@@ -33,12 +33,12 @@ class Outcome:
 def run_share(
     step: Step, jobs: Collection[Job], tree: Tree, device: Device, earlier: Earlier, stopped: Callable[[], int]
 ) -> Outcome:
-    outcome, readers = Outcome(step), {job: Reader(step.pack, step.files, earlier.read) for job in jobs}
+    outcome, readers = Outcome(step), {job: Reader(step.pack, step.files, earlier.views) for job in jobs}
     done, results = outcome.activity, []
 
     def store(job: Job, content: bytes, entry: str) -> None:
         path, reads = f"{step.pack}/{job.output}", list(readers[job].reads.values())
-        digest, stamp, changed = tree.put(path, content, newest_of(reads, step.files))
+        digest, stamp, changed = tree.put(path, content, newest_of(reads, step.files, earlier.views))
         (done.changed if changed else done.unchanged)[job.output] = len(content)
         outcome.made[path] = job.source, job.argument, reads, digest, stamp, entry
         outcome.found[path] = tree.found[path]
@@ -46,7 +46,7 @@ def run_share(
     for result in () if stopped() else step.baker.bake_batch(list(readers.items()), device):
         job = result.job
         if isinstance(result, Failed):
-            done.failures.append(f"{step.files.place(job.source)}: {result.cause}")
+            done.failures += result.messages or [f"{step.files.place(job.source)}: {result.cause}"]
             outcome.refused.append(f"{step.pack}/{job.output}")
         else:
             try:

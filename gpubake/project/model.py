@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpubake.errors import BakeError, ConfigError
 from gpubake.formats.ini import Entry, Section, parse_ini, parse_number
 from gpubake.project.profile import Profile, choose_profile
-from gpubake.project.settings import DEFAULT, Folders, Layer, Settings, relative_to
+from gpubake.project.settings import DEFAULT, ConfigFile, Folders, Layer, Settings, relative_to
 
 PathLike = str | os.PathLike[str]
 
@@ -99,6 +99,7 @@ def _read_config(config: Path, settings: Settings, chosen: Sequence[str]) -> tup
     for name in chosen:
         if name not in sub_configs:
             raise ConfigError(f"{config}: has no sub-config {name!r}; it has {', '.join(sub_configs) or 'none'}")
+    settings.config = ConfigFile(config, sections[0].entries, sub_configs, [(pack.name, pack.sides) for pack in packs])
     for entries in (sections[0].entries, *(sub_configs[name] for name in chosen)):
         for key, entry in entries.items():
             settings.apply(key, Layer(entry.value, f"{config}:{entry.line}", config.parent))

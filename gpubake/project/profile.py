@@ -11,6 +11,7 @@ from gpubake.errors import ConfigError
 _CONSTANT = re.compile(rb"constexpr \w+ (\w+_VERSION) *= *(\d+)")
 _OPTION = re.compile(r'\b(FO_\w+)\s+"?(\w+)')
 _SWITCHES = dict.fromkeys(("ON", "TRUE", "YES"), "1") | dict.fromkeys(("OFF", "FALSE", "NO"), "0")
+_MAPS = "BAKED_MAP_FILE_VERSION"  # 0 where maps have no header, and the constant is not there
 _SAME_VERSIONS = {
     "SPRITE_RESOURCE_VERSION": 2,
     "SPRITE_INFO_VERSION": 1,
@@ -51,6 +52,10 @@ class Profile(NamedTuple):
     sided_folders: bool  # a folder whose name ends in -server, say, keeps its files from the other sides
     envelope_bounds: bool  # it knows Baking.PreciseModelBounds, and checks the whole extent of each model
     overshoots_reversed: bool  # its baker samples a reversed clip beyond its keys
+    lean_configs: bool  # a baked config lists the packs, and leaves out the game's settings that the metadata has
+    parents_once: bool  # a prototype's ancestor applies only where it is first reached
+    shares_strings: bool  # the client's prototypes carry the server's strings too
+    fixed_type_texts: bool  # the texts of fixed types are baked
     versions: Mapping[str, int]  # of its formats, by the names of the engine's constants
     declared: Mapping[str, int] = {}  # the same, as the project's own engine sources have them
     limits: Limits = Limits()
@@ -81,7 +86,11 @@ PROFILES = {
         sided_folders=True,
         envelope_bounds=True,
         overshoots_reversed=False,
-        versions={**_SAME_VERSIONS, "METADATA_FILE_VERSION": 5, "MODEL_DESCRIPTION_SCHEMA_VERSION": 3},
+        lean_configs=True,
+        parents_once=True,
+        shares_strings=True,
+        fixed_type_texts=True,
+        versions={**_SAME_VERSIONS, "METADATA_FILE_VERSION": 5, "MODEL_DESCRIPTION_SCHEMA_VERSION": 3, _MAPS: 1},
     ),
     "2026.08": Profile(
         "2026.08",
@@ -94,14 +103,19 @@ PROFILES = {
         sided_folders=False,
         envelope_bounds=False,
         overshoots_reversed=True,
-        versions={**_SAME_VERSIONS, "METADATA_FILE_VERSION": 1, "MODEL_DESCRIPTION_SCHEMA_VERSION": 1},
+        lean_configs=False,
+        parents_once=False,
+        shares_strings=False,
+        fixed_type_texts=False,
+        versions={**_SAME_VERSIONS, "METADATA_FILE_VERSION": 1, "MODEL_DESCRIPTION_SCHEMA_VERSION": 1, _MAPS: 0},
     ),
 }
 
 
 def _declared_versions(engine: Path) -> dict[str, int]:
     headers = engine.glob("Source/Common/*.h")
-    return {name.decode(): int(value) for header in headers for name, value in _CONSTANT.findall(header.read_bytes())}
+    found = {name.decode(): int(value) for header in headers for name, value in _CONSTANT.findall(header.read_bytes())}
+    return {_MAPS: 0} | found if (engine / "Source/Common/MapLoader.h").exists() else found
 
 
 def _limit_value(name: str, text: str) -> str | int | None:

@@ -3,12 +3,12 @@
 import logging
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from gpubake.errors import ConfigError
-from gpubake.formats.ini import parse_number
+from gpubake.formats.ini import Entry, parse_number
 from gpubake.project.profile import Profile
 
 _log = logging.getLogger("gpubake")
@@ -18,9 +18,11 @@ _DIRECTIVE = re.compile(r"\$(ENV|FILE)\{([^}]*)(\}?)")
 _WORD = re.compile(r'"([^"]*)"|([^ \t\r\n]+)')
 
 _DEFAULTS = {
+    "Baking.AllowRepeatedProtoParents": "True",
     "Baking.AudioVorbisQuality": "0.5",
     "Baking.BakeLanguages": "engl",
     "Baking.BakeOutput": "Baking",
+    "Baking.BootstrapGameSettings": "",
     "Baking.BundleCompressLevel": "1",
     "Baking.ClientResources": "Resources",
     "Baking.Direct3DLevel9Shaders": "False",
@@ -62,6 +64,15 @@ class Folders(NamedTuple):
     output: Path
 
 
+class ConfigFile(NamedTuple):
+    """A `.fomain` as it is written, with nothing applied."""
+
+    path: Path
+    root: Mapping[str, Entry] = {}
+    sub_configs: Mapping[str, Mapping[str, Entry]] = {}  # each with the entries of its parents
+    packs: Sequence[tuple[str, tuple[str, ...]]] = ()  # names and sides
+
+
 def _look_up(directive: re.Match[str], folder: Path) -> str | None:
     try:
         if directive[1] == "ENV":
@@ -76,42 +87,47 @@ def outside_values(text: str, folder: Path) -> list[str | None]:
     return [_look_up(directive, folder) for directive in _DIRECTIVE.finditer(text)]
 
 
+def resolved(text: str, folder: Path, place: str, name: str, warns: bool = True) -> str:
+    """With what each `$ENV{}` and `$FILE{}` stands for. One that is not found stays as it is."""
+
+    def resolve(directive: re.Match[str]) -> str:
+        if not directive[3]:
+            raise ConfigError(f"{place}: {name} opens ${directive[1]}{{ and never closes it")
+        if (value := _look_up(directive, folder)) is None and warns:
+            _log.warning("warning: %s: %s was not found, and stays as it is", place, directive[0])
+        return directive[0] if value is None else value
+
+    return _DIRECTIVE.sub(resolve, text)
+
+
 class Settings:
     """Notes in `reads` each value that it gives out, so that a baker's outputs can depend on just those."""
 
-    def __init__(self, profile: Profile, layers: dict[str, list[Layer]], folders: Folders) -> None:
-        self.profile, self._layers, self.folders = profile, layers, folders
+    def __init__(self, profile: Profile, layers: dict[str, list[Layer]], folders: Folders, config: ConfigFile) -> None:
+        self.profile, self._layers, self.folders, self.config = profile, layers, folders, config
         self.reads: dict[str, object] = {}
 
     @classmethod
     def defaults(cls, profile: Profile, folder: Path) -> "Settings":
         values = {**_DEFAULTS, "Baking.RawCopyFileExtensions": profile.raw_copy_extensions}
         layers = {name: [Layer(value, DEFAULT, folder)] for name, value in values.items()}
-        return cls(profile, layers, Folders(folder, folder / "Engine", folder / "Baking"))
+        return cls(profile, layers, Folders(folder, folder / "Engine", folder / "Baking"), ConfigFile(folder))
 
     def copy(self, defaults: Mapping[str, str] = {}) -> "Settings":
         """With `reads` of its own: what is read from the copy does not count as read here."""
         below = {name: [Layer(value, DEFAULT, Path())] for name, value in defaults.items()}
-        return Settings(self.profile, below | self._layers, self.folders)
+        return Settings(self.profile, below | self._layers, self.folders, self.config)
 
     def full_name(self, name: str) -> str:
         return _FULL_NAMES.get(name, name) if self.profile.loose_settings else name
 
     def apply(self, name: str, layer: Layer) -> None:
         """Set a value, or add it if it starts with `+`. `$ENV{}` and `$FILE{}` are resolved now."""
-
-        def resolve(directive: re.Match[str]) -> str:
-            if not directive[3]:
-                raise ConfigError(f"{layer.place}: {name} opens ${directive[1]}{{ and never closes it")
-            if (value := _look_up(directive, layer.folder)) is None:
-                _log.warning("warning: %s: %s was not found, and stays as it is", layer.place, directive[0])
-            return directive[0] if value is None else value
-
         name = self.full_name(name)
         if name.lower().startswith("spritemesh.") and name not in _DEFAULTS:
             _log.warning("warning: %s: %s is not a setting of the engine, and changes nothing", layer.place, name)
         earlier = self._layers.get(name, []) if layer.value.startswith("+") else []
-        value = _DIRECTIVE.sub(resolve, layer.value.removeprefix("+").strip())
+        value = resolved(layer.value.removeprefix("+").strip(), layer.folder, layer.place, name)
         self._layers[name] = [*earlier, layer._replace(value=value)]
 
     def configured(self) -> dict[str, list[str]]:

@@ -6,8 +6,9 @@ import stat
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from xxhash import xxh3_64_intdigest
 
@@ -111,6 +112,14 @@ class Packed:
         return self._archive.read(name), self._stamp
 
 
+class Kind(NamedTuple):
+    """A pack's files of one extension."""
+
+    names: list[str]  # in order
+    newest: int
+    stamp: int  # of them all
+
+
 class PackFiles:
     """Where several inputs hold a path, the last wins."""
 
@@ -122,6 +131,22 @@ class PackFiles:
         if include or exclude:
             self.stats = {name: self.stats[name] for name in filter(path_filter(include, exclude), self.stats)}
         self._digests: dict[str, tuple[int, str]] = {}
+        self._kinds: dict[str, Kind] = {}
+
+    @cached_property
+    def _by_extension(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.stats:
+            names.setdefault(name[name.rfind(".") :].lower(), []).append(name)
+        return names
+
+    def of_kind(self, extension: str) -> Kind:
+        if extension not in self._kinds:
+            names = sorted(self._by_extension.get(f".{extension}", ()))
+            _, dates, stamps = zip((0, 0, 1), *map(self.stats.__getitem__, names), strict=True)
+            stamp = hash((xxh3_64_intdigest("\0".join(names).encode("utf-8", "surrogatepass")), *stamps))
+            self._kinds[extension] = Kind(names, max(dates), stamp if all(stamps) else 0)
+        return self._kinds[extension]
 
     def mount_of(self, name: str) -> Mount:
         for mount in reversed(self.mounts):

@@ -20,7 +20,7 @@ def _needs_opener(duty: Duty, project: Project) -> bool:
     """The engine's bakers see a pack's outputs only after the order of its first baker there."""
     orders, own = project.profile.baker_orders, duty.native + duty.idle
     late = all(orders.get(name, LAST_ORDER) > orders[STAND_IN] for name in duty.handed)
-    return bool(duty.handed) and late and any(orders.get(name) == orders[STAND_IN] for name in own)
+    return bool(duty.handed) and late and any(orders.get(name, 0) >= orders[STAND_IN] for name in own)
 
 
 def _has_openers(project: Project, duties: list[Duty]) -> bool:

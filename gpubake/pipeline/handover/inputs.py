@@ -25,7 +25,11 @@ _EXTENSIONS = {
     "Text": {"fotxt"},
 }
 _READ_PROTOTYPES = ("ProtoText", "Proto", "Map")
-_OUTPUT_EXTENSIONS = {"Metadata": {"fometa-server", "fometa-client", "fometa-mapper"}, "ModelMesh": {"fbx", "obj"}}
+_OUTPUT_EXTENSIONS = {
+    "Metadata": {"fometa-server", "fometa-client", "fometa-mapper"},
+    "Proto": {"fopro-bin-server", "fopro-bin-client"},
+    "ModelMesh": {"fbx", "obj"},
+}
 _ASK_FOR_NAMES = {"ModelInfo", "Proto", "Map"}  # they check that the resources which they refer to are baked
 
 

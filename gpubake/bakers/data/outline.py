@@ -1,0 +1,49 @@
+"""The part of a source that declares prototypes. In a map that is the first few lines, and the rest is placements."""
+
+import re
+from functools import lru_cache
+
+from gpubake.formats.ini import ends_unfinished, read_entries, split_sections
+
+ANCHOR = "ProtoMap"
+
+_NESTED = re.compile(rb"\n\[[^/\]\n]*+/")
+_TOP_LEVEL = re.compile(rb"\[[^/\]\r\n]*+(?!/)")
+_LARGE = 4096
+
+_known: dict[int, bytes] = {}  # by stamp, since several bakers read each map
+
+
+def outline_of(data: bytes, stamp: int) -> bytes:
+    """The start of a file, if all that follows is nested sections; or else all of it."""
+    if len(data) < _LARGE or not stamp:
+        return _outline(data)
+    if (outline := _known.get(stamp)) is None:
+        if len(_known) > 1 << 14:
+            _known.clear()
+        outline = _known[stamp] = _outline(data)
+    return outline
+
+
+def _outline(data: bytes) -> bytes:
+    if not (nested := _NESTED.search(data)) or _TOP_LEVEL.search(data, nested.end()):
+        return data
+    return data if ends_unfinished(head := data[: nested.start() + 1]) else head
+
+
+def stem_of(file: str) -> str:
+    name = file.rpartition("/")[2]
+    return name.rpartition(".")[0] or name
+
+
+@lru_cache(1 << 15)
+def top_sections(outline: bytes) -> list[tuple[int, str, dict[str, str]]]:
+    """The number, header and entries of those that are not nested. Several bakers ask."""
+    sections = enumerate(split_sections(outline), 1)
+    return [(number, header, read_entries(body)) for number, (header, body) in sections if "/" not in header]
+
+
+def maps_in(file: str, outline: bytes) -> list[str]:
+    """Their names."""
+    sections = top_sections(outline) if ANCHOR.encode() in outline or b"\0" in outline else ()
+    return list(dict.fromkeys(own.get("$Name", stem_of(file)) for _, header, own in sections if header == ANCHOR))

@@ -1,0 +1,48 @@
+"""Finds the critters and items of one map in its file."""
+
+from collections.abc import Iterator, Sequence
+
+from gpubake.bakers.data.faults import Faults, Spot
+from gpubake.bakers.data.outline import ANCHOR, stem_of
+from gpubake.formats.ini import read_entries, split_sections
+
+KINDS = "Critter", "Item"
+
+Placed = tuple[int, str]
+"""A section's number, and its text."""
+
+
+def find_placements(file: str, data: bytes, name: str, faults: Faults) -> dict[str, list[Placed]]:
+    """By kind. `[$Name/Item]` belongs to the map that was declared last, and `[Town/Item]` to Town."""
+    sections, anchor = split_sections(data), None
+    found, owners, names = {kind: list[Placed]() for kind in KINDS}, dict[str, int](), set[str]()
+    lists: dict[str, list[Placed]] = {}  # where the sections of each header go, until the next anchor
+    for number, (header, body) in enumerate(sections, 1):
+        if header not in lists:
+            owner, _, kind = header.partition("/")
+            if header == ANCHOR:
+                names.add(anchor := read_entries(body).get("$Name", stem_of(file)))
+                lists.clear()
+                continue
+            if kind not in KINDS or (owner == "$Name" and anchor is None):
+                faults.add(
+                    Spot(file, number), f"[{header}] must be [{ANCHOR}], or after that [$Name/Critter] or [$Name/Item]"
+                )
+                continue
+            owners.setdefault(owner := anchor or "" if owner == "$Name" else owner, number)
+            lists[header] = found[kind] if owner == name else []
+        lists[header].append((number, body))
+    for owner in owners.keys() - names:
+        faults.add(Spot(file, owners[owner]), f"the file declares no map {owner}")
+    return found
+
+
+def repair_ids(given: Sequence[int]) -> Iterator[int]:
+    """One that is not positive, or is taken, becomes the first that is free from the highest so far."""
+    taken, highest = set[int](), 1
+    for ident in given:
+        if ident <= 0 or ident in taken:
+            ident = highest + (highest in taken)
+        taken.add(ident)
+        highest = max(highest, ident)
+        yield ident
