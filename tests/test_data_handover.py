@@ -57,6 +57,25 @@ def test_maps_follow_prototypes_to_the_engine(world, fake_baker):
     assert "Bakers = Proto Map" in fake_baker.calls()[0]["config"]
 
 
+def test_a_games_own_baker_follows_earlier_orders_and_the_extensions_given(world, fake_baker):
+    world.options |= {"engine_baker": fake_baker.path, "hand_over": ["Dialog"]}
+    config, maps = SETTINGS + PACKS + pack("Talk", "Dialog", "Maps"), (f"[ProtoMap]\n$Text = {n}" for n in range(9))
+    world.bake({"Game.fomain": config, "Maps/a.fodlg": "box.icon"})
+
+    def starts(files):
+        fake_baker.calls()
+        world.bake(files)
+        return bool(fake_baker.calls())
+
+    assert not starts({"Content/a.fopro": item("A", Price=2)})
+    assert starts({"Maps/Town.fomap": next(maps)})
+    assert starts({"Game.fomain": "Gpubake.DialogExtensions = fodlg\n" + config})
+    assert not starts({"Maps/Town.fomap": next(maps)})
+    assert starts({"Art/box.icon": "new"})
+    assert starts({"Maps/b.fodlg": "box.icon"})
+    assert world.tree()["Talk/a.fodlg"] == b"new"
+
+
 def test_editing_data_does_not_start_the_engine(world, fake_baker):
     world.options["engine_baker"] = fake_baker.path
     world.bake({"Game.fomain": SETTINGS + PACKS + pack("Code", "AngelScript"), "Code/a.fos": "code"})

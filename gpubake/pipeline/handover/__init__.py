@@ -18,7 +18,7 @@ from gpubake.pipeline.journal import Record
 from gpubake.pipeline.marker import MARKER, read_marker
 from gpubake.pipeline.plan import Plan
 from gpubake.pipeline.request import Request
-from gpubake.pipeline.roster import suppliers
+from gpubake.pipeline.roster import Duty, suppliers
 from gpubake.pipeline.tree import ENGINE_CACHE, Tree
 from gpubake.project.model import Project
 from gpubake.project.profile import LAST_ORDER
@@ -59,6 +59,14 @@ class Handover:
     def _opens_any(self) -> bool:
         return any(suppliers(name, self._project.profile) for name in self._names)
 
+    def _seen_by(self, duty: Duty) -> str:
+        """A digest of what a pack's bakers can learn of other bakers' outputs."""
+        project, tree = self._project, self._tree
+        seen = inputs.outputs_digest(tree, inputs.opened_by(duty.handed, project, self._opened))
+        if duty.pack.name in self._lookers:
+            seen += inputs.seen_digest(duty, project, tree, self._shown, self.overlays) + json.dumps(self._bakers)
+        return seen
+
     def _survey(self) -> dict[str, Record]:
         """The records for the journal's `_SETUP` keys, as things are now."""
         project, old = self._project, self._tree.journal.records
@@ -68,15 +76,9 @@ class Handover:
             files, names = inputs.watched_files(duty, pack_files, project, f"{self._program.stem}.log")
             dates = [files.stats[name][1] for name in names] + [project.path.stat().st_mtime_ns]
             self._newest[duty.pack.name] = max(self._newest.get(duty.pack.name, 0), *dates)
-            seen = ""
-            if duty.pack.name in self._lookers:
-                seen = inputs.outputs_digest(self._tree, self._shown, inputs.is_games_own(duty, project))
-                seen += json.dumps(self._bakers)
-            if opened := inputs.opened_by(duty.handed, project, self._opened):
-                seen += inputs.outputs_digest(self._tree, opened, contents=True)
             places = json.dumps([os.path.realpath(mount.path) for mount in files.mounts])  # scripts embed their paths
             reads = list(inputs.current_reads(files, names, old.get(key)))
-            records[key] = Record(" ".join(duty.handed), LAST_ORDER, "", places, seen, reads)
+            records[key] = Record(" ".join(duty.handed), LAST_ORDER, "", places, self._seen_by(duty), reads)
         return records
 
     def _is_staged(self, path: str) -> bool:
@@ -102,6 +104,8 @@ class Handover:
         if reasons:
             if not self._bake(native, set(reasons), bool(everything)):
                 return
+            for key, (duty, _) in self._handed.items():  # the engine has now told its bakers' orders
+                changes[key] = survey[key]._replace(argument=self._seen_by(duty))
             changes = {key: None for key in old if key.startswith(_SETUP)} | changes | self._changed_meanwhile(survey)
         changes |= self._publish(reasons)
         last = {"outputs": self.outputs, "entries": as_idle(self.overlays), "hash": os.fsdecode(self.build_hash or b"")}

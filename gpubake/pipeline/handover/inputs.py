@@ -3,11 +3,12 @@
 import json
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from gpubake.pipeline.disk import NOT_A_FILE, pack_of
 from gpubake.pipeline.journal import Read, Record
+from gpubake.pipeline.report import Json
 from gpubake.pipeline.roster import Duty, suppliers
 from gpubake.pipeline.tree import Tree
 from gpubake.project.model import Project
@@ -33,12 +34,21 @@ _OUTPUT_EXTENSIONS = {
 _ASK_FOR_NAMES = {"ModelInfo", "Proto", "Map"}  # they check that the resources which they refer to are baked
 
 
-def is_games_own(duty: Duty, project: Project) -> bool:
-    return any(name not in project.profile.baker_orders for name in duty.handed)
+def _games_own(duty: Duty, project: Project) -> list[str]:
+    return [name for name in duty.handed if name not in project.profile.baker_orders]
 
 
 def looks_at_outputs(duty: Duty, project: Project) -> bool:
-    return is_games_own(duty, project) or not _ASK_FOR_NAMES.isdisjoint(duty.handed)
+    return bool(_games_own(duty, project)) or not _ASK_FOR_NAMES.isdisjoint(duty.handed)
+
+
+def seen_digest(duty: Duty, project: Project, tree: Tree, shown: list[str], entries: Mapping[str, Json]) -> str:
+    """Of the outputs that a pack's bakers look at. The engine's `entries` tell the orders of the game's own."""
+    orders = [entries.get(f"/{name}", {}).get("order", LAST_ORDER + 1) for name in _games_own(duty, project)]
+    records, last = tree.journal.records, max(orders, default=0)
+    earlier = [path for path in shown if path not in records or records[path].order < last] if orders else []
+    names = [] if _ASK_FOR_NAMES.isdisjoint(duty.handed) else shown
+    return outputs_digest(tree, earlier) + digest_of(json.dumps(names).encode())
 
 
 def opened_by(handed: Iterable[str], project: Project, paths: Iterable[str]) -> list[str]:
@@ -62,18 +72,26 @@ def other_outputs(tree: Tree, duties: list[Duty]) -> list[str]:
     return sorted(path for path, pack in files if pack in handed and is_shown(path, handed[pack]))
 
 
-def outputs_digest(tree: Tree, paths: Iterable[str], contents: bool) -> str:
+def outputs_digest(tree: Tree, paths: Iterable[str]) -> str:
     records = tree.journal.records
-    seen = [[p, records[p].digest if p in records else tree.found[p][:2]] for p in paths] if contents else paths
+    seen = [[p, records[p].digest if p in records else tree.found[p][:2]] for p in paths]
     return digest_of(json.dumps(seen).encode())
+
+
+def _extensions_of(baker: str, project: Project) -> set[str] | None:
+    """None if it may read any file."""
+    if baker in _EXTENSIONS:
+        return _EXTENSIONS[baker]
+    setting = "Baking.ProtoFileExtensions" if baker in _READ_PROTOTYPES else f"Gpubake.{baker}Extensions"
+    kinds = {word.lower().removeprefix(".") for word in project.settings.copy({setting: ""}).words(setting)}
+    return {"fomap", *kinds} if baker in _READ_PROTOTYPES else kinds or None
 
 
 def watched_files(duty: Duty, files: PackFiles, project: Project, log_name: str) -> tuple[PackFiles, list[str]]:
     """The files that a pack's handed bakers can read, but for the log that the engine leaves in the project."""
     if "Particle" in duty.handed:  # it goes to the disk for what an effect refers to, past the pack's patterns
         files = PackFiles(files.mounts)
-    prototypes = {"fomap", *(word.lower() for word in project.settings.words("Baking.ProtoFileExtensions"))}
-    kinds = [prototypes if name in _READ_PROTOTYPES else _EXTENSIONS.get(name) for name in duty.handed]
+    kinds = [_extensions_of(name, project) for name in duty.handed]
     if None in kinds:
         return files, [name for name in files.stats if name.rpartition("/")[2] != log_name]
     wanted = {kind for own in kinds for kind in own or ()}
