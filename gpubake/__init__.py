@@ -11,7 +11,7 @@ if not os.path.isdir(os.path.join(__path__[0], "kernels")):
     __path__.append(os.path.dirname(__path__[0]))
 
 _MODULES = {
-    "api": ("bake", "bake_mesh_maps", "mesh_sprite", "pack", "read_sprite"),
+    "api": ("bake", "bake_mesh_maps", "inspect", "mesh_sprite", "pack", "preview", "read_sprite", "verify"),
     "bakers.base": ("Baked", "Baker", "Failed", "Job"),
     "bakers.reader": ("Listing", "Reader"),
     "errors": ("BakeError", "Cancelled", "ConfigError"),
@@ -26,17 +26,19 @@ _MODULES = {
     "pipeline.request": ("BakeFailed", "Result"),
     "project.model": ("Project", "load_project"),
     "project.settings": ("Settings",),
+    "verification": ("Verified",),
 }
 
 __all__ = [
     "BakeError", "BakeFailed", "Baked", "BakedMeshMaps", "Baker", "Cancelled", "Catalog", "ConfigError", "Failed",
     "Frame", "Job", "Listing", "Mesh", "MeshMap", "MeshMapAsset", "MeshMapLibrary", "MeshMapSettings", "Packed",
-    "Project", "Reader", "Result", "Settings", "Sprite", "WrittenMeshMaps", "bake", "bake_mesh_maps",
-    "load_mesh_map_settings", "load_project", "mesh_sprite", "pack", "read_sprite", "write_mesh_maps",
+    "Project", "Reader", "Result", "Settings", "Sprite", "Verified", "WrittenMeshMaps", "bake", "bake_mesh_maps",
+    "inspect", "load_mesh_map_settings", "load_project", "mesh_sprite", "pack", "preview", "read_sprite", "verify",
+    "write_mesh_maps",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
-    from gpubake.api import bake, bake_mesh_maps, mesh_sprite, pack, read_sprite
+    from gpubake.api import bake, bake_mesh_maps, inspect, mesh_sprite, pack, preview, read_sprite, verify
     from gpubake.bakers.base import Baked, Baker, Failed, Job
     from gpubake.bakers.reader import Listing, Reader
     from gpubake.errors import BakeError, Cancelled, ConfigError
@@ -51,6 +53,7 @@ if TYPE_CHECKING:
     from gpubake.pipeline.request import BakeFailed, Result
     from gpubake.project.model import Project, load_project
     from gpubake.project.settings import Settings
+    from gpubake.verification import Verified
 else:
 
     def __getattr__(name: str) -> object:

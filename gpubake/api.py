@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gpubake.bakers.image.facts import MeshSettings
 from gpubake.devices import check_device, choose_device, default_threads
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from gpubake.meshmaps.baked import BakedMeshMaps
     from gpubake.meshmaps.settings import MeshMapSettings
     from gpubake.packing import Packed
+    from gpubake.verification import Verified
 
 
 def _find_program(name: PathLike) -> Path:
@@ -34,6 +35,19 @@ def _several(names: Collection[str]) -> Collection[str]:
 def _check_jobs(jobs: int | None) -> None:
     if jobs is not None and jobs < 1:
         raise ConfigError(f"jobs is {jobs}; it must be at least 1")
+
+
+def _threads(jobs: int | None) -> int:
+    _check_jobs(jobs)
+    return jobs or default_threads()
+
+
+def _opened(project: Project | PathLike) -> Project:
+    return project if isinstance(project, Project) else load_project(project)
+
+
+def _beside_bake(project: Project, ending: str) -> str:
+    return f"{project.output if project.output.name else project.output.resolve()}-{ending}"
 
 
 def bake(
@@ -64,7 +78,7 @@ def bake(
     lists = (_several(only), _several(skip), _several(targets), _several(hand_over))
     program = _find_program(engine_baker) if engine_baker else None
     request = Request(device, jobs, force, *lists, program, engine_timeout, build_hash, progress, cancel)
-    result = run.bake(project if isinstance(project, Project) else load_project(project), request)
+    result = run.bake(_opened(project), request)
     if result.failures:
         raise BakeFailed(result)
     return result
@@ -84,10 +98,45 @@ def pack(
     """
     from gpubake.packing import make_packs
 
-    _check_jobs(jobs)
-    project = project if isinstance(project, Project) else load_project(project)
-    folder = Path(to or f"{project.output if project.output.name else project.output.resolve()}-{side}")
-    return make_packs(project, side, folder, jobs or default_threads(), build_hash)
+    project = _opened(project)
+    return make_packs(project, side, Path(to or _beside_bake(project, side)), _threads(jobs), build_hash)
+
+
+def verify(project: Project | PathLike = ".", *, device: str = "auto", jobs: int | None = None) -> "Verified":
+    """Check a project's bake against its sources. What is wrong with any file is in the result's `faults`.
+
+    Raises `BakeError` if the bake is unfinished or out of date.
+    """
+    from gpubake.verification import verify_tree
+
+    return verify_tree(_opened(project), device, _threads(jobs))
+
+
+def preview(
+    project: Project | PathLike = ".",
+    *,
+    to: PathLike | None = None,
+    mesh_maps: PathLike | None = None,
+    device: str = "auto",
+    jobs: int | None = None,
+) -> Path:
+    """Write one HTML page of a project's bake and mesh maps. Returns its path."""
+    from gpubake.viewer import write_page
+
+    project = _opened(project)
+    path, assets = (
+        Path(to or _beside_bake(project, "preview.html")),
+        Path(mesh_maps or project.settings.folders.project),
+    )
+    write_page(project, assets, path, device, _threads(jobs))
+    return path
+
+
+def inspect(path: PathLike) -> dict[str, Any]:
+    """What `gpubake inspect --json` prints. Raises `BakeError` if the file is damaged, or of no known kind."""
+    from gpubake.inspection import summarize_file
+
+    return summarize_file(Path(path))
 
 
 def bake_mesh_maps(
@@ -155,4 +204,7 @@ def read_sprite(source: PathLike | bytes) -> "Sprite":
     from gpubake.formats.sprite import decode_sprite
 
     with within("the data" if isinstance(source, bytes) else str(source)):
-        return decode_sprite(source if isinstance(source, bytes) else Path(source).read_bytes())
+        try:
+            return decode_sprite(source if isinstance(source, bytes) else Path(source).read_bytes())
+        except OSError as error:
+            raise BakeError(error.strerror) from None

@@ -50,6 +50,7 @@ def _find_cuda() -> None:
         raise ConfigError("numba-cuda is not installed; install gpubake with its cuda extra")
 
 
+@cache
 def open_cuda(*subjects: str) -> Device:
     """The GPU, once it has passed `quick_test` for these. Raises `ConfigError` with the reason."""
     _find_cuda()

@@ -62,7 +62,10 @@ def check_bounds(monkeypatch):
     """Once called, compiled loops run as plain Python, where a step past the end of a buffer raises."""
 
     def call(loop, *arguments):
-        codes, pairs = {"uint8": "B", "uint32": "I", "int64": "q"}, zip(arguments, loop.elements, strict=True)
+        codes, pairs = (
+            {"uint8": "B", "uint32": "I", "int64": "q", "float64": "d"},
+            zip(arguments, loop.elements, strict=True),
+        )
         return loop.body(*(memoryview(value).cast("B").cast(codes[kind]) if kind else value for value, kind in pairs))
 
     return lambda: monkeypatch.setattr(Loop, "__call__", call)

@@ -19,6 +19,7 @@ from gpubake.selftest import quick_test
 from gpubake.selftest.sprites import sample_frames
 from tests import fbx, models, surfaces
 from tests.files import DOT, PACK, png, read_tree, rgba, write_tree
+from tests.game import pack
 from tests.shapes import AWKWARD, SLIVER, dots, ring
 
 ROOT = Path(__file__).parents[1]
@@ -90,6 +91,14 @@ def test_simulator_bakes_the_cpu_bytes_of_models(option, tmp_path):
 
 
 @needs_compiler
+def test_verify_compares_the_simulator_with_the_cpu(game):
+    files = {"Art/a.png": png(rgba(ring(20, 2))), "Art/a.fbx": fbx.fbx([fbx.box()]), "Art/a.fo3d": "Model a.fbx"}
+    game.bake({"Game.fomain": "SpriteMesh.Enabled = True\n" + pack("Art", "Image ModelMesh ModelInfo"), **files})
+    said = python("-m", "gpubake", "verify", NUMBA_ENABLE_CUDASIM="1")
+    assert "Baked 2 files again on the CPU and the CUDA simulator" in said
+
+
+@needs_compiler
 def test_simulator_bakes_the_cpu_bytes_of_mesh_maps():
     low = [surfaces.cube(name="box_low"), surfaces.floor(z=-1.1, name="floor_low").at((1, 0), (1.5, 0.5))]
     high = [surfaces.ball(1.2, 24, name="box_high").but(normals=None), surfaces.floor(2, -1.2, name="floor_high")]
@@ -112,7 +121,7 @@ def test_gpu_check_compares_and_times():
 
 def test_real_gpu_gives_the_cpu_bytes():
     try:
-        devices.open_cuda()
+        devices.open_cuda.__wrapped__()
     except ConfigError as error:
         assert "self-test" not in str(error)
         pytest.skip(str(error))

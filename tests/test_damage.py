@@ -26,6 +26,7 @@ from gpubake.formats.fofx import parse_fofx
 from gpubake.formats.ini import parse_ini
 from gpubake.formats.model_info import read_model_info
 from gpubake.formats.pack import Member
+from gpubake.formats.sprite_info import encode_entry
 from gpubake.formats.text_pack import parse_fotxt
 from gpubake.formats.wav import decode_wav
 from gpubake.inspection import summarize
@@ -37,9 +38,27 @@ from tests import fbx, legacy, models
 from tests.effects import EFFECT, need_compilers
 from tests.files import DOT, frm, png, rgba, tga, write_tree
 from tests.sounds import tune, wav
+from tests.world import World, item, placed
 
 ROUNDS = 400
 PICTURE = np.random.default_rng(0).integers(0, 256, (5, 9)) * (np.arange(9) > 3)
+
+
+def inspected(name):
+    return lambda data: summarize(name, data)
+
+
+def baked_shader():
+    need_compilers()
+    return Builder(["spv"], Limits()).build(EFFECT.encode())["-1-frag-spv"]
+
+
+@cache
+def baked_data():
+    with tempfile.TemporaryDirectory() as folder:
+        world, lamp = World(Path(folder)), item("Lamp", Price=3, Motto="lit", Tag="t") + "$Text = Lamp"
+        world.bake({"Content/a.fopro": lamp, "Maps/M.fomap": "[ProtoMap]\n" + placed("Item", 1, "Lamp", Hex="1 2") * 2})
+        return world.tree()
 
 
 class Files(dict):
@@ -138,9 +157,19 @@ PARSERS = LOOPED | {
     "zip input": (archive("a.zip"), packed(zip_pack)),
     "dat": (archive("a.dat"), dat()),
     "fo3d": (lambda data: parse_fo3d("a.fo3d", lambda _: data, Enums({}, set(), ""), 30, 8), FO3D.encode()),
-    "model mesh": (summarize, lambda: baked_model()["Art/a.fbx"]),
-    "model description": (summarize, lambda: baked_model()["Art/a.fo3d"]),
-    "model index": (summarize, lambda: baked_model()[f"Art/{models.INDEX}"]),
+    "model mesh": (inspected("a.fbx"), lambda: baked_model()["Art/a.fbx"]),
+    "model description": (inspected("a.fo3d"), lambda: baked_model()["Art/a.fo3d"]),
+    "model index": (inspected(models.INDEX), lambda: baked_model()[f"Art/{models.INDEX}"]),
+    "sprite index": (
+        inspected("a.foinfo"),
+        encode_entry("a.png", "a.png", sprite.Sprite([[sprite.Frame(rgba(PICTURE)), 0]])).encode(),
+    ),
+    "whole ogg": (inspected("a.ogg"), vorbis.encode_vorbis(tune(9000), 8000, 0.5)),
+    "spir-v": (inspected("a.fofx-1-frag-spv"), baked_shader),
+    **{
+        path: (inspected(path), lambda path=path: baked_data()[path])
+        for path in ("Protos/Protos.fopro-bin-server", "Maps/M.fomap-bin-server", "Texts/Texts.Items.engl.fotxt-bin")
+    },
     "ozz skeleton": (ozz.read_skeleton, lambda: ozz.encode_skeleton(rig().skeleton)),
     "ozz animation": (ozz.read_animation, lambda: ozz.encode_animation(rig().clips[0][1])),
 }

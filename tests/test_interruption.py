@@ -116,7 +116,7 @@ def test_cancel_ends_the_wait_for_another_bake(game):
 @pytest.mark.parametrize("meshes", ["False", "True"])
 def test_forked_workers_give_what_threads_give(game, monkeypatch, meshes):
     forks, pool = [], workers.Pool
-    monkeypatch.setattr(workers, "can_fork", lambda: not forks)
+    monkeypatch.setattr(workers, "should_fork", lambda *_: not forks)
     monkeypatch.setattr(workers, "Pool", lambda *arguments: forks.append(arguments[2]) or pool(*arguments))
     with zipfile.ZipFile(game.root / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in MANY.items():

@@ -77,7 +77,8 @@ def test_each_source_is_parsed_once_a_bake(models, monkeypatch, only):
     models.bake({f"Art/{number}.fo3d": "Include TEMPLATE_All.fo3d" for number in range(30)})
     parsed, parse, before = [], Parsers.parse, models.tree()
     monkeypatch.setattr(Parsers, "parse", lambda self, data, *rest: parsed.append(data) or parse(self, data, *rest))
-    monkeypatch.setattr(workers, "_MANY_JOBS", 1)
+    monkeypatch.setattr(workers, "MANY", 1)
+    monkeypatch.setattr("gpubake.pipeline.pool.MANY", 1)
     models.bake(force=True, jobs=4, only=only)
     assert len(parsed) == len(set(parsed)) == 3
     assert models.tree() == before

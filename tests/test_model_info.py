@@ -223,7 +223,7 @@ def test_inspect(bake_models, tmp_path, capsys, name, key, expected):
     assert main(["inspect", str(path), "--json"]) == 0
     assert expected in json.loads(capsys.readouterr().out)[key]
     assert main(["inspect", str(path)]) == 0
-    assert f"\n{key}:\n  " in capsys.readouterr().out
+    assert f"\n{key}: " in capsys.readouterr().out
     path.write_bytes(path.read_bytes()[:-9])
     assert main(["inspect", str(path)]) == 1
     assert f"{path}: is " in capsys.readouterr().err

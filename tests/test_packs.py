@@ -226,7 +226,7 @@ def test_inspect_lists_a_pack(game, capsys):
     ]
     assert facts["packHash"] == Path("Baking-client/Resources/Both.fores").read_bytes()[15:7:-1].hex()
     assert main(["inspect", "Baking-client/Embedded.zip"]) == 0
-    assert capsys.readouterr().out.split()[-3::2] == ["5", "s.bin"]
+    assert capsys.readouterr().out.split()[-4:-2] == ["s.bin", "5"]
 
 
 def member(path, content=b"abc", **fields):

@@ -11,7 +11,7 @@ from importlib import import_module
 
 from gpubake.errors import BakeError, ConfigError
 
-_COMMANDS = ("devices", "inspect", "mesh-maps", "pack")  # besides baking, which has no name
+_COMMANDS = ("devices", "inspect", "mesh-maps", "pack", "preview", "verify")  # besides baking, which has no name
 
 
 def main(arguments: Sequence[str]) -> int:

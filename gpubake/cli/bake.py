@@ -2,17 +2,23 @@
 
 import argparse
 import logging
+import sys
 import time
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
 
 from gpubake import __version__
 from gpubake.cli.options import MANY, add_device_option, add_project_options, counted, open_project, parse, positive
 from gpubake.cli.progress import progress_bar
+from gpubake.errors import BakeError, ConfigError
 
 if TYPE_CHECKING:
     from gpubake.pipeline.request import Result
+    from gpubake.project.model import Project
 
+_log = logging.getLogger("gpubake")
 _EPILOG = """\
 The engine's spelling works too, and mixes with the above:
   gpubake -ApplyConfig FILE [-ApplySubConfig NAME] [-Group.Setting VALUE]
@@ -20,7 +26,9 @@ The engine's spelling works too, and mixes with the above:
 Other commands:
   gpubake pack          put a finished bake into resource packs
   gpubake mesh-maps     bake normal, AO, curvature and other maps of a mesh; list them
-  gpubake inspect FILE  check a pack, a baked model or metadata, and say what it holds
+  gpubake preview       write one HTML page that shows a bake
+  gpubake verify        check a whole bake against its sources
+  gpubake inspect FILE  check one baked file or pack, and say what it holds; a sprite back to PNG
   gpubake devices       what kernels can run on, and why not; --check compares CPU and CUDA
 
 Exit codes: 0 done, 1 content failed, 2 wrong usage, configuration or device, 130 interrupted."""
@@ -38,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     add_device_option(parser)
     add = parser.add_argument
     add("--force", action="store_true", help="bake every file again, stale or not")
+    add("--watch", action="store_true", help="stay, and bake again whenever a source or the config is saved")
     add("--only", **MANY, metavar="BAKER", help="run only this baker; may be repeated")
     add("--skip", **MANY, metavar="BAKER", help="leave this baker out; may be repeated")
     add("--target", **MANY, metavar="PATH", help="bake only this source, output or folder; may be repeated")
@@ -64,12 +73,10 @@ def _describe(result: "Result", seconds: float) -> Iterator[str]:
     yield from result.notes
 
 
-def run(arguments: Sequence[str]) -> int:
-    started, options, log = time.perf_counter(), parse(_parser(), arguments), logging.getLogger("gpubake")
+def _bake(project: "Project", options: argparse.Namespace, started: float, tells_idle: bool = True) -> "Result":
     from gpubake.api import bake
     from gpubake.pipeline.request import BakeFailed
 
-    project = open_project(options)
     passed = ("device", "jobs", "force", "only", "skip", "hand_over", "engine_baker", "engine_timeout", "build_hash")
     chosen = {name: getattr(options, name) for name in passed}
     try:
@@ -80,9 +87,45 @@ def run(arguments: Sequence[str]) -> int:
     for line in _explain(result) if options.explain else ():
         print(line)
     for failure in result.failures:
-        log.error("error: %s", failure)
-    if not options.quiet:
+        _log.error("error: %s", failure)
+    if not options.quiet and (tells_idle or result.baked or result.removed):
         print(*_describe(result, time.perf_counter() - started), sep="\n")
     if result.failures:
-        log.error("The bake failed, with %s.", counted(len(result.failures), "error"))
-    return 1 if result.failures else 0
+        _log.error("The bake failed, with %s.", counted(len(result.failures), "error"))
+    return result
+
+
+def _try_bake(load: Callable[[], "Project"], options: argparse.Namespace, started: float, tells_idle: bool) -> bool:
+    try:
+        return not _bake(load(), options, started, tells_idle).failures
+    except (BakeError, ConfigError) as error:
+        _log.error("error: %s", error)
+        return False
+
+
+def _watch(project: "Project", options: argparse.Namespace, started: float) -> NoReturn:
+    """Only an interruption ends it. While the config is broken, the sources of the last sound one are watched."""
+    from gpubake.pipeline.run import warm_up
+    from gpubake.watching import Watcher
+
+    engines_log = {f"{Path(options.engine_baker).stem}.log"} if options.engine_baker else set()
+    with closing(Watcher(engines_log)) as watcher:
+        watcher.follow(project)
+        is_sound = _try_bake(lambda: project, options, started, tells_idle=True)
+        with suppress(ConfigError):  # the bake has told it
+            warm_up(project, options.device)
+        _log.info("Watching for changes. Ctrl-C ends it.")
+        options.force = False
+        while True:
+            sys.stdout.flush()
+            watcher.wait()
+            is_sound = _try_bake(
+                lambda: watcher.follow(open_project(options)), options, time.perf_counter(), not is_sound
+            )
+
+
+def run(arguments: Sequence[str]) -> int:
+    started, options = time.perf_counter(), parse(_parser(), arguments)
+    if options.watch:
+        _watch(open_project(options), options, started)
+    return 1 if _bake(open_project(options), options, started).failures else 0

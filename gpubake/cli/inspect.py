@@ -1,30 +1,12 @@
-"""`gpubake inspect FILE`: checks a resource pack or a baked file, and says what it holds."""
+"""`gpubake inspect FILE`: checks a file that gpubake wrote, and says what it holds."""
 
 import argparse
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from gpubake.cli.options import counted, printable
-from gpubake.errors import BakeError, within
-
-
-def _show_pack(path: Path, as_json: bool) -> None:
-    from concurrent.futures import ThreadPoolExecutor
-
-    from gpubake.devices import default_threads
-    from gpubake.packing.archive import read_archive
-
-    with ThreadPoolExecutor(default_threads()) as pool:
-        kind, hashes, entries = read_archive(path, pool)
-    if as_json:
-        files = [{"path": e.path, "size": e.size, "storedSize": e.stored, "deflated": e.deflated} for e in entries]
-        print(json.dumps({"kind": kind, **hashes, "files": files}, indent=2))
-        return
-    print(f"{path}: a sound {kind} pack of {counted(len(entries), 'file')}")
-    print(*(f"{name}: {value}" for name, value in hashes.items()), f"{'Bytes':>13} {'Stored':>13}  Path", sep="\n")
-    for entry in entries:
-        print(f"{entry.size:13,} {entry.stored:13,}  {printable(entry.path)}")
 
 
 def _spelled(value: object) -> str:
@@ -35,35 +17,44 @@ def _spelled(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) else printable(str(value)) or '""'
 
 
-def _show_baked(path: Path, as_json: bool) -> None:
-    from gpubake.inspection import summarize
-
-    with within(str(path)):
-        summary = summarize(path.read_bytes())
-    if as_json:
-        print(json.dumps(summary, indent=2))
+def _rows(rows: list[Any]) -> Iterator[str]:
+    """As a table, if they have the same keys."""
+    if not rows or not all(isinstance(row, dict) and row.keys() == rows[0].keys() for row in rows):
+        yield from map(_spelled, rows)
         return
-    print(f"{path}: {summary.pop('kind')}, and sound")
+    cells = [[*map(printable, rows[0])], *([*map(_spelled, row.values())] for row in rows)]
+    widths = [min(max(map(len, column)), 60) for column in zip(*cells, strict=True)]
+    yield from ("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
+
+
+def _lines(path: Path, summary: dict[str, Any]) -> Iterator[str]:
+    yield f"{path}: {summary.pop('kind')}, and sound"
     for name, value in summary.items():
-        rows = [f"\n  {_spelled(row)}" for row in value] if isinstance(value, list) else [f" {_spelled(value)}"]
-        print(f"{printable(name)}:{''.join(rows)}")
+        if isinstance(value, list):
+            yield f"{printable(name)}: {len(value):,}"
+            yield from (f"  {row}" for row in _rows(value))
+        else:
+            yield f"{printable(name)}: {_spelled(value)}"
 
 
 def run(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(
-        "gpubake inspect", description="Checks every byte of a file, and says what it holds."
+        "gpubake inspect", description="Checks a file that gpubake wrote, and says what it holds."
     )
-    parser.add_argument("file", type=Path, metavar="FILE", help="a pack; or a baked model, model index or metadata")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("file", type=Path, metavar="FILE", help="a baked file, a pack, a report or a mesh map")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print one JSON object")
+    form.add_argument("--png", type=Path, metavar="DIR", help="write a sprite's frames into this folder")
     options = parser.parse_args(arguments)
-    from gpubake.formats import fores, zip_pack
+    if options.png:
+        from gpubake.api import read_sprite
+        from gpubake.inspection.sprites import export_frames
 
-    try:
-        with options.file.open("rb") as file:
-            is_pack = file.read(4) in (fores.SIGNATURE, zip_pack.SIGNATURE, b"")
-        (_show_pack if is_pack else _show_baked)(options.file, options.json)
-    except OSError as error:
-        if isinstance(error, BrokenPipeError):
-            raise
-        raise BakeError(f"{options.file}: {error.strerror}") from None
+        paths = export_frames(read_sprite(options.file), options.file.stem, options.png)
+        print(f"Wrote {counted(len(paths), 'picture')} into {options.png}.")
+        return 0
+    from gpubake.inspection import summarize_file
+
+    summary = summarize_file(options.file)
+    print(json.dumps(summary, indent=2) if options.json else "\n".join(_lines(options.file, summary)))
     return 0

@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
+from gpubake.formats.cursor import require
 
 # Opcodes, decorations and storage classes, from the SPIR-V specification.
 _NAME, _MEMBER_NAME, _CONSTANT, _SPEC_CONSTANT, _FUNCTION, _VARIABLE = 5, 6, 43, 50, 54, 59
-_DECORATE, _MEMBER_DECORATE = 71, 72
+_FUNCTION_END, _DECORATE, _MEMBER_DECORATE = 56, 71, 72
 _INT, _FLOAT, _VECTOR, _MATRIX, _IMAGE, _SAMPLER, _SAMPLED_IMAGE, _ARRAY, _OPEN_ARRAY, _STRUCT = range(21, 31)
 _TYPES, _VALUES = range(19, 39), {1, *range(41, 53), _VARIABLE}  # their results are their first and second operands
 _RELAXED, _BUFFER_BLOCK, _ROW_MAJOR, _ARRAY_STRIDE, _MATRIX_STRIDE, _BUILT_IN = 0, 3, 4, 6, 7, 11
 _FLAT, _LOCATION, _BINDING, _SET, _OFFSET = 14, 30, 33, 34, 35
 _KINDS = {0: "sampler", 1: "input", 2: "uniform block", 3: "output", 9: "push constant", 12: "storage buffer"}
-_HEADER_WORDS = 5
+_MAGIC, _HEADER_WORDS = b"\3\2#\7", 5
 _LABEL = b"\xf8\0\2\0"  # the first word of every block of code
 
 MAX_BLOCKS, MAX_NESTING = 2048, 16  # far past them, SPIRV-Cross overflows the stack
@@ -91,7 +92,8 @@ class Module:
         if opcode == _SAMPLED_IMAGE:
             _, _, texel, axes, shadow, layered, *_ = self._defined[parts[0]]
             space = {1: "2D", 2: "3D", 3: "Cube"}.get(axes, "Buffer")
-            return f"{self._shape(texel)[0]}sampler{space}{'Array' * layered}{'Shadow' * shadow}".removeprefix("f")
+            more = "Array" * (layered == 1) + "Shadow" * (shadow == 1)
+            return f"{self._shape(texel)[0]}sampler{space}{more}".removeprefix("f")
         return "float" if opcode == _FLOAT else ("uint", "int")[parts[1]] if opcode == _INT else "bool"
 
     def _size(self, id: int, *member: int) -> int:
@@ -111,8 +113,9 @@ class Module:
     def _describe(self, id: int, used: bool) -> Variable | None:
         _, _, storage, whole = self._defined[self._defined[id][1]]
         opcode, element, *parts = self._defined[whole]
-        while opcode in (_ARRAY, _OPEN_ARRAY):
-            opcode, element, *parts = self._defined[parts[0]]
+        for _ in range(MAX_NESTING):
+            if opcode in (_ARRAY, _OPEN_ARRAY):
+                opcode, element, *parts = self._defined[parts[0]]
         if storage not in _KINDS or self._has(id, _BUILT_IN) or self._has(element, 0, _BUILT_IN):
             return None
         kind, name, shape = _KINDS[storage], self._names[id,], self._shape(whole)
@@ -138,3 +141,16 @@ class Module:
         for id, (number, slot) in bindings.items():
             words[self._places[id, _SET]], words[self._places[id, _BINDING]] = number, slot
         return words.tobytes()
+
+
+def read_module(code: bytes) -> Module:
+    """From a file, which may be damaged. The instructions must fill it, and end a function."""
+    require(code.startswith(_MAGIC) and len(code) % 4 == 0, "it is not SPIR-V")
+    words, at, last = memoryview(code).cast("I"), _HEADER_WORDS, 0
+    while at < len(words) and words[at] >> 16:
+        at, last = at + (words[at] >> 16), words[at] & 0xFFFF
+    require(at == len(words) and last == _FUNCTION_END and words[3] <= len(words), "its instructions do not fill it")
+    try:
+        return Module(code)
+    except (LookupError, ValueError, StopIteration, RecursionError):
+        raise BakeError("is damaged: its declarations do not fit together") from None

@@ -104,11 +104,47 @@ def encode_sprite(sprite: Sprite) -> bytes:
     return b"".join(parts)
 
 
+def count_slots(head: bytes) -> int:
+    """A container's frames, with the repeats, by its first bytes. At least 1, whatever they are."""
+    _, _, count, _, directions = _HEADER.unpack_from(head.ljust(_HEADER.size))
+    return int(count * directions) or 1
+
+
 def triangle_areas(vertices: NDArray[np.integer], indices: NDArray[np.integer]) -> NDArray[np.int64]:
     """Twice the signed area of each triangle."""
     a, b, c = vertices.astype(np.int64)[indices.reshape(-1, 3).T]
     areas: NDArray[np.int64] = (b - a)[:, 0] * (c - a)[:, 1] - (b - a)[:, 1] * (c - a)[:, 0]
     return areas
+
+
+def drawn_area(frame: Frame) -> float:
+    """In pixels."""
+    return frame.pixels.size / 4 if frame.mesh is None else abs(int(triangle_areas(*frame.mesh[:2]).sum())) / 2
+
+
+def window(mesh: Mesh, size: tuple[int, ...]) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
+    """What a frame's stored pixels, of this height and width, share with its source: in the source, and in them."""
+    (left, top), (width, height) = mesh.origin, mesh.source_size
+    x, y, right, bottom = max(left, 0), max(top, 0), min(left + size[1], width), min(top + size[0], height)
+    return (slice(y, bottom), slice(x, right)), (slice(y - top, bottom - top), slice(x - left, right - left))
+
+
+def root_shift(mesh: Mesh, size: tuple[int, ...]) -> tuple[int, int]:
+    """What cropping to this height and width adds to an offset. A sprite's root is the middle of its bottom edge."""
+    (left, top), (width, height) = mesh.origin, mesh.source_size
+    return left + size[1] // 2 - width // 2, top + size[0] - height
+
+
+def uncropped(frame: Frame) -> Frame:
+    """At the size and offset that it was drawn with, and without a mesh. What was cropped away is clear."""
+    pixels, (x, y), step, mesh = frame
+    if not mesh or not len(mesh.indices):
+        return Frame(pixels, (x, y), step)
+    check_size(*mesh.source_size)
+    (outer, inner), (dx, dy) = window(mesh, pixels.shape), root_shift(mesh, pixels.shape)
+    whole = np.zeros((*mesh.source_size[::-1], 4), np.uint8)
+    whole[outer] = pixels[inner]
+    return Frame(whole, (x - dx, y - dy), step)
 
 
 class _Cursor:

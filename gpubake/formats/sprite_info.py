@@ -1,9 +1,25 @@
 """`SpriteInfo/<Pack>.foinfo`, version 1: the sizes and timing of a pack's sprites, without their pixels."""
 
+import re
+from typing import NamedTuple
+
 from gpubake.errors import BakeError
+from gpubake.formats.cursor import require
 from gpubake.formats.sprite import Sprite
 
 _LISTS = ("SharedFrameIndices", "OffsetsX", "OffsetsY", "Widths", "Heights", "NextOffsetsX", "NextOffsetsY")
+_ENTRY = re.compile(
+    r"\[(.+)\]\nSourcePath = (.+)\nInfoVersion = 1\nFrameCount = (\d{1,5})\nDurationMs = (\d{1,5})\n"
+    r"DirectionCount = (\d{1,3})\n" + "".join(f"{name} =((?: -?[0-9]++)++)\n" for name in _LISTS) + "\n"
+)
+
+
+class Entry(NamedTuple):
+    name: str
+    source: str
+    frames: int
+    milliseconds: int
+    directions: int
 
 
 def encode_entry(source: str, output: str, sprite: Sprite) -> str:
@@ -25,3 +41,14 @@ def encode_entry(source: str, output: str, sprite: Sprite) -> str:
     form = " %d" * len(rows)
     lists = [f"{name} ={form % column}\n" for name, column in zip(_LISTS, zip(*rows, strict=True), strict=True)]
     return "".join([head, *lists, "\n"])
+
+
+def read_index(data: bytes) -> list[Entry]:
+    text, at, entries = data.decode("utf-8", "surrogateescape"), 0, list[Entry]()
+    while at < len(text):
+        if not (match := _ENTRY.match(text, at)):
+            raise BakeError(f"is cut short or damaged: its entry {len(entries) + 1} cannot be read")
+        entries.append(entry := Entry(match[1], match[2], int(match[3]), int(match[4]), int(match[5])))
+        counts, at = {own.count(" ") for own in match.groups()[5:]}, match.end()
+        require(counts == {entry.frames * entry.directions}, f"a list of {entry.name} does not have each frame once")
+    return entries

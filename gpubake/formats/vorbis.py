@@ -8,6 +8,7 @@ import numpy as np
 import soundfile
 
 from gpubake.errors import BakeError
+from gpubake.formats.cursor import require
 from gpubake.formats.wav import Samples
 
 MAX_RATE, MAX_CHANNELS = 200_000, 255  # libvorbis refuses more, and libsndfile then crashes
@@ -72,3 +73,16 @@ def check_vorbis(data: bytes) -> None:
         soundfile.SoundFile(io.BytesIO(b"".join(pages))).close()
     except soundfile.LibsndfileError:
         raise BakeError("is damaged: its Vorbis headers cannot be read") from None
+
+
+def measure_vorbis(data: bytes) -> tuple[int, int, int]:
+    """Its channels, rate and frames. Every page must be whole, and have the right checksum."""
+    check_vorbis(data)
+    pages = list(_pages(data, start := data.find(b"OggS")))
+    require(all(page[_CHECKSUM] == _checksum(page) for page in pages), "a page has the wrong checksum")
+    require(not data.startswith(b"O", start + sum(map(len, pages))), "its last page is cut short")  # a tag may follow
+    try:
+        with soundfile.SoundFile(io.BytesIO(data[start:])) as sound:
+            return sound.channels, sound.samplerate, sound.frames
+    except soundfile.LibsndfileError:
+        raise BakeError("is damaged: its sound cannot be opened") from None

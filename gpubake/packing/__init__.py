@@ -3,14 +3,15 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubake.errors import BakeError
+from gpubake.errors import BakeError, ConfigError
 from gpubake.packing.archive import Written, read_back, write_archive
 from gpubake.packing.contents import Archive, plan_archives
-from gpubake.packing.readiness import hold_finished_bake
+from gpubake.pipeline.marker import MARKER, read_marker
+from gpubake.pipeline.readiness import Finished, hold_tree, require_success
 from gpubake.project.model import Project
 
 
@@ -25,11 +26,21 @@ def _draft_of(archive: Archive) -> Path:
     return archive.path.with_name(f".{archive.path.name}.draft")
 
 
+def _hold_finished_bake(project: Project, build_hash: str | None, closing: ExitStack) -> None:
+    hold_tree(project, closing)
+    is_ours, tree = require_success(project), project.output
+    if build_hash and read_marker(tree / MARKER) != os.fsencode(build_hash):
+        raise BakeError(f"{tree} was not baked for the build {build_hash}; bake it again first, with that --build-hash")
+    with suppress(ConfigError):  # a machine that only packs need not have the sources
+        if is_ours:
+            Finished(project, closing).require_current(with_settings=False)
+
+
 def make_packs(project: Project, side: str, folder: Path, threads: int, build_hash: str | None) -> list[Packed]:
     """No pack is replaced until all of them have been written and read back."""
     with ExitStack() as closing:
         try:
-            hold_finished_bake(project, build_hash, closing)
+            _hold_finished_bake(project, build_hash, closing)
             archives, done = plan_archives(project, side, folder), dict[object, tuple[Path, Written]]()
             for archive in archives:
                 archive.path.parent.mkdir(parents=True, exist_ok=True)

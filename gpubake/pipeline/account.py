@@ -19,7 +19,7 @@ from gpubake.pipeline.tree import Tree, describe
 from gpubake.project.model import Project
 from gpubake.project.sources import REPORT
 
-_FULL_REPORT = "Baking.full.report.json"
+FULL_REPORT = "Baking.full.report.json"
 
 
 class Account:
@@ -83,7 +83,7 @@ class Account:
         try:
             tree.replace(str(tree.root / REPORT), text)
             if report["mode"]["fullRebuild"] and not failures:
-                tree.replace(str(tree.root / _FULL_REPORT), text)
+                tree.replace(str(tree.root / FULL_REPORT), text)
         except OSError as error:
             failures.append(describe(error))
 

@@ -1,6 +1,7 @@
 """Decides which jobs must run, by comparing what each one read the last time with what is there now."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 
 from gpubake.bakers.base import Job
 from gpubake.bakers.reader import BAKED, MISSING, PRESENT, UNSTEADY
@@ -20,20 +21,22 @@ Reads = Sequence[Read]
 class Earlier(Resources):
     """The outputs that a step may read: those that bakers of earlier orders are known to have made."""
 
-    def __init__(self, plan: Plan, tree: Tree, order: int) -> None:
+    def __init__(
+        self, plan: Plan, root: Path, records: Mapping[str, Record], found: Collection[str], order: int
+    ) -> None:
         super().__init__(plan)
-        self._tree, self._order = tree, order
+        self._root, self._records, self._found, self._order = root, records, found, order
         self._digests: dict[str, str] = {}
 
     def outputs(self) -> Iterable[str]:
-        return filter(self._is_made, list(self._tree.found))
+        return filter(self._is_made, list(self._found))
 
     def _is_made(self, path: str) -> Record | None:
-        record = self._tree.journal.records.get(path)
-        return record if record and record.order < self._order and path in self._tree.found else None
+        record = self._records.get(path)
+        return record if record and record.order < self._order and path in self._found else None
 
     def _read_output(self, path: str) -> bytes:
-        return (self._tree.root / path).read_bytes()
+        return (self._root / path).read_bytes()
 
     def digest(self, question: str) -> str:
         """An output is not read for it."""

@@ -5,18 +5,26 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
+from gpubake.errors import BakeError
+
+MANY = 500
+"""Files from which forking gains more than it costs."""
+
+KILLED = "a worker process was killed, perhaps for want of memory; try fewer --jobs"
+
 _T = TypeVar("_T")
+_Item = TypeVar("_Item")
 _STACK = 16 << 20  # shader compilers recurse deeply, and Windows would give an eighth of this
 _inherited: list[Callable[[int], Any]] = []  # in a forked process, the work
 
 
-def can_fork() -> bool:
-    """A lock that another thread holds would stay held in the child for good."""
-    return sys.platform == "linux" and threading.active_count() == 1
+def should_fork(items: int, workers: int) -> bool:
+    """Never beside another thread: a lock that it holds would stay held in the child for good."""
+    return items >= MANY and workers > 1 and sys.platform == "linux" and threading.active_count() == 1
 
 
 def _start_child(work: Callable[[int], Any], parent: int) -> None:
@@ -68,3 +76,15 @@ class Pool(Generic[_T]):
         """Returns when nothing runs any more. Work that has not begun is dropped."""
         self._flag[0] = 1
         self._executor.shutdown(cancel_futures=True)
+
+
+def map_shares(work: Callable[[Sequence[_Item]], _T], items: Sequence[_Item], workers: int, fork: bool) -> list[_T]:
+    """The results of `work` on runs of the items, in order."""
+    size = min(-(-len(items) // (16 * workers)) or 1, 256)
+    pool = Pool(lambda start, _: work(items[start : start + size]), workers, fork)
+    try:
+        return [future.result() for future in [*map(pool.submit, range(0, len(items), size))]]
+    except BrokenExecutor:
+        raise BakeError(KILLED) from None
+    finally:
+        pool.close()

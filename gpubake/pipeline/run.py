@@ -5,7 +5,8 @@ import time
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from gpubake.devices import check_device, default_threads
+from gpubake.bakers import BAKERS
+from gpubake.devices import check_device, choose_device, default_threads
 from gpubake.errors import BakeError, Cancelled, ConfigError
 from gpubake.pipeline.account import Account
 from gpubake.pipeline.activity import Task
@@ -75,7 +76,8 @@ class _Bake:
                     self._tree.make_folder(duty.pack.name)
 
     def _run_order(self, order: int, tasks: list[Task]) -> None:
-        tree, forced, earlier = self._tree, self.marker.forced, Earlier(self._plan, self._tree, order)
+        tree, forced = self._tree, self.marker.forced
+        earlier = Earlier(self._plan, tree.root, tree.journal.records, tree.found, order)
         tasks, due = [task for task in tasks if task.step.order == order], []
         with self._account.stage("check"):
             for step, jobs, activity in tasks:
@@ -163,3 +165,10 @@ def bake(project: Project, request: Request) -> Result:
                 account.close(tree, run.marker)
             raise
         return account.close(tree, run.marker)
+
+
+def warm_up(project: Project, device: str) -> None:
+    """Load what sprites need, so that the first edit is baked as soon as later ones."""
+    if any("Image" in pack.bakers for pack in project.packs):
+        baker = BAKERS["Image"](project.settings.copy())
+        baker.warm_up(choose_device(device if baker.uses_kernels else "cpu", 0))

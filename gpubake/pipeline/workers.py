@@ -13,7 +13,7 @@ from gpubake.errors import BakeError
 from gpubake.pipeline.account import Account
 from gpubake.pipeline.activity import Task
 from gpubake.pipeline.freshness import Earlier
-from gpubake.pipeline.pool import Pool, can_fork
+from gpubake.pipeline.pool import KILLED, MANY, Pool, should_fork
 from gpubake.pipeline.request import Request
 from gpubake.pipeline.share import Outcome, run_share
 from gpubake.pipeline.sweep import discard
@@ -21,7 +21,6 @@ from gpubake.pipeline.tree import Tree
 from gpubake.project.stamps import ABSENT
 
 _JOB_BYTES = 4096  # what handling a file costs, however small it is, in bytes of source
-_MANY_JOBS = 500  # from which forking gains more than it costs
 
 
 def _costs(task: Task) -> list[int]:
@@ -69,8 +68,8 @@ class Workers:
         def work(number: int, stopped: Callable[[], int]) -> Outcome:
             return run_share(shares[number].step, shares[number].jobs, self._tree, device, earlier, stopped)
 
-        many = count >= _MANY_JOBS and self._workers > 1 and not tasks[0].step.baker.shares_memory
-        fork = many and device.lanes == 1 and can_fork()
+        many = count >= MANY and self._workers > 1 and not tasks[0].step.baker.shares_memory
+        fork = many and device.lanes == 1 and should_fork(count, self._workers)
         for task in {task.step.name: task for task in tasks}.values() if fork else ():
             task.step.baker.warm_up(device)
         # Where system calls are quick, small files are nearly all Python: two threads took a third longer than one.
@@ -100,7 +99,7 @@ class Workers:
                 if self._request.progress:
                     self._request.progress(self._done, self._total)
         except BrokenExecutor:
-            raise BakeError("a worker process was killed, perhaps for want of memory; try fewer --jobs") from None
+            raise BakeError(KILLED) from None
         finally:
             pool.close()
             for future, share in running.items():

@@ -87,6 +87,10 @@ def outside_values(text: str, folder: Path) -> list[str | None]:
     return [_look_up(directive, folder) for directive in _DIRECTIVE.finditer(text)]
 
 
+def outside_files(text: str, folder: Path) -> list[Path]:
+    return [folder / name for kind, name, _ in _DIRECTIVE.findall(text) if kind == "FILE"]
+
+
 def resolved(text: str, folder: Path, place: str, name: str, warns: bool = True) -> str:
     """With what each `$ENV{}` and `$FILE{}` stands for. One that is not found stays as it is."""
 

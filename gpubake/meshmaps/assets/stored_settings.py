@@ -7,7 +7,7 @@ from typing import Any
 
 from yaml.nodes import Node, ScalarNode, SequenceNode
 
-from gpubake.errors import BakeError, ConfigError
+from gpubake.errors import BakeError, ConfigError, within
 from gpubake.meshmaps.assets import documents
 from gpubake.meshmaps.settings import ALWAYS, MeshMapSettings
 
@@ -41,16 +41,23 @@ def _value(key: str, node: Node, default: object) -> Any:
         raise ValueError(f"{key} must be {kind.get(type(default), 'a list of maps')}") from None
 
 
-def _read(project: Path) -> tuple[dict[str, Node], MeshMapSettings]:
+def parse_settings(data: bytes) -> tuple[dict[str, Node], MeshMapSettings]:
     try:
-        entries = documents.entries(documents.parse(documents.read_bytes(project / PATH) or b""))
+        entries = documents.entries(documents.parse(data))
         defaults, nodes = asdict(MeshMapSettings()), {key.lower(): node for key, node in entries.items()}
         given = {
             name: _value(key, nodes[key.lower()], defaults[name]) for name, key in _KEYS.items() if key.lower() in nodes
         }
         return entries, MeshMapSettings(**given)
     except (ValueError, ConfigError) as error:
-        raise ConfigError(f"{project / PATH}: {error}") from None
+        raise BakeError(error) from None
+
+
+def _read(project: Path) -> tuple[dict[str, Node], MeshMapSettings]:
+    try:
+        data = documents.read_bytes(project / PATH) or b""
+        with within(str(project / PATH)):
+            return parse_settings(data)
     except BakeError as error:
         raise ConfigError(error) from None
 

@@ -1,4 +1,4 @@
-"""Reads a baked model or metadata file strictly, and sums it up as plain data."""
+"""Baked meshes, descriptions and their index."""
 
 from contextlib import suppress
 from dataclasses import asdict
@@ -6,9 +6,8 @@ from itertools import product
 from typing import Any
 
 from gpubake.errors import BakeError
-from gpubake.formats import fometa, model_index, model_info, model_mesh
-
-Summary = dict[str, Any]
+from gpubake.formats import model_index, model_info, model_mesh
+from gpubake.inspection import Summary
 
 
 def _read_mesh(data: bytes) -> tuple[list[model_mesh.Node], int, int]:
@@ -19,14 +18,14 @@ def _read_mesh(data: bytes) -> tuple[list[model_mesh.Node], int, int]:
     return model_mesh.read_model_mesh(data), 4, 2  # to say what is wrong by the usual limits
 
 
-def _mesh(data: bytes) -> Summary:
+def mesh(data: bytes) -> Summary:
     nodes, influences, index_bytes = _read_mesh(data)
     rows: list[Summary] = []
-    for name, parent, _, _, mesh in nodes:
+    for name, parent, _, _, own in nodes:
         rows.append({"name": name, "parent": parent})
-        if mesh:
-            rows[-1] |= {"vertices": len(mesh.vertices), "triangles": len(mesh.indices) // 3}
-            rows[-1] |= {"bones": len(mesh.bones), "texture": mesh.texture}
+        if own:
+            rows[-1] |= {"vertices": len(own.vertices), "triangles": len(own.indices) // 3}
+            rows[-1] |= {"bones": len(own.bones), "texture": own.texture}
     return {"kind": "model mesh", "influences": influences, "indexBits": 8 * index_bytes, "nodes": rows}
 
 
@@ -35,12 +34,12 @@ def _plain(fields: list[tuple[str, Any]]) -> Summary:
     return {name: value for name, value in fields if value and name != "reserved"}
 
 
-def _description(data: bytes) -> Summary:
-    schema, description, (skeleton, _, clips, bindings) = model_info.read_model_info(data)
+def description(data: bytes) -> Summary:
+    schema, fields, (skeleton, _, clips, bindings) = model_info.read_model_info(data)
     return {
         "kind": "model description",
         "schema": schema,
-        **asdict(description, dict_factory=_plain),
+        **asdict(fields, dict_factory=_plain),
         "joints": [{"name": name, "parent": parent} for name, parent in zip(*skeleton[:2], strict=True)],
         "clips": [
             {"file": file, "name": clip.name, "seconds": clip.duration, "keys": len(clip.keys.times)}
@@ -50,7 +49,7 @@ def _description(data: bytes) -> Summary:
     }
 
 
-def _index(data: bytes) -> Summary:
+def index(data: bytes) -> Summary:
     entries = model_index.read_model_index(data).items()
     return {
         "kind": "model index",
@@ -62,18 +61,3 @@ def _index(data: bytes) -> Summary:
             for pair in sorted(entry.durations.keys() | entry.clips.keys())
         ],
     }
-
-
-def _metadata(data: bytes) -> Summary:
-    file_version, version, sections = fometa.read_metadata(data)
-    return {"kind": "metadata", "fileVersion": file_version, "version": version, **sections}
-
-
-def summarize(data: bytes) -> Summary:
-    readers = {model_mesh.SIGNATURE: _mesh, model_info.SIGNATURE: _description, fometa.MAGIC: _metadata}
-    for signature, read in readers.items():
-        if data.startswith(signature):
-            return read(data)
-    if data.startswith(b"[") and b"\nBoundsVersion" in data:
-        return _index(data)
-    raise BakeError("is no .fores pack or ZIP, and no baked model, model index or metadata")
