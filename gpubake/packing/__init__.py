@@ -13,6 +13,7 @@ from gpubake.packing.contents import Archive, plan_archives
 from gpubake.pipeline.marker import MARKER, read_marker
 from gpubake.pipeline.readiness import Finished, hold_tree, require_success
 from gpubake.project.model import Project
+from gpubake.replacing import replace_file
 
 
 class Packed(NamedTuple):
@@ -55,7 +56,7 @@ def make_packs(project: Project, side: str, folder: Path, threads: int, build_ha
                     done[key] = draft, write_archive(archive, draft, pool, threads)
                 read_back(archive, draft, pool, done[key][1])
             for archive in archives:
-                os.replace(_draft_of(archive), archive.path)
+                replace_file(_draft_of(archive), archive.path)
             return [Packed(a.path, len(a.sizes), sum(a.sizes.values()), a.path.stat().st_size) for a in archives]
         except OSError as error:
             raise BakeError(f"{error.filename2 or error.filename or folder}: {error.strerror}") from None

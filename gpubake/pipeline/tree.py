@@ -17,6 +17,7 @@ from gpubake.pipeline.journal import Journal
 from gpubake.pipeline.lock import TreeLock
 from gpubake.project.sources import REPORT, STATE_FOLDER
 from gpubake.project.stamps import ABSENT, BINARY, Stat, digest_of, read_file, stat_of
+from gpubake.replacing import replace_file
 
 ENGINE_CACHE = ".baker-cache"
 """The engine's notes on its particle outputs. Like a pack, a folder of outputs."""
@@ -108,7 +109,7 @@ class Tree:
                     written += os.write(handle, memoryview(content)[written:])
             finally:
                 os.close(handle)
-            os.replace(draft, path)
+            replace_file(draft, path)
         except BaseException as error:
             with suppress(OSError):
                 os.remove(draft)

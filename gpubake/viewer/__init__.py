@@ -1,7 +1,6 @@
 """`gpubake preview`: one HTML page that needs no other file. Python gathers the data, and `page.js` shows it."""
 
 import json
-import os
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -15,6 +14,7 @@ from gpubake.devices import check_device
 from gpubake.errors import BakeError
 from gpubake.pipeline.readiness import hold_tree, list_packs
 from gpubake.project.model import Project
+from gpubake.replacing import replace_file
 from gpubake.viewer.charts import describe_bake
 from gpubake.viewer.curve import trace_curve
 from gpubake.viewer.maps import describe_sets
@@ -46,7 +46,7 @@ def _save(path: Path, parts: Iterator[str]) -> None:
             closing.callback(draft.unlink, missing_ok=True)
             with draft.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(parts)
-            os.replace(draft, path)
+            replace_file(draft, path)
     except OSError as error:
         raise BakeError(f"{path} cannot be written: {error.strerror}") from None
 
