@@ -1,9 +1,15 @@
 """FOFRM: a text that lists other images as the frames and directions of one sprite."""
 
+import re
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.formats.ini import Entry, parse_ini, parse_number
+from gpubake.formats.ini import Entry, Section, Spellings, parse_number, parse_strict_ini
+
+_NUMBERED = re.compile(r"(.*_)(\d+)")
+_HEADERS = Spellings(["dir_", "Dir_"])
+_KEYS = Spellings(["fps", "Fps", "count", "Count", "offs_x", "OffsetX", "offs_y", "OffsetY", "frm", "Frm"])
+_FRAME_KEYS = Spellings(["frm_", "Frm_", "next_x_", "NextX_", "next_y_", "NextY_"])
 
 
 class Reference(NamedTuple):
@@ -46,8 +52,22 @@ def _reference(entries: dict[str, Entry], index: int) -> Reference | None:
     return None
 
 
+def _check_spelling(section: Section) -> None:
+    if section.name:
+        if not (header := _NUMBERED.fullmatch(section.name)) or header[1].lower() != "dir_":
+            return
+        if fault := _HEADERS.fault(header[1], f"[{{}}{header[2]}]"):
+            raise BakeError(f"line {section.line}: {fault}")
+    for key, entry in section.entries.items():
+        numbered = _NUMBERED.fullmatch(key)
+        if fault := _FRAME_KEYS.fault(numbered[1], f"{{}}{numbered[2]}") if numbered else _KEYS.fault(key):
+            raise BakeError(f"line {entry.line}: {fault}")
+
+
 def parse_fofrm(data: bytes, all_directions: int) -> Fofrm:
-    sections = {section.name: section.entries for section in reversed(parse_ini(data))}  # the first of a name counts
+    for section in (parsed := parse_strict_ini(data)):
+        _check_spelling(section)
+    sections = {section.name: section.entries for section in reversed(parsed)}  # the first of a name counts
     root = sections[""]
     rate, count = _number(root, "fps", "Fps", 10), _number(root, "count", "Count", 1)
     if count < 1 or rate < 0:
