@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpubake.errors import BakeError, ConfigError
-from gpubake.formats.ini import Entry, Section, parse_ini, parse_number
+from gpubake.formats.ini import Entry, Section, Spellings, parse_number, parse_strict_ini, unseen_fault
 from gpubake.project.profile import Profile, choose_profile
 from gpubake.project.settings import DEFAULT, ConfigFile, Folders, Layer, Settings, relative_to
 
@@ -15,6 +15,9 @@ PathLike = str | os.PathLike[str]
 
 _SIDES = {"ServerOnly": "server", "ClientOnly": "client", "MapperOnly": "mapper"}
 _NOT_A_FOLDER_NAME = re.compile(r"[/\\:]|^\.|\.(report\.json|build-hash)$", re.IGNORECASE)
+_PACK_LISTS = "Bakers", "InputDirs", "InputFiles", "IncludePatterns", "ExcludePatterns"
+_KEYS = {"ResourcePack": Spellings(["Name", *_PACK_LISTS, *_SIDES]), "SubConfig": Spellings(["Name", "Parent"])}
+_HEADERS = Spellings(_KEYS)
 
 
 class Pack(NamedTuple):
@@ -43,6 +46,25 @@ class Project(NamedTuple):
 
 def _text(section: Section, key: str) -> str:
     return section.entries[key].value if key in section.entries else ""
+
+
+def _check_spelling(config: Path, sections: Iterable[Section], settings: Settings) -> None:
+    """Of every sub-config too, chosen or not: the Config baker writes them all."""
+    firsts: dict[str, tuple[str, int]] = {}  # a game's own settings are known only from where they are first set
+    for header, line, entries, _ in sections:
+        if fault := _HEADERS.fault(header, "[{}]"):
+            raise ConfigError(f"{config}:{line}: {fault}")
+        for key, entry in entries.items():
+            place = f"{config}:{entry.line}"
+            if header in _KEYS and (fault := _KEYS[header].fault(key)):
+                raise ConfigError(f"{place}: {fault}")
+            if header in _KEYS and key in (*_PACK_LISTS, "Parent") and (fault := unseen_fault(entry.value)):
+                raise ConfigError(f"{place}: {key} {fault}")
+            if header in ("", "SubConfig"):
+                settings.check_spelling(key, entry.value, place)
+                first, first_line = firsts.setdefault(key.lower(), (key, entry.line))
+                if first != key and "." in key:
+                    raise ConfigError(f"{place}: letter case counts, and {key} is {first} in line {first_line}")
 
 
 def _read_pack(config: Path, section: Section) -> Pack:
@@ -89,9 +111,10 @@ def _read_sub_configs(config: Path, sections: Iterable[Section]) -> dict[str, di
 def _read_config(config: Path, settings: Settings, chosen: Sequence[str]) -> tuple[bytes, list[Pack]]:
     try:
         data = config.read_bytes()
-        sections = parse_ini(data)
+        sections = parse_strict_ini(data)
     except (BakeError, OSError) as error:
         raise ConfigError(f"{config}: {getattr(error, 'strerror', error)}") from None
+    _check_spelling(config, sections, settings)
     packs = [_read_pack(config, section) for section in sections if section.name == "ResourcePack"]
     if not packs:
         raise ConfigError(f"{config}: has no [ResourcePack] section, so there is nothing to bake")

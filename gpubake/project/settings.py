@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from gpubake.errors import ConfigError
-from gpubake.formats.ini import Entry, parse_number
+from gpubake.formats.ini import Entry, Spellings, parse_number, unseen_fault
 from gpubake.project.profile import Profile
 
 _log = logging.getLogger("gpubake")
 _T = TypeVar("_T")
 
 _DIRECTIVE = re.compile(r"\$(ENV|FILE)\{([^}]*)(\}?)")
+_ANY_CASE_DIRECTIVE = re.compile(r"\$(ENV|FILE)\{", re.IGNORECASE | re.ASCII)
+_DIRECTIVES = Spellings(["ENV", "FILE"])
 _WORD = re.compile(r'"([^"]*)"|([^ \t\r\n]+)')
 
 _DEFAULTS = {
@@ -46,6 +48,7 @@ _DEFAULTS = {
 }
 DEFAULT = "the default"  # the place of a value that nobody wrote
 _FULL_NAMES = {name.partition(".")[2]: name for name in _DEFAULTS}
+_NAMES, _LOOSE_NAMES = Spellings(_DEFAULTS), Spellings([*_DEFAULTS, *_FULL_NAMES])
 
 
 class Layer(NamedTuple):
@@ -119,14 +122,25 @@ class Settings:
 
     def copy(self, defaults: Mapping[str, str] = {}) -> "Settings":
         """With `reads` of its own: what is read from the copy does not count as read here."""
+        own = Spellings(defaults)
+        for name, layers in self._layers.items() if defaults else ():
+            if fault := own.fault(name):
+                raise ConfigError(f"{layers[-1].place}: {fault}")
         below = {name: [Layer(value, DEFAULT, Path())] for name, value in defaults.items()}
         return Settings(self.profile, below | self._layers, self.folders, self.config)
 
     def full_name(self, name: str) -> str:
         return _FULL_NAMES.get(name, name) if self.profile.loose_settings else name
 
+    def check_spelling(self, name: str, value: str, place: str) -> None:
+        faults = [(_LOOSE_NAMES if self.profile.loose_settings else _NAMES).fault(name)]
+        faults += (_DIRECTIVES.fault(word, "${}") for word in _ANY_CASE_DIRECTIVE.findall(value))
+        for fault in filter(None, faults):
+            raise ConfigError(f"{place}: {fault}")
+
     def apply(self, name: str, layer: Layer) -> None:
         """Set a value, or add it if it starts with `+`. `$ENV{}` and `$FILE{}` are resolved now."""
+        self.check_spelling(name, layer.value, layer.place)
         name = self.full_name(name)
         if name.lower().startswith("spritemesh.") and name not in _DEFAULTS:
             _log.warning("warning: %s: %s is not a setting of the engine, and changes nothing", layer.place, name)
@@ -150,6 +164,9 @@ class Settings:
 
     def words(self, name: str) -> list[str]:
         text = self.text(name)
+        for layer in self._layers[name]:
+            if fault := unseen_fault(layer.value):
+                raise ConfigError(f"{layer.place}: {name} {fault}")
         loose = self.profile.loose_settings
         return self._note(name, [quoted or plain for quoted, plain in _WORD.findall(text)] if loose else text.split())
 
