@@ -11,17 +11,19 @@ from typing import NamedTuple
 from gpubake.bakers.data.faults import Faults, Spot
 from gpubake.bakers.data.placements import KINDS, Placed, repair_ids
 from gpubake.bakers.data.proto import References, read_changes
+from gpubake.bakers.data.prototypes import check_keys
 from gpubake.bakers.data.views import Records
 from gpubake.errors import BakeError
 from gpubake.formats.coded_text import from_bytes, to_bytes, whole_number
 from gpubake.formats.fomap import encode_map
-from gpubake.formats.ini import read_entries
+from gpubake.formats.ini import Spellings, read_entries
 from gpubake.formats.property_record import Values, decode_record, encode_records, flatten
 from gpubake.properties.entries import PROTOTYPE, Reference, Setter, plain_value
 from gpubake.properties.schema import Schema
 from gpubake.properties.types import hash_of
 
 _SIDES = "Server", "Client"
+_KEYS = Spellings(["$Id", "$Proto"])
 _USUAL = re.compile(
     r"\n\$Id = (\d{1,18})(?=\n)((?:\n(?!Hex = )[^\n]*+)*+)(?:\nHex = (\d{1,4}) (\d{1,4})(?![^\n]))?", re.ASCII
 )
@@ -84,6 +86,9 @@ class _Placer:
     def _compile(self, body: str, number: int, source: _Source) -> _Compiled | None:
         (file, faults, references), entries, (on_server, on_client) = source, read_entries(body), self.setters
         name, told = entries.get("$Proto", ""), len(faults)
+        check_keys(entries, file, number, faults, _KEYS)
+        if not name and len(faults) > told:
+            return None
         spot = Spot(file, number, f"{self.kind} {name}".rstrip())
         try:
             if not name:

@@ -44,6 +44,7 @@ def top_sections(outline: bytes) -> list[tuple[int, str, dict[str, str]]]:
 
 
 def maps_in(file: str, outline: bytes) -> list[str]:
-    """Their names."""
-    sections = top_sections(outline) if ANCHOR.encode() in outline or b"\0" in outline else ()
-    return list(dict.fromkeys(own.get("$Name", stem_of(file)) for _, header, own in sections if header == ANCHOR))
+    """Their names. One whose header is in another letter case counts, so that its job can say so."""
+    sections = top_sections(outline) if ANCHOR.lower().encode() in outline.lower() or b"\0" in outline else ()
+    anchors = (own for _, header, own in sections if header.lower() == ANCHOR.lower())
+    return list(dict.fromkeys(own.get("$Name", stem_of(file)) for own in anchors))

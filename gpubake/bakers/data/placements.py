@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from gpubake.bakers.data.faults import Faults, Spot
 from gpubake.bakers.data.outline import ANCHOR, stem_of
-from gpubake.formats.ini import read_entries, split_sections
+from gpubake.bakers.data.prototypes import check_keys
+from gpubake.formats.ini import Spellings, read_entries, split_sections
 
 KINDS = "Critter", "Item"
+_HEADERS = Spellings([ANCHOR, *(f"$Name/{kind}" for kind in KINDS)])
 
 Placed = tuple[int, str]
 """A section's number, and its text."""
@@ -20,8 +22,13 @@ def find_placements(file: str, data: bytes, name: str, faults: Faults) -> dict[s
     for number, (header, body) in enumerate(sections, 1):
         if header not in lists:
             owner, _, kind = header.partition("/")
-            if header == ANCHOR:
-                names.add(anchor := read_entries(body).get("$Name", stem_of(file)))
+            if fault := _HEADERS.fault(header, "[{}]"):
+                faults.add(Spot(file, number), fault)
+                if kind:
+                    continue
+            if header.lower() == ANCHOR.lower():
+                check_keys(entries := read_entries(body), file, number, faults)
+                names.add(anchor := entries.get("$Name", stem_of(file)))
                 lists.clear()
                 continue
             if kind not in KINDS or (owner == "$Name" and anchor is None):

@@ -8,12 +8,13 @@ from gpubake.bakers.data.prototypes import Declared, Family, Inheritance
 from gpubake.bakers.text import complete
 from gpubake.errors import BakeError
 from gpubake.formats.coded_text import decoded, to_bytes
+from gpubake.formats.ini import Spellings
 from gpubake.formats.text_pack import Texts
 
 _Entry = tuple[str, bytes, bytes, bytes]  # its language, its second and third key, and its text
 
 
-def _own_texts(declared: Declared, base: str, faults: Faults) -> dict[str, _Entry]:
+def _own_texts(declared: Declared, base: str, languages: Spellings, faults: Faults) -> dict[str, _Entry]:
     texts = {}
     for key, value in declared.entries.items():
         if key.startswith("$Text"):
@@ -21,6 +22,8 @@ def _own_texts(declared: Declared, base: str, faults: Faults) -> dict[str, _Entr
                 if len(words := key.split()[1:]) > 3:
                     raise BakeError("a text has a language and two keys at most")
                 language, second, third = [*words, "", "", ""][:3]
+                if fault := languages.fault(language):
+                    raise BakeError(f"{fault}, as Baking.BakeLanguages does")
                 texts[key] = language or base, to_bytes(second), to_bytes(third), to_bytes(decoded(value))
             except BakeError as error:
                 faults.add(declared.spot._replace(key=key), error)
@@ -33,8 +36,9 @@ def compile_texts(
     """One text pack in each language. `languages` has each one's line of descent."""
     found, owners = {language: Texts() for language in languages}, dict[tuple[object, ...], str]()
     unlisted: dict[str, str] = {}
+    base, spellings = next(iter(languages)), Spellings(languages)
     for kind, family in families.items():
-        own = {name: _own_texts(declared, next(iter(languages)), faults) for name, declared in family.items()}
+        own = {name: _own_texts(declared, base, spellings, faults) for name, declared in family.items()}
         for name, entries in inheritance.merge(family, own, faults).items():
             for key, (language, second, third, text) in sorted(entries.items()):
                 if language not in found:

@@ -1,6 +1,6 @@
 """The prototypes that a pack's files declare, and what each inherits."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
 from typing import NamedTuple, TypeVar
@@ -11,12 +11,15 @@ from gpubake.bakers.data.views import Outlines
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
 from gpubake.formats.fopro import MAX_NAME
+from gpubake.formats.ini import Spellings
 from gpubake.properties.schema import Schema
 
 _T = TypeVar("_T")
 
 MAX_ANCESTRY = 200
 """Generations."""
+
+_KEYS = Spellings(["$Name", "$Parent", "$Text"])
 
 
 class Declared(NamedTuple):
@@ -27,6 +30,13 @@ class Declared(NamedTuple):
 
 Family = dict[str, Declared]
 """All of one type, by name, each after its ancestors."""
+
+
+def check_keys(keys: Iterable[str], file: str, number: int, faults: Faults, known: Spellings = _KEYS) -> None:
+    """Those that start with `$`; any other is a property. Words may follow, as they do `$Text`."""
+    for key in keys:
+        if key[0] == "$" and (fault := known.fault(key.split()[0])):
+            faults.add(Spot(file, number, key=key), fault)
 
 
 def _sections(
@@ -69,6 +79,7 @@ def read_families(reader: Reader, extensions: Sequence[str], schema: Schema, fau
     """By type."""
     families: dict[str, Family] = {}
     for file, number, header, entries in _sections(reader, extensions, faults):
+        check_keys(entries, file, number, faults)
         name = entries.get("$Name", stem_of(file))
         if not (kind := schema.type_of_section(header)):
             faults.add(Spot(file, number), f"[{header}] is neither a FixedType, nor Proto and an entity that HasProtos")
