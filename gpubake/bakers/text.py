@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from gpubake.bakers.base import Baked, Baker, Failed, Job
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError, ConfigError
+from gpubake.formats.ini import Spellings
 from gpubake.formats.text_pack import Texts, encode_texts, parse_fotxt
 from gpubake.project.settings import Settings
 from gpubake.project.sources import extension
@@ -52,15 +53,21 @@ class TextBaker(Baker):
                 yield Failed(Job(source, ""), "must be named <TextPack>.<language>.fotxt")
             elif parts[1] in self._languages:
                 files.setdefault(parts[0], {}).setdefault(parts[1], []).append(source)
+            elif fault := Spellings(self._languages).fault(parts[1]):
+                yield Failed(Job(source, ""), f"{fault} in its name, as {_SETTING} does")
             else:
                 _log.info("note: pack %s: %s is left out, as its language is not in %s", pack, source, _SETTING)
 
         base = next(iter(self._languages))
         if sources and not any(base in by_language for by_language in files.values()):
             yield Failed(Job(sources[0], ""), f"pack {pack} has no text file in its base language, {base}")
+        based = Spellings(name for name, by_language in files.items() if base in by_language)
         for name, by_language in files.items():
             if base in by_language:
                 yield from self._jobs_of(pack, name, by_language)
+            elif fault := based.fault(name):
+                for own in by_language.values():
+                    yield Failed(Job(own[0], ""), f"{fault} in its name, as the file in {base} does")
             else:
                 _log.info(
                     "note: pack %s: the texts %s are left out, as there is no %s.%s.fotxt", pack, name, name, base

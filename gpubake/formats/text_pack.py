@@ -14,6 +14,7 @@ Texts = dict[tuple[bytes, bytes, bytes], list[bytes]]
 # From a line's first opening brace to the end of the last line that the entry takes. Only the text may span lines.
 _ENTRY = re.compile(rb"\{([^}\n]*+)(?:(\})[^{\n]*+(?:\{([^}\n]*+)\}[^{\n]*+(?:\{([^}]*+)(\}?))?)?)?[^\n]*+")
 _NEXT_ENTRY = re.compile(rb"\n[ \t]*\{")
+_ENTRY_AFTER_CR = re.compile(rb"\}[^\r\n}]*+\r[^\n{}]*+\{")
 _SIZE = struct.Struct("<I").pack
 
 _hash = lru_cache(1 << 16)(string_hash)  # the languages of a text pack share their keys
@@ -25,6 +26,9 @@ def parse_fotxt(data: bytes, warn: Callable[[str], None]) -> Texts:
         raise BakeError("is UTF-16 or binary; save it as UTF-8 text")
     if b"\n" not in data.rstrip() and b"\r" in data.rstrip():
         raise BakeError("ends its lines with CR alone, so it would be read as one line; save it with LF or CRLF")
+    if b"\r" in data and (hidden := _ENTRY_AFTER_CR.search(data)):
+        number = 1 + data.count(b"\n", 0, hidden.start())
+        raise BakeError(f"line {number}: an entry follows CR alone, so it would be lost; save it with LF or CRLF")
     texts: Texts = {}
     counted, line = 0, 1
 
