@@ -27,15 +27,17 @@ def test_gpubake(benchmark, project):
     assert (folder / f"Baking/Art/0.{kind}").exists()
 
 
+def oggenc(folder):
+    """The same libvorbis, a process a core. The engine's baker of 2026.08 does not encode."""
+    program = shutil.which("oggenc") or pytest.skip("no oggenc")
+    share = -(-len(list(folder.glob("Art/*.wav"))) // usable_cores())
+    return ["sh", "-c", f"ls Art/*.wav | xargs -P 0 -n {share} {program} -Q -q 5"]
+
+
 def test_peer(benchmark, project, request):
     kind, benchmark.group, folder = project
-    if kind == "wav":  # the same libvorbis, a process a core; the engine's baker of 2026.08 does not encode
-        share = -(-len(os.listdir(folder / "Art")) // usable_cores())
-        command = [
-            "sh",
-            "-c",
-            f"ls Art/*.wav | xargs -P 0 -n {share} {shutil.which('oggenc') or pytest.skip('no oggenc')} -Q -q 5",
-        ]
+    if kind == "wav":
+        command = oggenc(folder)
     elif kind == "ogg":
         command = ["sh", "-c", f"{shutil.which('ogginfo') or pytest.skip('no ogginfo')} -q Art/* && cp -r Art Baking"]
     else:

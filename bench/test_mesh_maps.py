@@ -18,17 +18,21 @@ BAKES = {
 }
 
 
-@pytest.fixture(scope="module", params=["ring", "given"])
-def meshes(request, tmp_path_factory):
-    if request.param == "given":
-        return request.config.getoption("--meshes") or pytest.skip("no --meshes")
-    folder, low, high = tmp_path_factory.mktemp("meshes"), ring(64), ring(768, 0.06)
+def save_rings(folder, low_steps, high_steps):
+    low, high = ring(low_steps), ring(high_steps, 0.06)
     corners = low.points[low.triangles].reshape(-1, 3)
     (folder / "low.obj").write_text(
         obj(Shape(corners, [range(at, at + 3) for at in range(0, len(corners), 3)], low.uvs.reshape(-1, 2)))
     )
     (folder / "high.stl").write_bytes(stl(Shape(high.points, high.triangles)))
     return folder / "low.obj", folder / "high.stl"
+
+
+@pytest.fixture(scope="module", params=["ring", "given"])
+def meshes(request, tmp_path_factory):
+    if request.param == "given":
+        return request.config.getoption("--meshes") or pytest.skip("no --meshes")
+    return save_rings(tmp_path_factory.mktemp("meshes"), 64, 768)
 
 
 @pytest.mark.parametrize("kind", BAKES)
