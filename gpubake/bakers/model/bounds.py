@@ -6,8 +6,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from gpubake.bakers.model.memo import Memo
 from gpubake.bakers.model.references import Motion
-from gpubake.bakers.model.sources import Memo, Source
+from gpubake.bakers.model.sources import Source
 from gpubake.bakers.model.stage import FARTHEST, Stage, clip_part, shown_nodes, skin_shape
 from gpubake.bakers.model.turns import in_turn
 from gpubake.errors import BakeError

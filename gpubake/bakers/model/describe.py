@@ -8,11 +8,12 @@ from gpubake.bakers.base import Baked, Failed, Job
 from gpubake.bakers.model.bounds import Measuring, Surveyor, union
 from gpubake.bakers.model.entry import durations_of, make_entry, measurements
 from gpubake.bakers.model.links import Child, bound_links
+from gpubake.bakers.model.memo import Memo
 from gpubake.bakers.model.references import Files, Motion, check_references, find_model, find_motions, is_description
 from gpubake.bakers.model.rig import build_rig
 from gpubake.bakers.model.rules import Rules
 from gpubake.bakers.model.skeleton import Fit, join_skeletons
-from gpubake.bakers.model.sources import Memo, Source, Sources
+from gpubake.bakers.model.sources import Source, Sources
 from gpubake.bakers.model.turns import in_turn
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError, within

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from gpubake.bakers.model.clips import Clip, smooth_keys, stepped_keys
+from gpubake.bakers.model.memo import Memo
 from gpubake.bakers.model.skeleton import Joints, Path
-from gpubake.bakers.model.sources import Memo, Source
+from gpubake.bakers.model.sources import Source
 from gpubake.errors import BakeError, within
 from gpubake.formats import ozz, rig
 from gpubake.formats.fnv import fnv

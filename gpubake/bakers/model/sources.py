@@ -2,42 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable
-from threading import Lock
-from typing import Any, TypeVar
+from collections.abc import Callable
 
 from gpubake.bakers.model.clips import Clip, read_clips
 from gpubake.bakers.model.fbx import Parsers
+from gpubake.bakers.model.memo import Memo
 from gpubake.bakers.model.scene import Scene, Surface, read_scene
 from gpubake.bakers.model.turns import in_turn
 from gpubake.errors import BakeError
 from gpubake.project.profile import Limits
 from gpubake.project.sources import extension
 
-_T = TypeVar("_T")
 _OBJ_LINE = re.compile(rb"^(v|mtllib)\s", re.MULTILINE)
-
-
-class Memo:
-    """Works each thing out once, however many threads ask. A `BakeError` is remembered too."""
-
-    def __init__(self) -> None:
-        self._known: dict[Hashable, Any] = {}
-        self._locks: dict[Hashable, Lock] = {}
-
-    def get(self, key: Hashable, make: Callable[[], _T]) -> _T:
-        if key not in self._known:
-            with self._locks.setdefault(key, Lock()):
-                if key not in self._known:
-                    try:
-                        self._known[key] = make()
-                    except BakeError as error:
-                        self._known[key] = BakeError(str(error))  # without the frames, and all that they hold
-            self._locks.pop(key, None)
-        if isinstance(known := self._known[key], BakeError):
-            raise BakeError(str(known))
-        found: _T = known
-        return found
 
 
 class Source:
