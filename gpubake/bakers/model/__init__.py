@@ -9,14 +9,12 @@ from weakref import WeakValueDictionary
 from gpubake.bakers.base import Baked, Baker, Failed, Job
 from gpubake.bakers.model.libraries import MISSING, folder_of, version_of
 from gpubake.bakers.model.rules import read_rules
-from gpubake.bakers.model.turns import in_turn
 from gpubake.bakers.reader import Listing, Reader
 from gpubake.kernels.device import Device
 from gpubake.metadata.enums import EnumSources
 from gpubake.project.profile import Limits
 from gpubake.project.settings import Settings
 from gpubake.project.sources import extension
-from gpubake.project.stamps import digest_of
 
 if TYPE_CHECKING:
     from gpubake.bakers.model.describe import Describer
@@ -65,15 +63,11 @@ class ModelMeshBaker(_ModelBaker):
         self._described |= any(map(_is_described, names))
         return [Job(name, name) for name in names if extension(name) in ("fbx", "obj") and self._limits.enable_3d]
 
-    def bake(self, job: Job, reader: Reader) -> Baked:
-        data = reader.read(job.source)
-        source, surfaces = self._sources.parse(job.source, data, self._described)
-        from gpubake.bakers.model.mesh import encode_scene
+    def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
+        sources = self._sources
+        from gpubake.bakers.model.convert import Converter
 
-        if self._described:
-            self._sources.get(job.source, digest_of(data), lambda: source)
-        with in_turn(sum(len(surface.corners) for surface in surfaces.values())):
-            return Baked(job, encode_scene(source.scene, surfaces, self._limits))
+        return Converter(sources, self._limits, self._described).bake_batch(work)
 
 
 class ModelInfoBaker(_ModelBaker):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from gpubake.bakers.model.clips import Clip, read_clips
 from gpubake.bakers.model.fbx import Parsers
@@ -45,24 +46,47 @@ class Source:
         return clips[key]
 
 
+class Answer(NamedTuple):
+    """A file, and what `fbx_worker` sent for it."""
+
+    path: str
+    data: bytes
+    scene: Any
+    clips: Any
+
+    @property
+    def faces(self) -> int:
+        return sum(len(mesh["faces"]) for mesh in self.scene[2].values()) // 8
+
+
 class Sources:
     def __init__(self, parsers: Parsers, limits: Limits) -> None:
         self._parsers, self._limits = parsers, limits
         self._memo = Memo()
 
     def parse(self, path: str, data: bytes, clips: bool) -> tuple[Source, dict[int, Surface]]:
-        is_obj = extension(path) == "obj"
-        answer, clip_answer = self._parsers.parse(data, is_obj, clips)
-        with in_turn(sum(len(mesh["faces"]) for mesh in answer[2].values()) // 8):
-            scene, surfaces = read_scene(answer, self._limits)
+        return self.read(self.ask(path, data, clips))
+
+    def ask(self, path: str, data: bytes, clips: bool) -> Answer:
+        """The half of `parse` that waits for a worker."""
+        return Answer(path, data, *self._parsers.parse(data, extension(path) == "obj", clips))
+
+    def read(self, answer: Answer) -> tuple[Source, dict[int, Surface]]:
+        """The half that checks and converts."""
+        path, (nodes, _, _, clip_count) = answer.path, answer.scene
+        with in_turn(answer.faces):
+            scene, surfaces = read_scene(answer.scene, self._limits)
             try:
-                found: dict[bytes, Clip] | str = read_clips(clip_answer or (), [n[2] for n in answer[0]], scene.names)
+                found: dict[bytes, Clip] | str = read_clips(answer.clips or (), [n[2] for n in nodes], scene.names)
             except BakeError as error:
                 found = str(error)
-        if is_obj and not surfaces and not _OBJ_LINE.search(data):  # any text at all reads as an empty OBJ
-            raise BakeError("has no vertices, or is no OBJ file")
-        return Source(path, scene, answer[3], found), surfaces
+        if not surfaces and extension(path) == "obj" and not _OBJ_LINE.search(answer.data):
+            raise BakeError("has no vertices, or is no OBJ file")  # any text at all reads as an empty one
+        return Source(path, scene, clip_count, found), surfaces
 
     def get(self, path: str, digest: str, make: Callable[[], Source]) -> Source:
         """`make` is called if the file with this digest is not known yet."""
         return self._memo.get((path, digest), make)
+
+    def keep(self, source: Source, digest: str) -> None:
+        self.get(source.path, digest, lambda: source)
