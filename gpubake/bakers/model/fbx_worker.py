@@ -1,7 +1,7 @@
 """A program that reads FBX and OBJ files with ufbx, and sends back plain data. It imports nothing of gpubake.
 
 The `ufbx` module hands out objects that it does not own, and crashes when they are dropped or a scene is freed. So
-every object gets one more reference, no scene is ever freed, and the process ends without cleaning up.
+every object is kept, no scene is ever freed, and the process ends without cleaning up.
 
 Its arguments are the folder that holds `ufbx`, and one of its ways with a bad index. A request is a file's bytes,
 whether it is OBJ, whether its clips are wanted, and a time limit. The answers are the scene and then, if wanted, the
@@ -24,9 +24,11 @@ _ATTRIBUTES = {"position": 3, "normal": 3, "tangent": 3, "bitangent": 3, "uv": 2
 _BAKED_NODE = struct.Struct("I12x6N")  # its node's number; the address and count of each kind of key
 _VECTOR_KEY, _QUATERNION_KEY = 40, 48  # bytes: doubles for the time and the value, and flags
 
+_kept: list[Any] = []
+
 
 def _own(thing: Any) -> Any:
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
+    _kept.append(thing)
     return thing
 
 
@@ -132,6 +134,16 @@ def _send(answer: Any) -> None:
     sys.stdout.buffer.flush()
 
 
+def _end_after(seconds: float) -> None:
+    """Or with 0, never. Neither way needs the GIL, but `faulthandler` starts a thread each time, which is slow."""
+    if sys.platform != "win32":
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+    elif seconds:
+        faulthandler.dump_traceback_later(seconds, exit=True)
+    else:
+        faulthandler.cancel_dump_traceback_later()
+
+
 def _serve(ufbx: Any, bad_indices: str) -> None:
     options = dict.fromkeys(
         (
@@ -147,17 +159,20 @@ def _serve(ufbx: Any, bad_indices: str) -> None:
     while head := sys.stdin.buffer.read(16):
         size, is_obj, wants_clips, seconds = struct.unpack("<Q??2xf", head)
         data = sys.stdin.buffer.read(size)
-        faulthandler.dump_traceback_later(seconds, exit=True)  # a thread of its own, which needs no GIL
+        _end_after(seconds)
         kind = ufbx.FileFormat.OBJ if is_obj else ufbx.FileFormat.UNKNOWN
         scene = _own(_answer(ufbx, partial(ufbx.load_memory, data, file_format=kind, **options)))
         _send(scene if isinstance(scene, str) else _answer(ufbx, partial(_scene, ufbx, scene)))
         if wants_clips:
             _send(scene if isinstance(scene, str) else _answer(ufbx, partial(_clips, ufbx, scene)))
-        faulthandler.cancel_dump_traceback_later()
+        _end_after(0)
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when its input does
+    if sys.platform != "win32":  # the parent may have passed it on ignored or blocked
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
     sys.path.append(sys.argv[1])
     _serve(__import__("ufbx"), sys.argv[2])
     os._exit(0)
