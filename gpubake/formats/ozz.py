@@ -91,7 +91,7 @@ def normalized(quaternions: Floats) -> Floats:
 def encode_skeleton(skeleton: Skeleton) -> bytes:
     """Transforms are stored for four joints at a time, component by component."""
     names, count = b"".join(name.encode() + b"\0" for name in skeleton.names), len(skeleton.names)
-    rest = np.concatenate([skeleton.rest, np.broadcast_to(IDENTITY, (-count % 4, 3, 4))])
+    rest = np.concatenate([skeleton.rest, IDENTITY[None].repeat(-count % 4, 0)])
     rest[:, ROTATION] = normalized(rest[:, ROTATION])
     head = struct.pack(f"<ii{len(names)}s{count}h", count, len(names), names, *skeleton.parents)
     return _SKELETON + head + rest[:, STORED].reshape(-1, 4, 10).transpose(0, 2, 1).tobytes()

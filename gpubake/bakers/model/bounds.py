@@ -32,6 +32,9 @@ Measuring = Generator[_Request, None, _T]
 
 def union(boxes: Floats) -> Floats:
     """Along the first axis."""
+    if len(boxes) == 1:
+        only: Floats = boxes[0]
+        return only
     joined: Floats = (boxes * _OUTWARDS).max(axis=0) * _OUTWARDS
     return joined
 

@@ -1,5 +1,6 @@
 """A model file's nodes and skins, checked: all that both bakers need of its geometry."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from gpubake.project.profile import Limits
 _LARGEST = float(np.finfo(np.float32).max)
 _SPAN = np.dtype([("first", "u4"), ("count", "u4"), ("", "f8")])
 _WEIGHT = np.dtype({"names": ["slot", "weight"], "formats": ["u4", "f8"], "offsets": [0, 8]})
+_NO_MATRICES = np.zeros((0, 4, 4), np.float32)
 
 
 class Skin(NamedTuple):
@@ -87,24 +89,25 @@ def _read_mesh(mesh: dict[str, Any], limits: Limits) -> tuple[Skin, Surface] | N
     """Without its texture; and without its bones, if it has no skin."""
     values, position_of = attribute(mesh, "position", 3)
     drawn = np.zeros(len(values), bool)
-    faces = np.frombuffer(mesh["faces"], np.uint32).reshape(-1, 2)[np.frombuffer(mesh["order"], np.uint32)]
+    faces = np.frombuffer(mesh["faces"], np.uint32).reshape(-1, 2).take(np.frombuffer(mesh["order"], np.uint32), 0)
     positions = single(values, "the position", position_of)
     if not len(corners := triangulate(faces.astype(np.intp), values, position_of)):
         return None
-    drawn[used := position_of[corners]] = True
-    points, bones, offsets = np.flatnonzero(drawn), [], b""
+    drawn[used := position_of[corners].astype(np.intp)] = True
+    points = np.flatnonzero(drawn)
     if "skin" in mesh:
         bones, offsets, spans, table = mesh["skin"]
         if not 0 < len(bones) <= limits.model_max_bones:
             raise BakeError(f"its skin has {len(bones)} bones; the engine takes 1 to {limits.model_max_bones} a mesh")
         slots, weights = _heaviest(spans + bytes(_SPAN.itemsize), table, points, limits.model_bones_per_vertex)
+        matrices = _matrices(np.frombuffer(offsets).reshape(-1, 12), "the bind matrix of bone")
     else:
+        bones, matrices = [], _NO_MATRICES
         slots = np.zeros((len(points), limits.model_bones_per_vertex), np.uint16)
         weights = np.zeros(slots.shape, np.float32)
         weights[:, 0] = 1
-    matrices = _matrices(np.frombuffer(offsets).reshape(-1, 12), "the bind matrix of bone")
-    surface = Surface(corners, (np.cumsum(drawn) - 1)[used], mesh)
-    return Skin(positions[points], slots, weights, bones, matrices, ""), surface
+    surface = Surface(corners, (drawn.cumsum() - 1)[used], mesh)
+    return Skin(positions.take(points, 0), slots, weights, bones, matrices, ""), surface
 
 
 def check_rotations(nodes: list[Any]) -> None:
@@ -127,19 +130,25 @@ def _check_tree(nodes: list[Any]) -> None:
     check_rotations(nodes)
 
 
+@lru_cache(16)  # the nodes of an OBJ file, and of many props, are all at the origin
+def _placements(data: bytes) -> tuple[Floats, Floats, Floats, NDArray[np.bool_]]:
+    """Each node's matrix to its parent, to the world and from its geometry; and whether that is mirrored."""
+    columns = np.frombuffer(data).reshape(-1, 4, 12)
+    local, world, geometry = (_matrices(columns[:, kind], "the matrix of node") for kind in range(3))
+    return local, world, geometry, np.linalg.det(np.nan_to_num(columns[:, 3, :9]).reshape(-1, 3, 3)) < 0
+
+
 def read_scene(answer: tuple[Any, ...], limits: Limits) -> tuple[Scene, dict[int, Surface]]:
     """From `fbx_worker`'s answer."""
     nodes, data, meshes, _ = answer
     _check_tree(nodes)
-    columns, read = np.frombuffer(data).reshape(-1, 4, 12), {}
     names, parents = [node[0] for node in nodes], [node[1] for node in nodes]
     try:
-        matrices = [_matrices(columns[:, kind], "the matrix of node") for kind in range(3)]
+        local, world, geometry, mirrored = _placements(data)
     except BakeError as error:
-        name = names[(abs(columns[:, :3]) <= _LARGEST).all(axis=(1, 2)).argmin()]
+        name = names[(abs(np.frombuffer(data).reshape(-1, 4, 12)[:, :3]) <= _LARGEST).all(axis=(1, 2)).argmin()]
         raise BakeError(f"the node {name!r}: {error}") from None
-    scene, surfaces = Scene(names, parents, matrices[0], matrices[1], {}), {}
-    mirrored = np.linalg.det(np.nan_to_num(columns[:, 3, :9]).reshape(-1, 3, 3)) < 0
+    scene, surfaces, read = Scene(names, parents, local, world, {}), {}, {}
     for number, (name, _, _, mesh, texture, _) in enumerate(nodes):
         with within(f"the mesh {name!r}"):
             if mesh >= 0 and mesh not in read:
@@ -153,7 +162,7 @@ def read_scene(answer: tuple[Any, ...], limits: Limits) -> tuple[Scene, dict[int
         skin, surfaces[number] = found
         scene.skins[number] = skin._replace(
             bones=[name if bone is None else bone for bone in skin.bones] or [""],
-            offsets=skin.offsets if skin.bones else matrices[2][number : number + 1],
+            offsets=skin.offsets if skin.bones else geometry[number : number + 1],
             texture=texture.replace("\\", "/").rpartition("/")[2],
         )
     return scene, surfaces

@@ -113,7 +113,7 @@ def join_skeletons(model: Source, clips: Iterable[tuple[Source, Clip]]) -> tuple
     if len(paths := sorted(path for path, _ in known.values())) > MAX_NODES:
         raise BakeError(f"the model and its clips have {len(paths):,} joints, past the limit of {MAX_NODES:,}")
     numbers = {path[-1]: number for number, path in enumerate(paths)}
-    targets, rest = [numbers[path[-1]] for path in base], np.tile(IDENTITY, (len(paths), 1, 1))
+    targets, rest = [numbers[path[-1]] for path in base], IDENTITY[None].repeat(len(paths), 0)
     with within(model.path):
         rest[targets] = _decompose(tuple(model.scene.names), model.scene.local.tobytes())
     skeleton = Skeleton(list(numbers), [-1, *(numbers[path[-2]] for path in paths[1:])], rest)

@@ -6,13 +6,13 @@ import numpy as np
 
 from gpubake.bakers.model.clips import Clip, following
 from gpubake.bakers.model.rows import distinct_rows
-from gpubake.bakers.model.scene import Scene
+from gpubake.bakers.model.scene import Scene, Skin
 from gpubake.bakers.model.skeleton import with_ancestors
 from gpubake.bakers.model.sources import Source
 from gpubake.errors import BakeError
 from gpubake.formats.model_mesh import Floats
 from gpubake.kernels.bounds.batch import Part, Task, make_clip, make_sampling, make_stage, sample_times
-from gpubake.kernels.bounds.shape import Influences, Shape, envelopes, make_plain_shape, make_shape
+from gpubake.kernels.bounds.shape import Influences, Shape, envelopes, make_plain_shape, make_shape, rigid
 
 FARTHEST = 1e15
 """That a vertex may lie from its bone."""
@@ -37,10 +37,19 @@ def shown_nodes(source: Source, hidden: Collection[str]) -> tuple[int, ...]:
     return shown or tuple(scene.skins)
 
 
+def _rigid_shape(node: int, skin: Skin, precise: bool) -> Shape:
+    """What most props are: one mesh on one bone, so nothing needs to be joined or weighed."""
+    slots = np.zeros(len(skin.positions), np.intp)
+    influences = rigid(slots + node, transformed(skin.offsets[0], skin.positions))
+    return make_plain_shape(influences if precise else envelopes(influences, slots))
+
+
 def skin_shape(source: Source, shown: Sequence[int], precise: bool, moving: bool) -> Shape:
     """Of every vertex, or of a box for each skin slot. One that is `moving` is made for many samples."""
     skins = [source.scene.skins[node] for node in shown]
     bones = [source.numbers[bone] if bone else node for node in shown for bone in source.scene.skins[node].bones]
+    if len(bones) == 1 and not moving and not skins[0].weights[:, 1:].any():
+        return _rigid_shape(bones[0], skins[0], precise)
     firsts = np.cumsum([0, *(len(skin.bones) for skin in skins)])
     positions, weights = np.concatenate([s.positions for s in skins]), np.concatenate([s.weights for s in skins])
     slots = np.concatenate([skin.slots + first for skin, first in zip(skins, firsts, strict=False)])
