@@ -1,1 +1,1 @@
-"""The CPU launcher for the bodies in `gpubake.kernels`. It holds no algorithm."""
+"""Compiles and runs, on the CPU, the bodies in `gpubake.kernels` and the formats' loops. It holds no algorithm."""

@@ -52,8 +52,7 @@ def sample_times(keys: Floats, follows: NDArray[np.bool_], duration: float, over
     if overshoot:  # these count from the end, and are also taken a moment before each key
         back = (end - keys).clip(0, end)
         keys, middles, grid = end - np.append(back, np.nextafter(back, -end).clip(0)), end - (end - middles), end - grid
-    times = np.unique(np.concatenate([keys, middles, grid])).clip(0, end)
-    return times[np.flatnonzero(np.diff(times, prepend=-1))]
+    return np.unique(np.concatenate([keys, middles, grid]).clip(0, end))
 
 
 def make_sampling(first_tracks: Sequence[int], times: Floats) -> Part:

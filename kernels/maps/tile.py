@@ -21,9 +21,8 @@ def _bands(uvs: NDArray[np.float32], triangles: NDArray[np.int32], corner: tuple
     a, b, c = corners[triangles, :, 1].T
     first = (np.minimum(np.minimum(a, b), c) - 1).clip(0, side - 1).astype(np.int32)
     last = np.maximum(np.maximum(a, b), c).clip(0, side - 1).astype(np.int32)
-    height = (
-        int((last - first).sum() // max(len(triangles), 1)) + 1
-    )  # so a triangle is in three bands on average, at most
+    # With this height a triangle is in three bands on average, at most.
+    height = int((last - first).sum() // max(len(triangles), 1)) + 1
     first, counts = first // height, last // height - first // height + 1
     bands = np.repeat(first - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
     keys = np.sort(bands << 32 | np.repeat(triangles, counts))
