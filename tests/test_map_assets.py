@@ -105,6 +105,13 @@ extensions:
     assert meta("Crate_normal.png")["importer"]["content"] == "Linear"
 
 
+def test_a_mesh_whose_name_ends_like_no_tile_keeps_its_set(run):
+    assert run("Assets/Rock.obj", floor(name="Rock_v1.0")).sets == ["Rock_v1.0"]
+    before = guids()
+    assert run("Assets/Rock.obj").sets == ["Rock_v1.0"]
+    assert guids() == before
+
+
 def test_a_project_as_it_was_first_released_is_read_whole():
     """Format 1, with the keys of a set of UDIM tiles from a model outside the project."""
     save(MAPS / "a.png", b"")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpubake.errors import BakeError
 from gpubake.meshmaps.assets.library import FOLDER, Record
-from gpubake.meshmaps.assets.names import MOST_SETS, candidates, parse_file_name, safe_name
+from gpubake.meshmaps.assets.names import MOST_SETS, candidates, parse_file_name, safe_name, tile_name
 
 
 class Model(NamedTuple):
@@ -26,7 +26,7 @@ def tile_of(record: Record) -> int:
 
 
 def _name_of(record: Record) -> str:
-    return record.asset.set.removesuffix(f".{tile_of(record)}")
+    return record.asset.set.removesuffix(tile_name("", tile_of(record)))
 
 
 class _Sets:
