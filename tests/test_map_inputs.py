@@ -166,6 +166,19 @@ def test_a_big_endian_ply_with_more_in_its_faces():
     )
 
 
+@pytest.mark.parametrize(("order", "mark"), [("little", "<"), ("big", ">")])
+def test_a_binary_ply_with_a_face_of_more_than_255_corners(order, mark):
+    head = ["ply", f"format binary_{order}_endian 1.0", "element vertex 300", *(f"property float {n}" for n in "xyz")]
+    head += ["element face 1", "property list int int vertex_indices", "end_header", ""]
+    angles = np.arange(300) * 2 * np.pi / 300
+    points = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles]).astype(f"{mark}f4")
+    start, corners = "\n".join(head).encode() + points.tobytes(), struct.pack(f"{mark}300i", *range(300))
+    [mesh] = read_meshes(save("a.ply", start + struct.pack(f"{mark}i", 300) + corners))
+    assert len(mesh.triangles) == 298
+    with pytest.raises(BakeError, match="cut short"):
+        read_meshes(save("a.ply", start + struct.pack(f"{mark}i", -1) + corners))
+
+
 def test_an_fbx_in_centimetres_meets_a_high_mesh_in_either_unit():
     expected, low = bake(LOW, HIGH), save("a.fbx", fbx.fbx([node(LOW, scale=(100, 100, 100))]))
     for high in (HIGH, HIGH.scaled(100)):

@@ -24,7 +24,7 @@ Element = dict[str, Any]
 
 @Loop
 def _find_lists(data: Bytes, at: int, end: int, records: int, sizes: Longs, properties: int, found: Longs) -> int:
-    """`sizes` has for each property its bytes, where a length's low byte is, and an item's bytes or 0.
+    """`sizes` has for each property its bytes, whether it is big-endian, and an item's bytes or 0.
 
     Notes where each list's items start, and how many they are. Gives the element's end, or -1.
     """
@@ -35,8 +35,13 @@ def _find_lists(data: Bytes, at: int, end: int, records: int, sizes: Longs, prop
             if at > end:
                 return -1
             if sizes[place + 2]:
-                found[noted], found[noted + 1] = at, data[at - sizes[place] + sizes[place + 1]]
-                at += found[noted + 1] * sizes[place + 2]
+                length = 0
+                for byte in range(sizes[place]):
+                    length = 256 * length + data[at - sizes[place] + byte if sizes[place + 1] else at - 1 - byte]
+                    if length > end:
+                        return -1
+                found[noted], found[noted + 1] = at, length
+                at += length * sizes[place + 2]
                 noted += 2
     return at if at <= end else -1
 
@@ -51,8 +56,7 @@ def _binary_element(data: bytes, at: int, records: int, properties: dict[str, st
         table = np.frombuffer(data, np.dtype(list(properties.items())), records, at)
         return {name: table[name] for name in properties}, at + table.nbytes
     sizes = [
-        (head.itemsize, (head.itemsize - 1) * (head.str[0] == ">"), sum(item.itemsize for item in items))
-        for head, *items in kinds.values()
+        (head.itemsize, head.str[0] == ">", sum(item.itemsize for item in items)) for head, *items in kinds.values()
     ]
     found, element = np.empty((records, len(lists), 2), np.int64), {}
     if (end := _find_lists(data, at, len(data), records, np.array(sizes, np.int64), len(sizes), found)) < 0:
