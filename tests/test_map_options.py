@@ -143,6 +143,10 @@ def test_many_faces_stacked_on_the_whole_atlas_show_the_first():
     assert bake(stack, resolution=256, maps="position").position[..., 2].max() == 0
 
 
+def test_a_float_that_equals_a_bit_depth_is_that_depth():
+    assert bake(floor(), bits=16.0).baked.maps == bake(floor(), bits=16).baked.maps
+
+
 @pytest.mark.parametrize(
     "wrong",
     [{"resolution": 0}, {"resolution": 8193}, {"resolution": 1.5}, {"gutter": -1}, {"samples": 5000},

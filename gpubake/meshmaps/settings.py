@@ -58,5 +58,6 @@ class MeshMapSettings:
             object.__setattr__(self, name, float(value))
         for name, choices in CHOICES.items():
             self._require(name, getattr(self, name) in choices, " or ".join(map(str, choices)))
+        object.__setattr__(self, "bits", int(self.bits))
         wanted = {*ALWAYS, *map(usage_of, [self.maps] if isinstance(self.maps, str) else self.maps)}
         object.__setattr__(self, "maps", tuple(usage for usage in USAGES if usage in wanted))
