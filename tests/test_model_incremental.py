@@ -5,6 +5,7 @@ import os
 import pytest
 
 import gpubake
+from gpubake.bakers.model import describe
 from gpubake.bakers.model.fbx import Parsers
 from gpubake.pipeline import workers
 from tests.fbx import Node, Take, box, fbx
@@ -82,6 +83,27 @@ def test_each_source_is_parsed_once_a_bake(models, monkeypatch, only):
     models.bake(force=True, jobs=4, only=only)
     assert len(parsed) == len(set(parsed)) == 3
     assert models.tree() == before
+
+
+def test_a_child_is_parsed_once_for_all_links_and_each_parent_notes_what_it_reads(models, monkeypatch):
+    parents = {f"Art/{n}.fo3d": "Model body.fbx Layer 1 Value 1 Attach hat.fo3d Value 2 Attach hat.fo3d" for n in "xyz"}
+    models.bake({**parents, "More/hat.fo3d": "Include TEMPLATE_Hat.fo3d", "More/TEMPLATE_Hat.fo3d": "Model hat.fbx"})
+    parsed, parse = [], describe.parse_fo3d
+    monkeypatch.setattr(describe, "parse_fo3d", lambda path, *rest: parsed.append(path) or parse(path, *rest))
+    models.bake(force=True, jobs=1)
+    assert parsed.count("hat.fo3d") == 2  # once as a child, once for its own output
+    baked = models.rebake({"More/TEMPLATE_Hat.fo3d": "Model hat.fbx Scale 2"}).baked
+    assert sorted(baked) == ["Art/b.fo3d", *parents, "More/hat.fo3d"]
+
+
+def test_a_child_takes_the_includes_of_its_parent_s_pack(models):
+    files = {"More/hat.fo3d": "Include TEMPLATE_Hat.fo3d", "More/TEMPLATE_Hat.fo3d": "Model hat.fbx"}
+    parent = "Model body.fbx Layer 1 Value 1 Attach hat.fo3d"
+    models.bake({**files, "Art/c.fo3d": parent, "More/c.fo3d": parent}, jobs=1)
+    before = models.tree()
+    models.bake({"Art/TEMPLATE_Hat.fo3d": "Model hat.fbx Scale 2"}, jobs=1, force=True)
+    assert models.tree()["Art/c.fo3d"] != before["Art/c.fo3d"]
+    assert models.tree()["More/c.fo3d"] == before["More/c.fo3d"]
 
 
 def test_a_catalog_bakes_the_same_and_sees_edits(models):

@@ -1,7 +1,8 @@
 """Bakes descriptions: from the text of a `.fo3d` to its `LFMODINF` and its entry in the index."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from gpubake.bakers.base import Baked, Failed, Job
@@ -33,6 +34,11 @@ class _Opened(NamedTuple):
     motions: list[Motion]
 
 
+def _open(path: str, description: Description, files: Files) -> _Opened:
+    model = find_model(description, files)
+    return _Opened(description, model, find_motions(path, description, model, files))
+
+
 def _report_fit(path: str, joints: int, fit: Fit) -> dict[str, int]:
     said = [f"its clips add the joints {', '.join(fit.added)}"] if fit.added else []
     if fit.diverging:
@@ -52,6 +58,7 @@ class Describer:
     def __init__(self, rules: Rules, sources: Sources, enums: EnumSources) -> None:
         self._rules, self._sources, self._enums = rules, sources, enums
         self._surveyor, self._archives = Surveyor(rules.precise, rules.overshoots), Memo()
+        self._children: dict[tuple[str, Names], tuple[Description, dict[str, bytes]]] = {}
 
     def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
         for first in range(0, len(work), _AT_ONCE):
@@ -59,11 +66,20 @@ class Describer:
             for number, result in self._surveyor.run_together(device, [self._bake(*pair) for pair in group]):
                 yield Failed(group[number][0], str(result)) if isinstance(result, BakeError) else result
 
-    def _open(self, path: str, files: Files, names: Names) -> _Opened:
+    def _parse(self, path: str, read: Callable[[str], bytes], names: Names) -> Description:
         limits = self._rules.limits
-        description = parse_fo3d(path, files.read, names, limits.model_layers_count, limits.model_max_textures)
-        model = find_model(description, files)
-        return _Opened(description, model, find_motions(path, description, model, files))
+        return parse_fo3d(path, read, names, limits.model_layers_count, limits.model_max_textures)
+
+    def _parse_child(self, path: str, files: Files, names: Names) -> Description:
+        """Shared, so not to be changed. Every job reads its texts, to note them, and as its pack may have others."""
+        if known := self._children.get((path, names)):
+            with suppress(BakeError):  # the parser will say where
+                if all(files.read(file) == text for file, text in known[1].items()):
+                    return known[0]
+        texts: dict[str, bytes] = {}
+        description = self._parse(path, lambda file: texts.setdefault(file, files.read(file)), names)
+        self._children[path, names] = description, texts
+        return description
 
     def _boxes(self, opened: _Opened) -> Measuring[Floats]:
         return self._surveyor.boxes(self._surveyor.view(opened.model, opened.description.root.hidden), opened.motions)
@@ -81,7 +97,7 @@ class Describer:
         surveyor = self._surveyor
         if is_description(link.child):
             with within(link.child):
-                opened = self._open(link.child, files, names)
+                opened = _open(link.child, self._parse_child(link.child, files, names), files)
                 root, box = opened.description.root, union((yield from self._boxes(opened)))
             return Child(link, root, surveyor.view(opened.model, root.hidden + link.hidden), box)
         if not (source := files.model(link.child)).drawn:
@@ -104,7 +120,7 @@ class Describer:
     def _bake(self, job: Job, reader: Reader) -> Measuring[Baked]:
         path, files = job.source, Files(reader, self._sources)
         names = self._enums.enums(reader.read_resource(CLIENT_METADATA))
-        description, model, motions = opened = self._open(path, files, names)
+        description, model, motions = opened = _open(path, self._parse(path, files.read, names), files)
         check_references(description, model, files)
         durations = durations_of(description, motions)
         named = dict(sorted({(m.source.path, m.clip.name): (m.source, m.clip) for m in motions}.items()))
