@@ -53,9 +53,9 @@ def project(request, tmp_path_factory):
 @pytest.mark.parametrize("way", WAYS)
 def test_baker(benchmark, request, project, way):
     name, size, folder = project
-    benchmark.group, command = f"{name}: {size}", GPUBAKE
+    benchmark.group, command = f"{name}: {size}", [*GPUBAKE, "--skip", "AngelScript"]
     if way == "library":
-        return time_call(benchmark, lambda: gpubake.bake(folder), folder / "Baking")
+        return time_call(benchmark, lambda: gpubake.bake(folder, skip="AngelScript"), folder / "Baking")
     if way == "peer" and name == "Audio":
         command = oggenc(folder)
     elif way == "peer":

@@ -106,7 +106,8 @@ class Workload(NamedTuple):
 
 
 _ACTIONS = script(*(f"Enum CritterActionAnim Made{n} = {1000 + n}" for n in range(ACTIONS)))
-_MODELS, _DATA = METADATA + pack("Art", "ModelMesh ModelInfo"), script(*TAGS)
+_MODELS, _DATA = METADATA + pack("Art", "ModelMesh ModelInfo"), script(*TAGS) + "namespace a { void Nothing() {} }"
+_SCRIPTED = METADATA + pack("Scripts", "AngelScript")  # the engine's Proto wants them compiled
 WORKLOADS = {
     "Image": Workload(2000, images, pack("Art", "Image")),
     "Image, meshes": Workload(2000, images, "SpriteMesh.Enabled = True\n" + pack("Art", "Image")),
@@ -120,9 +121,9 @@ WORKLOADS = {
         300, lambda count, _: ((f"{n}.fos", source(n)) for n in range(count)), pack("Metadata", "Metadata", "Art")
     ),
     "Config": Workload(5, lambda *_: (), METADATA + pack("Art", "Config", ""), _DATA),
-    "Proto": Workload(5000, prototypes, METADATA + pack("Art", "Proto"), _DATA),
+    "Proto": Workload(5000, prototypes, _SCRIPTED + pack("Art", "Proto"), _DATA),
     "ProtoText": Workload(5000, prototypes, METADATA + pack("Art", "ProtoText"), _DATA),
-    "Map": Workload(50, maps, METADATA + pack("Art", "Proto Map"), _DATA),
+    "Map": Workload(50, maps, _SCRIPTED + pack("Art", "Proto Map"), _DATA),
 }
 SIZES = {"one": 0, "usual": 1, "tenfold": 10}
 

@@ -445,7 +445,9 @@ def test_list_prints_what_the_sidecars_say(run, monkeypatch):
         f"Old_Barrel  id  {'1' * 32}  Assets/b.png\n",
         f"apple  ao  {'1' * 32}  Assets/a.png\n",
     ]
-    assert vars(run.command("list", "--project", ".")) == {"code": 0, "out": "".join(lines), "err": ""}
+    code, out, err = vars(run.command("list", "--project", ".")).values()
+    assert (code, out, err.count("\n")) == (0, "".join(lines), 1)
+    assert "d.png.meta: its map is left out: line 2" in err
     assert run.command("list", "--set", "Old_Barrel", "--usage", "id").out == lines[1]
     failures = [run.command("list", *more) for more in (["--set", "x"], ["--set=apple", "--usage=id"], ["--usage=x"])]
     assert [failure.code for failure in failures] == [1, 1, 2]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from gpubake.errors import BakeError
-from gpubake.formats.ini import parse_number
+from gpubake.formats.ini import Spellings, parse_number, unseen_fault
 from gpubake.formats.model_info import Anim, Cut, Description, Link
 
 MAX_INCLUDE_DEPTH, MAX_BYTES = 64, 8 << 20  # the second with every include written out
@@ -45,6 +45,8 @@ def _single(number: float) -> float:
 
 def _listed(word: str) -> list[str]:
     """`All` is stored as an empty name."""
+    for fault in filter(None, map(Spellings(["All"]).fault, word.split("-"))):
+        raise BakeError(fault)
     return ["" if part == "All" else part for part in word.split("-") if part]
 
 
@@ -74,6 +76,8 @@ class _Parser:
             code = line.partition(b"#")[0].partition(b";")[0]
             words = deque(word.decode("utf-8", "surrogateescape") for word in code.split())
             self._place = f"{path}, line {number}" if len(self._files) > 1 else f"line {number}"
+            if fault := unseen_fault(" ".join(words)):
+                raise BakeError(fault)
             while words:
                 self._command(words.popleft(), words)
         self._files.pop()
@@ -90,7 +94,8 @@ class _Parser:
         stem = word[:-1] if word[-1] in "+*" else word
         method = getattr(self, f"_do_{word}", None)
         if not (method or stem in _NUMBERS or word in _SWITCHES):
-            raise BakeError(f"{word!r} is no word of the .fo3d language")
+            known = Spellings([*_NUMBERS, *_SWITCHES, *(name[4:] for name in dir(self) if name.startswith("_do_"))])
+            raise BakeError(known.fault(stem) or f"{word!r} is no word of the .fo3d language")
         wanted = method.__code__.co_argcount - 1 if method else int(stem in _NUMBERS)
         if len(words) < wanted:
             raise BakeError(f"{word} needs {wanted} more on its line, and has {len(words)}")

@@ -51,7 +51,7 @@ class Spellings:
 def unseen_fault(text: str) -> str:
     """Empty, unless it has a character that only looks like a blank."""
     mark = next((mark for mark in _UNSEEN if mark in text), "")
-    return mark and f"has {_UNSEEN[mark]} (U+{ord(mark):04X}), which is no blank to the engine; delete or retype it"
+    return mark and f"has {_UNSEEN[mark]} (U+{ord(mark):04X}), which only looks like a blank; delete or retype it"
 
 
 def _text_of(data: bytes) -> str:

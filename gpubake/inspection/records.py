@@ -29,9 +29,9 @@ def build_hash(data: bytes) -> Summary:
 def sidecar(data: bytes) -> Summary:
     from gpubake.meshmaps.assets.sidecar import parse_sidecar
 
-    guid, fault, entries, facts = parse_sidecar(data)
-    if fault or not entries:
-        raise BakeError(fault or "is damaged: only its GUID can be read")
+    guid, fault, _, facts, damage = parse_sidecar(data)
+    if fault or damage:
+        raise BakeError(fault or damage)
     return {"kind": "sidecar", "guid": guid, **dict(sorted(facts.items()))}
 
 

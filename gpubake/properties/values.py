@@ -73,7 +73,8 @@ def find_property(schema: Schema, owner: Owner, key: str, rules_of: str = "") ->
     if (prop := owner.properties.get(schema.current("Property", rules_of or owner.name, key))) is None:
         from difflib import get_close_matches
 
-        hint = "".join(f" (did you mean {name}?)" for name in get_close_matches(key, owner.properties, 1))
+        near = [name for name in owner.properties if name.lower() == key.lower()][:1]
+        hint = "".join(f" (did you mean {name}?)" for name in near or get_close_matches(key, owner.properties, 1))
         raise BakeError(f"{owner.name} has no such property{hint}")
     return prop
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from gpubake.bakers.model.libraries import folder_of
 from gpubake.errors import BakeError
+from gpubake.formats.obj_text import clean_obj
 
 MAX_BYTES = 1 << 30
 SECONDS, SECONDS_A_MEGABYTE = 60.0, 1.0  # that a file may take
@@ -91,7 +92,8 @@ class Parsers:
     def parse(self, data: bytes, is_obj: bool, clips: bool) -> tuple[Any, Any]:
         """The scene, and the clips or None, as `fbx_worker` sends them. For clips that failed, it is the reason."""
         _check(data)
-        data, worker = data.removeprefix(b"\xef\xbb\xbf"), self._take()
+        data = data.removeprefix(b"\xef\xbb\xbf")
+        data, worker = clean_obj(data) if is_obj else data, self._take()
         seconds = SECONDS + SECONDS_A_MEGABYTE * len(data) / 1e6
         while True:
             used, started, answers = worker.spent, time.monotonic(), []

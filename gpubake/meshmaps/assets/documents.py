@@ -11,9 +11,11 @@ from yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from yaml.resolver import BaseResolver
 
 from gpubake.errors import BakeError
+from gpubake.formats.ini import unseen_fault
 
 MAX_BYTES = 4 << 20
 
+_ROUND_A_KEY = re.compile(r"^ *+(?:[\w.]++ *+(?:: *+)?+)?+([^\0-\x7f])", re.MULTILINE)
 _WORD = re.compile(
     r"(?!(?i:true|false|yes|no|on|off|null|y|n|nan|inf|infinity)$)[^\W\d][\w .:-]*|(?![\de]*$|0b)[\da-f]+"
 )
@@ -45,7 +47,12 @@ def read_bytes(path: Path) -> bytes | None:
 def parse(data: bytes) -> MappingNode:
     """Raises `ValueError` with the cause."""
     try:
-        root = _Loader(data.decode("utf-8-sig")).get_single_node() or mapping({})
+        text = data.decode("utf-8-sig")
+        for start in _ROUND_A_KEY.finditer(text):
+            if fault := unseen_fault(start[1]):
+                number = 1 + text.count("\n", 0, start.start())
+                raise ValueError(f"line {number}: {fault}")
+        root = _Loader(text).get_single_node() or mapping({})
     except UnicodeDecodeError:
         raise ValueError("is not UTF-8 text") from None
     except RecursionError:

@@ -1,5 +1,6 @@
 """Finds a project's maps by what their sidecars say, wherever they lie under `Assets/`."""
 
+import logging
 import math
 import os
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from gpubake.meshmaps.assets.sidecar import PREFIX, Sidecar, as_guid, beside, pa
 from gpubake.meshmaps.settings import USAGES, usage_of
 
 FOLDER = Path("Assets", "MeshMaps")
+_MARK = f"{PREFIX}usage".lower().encode()
 
 
 class MeshMapAsset(NamedTuple):
@@ -34,12 +36,12 @@ class Record(NamedTuple):
 
 def _make_record(path: str, sidecar: Sidecar) -> Record | None:
     facts, scale, name = sidecar.facts, 0.0, path.rpartition("/")[2]
-    if facts.get("usage") not in USAGES:
+    if (usage := facts.get("usage", "").lower()) not in USAGES:
         return None
     with suppress(ValueError):
         scale = number if 0 < (number := float(facts.get("scale", 0))) < math.inf else 0.0
     set_name, model = facts.get("mesh") or (parse_file_name(name) or [name[:-4]])[0], as_guid(facts.get("model", ""))
-    return Record(MeshMapAsset(set_name, facts["usage"], sidecar.guid or "", path, model, scale), sidecar)
+    return Record(MeshMapAsset(set_name, usage, sidecar.guid or "", path, model, scale), sidecar)
 
 
 def _sidecar_paths(project: Path) -> Iterator[Path]:
@@ -50,13 +52,15 @@ def _sidecar_paths(project: Path) -> Iterator[Path]:
             yield from (Path(folder, name) for name in names if name.lower().endswith(".png.meta"))
 
 
-def scan(project: Path) -> list[Record]:
+def scan(project: Path, warns: bool = False) -> list[Record]:
     """By set, then usage, and those in the maps' own folder first."""
     records = []
     for path in _sidecar_paths(project):
         with suppress(BakeError):
-            if f"{PREFIX}usage".encode() in (data := documents.read_bytes(path) or b""):
-                records.append(_make_record(path.relative_to(project).as_posix()[:-5], parse_sidecar(data)))
+            if _MARK in (data := documents.read_bytes(path) or b"").lower().replace(b"\0", b""):
+                records.append(_make_record(path.relative_to(project).as_posix()[:-5], sidecar := parse_sidecar(data)))
+                if warns and (cause := sidecar.fault or sidecar.damage):
+                    logging.getLogger("gpubake").warning("warning: %s: its map is left out: %s", path, cause)
 
     def order(record: Record) -> tuple[str, int, bool, int, str]:
         set_name, usage, _, path, *_ = record.asset
@@ -70,7 +74,7 @@ class MeshMapLibrary:
 
     def __init__(self, project: str | os.PathLike[str] = ".") -> None:
         self._project = Path(project)
-        sound = [asset for asset, sidecar in scan(self._project) if not sidecar.fault]
+        sound = [asset for asset, sidecar in scan(self._project, warns=True) if not sidecar.fault]
         self.maps = [asset for asset in sound if (self._project / asset.path).is_file()]
         self._by_set = {(asset.set, asset.usage): asset for asset in reversed(self.maps)}
 

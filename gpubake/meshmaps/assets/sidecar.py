@@ -9,6 +9,7 @@ from typing import NamedTuple
 from yaml.nodes import Node
 
 from gpubake.errors import BakeError
+from gpubake.formats.ini import Spellings
 from gpubake.meshmaps.assets import documents
 from gpubake.meshmaps.assets.documents import entries, mapping, plain, string
 
@@ -17,8 +18,9 @@ _OWN_KEYS = {
     f"{PREFIX}{key}" for key in ("usage", "mesh", "model", "scale", "digest", "source", "file", "tile", "inputs")
 }
 
+_KEYS = Spellings(["guid", "metaVersion", "extensions", *_OWN_KEYS])
 _LINE = re.compile(rb"^(guid|metaVersion):(.*)", re.MULTILINE)
-_DIGEST = re.compile(rb"meshMap\.digest:\W*(sha256:[\da-fA-F]{64})")
+_DIGEST = re.compile(rb"meshMap\.digest\W*(sha256:[\da-f]{64})", re.IGNORECASE)
 _GUID = re.compile(r"[\da-f]{32}|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 _IMPORT = {
     "compression": "None",
@@ -35,6 +37,7 @@ class Sidecar(NamedTuple):
     fault: str  # why it may not be written again, if so
     entries: dict[str, Node]  # none if only its GUID can be read
     facts: dict[str, str]  # its keys that start with PREFIX, without it
+    damage: str = ""  # why it has no entries, if it is no sound YAML
 
 
 def beside(path: Path) -> Path:
@@ -53,7 +56,7 @@ def as_guid(text: str) -> str | None:
 
 def parse_sidecar(data: bytes) -> Sidecar:
     """The GUID and the version are read by line, as the editor's scan does, so they outlive damage to the rest."""
-    found = _LINE.findall(data.removeprefix(b"\xef\xbb\xbf"))
+    found = _LINE.findall(data.removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n"))
     lines = [(key, value.decode(errors="replace").partition(" #")[0].strip()) for key, value in found]
     guids, fault = {as_guid(value) for key, value in lines if key == b"guid"}, ""
     if (guid := next(iter(guids)) if len(guids) == 1 else None) is None:
@@ -64,9 +67,11 @@ def parse_sidecar(data: bytes) -> Sidecar:
         fault = f"its metaVersion is {newer[0]}, and gpubake knows only 1"
     try:
         root = entries(documents.parse(data))
-    except ValueError:
-        return Sidecar(guid, fault, {}, {"digest": digest[1].decode()} if (digest := _DIGEST.search(data)) else {})
+    except ValueError as error:
+        facts = {"digest": digest[1].decode()} if (digest := _DIGEST.search(data)) else {}
+        return Sidecar(guid, fault if guid else f"{fault} ({error})", {}, facts, str(error))
     facts = documents.texts(root.get("extensions"))
+    fault = next(filter(None, map(_KEYS.fault, [*root, *facts])), fault)
     return Sidecar(guid, fault, root, {key.removeprefix(PREFIX): facts[key] for key in facts.keys() & _OWN_KEYS})
 
 

@@ -12,6 +12,7 @@ from gpubake.meshmaps.assets.library import MeshMapAsset
 from gpubake.meshmaps.assets.plan import Plan
 from gpubake.meshmaps.baked import BakedMeshMaps
 from gpubake.pipeline.lock import TreeLock
+from gpubake.replacing import replace_file
 
 _LOCK = Path("Library", "MeshMaps.lock")
 
@@ -36,7 +37,7 @@ def _restore(path: Path, old: bytes | None) -> None:
         if old is None:
             path.unlink(missing_ok=True)
         elif not path.exists() or path.read_bytes() != old:
-            os.replace(_aside(path, "old"), path)
+            replace_file(_aside(path, "old"), path)
     except OSError as error:
         _attempt(os.replace, _aside(path, "old"), kept := _aside(path, "kept"))
         raise BakeError(
@@ -59,7 +60,7 @@ def _commit(files: Mapping[Path, bytes | None]) -> None:
                     _aside(path, kind).write_bytes(data)
         for path, content in changed.items():
             undo.callback(_restore, path, olds[path])
-            path.unlink() if content is None else os.replace(_aside(path, "new"), path)
+            path.unlink() if content is None else replace_file(_aside(path, "new"), path)
         undo.pop_all()
 
 
