@@ -11,6 +11,7 @@ from gpubake.cpu_fallback.machine_code import address, load, loading
 Bytes = Annotated[Any, "uint8"]
 Words = Annotated[Any, "uint32"]
 Longs = Annotated[Any, "int64"]
+Hashes = Annotated[Any, "uint64"]
 Doubles = Annotated[Any, "float64"]
 
 

@@ -63,7 +63,7 @@ def check_bounds(monkeypatch):
 
     def call(loop, *arguments):
         codes, pairs = (
-            {"uint8": "B", "uint32": "I", "int64": "q", "float64": "d"},
+            {"uint8": "B", "uint32": "I", "int64": "q", "uint64": "Q", "float64": "d"},
             zip(arguments, loop.elements, strict=True),
         )
         return loop.body(*(memoryview(value).cast("B").cast(codes[kind]) if kind else value for value, kind in pairs))

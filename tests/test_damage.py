@@ -23,11 +23,12 @@ from gpubake.errors import BakeError
 from gpubake.formats import fores, ozz, sprite, vorbis, zip_pack
 from gpubake.formats.fo3d import parse_fo3d
 from gpubake.formats.fofx import parse_fofx
+from gpubake.formats.fotxt import parse_fotxt
 from gpubake.formats.ini import parse_ini
 from gpubake.formats.model_info import read_model_info
 from gpubake.formats.pack import Member
 from gpubake.formats.sprite_info import encode_entry
-from gpubake.formats.text_pack import parse_fotxt
+from gpubake.formats.text_pack import encode_texts
 from gpubake.formats.wav import decode_wav
 from gpubake.inspection import summarize
 from gpubake.metadata.enums import Enums
@@ -151,7 +152,10 @@ PARSERS = LOOPED | {
     "ogg": (vorbis.check_vorbis, vorbis.encode_vorbis(tune(9000), 8000, 0.5)),
     "fofx": (lambda data: parse_fofx(data, 6), EFFECT.encode()),
     "ini": (parse_ini, b"a = 1\n[Section]\nb += 2 \\\n 3 # note\n"),
-    "fotxt": (lambda data: parse_fotxt(data, print), b"{a}{b}{one\ntwo}\n# note\n{c}{}{three}"),
+    "fotxt": (
+        lambda data: encode_texts(b"T", [parse_fotxt(data, print), parse_fotxt(data[9:], print)]),
+        b"{a}{b}{one\ntwo}\n# note\n{c}{}{three}",
+    ),
     "fores": (read_pack, packed(fores)),
     "zip pack": (read_pack, packed(zip_pack)),
     "zip input": (archive("a.zip"), packed(zip_pack)),

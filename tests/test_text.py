@@ -5,8 +5,8 @@ import struct
 import pytest
 
 from gpubake.formats.cursor import Cursor
+from gpubake.formats.fotxt import parse_fotxt
 from gpubake.formats.string_hash import string_hash
-from gpubake.formats.text_pack import parse_fotxt
 from tests.game import pack
 
 
@@ -44,8 +44,9 @@ def test_layout_in_order_of_hash_with_variants_in_the_files_order(bake):
 
 def test_syntax():
     source = b"\xef\xbb\xbf# note\r\n  {a} x {b} y { t }{more}\r\n{c}{}{one\r\n\n# two} {d}{}{lost}\n{e}{}{\xe0}"
-    expected = {(b"a", b"b", b""): [b" t "], (b"c", b"", b""): [b"one\r\n\n# two"], (b"e", b"", b""): [b"\xe0"]}
-    assert parse_fotxt(source, pytest.fail) == expected
+    data, starts, ends = parse_fotxt(source, pytest.fail)
+    strings = [data[start:end] for start, end in zip(starts, ends, strict=True)]
+    assert strings == [b"a", b"b", b"", b" t ", b"c", b"", b"", b"one\r\n\n# two", b"e", b"", b"", b"\xe0"]
 
 
 def test_each_language_is_completed_from_its_parent(bake):

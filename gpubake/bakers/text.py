@@ -8,7 +8,6 @@ from gpubake.bakers.base import Baked, Baker, Failed, Job
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError, ConfigError
 from gpubake.formats.ini import Spellings
-from gpubake.formats.text_pack import Texts, encode_texts, parse_fotxt
 from gpubake.project.settings import Settings
 from gpubake.project.sources import extension
 
@@ -33,13 +32,10 @@ def read_languages(settings: Settings) -> dict[str, list[str]]:
     return lines
 
 
-def complete(translation: Texts, parent: Texts) -> Texts:
-    """As in the engine, a key that the translation lacks gets only the first of its parent's variants."""
-    return {keys: translation.get(keys) or variants[:1] for keys, variants in parent.items()}
-
-
 class TextBaker(Baker):
     """A job's argument is its text pack's name, its own file if it has one, and the files that it is made from."""
+
+    releases_gil = True
 
     def __init__(self, settings: Settings) -> None:
         self._languages = read_languages(settings.copy())  # all that a job takes from them is in its argument
@@ -81,8 +77,10 @@ class TextBaker(Baker):
                 yield Job(source, f"{pack}.{name}.{language}.fotxt-bin", json.dumps([name, language in files, chain]))
 
     def bake(self, job: Job, reader: Reader) -> Baked:
-        name, has_own_file, chain = json.loads(job.argument)
-        texts: Texts | None = None
+        from gpubake.formats.fotxt import parse_fotxt
+        from gpubake.formats.text_pack import encode_texts
+
+        (name, has_own_file, chain), layers = json.loads(job.argument), []
         for source in chain:
 
             def warn(message: str, source: str = source) -> None:
@@ -90,8 +88,7 @@ class TextBaker(Baker):
                     _log.warning("warning: %s: %s", source, message)
 
             try:
-                own = parse_fotxt(reader.read(source), warn)
+                layers.append(parse_fotxt(reader.read(source), warn))
             except BakeError as error:
                 raise BakeError(str(error) if source == job.source else f"{source}: {error}") from None
-            texts = own if texts is None else complete(own, texts)
-        return Baked(job, encode_texts(name.encode("utf-8", "surrogateescape"), texts or {}))
+        return Baked(job, encode_texts(name.encode("utf-8", "surrogateescape"), layers))

@@ -1,77 +1,93 @@
-"""Text packs: the `.fotxt` source, and the `.fotxt-bin` that the engine loads. Texts are bytes, and pass unchanged."""
+"""`.fotxt-bin`: a count, then five sized strings an entry: the text pack's name, three keys and the text."""
 
-import re
-import struct
-from collections.abc import Callable
-from functools import lru_cache
+from array import array
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
-from gpubake.errors import BakeError
-from gpubake.formats.string_hash import string_hash
-
-Texts = dict[tuple[bytes, bytes, bytes], list[bytes]]
-"""By their three keys. Several under the same keys are variants, in the file's order."""
-
-# From a line's first opening brace to the end of the last line that the entry takes. Only the text may span lines.
-_ENTRY = re.compile(rb"\{([^}\n]*+)(?:(\})[^{\n]*+(?:\{([^}\n]*+)\}[^{\n]*+(?:\{([^}]*+)(\}?))?)?)?[^\n]*+")
-_NEXT_ENTRY = re.compile(rb"\n[ \t]*\{")
-_ENTRY_AFTER_CR = re.compile(rb"\}[^\r\n}]*+\r[^\n{}]*+\{")
-_SIZE = struct.Struct("<I").pack
-
-_hash = lru_cache(1 << 16)(string_hash)  # the languages of a text pack share their keys
+from gpubake.cpu_fallback.loops import Bytes, Hashes, Longs, Loop
+from gpubake.formats.string_hash import hash_spans
 
 
-def parse_fotxt(data: bytes, warn: Callable[[str], None]) -> Texts:
-    """A line without a brace group is a comment."""
-    if b"\0" in data or data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise BakeError("is UTF-16 or binary; save it as UTF-8 text")
-    if b"\n" not in data.rstrip() and b"\r" in data.rstrip():
-        raise BakeError("ends its lines with CR alone, so it would be read as one line; save it with LF or CRLF")
-    if b"\r" in data and (hidden := _ENTRY_AFTER_CR.search(data)):
-        number = 1 + data.count(b"\n", 0, hidden.start())
-        raise BakeError(f"line {number}: an entry follows CR alone, so it would be lost; save it with LF or CRLF")
-    texts: Texts = {}
-    counted, line = 0, 1
+class Texts(NamedTuple):
+    """Four spans of `data` an entry: its keys and its text. Entries with the same keys are variants."""
 
-    def line_of(entry: re.Match[bytes]) -> str:
-        nonlocal counted, line
-        counted, line = entry.start(), line + data.count(b"\n", counted, entry.start())
-        return f"line {line}"
-
-    for entry in _ENTRY.finditer(data):
-        first, has_first, second, text, closed = entry.groups()
-        if not has_first:
-            warn(f"{line_of(entry)}: a brace is opened and not closed, so the line is taken for a comment")
-        elif text is None:
-            raise BakeError(f"{line_of(entry)}: an entry must look like {{key}}{{second key}}{{text}}")
-        elif not closed:
-            raise BakeError(f"{line_of(entry)}: the text has no closing brace")
-        elif not first:
-            raise BakeError(f"{line_of(entry)}: the first key is empty")
-        else:
-            if b"{" in text and _NEXT_ENTRY.search(text):
-                warn(f"{line_of(entry)}: the text seems to lack its closing brace, and swallows the next entry")
-            texts.setdefault((first, second, b""), []).append(text)
-    return texts
+    data: bytes
+    starts: "array[int]"
+    ends: "array[int]"
 
 
-def encode_texts(name: bytes, texts: Texts) -> bytes:
-    """A count, then five sized strings an entry: the text pack's name, three keys and the text. In order of hash."""
-    head, parts = _SIZE(len(name)) + name, [_SIZE(sum(map(len, texts.values())))]
-    for keys in sorted(texts, key=lambda keys: (_hash(keys[0]), _hash(keys[1]), _hash(keys[2]))):
-        first, second, third = keys
-        for text in texts[keys]:
-            parts += (
-                head,
-                _SIZE(len(first)),
-                first,
-                _SIZE(len(second)),
-                second,
-                _SIZE(len(third)),
-                third,
-                _SIZE(len(text)),
-                text,
-            )
-    return b"".join(parts)
+@Loop
+def _sort(hashes: Hashes, count: int, order: Longs) -> int:
+    """A stable merge sort of entries by the first three of their four hashes. Gives where in `order` the result is."""
+    source, target, width = 0, count, 1
+    for entry in range(count):
+        order[entry] = entry
+    while width < count:
+        for first in range(0, count, 2 * width):
+            left, right, middle, end = first, first + width, min(first + width, count), min(first + 2 * width, count)
+            for at in range(first, end):
+                takes_right = left == middle
+                if left < middle and right < end:
+                    a, b, key = 4 * order[source + left], 4 * order[source + right], 0
+                    while key < 2 and hashes[a + key] == hashes[b + key]:
+                        key += 1
+                    takes_right = hashes[b + key] < hashes[a + key]
+                order[target + at] = order[source + (right if takes_right else left)]
+                left, right = left + (not takes_right), right + takes_right
+        source, target, width = target, source, 2 * width
+    return source
+
+
+@Loop
+def _write(
+    data: Bytes, starts: Longs, ends: Longs, hashes: Hashes, order: Longs, count: int, layers: Longs, out: Bytes
+) -> int:
+    """`layers`: the size of the name, which starts `data`; each one's first entry and byte; the same of the end; -1."""
+    at, written, last = 4, 0, 0
+    while last < count:
+        first, layer = last, 1
+        chosen = first  # the first of the latest layer that has these keys
+        while last < count:
+            a, b = 4 * order[first], 4 * order[last]
+            if hashes[a] != hashes[b] or hashes[a + 1] != hashes[b + 1] or hashes[a + 2] != hashes[b + 2]:
+                break
+            while order[last] >= layers[layer + 2]:
+                layer, chosen = layer + 2, last
+            last += 1
+        is_own = layers[layer + 4] < 0
+        for place in range(chosen, chosen if order[first] >= layers[3] else last if is_own else chosen + 1):
+            written += 1
+            for span in range(4 * order[place] - 1, 4 * order[place] + 4):
+                is_name = span < 4 * order[place]
+                start = 0 if is_name else layers[layer + 1] + starts[span]
+                size = layers[0] if is_name else ends[span] - starts[span]
+                for byte in range(4):
+                    out[at + byte] = size >> 8 * byte & 255
+                for byte in range(size):
+                    out[at + 4 + byte] = data[start + byte]
+                at += 4 + size
+    for byte in range(4):
+        out[byte] = written >> 8 * byte & 255
+    return at
+
+
+def encode_texts(name: bytes, layers: Sequence[Texts]) -> bytes:
+    """A language, from its line of descent. It has the keys of the first, in the order of their hashes.
+
+    As in the engine, keys that the last lacks get only the first variant of the latest that has them.
+    """
+    starts, ends, hashes = array("q"), array("q"), array("Q")
+    for layer in layers:
+        starts, ends, hashes = starts + layer.starts, ends + layer.ends, hashes + hash_spans(*layer)
+    if not (count := len(starts) // 4):
+        return bytes(4)
+    entries = accumulate((len(layer.starts) // 4 for layer in layers), initial=0)
+    offsets = accumulate((len(layer.data) for layer in layers), initial=len(name))
+    table = array("q", [len(name), *(n for pair in zip(entries, offsets, strict=True) for n in pair), -1])
+    data, order = b"".join([name, *(layer.data for layer in layers)]), array("q", bytes(16 * count))
+    first, out = _sort(hashes, count, order), bytearray(4 + len(data) + count * (20 + len(name)))
+    return bytes(memoryview(out)[: _write(data, starts, ends, hashes, order[first:], count, table, out)])
 
 
 def read_texts(data: bytes) -> list[list[bytes]]:

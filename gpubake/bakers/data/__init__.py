@@ -223,7 +223,7 @@ class ProtoTextBaker(_PrototypeBaker):
 
         def content_of(job: Job) -> bytes:
             _, name, language, _ = job.output.rsplit(".", 3)
-            return encode_texts(name.encode(), packs[name][language])
+            return encode_texts(name.encode(), [packs[name][own] for own in self._languages[language]])
 
         return content_of
 

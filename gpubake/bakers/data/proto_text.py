@@ -1,14 +1,14 @@
 """The `$Text` entries of a pack's prototypes, as text packs."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from gpubake.bakers.data.faults import Faults
 from gpubake.bakers.data.prototypes import Declared, Family, Inheritance
-from gpubake.bakers.text import complete
 from gpubake.errors import BakeError
 from gpubake.formats.coded_text import decoded, to_bytes
 from gpubake.formats.ini import Spellings
+from gpubake.formats.string_hash import spans_of
 from gpubake.formats.text_pack import Texts
 
 _Entry = tuple[str, bytes, bytes, bytes]  # its language, its second and third key, and its text
@@ -31,10 +31,10 @@ def _own_texts(declared: Declared, base: str, languages: Spellings, faults: Faul
 
 
 def compile_texts(
-    families: Mapping[str, Family], languages: Mapping[str, Sequence[str]], inheritance: Inheritance, faults: Faults
+    families: Mapping[str, Family], languages: Collection[str], inheritance: Inheritance, faults: Faults
 ) -> dict[str, Texts]:
-    """One text pack in each language. `languages` has each one's line of descent."""
-    found, owners = {language: Texts() for language in languages}, dict[tuple[object, ...], str]()
+    """What each language has of one text pack."""
+    found, owners = {language: list[bytes]() for language in languages}, dict[tuple[object, ...], str]()
     unlisted: dict[str, str] = {}
     base, spellings = next(iter(languages)), Spellings(languages)
     for kind, family in families.items():
@@ -44,13 +44,11 @@ def compile_texts(
                 if language not in found:
                     unlisted.setdefault(language, family[name].spot.subject)
                     continue
-                found[language].setdefault(keys := (to_bytes(name), second, third), []).append(text)
-                if len(families) > 1 and (other := owners.setdefault((language, keys), kind)) != kind:
+                found[language] += to_bytes(name), second, third, text
+                if len(families) > 1 and (other := owners.setdefault((language, name, second, third), kind)) != kind:
                     faults.add(family[name].spot._replace(key=key), f"the {other} {name} has a text of the same keys")
     for language, subject in unlisted.items():
         logging.getLogger("gpubake").info(
             "note: texts in %s, as of %s, are left out: it is not in Baking.BakeLanguages", language, subject
         )
-    for language, line in languages.items():
-        found[language] = complete(found[language], found[line[-2]]) if line[1:] else found[language]
-    return found
+    return {language: Texts(*spans_of(strings)) for language, strings in found.items()}
