@@ -112,6 +112,10 @@ def spr(packed):
 
 ZAR = legacy.zar_of(bytes([4, 9, 0, 1, 6, 0, 70, 7, 80]), (3, 2), b"\1\2\0\0\0" + bytes(9))
 LOOPED = {
+    "fotxt": (
+        lambda data: encode_texts(b"T", [parse_fotxt(data, print), parse_fotxt(data[9:], print)]),
+        b"{a}{b}{one\ntwo}\n# note\n{c}{}{three}",
+    ),
     "art": (image("art"), legacy.art([[PICTURE]] * 8)),
     "still art": (image("art"), legacy.art([[PICTURE, PICTURE.T]])),
     "mos": (image("mos"), legacy.mos(np.tile(PICTURE, 8))),
@@ -152,10 +156,6 @@ PARSERS = LOOPED | {
     "ogg": (vorbis.check_vorbis, vorbis.encode_vorbis(tune(9000), 8000, 0.5)),
     "fofx": (lambda data: parse_fofx(data, 6), EFFECT.encode()),
     "ini": (parse_ini, b"a = 1\n[Section]\nb += 2 \\\n 3 # note\n"),
-    "fotxt": (
-        lambda data: encode_texts(b"T", [parse_fotxt(data, print), parse_fotxt(data[9:], print)]),
-        b"{a}{b}{one\ntwo}\n# note\n{c}{}{three}",
-    ),
     "fores": (read_pack, packed(fores)),
     "zip pack": (read_pack, packed(zip_pack)),
     "zip input": (archive("a.zip"), packed(zip_pack)),

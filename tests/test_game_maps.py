@@ -7,7 +7,8 @@ import struct
 import pytest
 
 from gpubake import Catalog, load_project
-from gpubake.formats.ini import parse_ini, read_entries, split_sections
+from gpubake.bakers.data.folding import fold, unfolded
+from gpubake.formats.ini import joined_text, parse_ini, read_entries, sections_in
 from gpubake.formats.string_hash import string_hash
 from tests.game import pack
 from tests.world import PACKS, SETTINGS, World, item, placed, section, u32
@@ -118,7 +119,39 @@ def test_the_quick_reader_of_sections_agrees_with_the_plain_one():
     for _ in range(3000):
         data = "\n".join(choose.choices(pieces, k=8)).encode()
         plain = [(name, {key: entry.value for key, entry in own.items()}) for name, _, own, _ in parse_ini(data)[1:]]
-        assert [(name, read_entries(body)) for name, body in split_sections(data)] == plain, data
+        assert [(name, read_entries(body)) for name, body in sections_in(joined_text(data), data)] == plain, data
+
+
+def test_folding_loses_nothing(check_bounds):
+    headers = ["[ProtoMap]", "[$Name/Item]", "[$Name/Item]", " \t[A/Item]", "[B] # /"]
+    lines = [
+        "$Id = 1",
+        "$Id = 22",
+        "$Id = -1",
+        "$Id = 1x",
+        "Hex = 1 2",
+        "Hex = 30 4000",
+        "Hex = 1 23456",
+        "Hex = 1",
+        "a = [",
+        "",
+    ]
+    choose, saved = random.Random(0), 0
+    check_bounds()
+    for _ in range(1000):
+        data = "\n".join(choose.choices(headers + lines, k=20)).encode()
+        (sections, *rows), whole = fold(data), unfolded(data).sections
+        saved += len(whole) - len(sections)
+        for (header, body), number, ident, place in zip(whole, *rows, strict=True):
+            taken = [f"$Id = {ident}"] * (ident >= 0) + [f"Hex = {place & 0xFFFF} {place >> 16}"] * (place >= 0)
+            assert sections[number][0] == header
+            assert sorted(filter(None, sections[number][1].split("\n") + taken)) == sorted(
+                filter(None, body.split("\n"))
+            )
+        plain = [at for at, (header, _) in enumerate(sections) if "/" not in header]
+        for row, number in enumerate(rows[0]):
+            assert not any(number < other and other in plain for other in rows[0][:row])
+    assert saved > 100
 
 
 def test_all_faults_of_all_maps_are_told(world):

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from gpubake.bakers.base import Baked, Baker, Failed, Job
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError, ConfigError
-from gpubake.formats.ini import Spellings
+from gpubake.formats.spelling import Spellings
 from gpubake.project.settings import Settings
 from gpubake.project.sources import extension
 

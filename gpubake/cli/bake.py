@@ -1,6 +1,7 @@
 """`gpubake [PROJECT]`: bakes a project."""
 
 import argparse
+import gc
 import logging
 import sys
 import time
@@ -118,6 +119,7 @@ def _watch(project: "Project", options: argparse.Namespace, started: float) -> N
         options.force = False
         while True:
             sys.stdout.flush()
+            gc.collect()  # now, and not in the middle of a bake
             watcher.wait()
             is_sound = _try_bake(
                 lambda: watcher.follow(open_project(options)), options, time.perf_counter(), not is_sound

@@ -8,8 +8,9 @@ from contextlib import suppress
 from typing import Protocol
 
 from gpubake.errors import BakeError
-from gpubake.formats.ini import Spellings, parse_number, unseen_fault
+from gpubake.formats.ini import parse_number
 from gpubake.formats.model_info import Anim, Cut, Description, Link
+from gpubake.formats.spelling import Spellings, unseen_fault
 
 MAX_INCLUDE_DEPTH, MAX_BYTES = 64, 8 << 20  # the second with every include written out
 

@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.formats.ini import Entry, Section, Spellings, parse_number, parse_strict_ini
+from gpubake.formats.ini import Entry, Section, parse_number, parse_strict_ini
+from gpubake.formats.spelling import Spellings
 
 _NUMBERED = re.compile(r"(.*_)(\d+)")
 _HEADERS = Spellings(["dir_", "Dir_"])

@@ -24,12 +24,9 @@ class BakedMap(NamedTuple):
     lists: list[list[Placement]]
 
 
-def encode_map(version: int, strings: Sequence[bytes], lists: Sequence[tuple[int, bytes]]) -> bytes:
-    """A list is a count, and what `encode_records` made."""
-    head = MAGIC + struct.pack("<I", version) if version else b""
-    return b"".join(
-        [head, encode_strings(strings), *(part for n, data in lists for part in (struct.pack("<I", n), data))]
-    )
+def encode_map(version: int, strings: Sequence[bytes], lists: Sequence[bytes]) -> bytes:
+    """A list is what `encode_records` made."""
+    return b"".join([MAGIC + struct.pack("<I", version) if version else b"", encode_strings(strings), *lists])
 
 
 def _read_placement(cursor: Cursor) -> Placement:

@@ -1,19 +1,14 @@
 """The engine's key-value text, which configs, animations, prototypes and maps are written in."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
+from gpubake.formats.spelling import UNSEEN, unseen_fault
 
 _SPACE = " \t\f\v"
-_UNSEEN = {  # they look like a blank or like nothing, and the engine takes them for letters
-    "\xa0": "a no-break space",
-    "\u202f": "a narrow no-break space",
-    "\u200b": "a zero-width space",
-    "\ufeff": "a byte order mark",
-}
 _JOINT = re.compile(r"\\(?<=[ \t\n]\\)[ \t\f\v]*+\n")  # a line that ends in a blank and a backslash goes on
 _USUAL_JOINT = re.compile(r" \\(?<=\S \\)\n (?=[^\s\\])")  # a large map has millions, and these need no trimming
 _LOGICAL_LINE = re.compile(rf"((?:[^\n\\]++|{_JOINT.pattern}|\\)*+)\n")
@@ -32,26 +27,6 @@ class Section(NamedTuple):
     line: int
     entries: dict[str, Entry]
     lines: list[Entry]  # all that are not blank, comments included
-
-
-class Spellings:
-    """Words that the engine knows. In another letter case it would pass over them, and say nothing."""
-
-    def __init__(self, words: Iterable[str]) -> None:
-        self._words = dict.fromkeys(words)
-        self._by_lower = {word.lower(): word for word in reversed(self._words)}  # the first is the one to advise
-
-    def fault(self, word: str, form: str = "{}") -> str:
-        """Empty, unless it is one of them in another letter case. `form` shows a word as it stands in the file."""
-        if word in self._words or not (right := self._by_lower.get(word.lower())):
-            return ""
-        return f"letter case counts, so write {form.format(right)} for {form.format(word)}"
-
-
-def unseen_fault(text: str) -> str:
-    """Empty, unless it has a character that only looks like a blank."""
-    mark = next((mark for mark in _UNSEEN if mark in text), "")
-    return mark and f"has {_UNSEEN[mark]} (U+{ord(mark):04X}), which only looks like a blank; delete or retype it"
 
 
 def _text_of(data: bytes) -> str:
@@ -102,7 +77,7 @@ def _take(line: str, values: dict[str, str]) -> str:
 def _edge_fault(line: str) -> str:
     """About the ends of a header, key or value. Within a value, or in a comment, any character may be meant."""
     content = match[0] if (match := _BEFORE_COMMENT.match(line)) else line
-    if content.lstrip(_SPACE + "".join(_UNSEEN)).startswith("["):
+    if content.lstrip(_SPACE + "".join(UNSEEN)).startswith("["):
         parts = [("the header", part) for part in content.partition("]")[0].split("[", 1)]
     else:
         key, equals, value = content.partition("=")
@@ -122,8 +97,7 @@ def _check_edges(text: str, joined: str) -> None:
 
 def parse_strict_ini(data: bytes) -> list[Section]:
     """`parse_ini` for a file of keys alone. It refuses what only looks like a blank beside a header, key or value."""
-    text = _text_of(data)
-    _check_edges(text, _joined(text))
+    joined_text(data)
     return parse_ini(data)
 
 
@@ -143,11 +117,16 @@ def parse_ini(data: bytes) -> list[Section]:
     return sections
 
 
-def split_sections(data: bytes) -> list[tuple[str, str]]:
-    """The named sections of `parse_strict_ini`, sooner: each name, and its text for `read_entries`, from an LF on."""
+def joined_text(data: bytes) -> str:
+    """With each line that goes on joined to the next, and checked as by `parse_strict_ini`."""
     text = _text_of(data)
     _check_edges(text, joined := _joined(text))
-    parts = _HEADER.split(f"\n{joined}")
+    return joined
+
+
+def sections_in(text: str, data: bytes) -> list[tuple[str, str]]:
+    """The named sections of `parse_ini`, sooner: each name, and its text for `read_entries`. `data` is the file."""
+    parts = _HEADER.split(f"\n{text}")
     names = {header: _name_in(header) for header in set(parts[1::2])}
     if not all(names.values()):
         parse_ini(data)  # says where
@@ -156,8 +135,13 @@ def split_sections(data: bytes) -> list[tuple[str, str]]:
 
 def read_entries(text: str) -> dict[str, str]:
     values: dict[str, str] = {}
-    for line in filter(None, text.split("\n")):
-        _take(line, values)
+    is_plain = "#" not in text and "+" not in text
+    for line in text.split("\n"):
+        key, equals, value = line.partition("=")
+        if equals and is_plain and (key := key.strip(_SPACE)):  # most of a game's text, in half the time
+            values[key] = value.strip(_SPACE)
+        elif equals:
+            _take(line, values)
     return values
 
 

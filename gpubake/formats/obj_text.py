@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gpubake.errors import BakeError
 from gpubake.formats.coded_text import from_bytes
-from gpubake.formats.ini import Spellings, unseen_fault
+from gpubake.formats.spelling import Spellings, unseen_fault
 
 _KEYWORDS = Spellings(["v", "vt", "vn", "f", "o", "g", "usemtl"])
 _SUSPECT = b"VTNFOGU\xc2\xe2\xef"  # the capitals of keywords, and the first bytes of what only looks like a blank

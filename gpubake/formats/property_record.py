@@ -4,19 +4,25 @@ A record is the size of the plain block; a 0; runs of that block, each an offset
 the number of slots; and each slot's size and bytes. Numbers are of 32 bits, but for the first 0, which is a byte.
 """
 
+import struct
 from array import array
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from gpubake.cpu_fallback.loops import Bytes, Longs, Loop
+from gpubake.errors import BakeError
 from gpubake.formats.cursor import Cursor, require
 
-MAX_PLAIN = 1 << 24
+MAX_PLAIN = 1 << 22
+
+_RUN = struct.Struct("<II")
 
 
 class Values(NamedTuple):
     plain: bytes | bytearray  # all that has a fixed size
-    slots: dict[int, bytes]  # the others, by number; empty ones may be left out
+    slots: dict[int, bytes]  # the others, by number; empty ones may be left out. It may be shared
     slot_count: int
 
 
@@ -27,19 +33,24 @@ def sized(data: bytes) -> bytes:
 def flatten(values: Values, label: bytes = bytes(8)) -> bytes:
     """For `encode_records`. The `label` is 8 bytes."""
     parts, done = [label, values.plain, values.slot_count.to_bytes(4, "little")], 0
-    for number, data in sorted(values.slots.items()):
-        parts += bytes(4 * (number - done)), sized(data)
+    for number in sorted(values.slots):
+        parts += len(data := values.slots[number]).to_bytes(4, "little").rjust(4 * (number + 1 - done), b"\0"), data
         done = number + 1
     parts.append(bytes(4 * (values.slot_count - done)))
     return b"".join(parts)
 
 
 @Loop
-def _write_records(pool: Bytes, rows: Longs, count: int, size: int, spot: int, block: Bytes, out: Bytes) -> int:
+def _write_records(
+    pool: Bytes, starts: Longs, rows: Longs, count: int, size: int, spot: int, block: Bytes, out: Bytes
+) -> int:
     """A run starts at a byte that is not 0, and goes on in steps of four bytes until it lands on one that is."""
-    at = 0
-    for row in range(0, 4 * count, 4):
-        start, end, patch = rows[row], rows[row + 1], rows[row + 3]
+    at, written = 4, 0
+    for row in range(count):
+        label, end, ident, patch = starts[rows[row]], starts[rows[row] + 1], rows[count + row], rows[2 * count + row]
+        if label == end:
+            continue
+        start, written = label, written + 1
         for byte in range(size):
             block[byte] = pool[start + 8 + byte]
         for byte in range(4 if patch >= 0 else 0):
@@ -62,39 +73,42 @@ def _write_records(pool: Bytes, rows: Longs, count: int, size: int, spot: int, b
             out[at + byte] = pool[start + byte]
         at += end - start
         for byte in range(8):
-            out[head + byte], out[head + 8 + byte] = rows[row + 2] >> 8 * byte & 255, pool[rows[row] + byte]
+            out[head + byte], out[head + 8 + byte] = ident >> 8 * byte & 255, pool[label + byte]
         for byte in range(4):
             out[head + 16 + byte], out[head + 20 + byte] = at - head - 20 >> 8 * byte & 255, size >> 8 * byte & 255
+    for byte in range(4):
+        out[byte] = written >> 8 * byte & 255
     return at
 
 
-def encode_records(flats: Sequence[bytes], rows: Sequence[tuple[int, int, int]], size: int, spot: int = 0) -> bytes:
-    """For each row its id, its label, and its record with the size first.
+def encode_records(
+    flats: Sequence[bytes], numbers: "array[int]", ids: "array[int]", patches: "array[int]", size: int, spot: int = 0
+) -> bytes:
+    """A count; and for each row its id, its label, and its record with the size first.
 
-    A row is one of `flats`, an id, and four bytes to put at `spot` in the plain block of `size` bytes, or -1.
+    A row is a number among `flats`, an id, and four bytes to put at `spot` in the plain block of `size` bytes, or -1.
+    One whose flat is empty is left out.
     """
-    if not rows:
-        return b""
-    starts, table = [0], array("q")
-    for flat in flats:
-        starts.append(starts[-1] + len(flat))
-    for number, ident, patch in rows:
-        table.extend((starts[number], starts[number + 1], ident, patch))
-    out = bytearray(sum(table[1::4]) - sum(table[::4]) + len(rows) * (40 + 8 * (size // 5)))
-    end = _write_records(b"".join(flats), table, len(rows), size, spot, bytearray(size + 1), out)
-    return bytes(memoryview(out)[:end])
+    if not any(flats):
+        return bytes(4)
+    starts, most = array("q", accumulate(map(len, flats), initial=0)), 40 + 8 * (size // 5)
+    out = bytearray(4 + sum(map([len(flat) and len(flat) + most for flat in flats].__getitem__, numbers)))
+    rows, block = numbers + ids + patches, bytearray(size + 1)
+    return bytes(memoryview(out)[: _write_records(b"".join(flats), starts, rows, len(ids), size, spot, block, out)])
 
 
-def decode_record(data: bytes) -> Values:
-    cursor, done = Cursor(data), 0
-    size, is_overlay = cursor.read("IB")
-    require(size <= MAX_PLAIN and not is_overlay, "a record of properties has a wrong header")
-    plain = bytearray(size)
-    while (run := cursor.read("II")) != (0, 0):
-        require(
-            done <= run[0] < (done := sum(run)) <= size, "a run of properties lies outside its block, or out of order"
-        )
-        plain[run[0] : done] = cursor.take(run[1])
+def split_records(data: bytes) -> list[bytes]:
+    """Of what `encode_records` has just made."""
+    records, at = [], 4
+    while at < len(data):
+        start, at = at + 20, at + 20 + int.from_bytes(data[at + 16 : at + 20], "little")
+        records.append(data[start:at])
+    return records
+
+
+@lru_cache(256)  # most placements have those of their prototype
+def _read_slots(data: bytes) -> tuple[dict[int, bytes], int]:
+    cursor = Cursor(data)
     count, slots, number = cursor.count(), {}, 0
     while number < count:
         rest = data[cursor.at : cursor.at + 4 * (count - number)]
@@ -104,4 +118,18 @@ def decode_record(data: bytes) -> Values:
             slots[number] = cursor.take(cursor.count())
             number += 1
     cursor.finish()
-    return Values(bytes(plain), slots, count)
+    return slots, count
+
+
+def decode_record(data: bytes) -> Values:
+    size, at, done = int.from_bytes(data[:4], "little"), 5, 0
+    require(size <= MAX_PLAIN and data[4:5] == b"\0", "a record of properties has a wrong header")
+    plain, last = bytearray(size), len(data) - _RUN.size
+    while at <= last:
+        (first, length), at = _RUN.unpack_from(data, at), at + _RUN.size
+        if not (first or length):
+            return Values(bytes(plain), *_read_slots(data[at:]))
+        if not done <= first < (done := first + length) <= size:
+            break
+        plain[first:done], at = data[at : at + length], at + length
+    raise BakeError("is damaged: a run of properties is cut short, outside its block, or out of order")

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gpubake.errors import BakeError
-from gpubake.formats.sprite import Frame, Sprite, decode_sprite, drawn_area, uncropped
+from gpubake.formats.sprite import Frame, Sprite, decode_sprite
+from gpubake.formats.sprite_geometry import drawn_area, uncropped
 from gpubake.formats.sprite_info import read_index
 from gpubake.inspection import Summary
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gpubake.pipeline.request import Request
 from gpubake.pipeline.tree import Tree
+from gpubake.replacing import replace_file
 
 MARKER = "Resources.build-hash"
 
@@ -45,7 +46,7 @@ class Marker:
     def begin(self) -> None:
         if self._given and self._may_become(self._given):
             if read_marker(self._path) == self._given:
-                os.replace(self._path, self._waiting)
+                replace_file(self._path, self._waiting)
             else:
                 self._tree.settle(self._waiting, self._given)
                 self._path.unlink(missing_ok=True)
@@ -56,7 +57,7 @@ class Marker:
             message = "warning: the engine's baker is of the build %s, not %s; run by itself, it will delete this tree"
             logging.getLogger("gpubake").warning(message, os.fsdecode(engines), self.text)
         if self._given and self._may_become(self._given):
-            os.replace(self._waiting, self._path)
+            replace_file(self._waiting, self._path)
         elif engines and not self._given and self._may_become(engines):
             self._tree.settle(self._path, engines)
             self._waiting.unlink(missing_ok=True)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpubake.errors import BakeError, ConfigError
-from gpubake.formats.ini import Entry, Section, Spellings, parse_number, parse_strict_ini, unseen_fault
+from gpubake.formats.ini import Entry, Section, parse_number, parse_strict_ini
+from gpubake.formats.spelling import Spellings, unseen_fault
 from gpubake.project.profile import Profile, choose_profile
 from gpubake.project.settings import DEFAULT, ConfigFile, Folders, Layer, Settings, relative_to
 

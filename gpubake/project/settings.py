@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from gpubake.errors import ConfigError
-from gpubake.formats.ini import Entry, Spellings, parse_number, unseen_fault
+from gpubake.formats.ini import Entry, parse_number
+from gpubake.formats.spelling import Spellings, unseen_fault
 from gpubake.project.profile import Profile
 
 _log = logging.getLogger("gpubake")

@@ -4,7 +4,8 @@ import numpy as np
 
 from gpubake.cpu_fallback.loops import Bytes, Doubles, Longs, Loop
 from gpubake.errors import BakeError, within
-from gpubake.formats.sprite import Frame, Sprite, root_shift, window
+from gpubake.formats.sprite import Frame, Sprite
+from gpubake.formats.sprite_geometry import root_shift, window
 
 _FAULTS = "no triangle covers all of the pixel {}, {}, which is visible or next to one", "triangles overlap at {}, {}"
 _SLACK = 1e-9  # of a pixel's area

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from gpubake.bakers.image.facts import MeshSettings
 from gpubake.bakers.image.meshing import Fit, Mesher
 from gpubake.devices import choose_device
-from gpubake.formats.sprite import uncropped
+from gpubake.formats.sprite_geometry import uncropped
 from gpubake.pipeline.pool import map_shares
 from gpubake.viewer.sheets import Card, read_baked
 

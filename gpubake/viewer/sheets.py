@@ -13,7 +13,8 @@ import numpy as np
 from gpubake.bakers.image import EXTENSIONS
 from gpubake.errors import BakeError
 from gpubake.formats.png import encode_png
-from gpubake.formats.sprite import Frame, Pixels, Sprite, count_slots, decode_sprite, drawn_area
+from gpubake.formats.sprite import Frame, Pixels, Sprite, count_slots, decode_sprite
+from gpubake.formats.sprite_geometry import drawn_area
 from gpubake.pipeline.disk import pack_of
 from gpubake.pipeline.pool import map_shares, should_fork
 from gpubake.project.model import Project

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -15,10 +15,12 @@ from gpubake.errors import BakeError, within
 from gpubake.kernels.device import Device
 from gpubake.metadata.built_ins import BuiltIns, EngineSources
 from gpubake.metadata.flags import unknown_properties
+from gpubake.metadata.types import SIDES
 from gpubake.project.settings import Settings, outside_values
 from gpubake.project.stamps import digest_of
 
 if TYPE_CHECKING:
+    from gpubake.bakers.data.config import Configs
     from gpubake.bakers.data.faults import Faults
     from gpubake.bakers.data.mapper import Mapper
     from gpubake.bakers.data.prototypes import Family, Inheritance
@@ -108,6 +110,14 @@ class ConfigBaker(_DataBaker):
         self._config, lean = settings.config, settings.profile.lean_configs
         self._bootstrap = set(settings.words("Baking.BootstrapGameSettings") if lean else ())
         self._baked_with = {name: layers[-1] for name, layers in settings.configured().items()} if lean else {}
+        self._make_configs = lru_cache(1)(self._make_configs)  # type: ignore[method-assign]
+
+    def _make_configs(self, *schemas: "Schema") -> "Configs":
+        from gpubake.bakers.data.config import Configs
+
+        assert self._sources.built_ins
+        declared = {schema.side: {row[0] for row in schema.sections.get("Setting", ())} for schema in schemas}
+        return Configs(self._config, self._profile, self._sources.built_ins, declared)
 
     def tools(self) -> Mapping[str, str]:
         layers = [self._config.root, *self._config.sub_configs.values()]
@@ -137,14 +147,10 @@ class ConfigBaker(_DataBaker):
                 yield Job(f"pack {pack}", f"{name or '(Root)'}.fomain-{side}", name)
 
     def _make(self, job: Job, reader: Reader) -> Callable[[Job], bytes]:
-        from gpubake.bakers.data.config import Configs
-
-        assert self._sources.built_ins
-        declared = {
-            side: {row[0] for row in self._schema(reader, side).sections.get("Setting", ())}
-            for side in ("Server", "Client")
-        }
-        configs, faults = Configs(self._config, self._profile, self._sources.built_ins, declared), list[str]()
+        configs, faults = (
+            self._make_configs(self._schema(reader, "Server"), self._schema(reader, "Client")),
+            list[str](),
+        )
         sides = configs.compile(job.argument or None, self._baked_with, self._bootstrap, faults)
         if faults:
             raise _Refusal(*faults)
@@ -176,16 +182,14 @@ class ProtoBaker(_PrototypeBaker):
 
     def _make(self, job: Job, reader: Reader) -> Callable[[Job], bytes]:
         from gpubake.bakers.data.faults import Faults
-        from gpubake.bakers.data.proto import References, compile_side
+        from gpubake.bakers.data.proto import References, compile_sides
         from gpubake.bakers.data.prototypes import read_families
 
-        schemas = {side.lower(): self._schema(reader, side) for side in ("Server", "Client", "Mapper")}
+        schemas = [self._schema(reader, side) for side in SIDES]
         faults, references = Faults(), References()
-        families = read_families(reader, self._extensions, schemas["server"], faults)
-        sides = {
-            side: compile_side(schema, families, self._inheritance, faults, references)
-            for side, schema in schemas.items()
-        }
+        families = read_families(reader, self._extensions, schemas[0], faults)
+        compiled = compile_sides(schemas, families, self._inheritance, faults, references)
+        sides = dict(zip(map(str.lower, SIDES), compiled, strict=True))
         faults.check(reader, references, {f"{kind} {name}" for kind, family in families.items() for name in family})
         _refuse(faults, job, reader)
         if self._profile.shares_strings:
@@ -236,7 +240,12 @@ class MapBaker(_PrototypeBaker):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._mapper: tuple[object, Mapper] | None = None
+        self._make_mapper = lru_cache(1)(self._make_mapper)  # type: ignore[method-assign]
+
+    def _make_mapper(self, server: "Schema", client: "Schema", records: Records) -> "Mapper":
+        from gpubake.bakers.data.mapper import Mapper
+
+        return Mapper({"Server": server, "Client": client}, records, self._profile.versions["BAKED_MAP_FILE_VERSION"])
 
     def jobs(self, pack: str, names: Listing) -> Iterator[Job | Failed]:
         for file in sorted(name for kind in self._extensions for name in names.of_kind(kind)):
@@ -249,24 +258,17 @@ class MapBaker(_PrototypeBaker):
 
     def _make(self, job: Job, reader: Reader) -> Callable[[Job], bytes]:
         from gpubake.bakers.data.faults import Faults
-        from gpubake.bakers.data.mapper import Mapper
-        from gpubake.bakers.data.placements import find_placements
-        from gpubake.bakers.data.proto import References
+        from gpubake.bakers.data.mapper import Source
 
-        schemas, records = (
-            {side: self._schema(reader, side) for side in ("Server", "Client")},
-            reader.consult(Records, ()),
-        )
-        if (kept := self._mapper) is None or kept[0] != (schemas, records):
-            kept = self._mapper = (
-                (schemas, records),
-                Mapper(schemas, records, self._profile.versions["BAKED_MAP_FILE_VERSION"]),
-            )
-        faults, references = Faults(), References()
-        placed = find_placements(job.source, reader.read(job.source), job.argument, faults)
-        if any(placed.values()) and not records.side("Server").records:
+        records, data = reader.consult(Records, ()), reader.read(job.source)
+        if not records.side("Server").records and b"$Proto" in data:
             raise _Refusal("Map needs the prototypes, which have not been baked")
-        sides = kept[1].compile(job.source, placed, faults, references)
-        faults.check(reader, references)
-        _refuse(faults, job, reader)
+        mapper = self._make_mapper(self._schema(reader, "Server"), self._schema(reader, "Client"), records)
+        for folds in (True, False):
+            source = Source(job.source, Faults(), {})
+            sides = mapper.compile(source, data, job.argument, folds) or {}
+            source.faults.check(reader, source.references)
+            if sides and not source.faults:
+                break
+        _refuse(source.faults, job, reader)
         return lambda job: sides[_side_of(job)]

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from gpubake.errors import BakeError, ConfigError
@@ -89,13 +90,20 @@ class Configs:
             except ConfigError as error:
                 faults.append(str(error))
 
-    def _texts(self, sub_config: str | None, faults: list[str]) -> dict[str, str]:
-        """Of all that is set. An engine's setting counts only by its full name."""
-        values, layers = dict[str, Any](), [self._config.root]
+    @cached_property
+    def _root(self) -> tuple[dict[str, Any], list[str]]:
+        """Its values and faults."""
+        values, faults = dict[str, Any](), list[str]()
         self._apply(self._config.root, values, faults)
         for side, name in _PACK_LISTS.items():
             if name in self._types:
                 values[name] = values.get(name, []) + [pack for pack, sides in self._config.packs if side in sides]
+        return values, faults
+
+    def _texts(self, sub_config: str | None, faults: list[str]) -> dict[str, str]:
+        """Of all that is set. An engine's setting counts only by its full name."""
+        values, layers = dict(self._root[0]), [self._config.root]
+        faults += self._root[1]
         if sub_config is not None:
             layers.append(self._config.sub_configs[sub_config])
             self._apply(layers[-1], values, faults)

@@ -1,41 +1,37 @@
-"""A map's placements, for the server and the client.
+"""A map's placements, for the server and the client."""
 
-Most placements differ from others only in their id and hex. So those two are taken out of a section's text, and what is
-left is compiled once.
-"""
-
-import re
+from array import array
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gpubake.bakers.data.faults import Faults, Spot
-from gpubake.bakers.data.placements import KINDS, Placed, repair_ids
+from gpubake.bakers.data.folding import Folded, fold, unfolded
+from gpubake.bakers.data.placements import KINDS, find_placements, repair_ids
 from gpubake.bakers.data.proto import References, read_changes
 from gpubake.bakers.data.prototypes import check_keys
 from gpubake.bakers.data.views import Records
 from gpubake.errors import BakeError
-from gpubake.formats.coded_text import from_bytes, to_bytes, whole_number
+from gpubake.formats.coded_text import to_bytes, whole_number
 from gpubake.formats.fomap import encode_map
-from gpubake.formats.ini import Spellings, read_entries
+from gpubake.formats.ini import read_entries
 from gpubake.formats.property_record import Values, decode_record, encode_records, flatten
-from gpubake.properties.entries import PROTOTYPE, Reference, Setter, plain_value
+from gpubake.formats.spelling import Spellings
+from gpubake.formats.string_hash import hash_spans, spans_of
+from gpubake.properties.entries import PROTOTYPE, Reference, Setter, Translator
 from gpubake.properties.schema import Schema
 from gpubake.properties.types import hash_of
 
 _SIDES = "Server", "Client"
 _KEYS = Spellings(["$Id", "$Proto"])
-_USUAL = re.compile(
-    r"\n\$Id = (\d{1,18})(?=\n)((?:\n(?!Hex = )[^\n]*+)*+)(?:\nHex = (\d{1,4}) (\d{1,4})(?![^\n]))?", re.ASCII
-)
 _WORTH_KEEPING, _MOST_KEPT = 200, 1 << 16  # characters of a section; sections
 
 
 class _Compiled(NamedTuple):
     flats: tuple[bytes, bytes]  # for the server and the client; empty if that does not get it
     hashes: tuple[Sequence[int], Sequence[int]]
-    prototype: Reference
-    id: str  # as its text has it, if at all
-    sets_hex: bool
+    references: list[Reference]
+    id: int | None  # as its text has it
+    takes_hex: bool  # one that is not in its text
 
 
 class _Prototype(NamedTuple):
@@ -46,7 +42,7 @@ class _Prototype(NamedTuple):
     is_shown: bool
 
 
-class _Source(NamedTuple):
+class Source(NamedTuple):
     file: str
     faults: Faults
     references: References
@@ -62,10 +58,11 @@ class _Placer:
     """For one kind of placement. It keeps what it has compiled for later maps."""
 
     def __init__(self, kind: str, schemas: Mapping[str, Schema], records: Records) -> None:
-        self.kind, self._schema, self._records = kind, schemas["Server"], records
-        self.setters = [Setter(schemas[side], kind) for side in _SIDES]
+        self._kind, self._schema, self._records = kind, schemas["Server"], records
+        self.translator = Translator([schemas[side] for side in _SIDES], kind)
+        self.setters = [Setter(schemas[side].owner(kind)) for side in _SIDES]
         self.spots = [*map(_spot_of_hex, self.setters)]
-        self._prototypes, self._compiled = dict[str, _Prototype](), dict[str, _Compiled]()
+        self._prototypes, self.kept = dict[str, _Prototype](), dict[str, _Compiled]()
 
     def _values(self, at: int, key: str) -> Values:
         if not (record := self._records.record(_SIDES[at], key)):
@@ -76,96 +73,99 @@ class _Placer:
         return values
 
     def _prototype(self, written: str) -> _Prototype:
-        name, owner = self._schema.current("Proto", self.kind, written), self.setters[0].owner
-        server = self._values(0, key := f"{self.kind} {name}")
-        is_static, is_hidden = (any(plain_value(owner, server, flag)) for flag in ("Static", "Hidden"))
-        client = self._values(1, key) if is_static and self.kind == "Item" else None
+        if not written:
+            raise BakeError("is missing")
+        name = self._schema.current("Proto", self._kind, written)
+        server = self._values(0, key := f"{self._kind} {name}")
+        is_static, is_hidden = (any(self.setters[0].plain_value(server, flag)) for flag in ("Static", "Hidden"))
+        client = self._values(1, key) if is_static and self._kind == "Item" else None
         made = _Prototype(Reference(PROTOTYPE, key), hash_of(name).to_bytes(8, "little"), server, client, not is_hidden)
         return self._prototypes.setdefault(written, made)
 
-    def _compile(self, body: str, number: int, source: _Source) -> _Compiled | None:
+    def compile(self, body: str, number: int, source: Source) -> _Compiled | None:
         (file, faults, references), entries, (on_server, on_client) = source, read_entries(body), self.setters
-        name, told = entries.get("$Proto", ""), len(faults)
+        name, told, ident = entries.get("$Proto", ""), len(faults), None
         check_keys(entries, file, number, faults, _KEYS)
-        if not name and len(faults) > told:
-            return None
-        spot = Spot(file, number, f"{self.kind} {name}".rstrip())
+        spot = Spot(file, number, f"{self._kind} {name}".rstrip())
         try:
-            if not name:
-                raise BakeError("is missing")
             reference, label, server, client, is_shown = self._prototypes.get(name) or self._prototype(name)
         except BakeError as error:
-            faults.add(spot._replace(key="$Proto"), error)
+            if name or len(faults) == told:  # else its key is misspelt, which has been told
+                faults.add(spot._replace(key="$Proto"), error)
             return None
-        changes = read_changes(on_server, entries, spot, faults, references)
-        server = on_server.changed(server, changes)
-        client = client and on_client.changed(client, read_changes(on_client, entries, spot, faults, references))
+        try:
+            ident = whole_number(entries["$Id"] or "0", high=2**62) if "$Id" in entries else None
+        except BakeError as error:
+            faults.add(Spot(file, number, self._kind, "$Id"), error)
+        changes = self.translator.in_order(read_changes(self.translator, entries, spot, faults, references))
+        server, client = on_server.changed(server, changes), client and on_client.changed(client, changes)
         compiled = _Compiled(
             (flatten(server, label), flatten(client, label) if client and is_shown else b""),
             (on_server.hashes(server), on_client.hashes(client) if client else ()),
-            reference,
-            entries.get("$Id", ""),
-            "Hex" in [change.name for change in changes.values()],
+            [reference, *[one for _, _, own in changes for one in own]],
+            ident,
+            min(self.spots) >= 0 and "Hex" not in [change[0] for change in changes],
         )
-        # One that refers to something is compiled wherever it stands, so that a fault is told with each line.
-        is_worth = len(body) < _WORTH_KEEPING and len(self._compiled) < _MOST_KEPT and len(faults) == told
-        if is_worth and on_server.referring.isdisjoint(entries) and on_client.referring.isdisjoint(entries):
-            self._compiled[body] = compiled
+        if len(body) < _WORTH_KEEPING and len(self.kept) < _MOST_KEPT and len(faults) == told:
+            self.kept[body] = compiled
         return compiled
 
-    def place(self, placed: Sequence[Placed], source: _Source) -> list[tuple[_Compiled, int, int]]:
-        """Each with the id that it asks for, and its hex or -1."""
-        rows, kept, can_patch = [], self._compiled, min(self.spots) >= 0
-        for number, body in placed:
-            if can_patch and (usual := _USUAL.match(body)):
-                ident, before, x, y = usual.groups()
-                rest = before + body[usual.end() :]
-                if not (compiled := kept.get(rest) or self._compile(rest, number, source)):
-                    continue
-                if not (compiled.id or compiled.sets_hex):
-                    rows.append((compiled, int(ident), int(x) | int(y) << 16 if x else -1))
-                    continue
-            if compiled := self._compile(body, number, source):
-                try:
-                    rows.append((compiled, whole_number(compiled.id or "0", high=2**62), -1))
-                except BakeError as error:
-                    source.faults.add(Spot(source.file, number, self.kind, "$Id"), error)
-        return rows
+
+def _fits(folded: Folded, compiled: Mapping[int, _Compiled]) -> bool:
+    """Whether no section still has an id or a hex besides the one that was taken out of it."""
+    odd = {number: one for number, one in compiled.items() if one.id is not None or not one.takes_hex}
+    return not odd or not any(
+        (ident >= 0 and odd[number].id is not None) or (place >= 0 and not odd[number].takes_hex)
+        for number, ident, place in zip(*folded[1:], strict=True)
+        if number in odd
+    )
+
+
+def _ids(folded: Folded, kinds: Sequence[Mapping[int, _Compiled]]) -> "array[int]":
+    """Critters come first. Usually every placement has an id of its own, and only the map's section has none."""
+    ids = folded.ids
+    if 0 < len(set(ids)) == len(ids) and ids[0] < 0 and 0 not in ids and not any(0 in own for own in kinds):
+        return ids
+    rows = [(row, own[number]) for own in kinds for row, number in enumerate(folded.numbers) if number in own]
+    for (row, _), ident in zip(rows, repair_ids([max(ids[row], one.id or 0) for row, one in rows]), strict=True):
+        ids[row] = ident
+    return ids
 
 
 class Mapper:
     """Serves all the maps of a bake."""
 
     def __init__(self, schemas: Mapping[str, Schema], records: Records, version: int) -> None:
-        self._schemas, self._version = schemas, version
-        self._placers = [_Placer(kind, schemas, records) for kind in KINDS]
-        texts = {text for side in _SIDES for text in records.side(side).strings}
-        self._strings = {hash_of(from_bytes(text)): text for text in texts}
+        self._version, self._placers = version, [_Placer(kind, schemas, records) for kind in KINDS]
+        texts = list({text for side in _SIDES for text in records.side(side).strings})
+        self._strings = dict(zip(hash_spans(*spans_of(texts)), texts, strict=True))
 
-    def _strings_of(self, side: str, codes: set[int]) -> list[bytes]:
-        met = self._schemas[side].strings
+    def _strings_of(self, codes: set[int]) -> list[bytes]:
+        met = self._placers[0].translator.strings
         return [self._strings.get(code) or to_bytes(met[code]) for code in sorted(codes) if code]
 
-    def compile(
-        self, file: str, placed: Mapping[str, Sequence[Placed]], faults: Faults, references: References
-    ) -> dict[str, bytes]:
-        """By side."""
-        rows = [placer.place(placed[placer.kind], _Source(file, faults, references)) for placer in self._placers]
-        ids = repair_ids([ident for own in rows for _, ident, _ in own])
-        lists: list[list[tuple[int, bytes]]] = [[], []]
-        codes = set[int](), set[int]()
-        for placer, own in zip(self._placers, rows, strict=True):
-            distinct = list({id(compiled): compiled for compiled, _, _ in own}.values())
-            numbers = {id(compiled): number for number, compiled in enumerate(distinct)}
-            numbered = [(numbers[id(one)], ident, patch) for (one, _, patch), ident in zip(own, ids, strict=False)]
-            for compiled in distinct:
-                references.setdefault(compiled.prototype, [])
+    def compile(self, source: Source, data: bytes, name: str, folds: bool) -> dict[str, bytes] | None:
+        """By side. Folding is quicker, but it may not fit, which gives None, and it tells faults at the wrong lines."""
+        folded, kinds = fold(data) if folds else unfolded(data), list[dict[int, _Compiled]]()
+        for placer, placed in zip(
+            self._placers, find_placements(source.file, folded.sections, name, source.faults), strict=True
+        ):
+            kept = placer.kept if folds else {}
+            found = ((number, kept.get(body) or placer.compile(body, number + 1, source)) for number, body in placed)
+            kinds.append({number: one for number, one in found if one})
+        if not all(_fits(folded, own) for own in kinds):
+            return None
+        for reference in {reference for own in kinds for one in own.values() for reference in one.references}:
+            source.references.setdefault(reference, [Spot(source.file, 0)])
+        ids, lists, codes = _ids(folded, kinds), (list[bytes](), list[bytes]()), (set[int](), set[int]())
+        for placer, own in zip(self._placers, kinds, strict=True):
             for at, setter in enumerate(placer.setters):
-                codes[at].update(*[compiled.hashes[at] for compiled in distinct])
-                flats = [compiled.flats[at] for compiled in distinct]
-                shown = [row for row in numbered if flats[row[0]]]
-                lists[at].append((len(shown), encode_records(flats, shown, setter.owner.size, placer.spots[at])))
-        server, client = map(self._strings_of, _SIDES, codes)
+                codes[at].update(*{one.hashes[at] for one in own.values()})
+                flats = [own[number].flats[at] if number in own else b"" for number in range(len(folded.sections))]
+                lists[at].append(
+                    encode_records(flats, folded.numbers, ids, folded.hexes, setter.owner.size, placer.spots[at])
+                )
+        server, client = map(self._strings_of, codes)
         client = sorted({*client, *server}) if self._version else client
         return {
             "server": encode_map(self._version, server, lists[0]),

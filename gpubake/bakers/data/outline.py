@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from gpubake.formats.ini import ends_unfinished, read_entries, split_sections
+from gpubake.formats.ini import ends_unfinished, joined_text, read_entries, sections_in
 
 ANCHOR = "ProtoMap"
 
@@ -39,7 +39,7 @@ def stem_of(file: str) -> str:
 @lru_cache(1 << 15)
 def top_sections(outline: bytes) -> list[tuple[int, str, dict[str, str]]]:
     """The number, header and entries of those that are not nested. Several bakers ask."""
-    sections = enumerate(split_sections(outline), 1)
+    sections = enumerate(sections_in(joined_text(outline), outline), 1)
     return [(number, header, read_entries(body)) for number, (header, body) in sections if "/" not in header]
 
 

@@ -5,18 +5,19 @@ from collections.abc import Iterator, Sequence
 from gpubake.bakers.data.faults import Faults, Spot
 from gpubake.bakers.data.outline import ANCHOR, stem_of
 from gpubake.bakers.data.prototypes import check_keys
-from gpubake.formats.ini import Spellings, read_entries, split_sections
+from gpubake.formats.ini import read_entries
+from gpubake.formats.spelling import Spellings
 
 KINDS = "Critter", "Item"
 _HEADERS = Spellings([ANCHOR, *(f"$Name/{kind}" for kind in KINDS)])
 
 Placed = tuple[int, str]
-"""A section's number, and its text."""
+"""A section's number from 0, and its text."""
 
 
-def find_placements(file: str, data: bytes, name: str, faults: Faults) -> dict[str, list[Placed]]:
+def find_placements(file: str, sections: Sequence[tuple[str, str]], name: str, faults: Faults) -> list[list[Placed]]:
     """By kind. `[$Name/Item]` belongs to the map that was declared last, and `[Town/Item]` to Town."""
-    sections, anchor = split_sections(data), None
+    anchor = None
     found, owners, names = {kind: list[Placed]() for kind in KINDS}, dict[str, int](), set[str]()
     lists: dict[str, list[Placed]] = {}  # where the sections of each header go, until the next anchor
     for number, (header, body) in enumerate(sections, 1):
@@ -38,10 +39,10 @@ def find_placements(file: str, data: bytes, name: str, faults: Faults) -> dict[s
                 continue
             owners.setdefault(owner := anchor or "" if owner == "$Name" else owner, number)
             lists[header] = found[kind] if owner == name else []
-        lists[header].append((number, body))
+        lists[header].append((number - 1, body))
     for owner in owners.keys() - names:
         faults.add(Spot(file, owners[owner]), f"the file declares no map {owner}")
-    return found
+    return list(found.values())
 
 
 def repair_ids(given: Sequence[int]) -> Iterator[int]:

@@ -7,7 +7,7 @@ from gpubake.bakers.data.faults import Faults
 from gpubake.bakers.data.prototypes import Declared, Family, Inheritance
 from gpubake.errors import BakeError
 from gpubake.formats.coded_text import decoded, to_bytes
-from gpubake.formats.ini import Spellings
+from gpubake.formats.spelling import Spellings
 from gpubake.formats.string_hash import spans_of
 from gpubake.formats.text_pack import Texts
 

@@ -11,7 +11,7 @@ from gpubake.bakers.data.views import Outlines
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
 from gpubake.formats.fopro import MAX_NAME
-from gpubake.formats.ini import Spellings
+from gpubake.formats.spelling import Spellings
 from gpubake.properties.schema import Schema
 
 _T = TypeVar("_T")

@@ -3,7 +3,8 @@
 import numpy as np
 
 from gpubake.bakers.image.meshing import Fit
-from gpubake.formats.sprite import EMPTY_MESH, MAX_SIDE, Frame, root_shift, window
+from gpubake.formats.sprite import EMPTY_MESH, MAX_SIDE, Frame
+from gpubake.formats.sprite_geometry import root_shift, window
 
 
 def apply_fit(frame: Frame, fit: Fit) -> Frame:

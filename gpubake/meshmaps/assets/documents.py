@@ -11,7 +11,7 @@ from yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from yaml.resolver import BaseResolver
 
 from gpubake.errors import BakeError
-from gpubake.formats.ini import unseen_fault
+from gpubake.formats.spelling import unseen_fault
 
 MAX_BYTES = 4 << 20
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from yaml.nodes import Node
 
 from gpubake.errors import BakeError
-from gpubake.formats.ini import Spellings
+from gpubake.formats.spelling import Spellings
 from gpubake.meshmaps.assets import documents
 from gpubake.meshmaps.assets.documents import entries, mapping, plain, string
 
