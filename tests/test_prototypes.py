@@ -170,7 +170,7 @@ FORMS = {
 def test_ordinary_forms_of_a_file(world, form):
     world.bake({"Content/a.fopro": CLEAN})
     clean = world.tree()
-    world.bake({"Content/a.fopro": None, "Content/A.FOPRO": FORMS[form]})
+    world.bake({"Content/a.fopro": None, "Content/B.FOPRO": FORMS[form]})
     assert world.tree() == clean
 
 

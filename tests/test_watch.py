@@ -72,7 +72,8 @@ def test_no_error_ends_it(game, watch):
     process.wait_for("pack Later")
     game.write({"Not/Yet/b.json": "1"})
     becomes(game, "Later/b.json", b"1")
-    shutil.rmtree(game.root / "Not")
+    if os.name != "nt":  # which holds on to a folder that is watched
+        shutil.rmtree(game.root / "Not")
     game.write({"Not/Yet/b.json": "2"})
     becomes(game, "Later/b.json", b"2")
     game.write({"Not/Yet/b.json": "3"})
