@@ -246,5 +246,6 @@ def test_dxbc_takes_the_place_of_hlsl(game, monkeypatch):
         code = output(f"1-{stage}-dxbc").read_bytes()
         assert (code[:4], int.from_bytes(code[24:28], "little")) == (b"DXBC", len(code))
         assert code[code.index(b"SHDR") + 8 :].startswith(model)
+        assert "SHDR" in [chunk["name"] for chunk in gpubake.inspect(output(f"1-{stage}-dxbc"))["chunks"]]
     with pytest.raises(gpubake.BakeError, match=r"cannot be written as dxbc: HLSL.*"):
         dxbc.load().compile(b"float4 main() : SV_Target { return nothing; }", "frag")

@@ -1,6 +1,7 @@
 """`gpubake inspect`. Packs and models are with their own tests, and damaged files in test_damage.py."""
 
 import json
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -109,3 +110,14 @@ def test_names_cannot_drive_the_terminal(game, capsys):
     game.bake({"Game.fomain": PACK.replace("Image", "Text"), "Art/T.engl.fotxt": "{a}{}{\x1b[2Jb}"})
     assert main(["inspect", "Baking/Art/Art.T.engl.fotxt-bin"]) == 0
     assert r"'\x1b[2Jb'" in capsys.readouterr().out
+
+
+def test_dxbc_chunks(inspect, capsys):
+    chunks = b"ISGN\4\0\0\0abcd" + b"SHDR\x08\0\0\0abcdefgh"
+    data, path = b"DXBC" + struct.pack("<16x5I", 1, 40 + len(chunks), 2, 40, 52) + chunks, Path("a.fofx-1-frag-dxbc")
+    path.write_bytes(data)
+    assert inspect(path)["chunks"] == [{"name": "ISGN", "bytes": 4}, {"name": "SHDR", "bytes": 8}]
+    for damaged in (data[:-1], data.replace(b"SHDR\x08", b"SHDR\x09")):
+        path.write_bytes(damaged)
+        assert main(["inspect", str(path)]) == 1
+        assert path.name in capsys.readouterr().err

@@ -88,7 +88,7 @@ EDITS = [
     (PROTO, "$Text", "$TEXT", case("5: $TEXT germ", "$Text", "$TEXT")),
     (PROTO, "germ", "Germ", case("5: Item Axe: $Text Germ", "germ", "Germ")),
     (PROTO, "Price", "price", "3: Item Axe: price: Item has no such property (did you mean Price?)"),
-    (PROTO, "[ProtoItem]", "[protoitem]", "1: [protoitem] is neither a FixedType"),
+    (PROTO, "[ProtoItem]", "[protoitem]", "1: letter case counts, so write [ProtoItem] for [protoitem]"),
     (PROTO, "$Parent =", f"$Parent{NBSP}=", unseen(8, "the key")),
     (PROTO, "iron", f"iron{NBSP}", unseen(4, "the value")),
     (PROTO, "Axt\n", f"Axt\n{BOM}", "6: the header has a byte order mark (U+FEFF)"),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gpubake.errors import BakeError
 from gpubake.formats.fometa import Sections
+from gpubake.formats.spelling import Spellings
 from gpubake.metadata.built_ins import BuiltIns
 from gpubake.metadata.declarations import KINDS
 from gpubake.metadata.flags import read_flags
@@ -149,6 +150,11 @@ class Schema:
         """`ProtoItem` declares an Item, and a fixed type goes by its own name."""
         kind, name = self._types.get(header, Type("")).kind, header.removeprefix("Proto") or header
         return name if kind == "proto" or self._types.get(name, Type("")).kind == "fixed" else None
+
+    @cached_property
+    def headers(self) -> Spellings:
+        """Of the sections that declare prototypes."""
+        return Spellings(filter(self.type_of_section, [*self._types, *(f"Proto{name}" for name in self._types)]))
 
     def is_fixed(self, name: str) -> bool:
         return self._types[name].kind == "fixed"

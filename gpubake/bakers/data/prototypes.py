@@ -82,7 +82,8 @@ def read_families(reader: Reader, extensions: Sequence[str], schema: Schema, fau
         check_keys(entries, file, number, faults)
         name = entries.get("$Name", stem_of(file))
         if not (kind := schema.type_of_section(header)):
-            faults.add(Spot(file, number), f"[{header}] is neither a FixedType, nor Proto and an entity that HasProtos")
+            unknown = f"[{header}] is neither a FixedType, nor Proto and an entity that HasProtos"
+            faults.add(Spot(file, number), schema.headers.fault(header, "[{}]") or unknown)
             continue
         spot, family = Spot(file, number, f"{kind} {name}"), families.setdefault(kind, {})
         try:
