@@ -55,13 +55,19 @@ def project(request, tmp_path_factory):
     shutil.rmtree(folder)
 
 
-def time_command(benchmark, command, folder, output="Baking", rounds=5):
+def time_call(benchmark, call, output, rounds):
+    """Each round starts without the folder `output`."""
+
     def clear():
-        shutil.rmtree(folder / output, ignore_errors=True)
+        shutil.rmtree(output, ignore_errors=True)
         getattr(os, "sync", int)()  # else writing back the last round slows this one
 
+    benchmark.pedantic(call, setup=clear, rounds=rounds, warmup_rounds=int(rounds > 1))
+
+
+def time_command(benchmark, command, folder, output="Baking", rounds=5):
     options = {"cwd": folder, "check": True, "capture_output": True, "timeout": 600}
-    benchmark.pedantic(subprocess.run, (command,), options, setup=clear, rounds=rounds, warmup_rounds=int(rounds > 1))
+    time_call(benchmark, lambda: subprocess.run(command, **options), folder / output, rounds)
 
 
 def time_bake(benchmark, project, command, meshes):

@@ -12,7 +12,7 @@ import time
 import pytest
 
 import gpubake
-from bench.test_command import GPUBAKE, time_command
+from bench.test_command import GPUBAKE, time_call, time_command
 from bench.test_formats import oggenc
 from bench.test_mesh_maps import save_rings
 from bench.test_pack import ZIPFILE
@@ -36,14 +36,6 @@ def make(tmp_path_factory, name, size):
     return folder
 
 
-def time_call(benchmark, call, output):
-    def clear():
-        shutil.rmtree(output, ignore_errors=True)
-        getattr(os, "sync", int)()
-
-    benchmark.pedantic(call, setup=clear, rounds=ROUNDS, warmup_rounds=1)
-
-
 @pytest.fixture(scope="module", params=[(name, size) for name in WORKLOADS for size in SIZES], ids="-".join)
 def project(request, tmp_path_factory):
     yield *request.param, (folder := make(tmp_path_factory, *request.param))
@@ -55,7 +47,7 @@ def test_baker(benchmark, request, project, way):
     name, size, folder = project
     benchmark.group, command = f"{name}: {size}", [*GPUBAKE, "--skip", "AngelScript"]
     if way == "library":
-        return time_call(benchmark, lambda: gpubake.bake(folder, skip="AngelScript"), folder / "Baking")
+        return time_call(benchmark, lambda: gpubake.bake(folder, skip="AngelScript"), folder / "Baking", ROUNDS)
     if way == "peer" and name == "Audio":
         command = oggenc(folder)
     elif way == "peer":
@@ -99,7 +91,7 @@ def test_command(benchmark, baked, name, way):
     (size, folder), (arguments, call, peer) = baked, COMMANDS[name]
     benchmark.group = f"{name}: {size}"
     if way == "library":
-        return time_call(benchmark, lambda: call(folder), folder / "Packs")
+        return time_call(benchmark, lambda: call(folder), folder / "Packs", ROUNDS)
     command = [*GPUBAKE, *arguments] if way == "command" else peer or pytest.skip("it has no peer")
     time_command(benchmark, command, folder, "Packs", ROUNDS)
 
@@ -130,6 +122,6 @@ def test_mesh_maps(benchmark, tmp_path, size, rings, side, way):
     if way == "library":
         settings = gpubake.MeshMapSettings(resolution=side, maps=["ao"])
         write = lambda: gpubake.write_mesh_maps(gpubake.bake_mesh_maps(low, high, settings), tmp_path)  # noqa: E731
-        return time_call(benchmark, write, tmp_path / "Assets")
+        return time_call(benchmark, write, tmp_path / "Assets", ROUNDS)
     command = [*GPUBAKE, "mesh-maps", "bake", low, "--high", high, "--maps=ao", f"--resolution={side}"]
     time_command(benchmark, command, tmp_path, "Assets", 1 if size == "tenfold" else ROUNDS)

@@ -7,7 +7,7 @@ import pytest
 import gpubake
 from gpubake.bakers.model import describe
 from gpubake.bakers.model.fbx import Parsers
-from gpubake.pipeline import workers
+from gpubake.pipeline import pool
 from tests.fbx import Node, Take, box, fbx
 from tests.game import pack, picture
 from tests.models import INDEX, PACK
@@ -78,8 +78,7 @@ def test_each_source_is_parsed_once_a_bake(models, monkeypatch, only):
     models.bake({f"Art/{number}.fo3d": "Include TEMPLATE_All.fo3d" for number in range(30)})
     parsed, parse, before = [], Parsers.parse, models.tree()
     monkeypatch.setattr(Parsers, "parse", lambda self, data, *rest: parsed.append(data) or parse(self, data, *rest))
-    monkeypatch.setattr(workers, "MANY", 1)
-    monkeypatch.setattr("gpubake.pipeline.pool.MANY", 1)
+    monkeypatch.setattr(pool, "_MANY", 1)
     models.bake(force=True, jobs=4, only=only)
     assert len(parsed) == len(set(parsed)) == 3
     assert models.tree() == before

@@ -1,6 +1,7 @@
 """The `.fo3d` language, what a description refers to, and the pack's index."""
 
 import json
+import re
 
 import pytest
 
@@ -223,7 +224,7 @@ def test_inspect(bake_models, tmp_path, capsys, name, key, expected):
     assert main(["inspect", str(path), "--json"]) == 0
     assert expected in json.loads(capsys.readouterr().out)[key]
     assert main(["inspect", str(path)]) == 0
-    assert f"\n{key}: " in capsys.readouterr().out
+    assert re.search(rf"\n{key}: \d+\n  ", capsys.readouterr().out)
     path.write_bytes(path.read_bytes()[:-9])
     assert main(["inspect", str(path)]) == 1
     assert f"{path}: is " in capsys.readouterr().err

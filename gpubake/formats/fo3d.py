@@ -14,6 +14,8 @@ from gpubake.formats.spelling import Spellings, unseen_fault
 
 MAX_INCLUDE_DEPTH, MAX_BYTES = 64, 8 << 20  # the second with every include written out
 
+_ALL = Spellings(["All"])
+
 _STATE, _ACTION = "CritterStateAnim", "CritterActionAnim"
 _NUMBERS = {f"{kind}{axis}": [f"{kind}_{axis}".lower()] for kind in ("Rot", "Move", "Scale") for axis in "XYZ"}
 _NUMBERS |= {"Scale": ["scale_x", "scale_y", "scale_z"], "Speed": ["speed"]}
@@ -46,7 +48,7 @@ def _single(number: float) -> float:
 
 def _listed(word: str) -> list[str]:
     """`All` is stored as an empty name."""
-    for fault in filter(None, map(Spellings(["All"]).fault, word.split("-"))):
+    for fault in filter(None, map(_ALL.fault, word.split("-"))):
         raise BakeError(fault)
     return ["" if part == "All" else part for part in word.split("-") if part]
 

@@ -10,7 +10,7 @@ from gpubake.formats.fomap import read_map
 from gpubake.formats.fometa import read_metadata
 from gpubake.formats.fopro import read_prototypes
 from gpubake.formats.property_record import Values, decode_record
-from gpubake.formats.string_hash import string_hash
+from gpubake.formats.string_hash import hash_spans, spans_of
 from gpubake.formats.text_pack import read_texts
 from gpubake.inspection import Summary
 
@@ -57,7 +57,8 @@ def name_prototypes(summary: Summary, tree: Path) -> None:
     for path in tree.glob("*/*.fopro-bin-client"):
         with suppress(BakeError, OSError):
             for named in read_prototypes(path.read_bytes()).records.values():
-                names |= {f"{string_hash(to_bytes(name)):016x}": name for name in named}
+                codes = hash_spans(*spans_of([*map(to_bytes, named)]))
+                names |= {f"{code:016x}": name for code, name in zip(codes, named, strict=True)}
     for row in (*summary.get("critters", ()), *summary["items"]):
         row["prototype"] = names.get(row["prototype"], row["prototype"])
 

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from gpubake.errors import BakeError
 
-MANY = 500
+_MANY = 500
 """Files from which forking gains more than it costs."""
 
 KILLED = "a worker process was killed, perhaps for want of memory; try fewer --jobs"
@@ -22,9 +22,13 @@ _STACK = 16 << 20  # shader compilers recurse deeply, and Windows would give an 
 _inherited: list[Callable[[int], Any]] = []  # in a forked process, the work
 
 
+def are_many(items: int, workers: int) -> bool:
+    return items >= _MANY and workers > 1
+
+
 def should_fork(items: int, workers: int) -> bool:
     """Never beside another thread: a lock that it holds would stay held in the child for good."""
-    return items >= MANY and workers > 1 and sys.platform == "linux" and threading.active_count() == 1
+    return are_many(items, workers) and sys.platform == "linux" and threading.active_count() == 1
 
 
 def _start_child(work: Callable[[int], Any], parent: int) -> None:

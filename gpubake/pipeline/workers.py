@@ -13,7 +13,7 @@ from gpubake.errors import BakeError
 from gpubake.pipeline.account import Account
 from gpubake.pipeline.activity import Task
 from gpubake.pipeline.freshness import Earlier
-from gpubake.pipeline.pool import KILLED, MANY, Pool, should_fork
+from gpubake.pipeline.pool import KILLED, Pool, are_many, should_fork
 from gpubake.pipeline.request import Request
 from gpubake.pipeline.share import Outcome, run_share
 from gpubake.pipeline.sweep import discard
@@ -68,7 +68,7 @@ class Workers:
         def work(number: int, stopped: Callable[[], int]) -> Outcome:
             return run_share(shares[number].step, shares[number].jobs, self._tree, device, earlier, stopped)
 
-        many = count >= MANY and self._workers > 1 and not tasks[0].step.baker.shares_memory
+        many = are_many(count, self._workers) and not tasks[0].step.baker.shares_memory
         fork = many and device.lanes == 1 and should_fork(count, self._workers)
         for task in {task.step.name: task for task in tasks}.values() if fork else ():
             task.step.baker.warm_up(device)
