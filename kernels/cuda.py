@@ -38,7 +38,9 @@ if not SIMULATED:
     # would fuse again, so that is turned off below.
     _compile_ir = nvvm.compile_ir
     nvvm.compile_ir = lambda ir, **options: _compile_ir(ir, **{**options, "fma": False})
-    lower(barrier, "cuda", lambda: cuda.syncthreads())
+    # A team is one warp. The block's barrier, `bar.sync`, needs all lanes at one instruction, and hangs once the
+    # optimiser has copied it into the arms of a branch on the lane. The warp's barrier does not mind.
+    lower(barrier, "cuda", lambda: cuda.syncwarp())
     for primitive in triples.PRIMITIVES:
         lower(primitive, "cuda", primitive)
     lower(prefetch, "cuda", prefetch)

@@ -56,7 +56,8 @@ def test_every_kernel_compiles_to_a_cubin_with_exact_floats(capability, tmp_path
         assert kernel["announced"]
         assert not kernel["lto"]
         assert INEXACT.findall(kernel["ptx"]) == []
-        assert "bar.sync" in kernel["ptx"]
+        assert "bar.warp.sync" in kernel["ptx"]
+        assert not re.search(r"\bbar(rier)?(\.cta)?\.sync", kernel["ptx"])
     assert "mul.rn.f64" in compiled["select_frame"]["ptx"]
     for name in ("bound_samples", *MAP_KERNELS):
         assert "div.rn.f32" in compiled[name]["ptx"]
