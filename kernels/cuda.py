@@ -44,7 +44,7 @@ if not SIMULATED:
     for primitive in triples.PRIMITIVES:
         lower(primitive, "cuda", primitive)
     lower(prefetch, "cuda", prefetch)
-    register_quads(extending)
+    register_quads(extending, extending.lower_builtin)
 
 
 @cache

@@ -106,7 +106,7 @@ def _generate(emit: Callable[..., Any], context: Any, builder: Any, signature: A
     return context.get_dummy_value() if signature.return_type is types.none else made
 
 
-def _define(extending: Any, primitive: Any, forms: list[_Form]) -> None:
+def _define(extending: Any, lower: Callable[..., Any], primitive: Any, forms: list[_Form]) -> None:
     results = {parameters: result for parameters, result, _ in forms}
 
     def typer(a: Any, b: Any = None, c: Any = None, d: Any = None) -> Any:
@@ -114,12 +114,16 @@ def _define(extending: Any, primitive: Any, forms: list[_Form]) -> None:
 
     extending.type_callable(primitive)(lambda _: typer)
     for parameters, _, emit in forms:
-        extending.lower_builtin(primitive, *parameters)(partial(_generate, emit))
+        lower(primitive, *parameters)(partial(_generate, emit))
 
 
-def register_quads(extending: Any, flags: tuple[str, ...] = ()) -> None:
-    """`extending` is the target's module of that name. `flags` are LLVM's, for `least` and `greatest`."""
+def register_quads(extending: Any, lower: Callable[..., Any], flags: tuple[str, ...] = ()) -> None:
+    """Teach one of Numba's targets the quads.
+
+    `extending` is the target's module of that name. `lower` adds a lowering to a registry that no other target reads.
+    `flags` are LLVM's, for `least` and `greatest`.
+    """
     model = extending.models.PrimitiveModel
     extending.register_model(_Vector)(lambda manager, kind: model(manager, kind, _FLOATS if kind == _QUAD else _INTS))
     for primitive, forms in _forms(flags):
-        _define(extending, primitive, forms)
+        _define(extending, lower, primitive, forms)

@@ -39,6 +39,12 @@ def mesh_map_launches():
     return launches
 
 
+def in_the_real_order(launches):
+    """A first bake compiles for CUDA, then builds the tree on the CPU, and then compiles for CUDA again."""
+    yield from launches.items()
+    yield from mesh_map_launches().items()
+
+
 def main():
     compiled, notices, kernels = {}, [], []
     gpu = Gpu("no GPU", np, LANES, 2, lambda: notices.append(1))
@@ -46,7 +52,6 @@ def main():
     launch = upload(gpu, 1 << 24, alphas, plan_frames(alphas, 8, 32.0), 0, 32.0)
     launches = dict.fromkeys((*STAGES, approximate_control), launch)
     launches[bounds.bound_samples], _ = bounds.upload(gpu, 1 << 24, sample_tasks(1, 9, 2, 1, 0.1))
-    launches |= mesh_map_launches()
     card = SimpleNamespace(compute_capability=tuple(map(int, sys.argv[1:])), id=0)
     with (
         patch("numba.cuda.dispatcher.get_current_device", lambda: card),
@@ -54,7 +59,7 @@ def main():
         patch("numba.cuda.dispatcher._Kernel.bind", lambda kernel: kernel.library.get_cubin()),
         patch("numba.cuda.dispatcher._Kernel.launch", lambda kernel, *_: kernels.append(kernel)),
     ):
-        for body, launch in launches.items():
+        for body, launch in in_the_real_order(launches):
             notices.clear()
             gpu.launch(body, *launch)
             library = kernels.pop().library
@@ -62,6 +67,7 @@ def main():
                 "ptx": library.get_asm_str(),
                 "cubin": bytes(library.get_cubin().code)[:4].hex(),
                 "lto": library._lto,
+                "has_cpu_flags": "nnan" in library.get_llvm_str(),
                 "announced": bool(notices),
             }
     json.dump(compiled, sys.stdout)

@@ -55,6 +55,7 @@ def test_every_kernel_compiles_to_a_cubin_with_exact_floats(capability, tmp_path
         assert kernel["cubin"] == b"\x7fELF".hex()
         assert kernel["announced"]
         assert not kernel["lto"]
+        assert not kernel["has_cpu_flags"]
         assert INEXACT.findall(kernel["ptx"]) == []
         assert "bar.warp.sync" in kernel["ptx"]
         assert not re.search(r"\bbar(rier)?(\.cta)?\.sync", kernel["ptx"])
