@@ -6,6 +6,7 @@ from bench.inputs import INPUTS, alphas
 from gpubake.bakers.image.facts import MeshSettings
 from gpubake.bakers.image.search import search
 from gpubake.kernels.sprite.batch import STAGES, plan_frames, upload
+from gpubake.kernels.sprite.layout import GPU_SPAN
 
 SETTINGS = MeshSettings()
 
@@ -16,13 +17,14 @@ def test_stage(benchmark, backend, frames, stage):
     benchmark.group = f"stages: {frames}"
     _, device = backend
     plan = plan_frames(alphas(frames), SETTINGS.max_triangles, SETTINGS.weight)
-    with device.reserve() as memory:
-        launch = upload(device, memory, alphas(frames), plan, SETTINGS.threshold, SETTINGS.weight)
+    if device.host and max(sum(alpha.shape) for alpha in alphas(frames)) > GPU_SPAN:
+        pytest.skip("a GPU leaves these to the CPU")
+    with device.reserve():
+        launch = upload(device, alphas(frames), plan, SETTINGS.threshold, SETTINGS.weight)
 
         def run(*stages):
             for each in stages:
                 device.launch(each, *launch)
-            device.wait()
 
         earlier = STAGES[: STAGES.index(stage)]
         benchmark.pedantic(run, (stage,), setup=lambda: run(*earlier), rounds=3, warmup_rounds=1)

@@ -4,16 +4,17 @@ From then on llvmlite alone loads it: that takes 0.05 s, where importing Numba a
 """
 
 import ctypes
-import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from xxhash import xxh3_128_digest, xxh3_128_hexdigest
+from xxhash import xxh3_128_hexdigest
+
+from gpubake.kernels.cache import read_cached, write_cached
 
 loading = Lock()
 """To be held for `load`."""
@@ -55,14 +56,6 @@ def _target_machine() -> Any:
     return llvm.Target.from_triple(triple).create_target_machine(name, features, 3, relocation, jit=True)
 
 
-def _cache_folders(source: Path) -> Iterator[Path]:
-    """Numba's choices, in its order."""
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        yield Path(chosen)
-    yield source.parent / "__pycache__"
-    yield Path(os.environ.get("LOCALAPPDATA") or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-
-
 def _emit(name: str, assembly: str, entry: str) -> bytes:
     import llvmlite.binding as llvm
 
@@ -85,17 +78,10 @@ def _code_of(body: Callable[..., Any], version: bytes, build: Build) -> bytes:
     source = Path(sys.modules[body.__module__].__file__ or "")
     parts = [source.read_bytes(), version, Path(__file__).read_bytes(), *map(str.encode, _processor())]
     name = f"{body.__name__}-{xxh3_128_hexdigest(b''.join(parts))}.o"
-    paths = [folder / "gpubake" / name for folder in _cache_folders(source)]
-    for path in paths:
-        with suppress(OSError):
-            if xxh3_128_digest((kept := path.read_bytes())[16:]) == kept[:16]:  # else it is half written
-                return kept[16:]
-    code = _emit(body.__name__, *build())
-    for path in paths:
-        with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(xxh3_128_digest(code) + code)
-            break
+    code = read_cached(source, name)
+    if code is None:
+        code = _emit(body.__name__, *build())
+        write_cached(source, name, code)
     return code
 
 

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 from numba import extending
-from numba.core.imputils import Registry
-from numba.core.registry import cpu_target
 
 from gpubake.kernels import quads, triples
 from gpubake.kernels.dsl import lower
 from gpubake.kernels.quad_code import register_quads
 
-# numba-cuda also reads the registry behind `extending.lower_builtin`, and would take these lowerings for its own.
-_cpu_only = Registry("gpubake's quads")
-register_quads(extending, _cpu_only.lower, ("nnan", "nsz"))  # with these, `least` and `greatest` are one instruction
-cpu_target.target_context.refresh()  # first, since Numba puts intrinsics in the first registry that a target has
-cpu_target.target_context.install_registry(_cpu_only)
+
+def _choose(sign: str, builder: Any, a: Any, b: Any) -> Any:
+    flags = "nnan", "nsz"  # with these, `least` and `greatest` are one instruction each
+    return builder.select(builder.fcmp_ordered(sign, a, b, flags=flags), a, b, flags=flags)
+
+
+register_quads(extending, _choose)
 
 _TRIPLES: dict[Any, Any] = {
     triples.triple: lambda x, y, z: quads.quad(x, y, z, np.float32(0)),

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from gpubake.bakers.image.facts import MeshSettings
-from gpubake.devices import check_device, choose_device, default_threads
+from gpubake.devices import check_device, default_threads, run_on_device
 from gpubake.errors import BakeError, ConfigError, within
 from gpubake.pipeline.request import BakeFailed, Request, Result
 from gpubake.project.model import PathLike, Project, load_project
@@ -196,7 +197,7 @@ def mesh_sprite(
         raise ValueError(f"the picture {error}") from None
     check_device(device)
     mesher = Mesher(MeshSettings(int(alpha_threshold), int(max_triangles), area_savings_weight))
-    return apply_fit(Frame(pixels), *mesher.fit([pixels], choose_device(device, 0)))
+    return apply_fit(Frame(pixels), *run_on_device(device, "bakers", partial(mesher.fit, [pixels])))
 
 
 def read_sprite(source: PathLike | bytes) -> "Sprite":

@@ -1,25 +1,37 @@
-"""Chooses where kernels run."""
+"""Chooses where kernels run, and keeps a GPU that fails from failing more than it must."""
 
 import logging
 import os
-from functools import cache
+from collections.abc import Callable
 from importlib.util import find_spec
+from threading import RLock
+from typing import TYPE_CHECKING, TypeVar
 
-from gpubake.errors import ConfigError
+from gpubake.errors import ConfigError, DeviceError, DeviceUnavailable, DeviceUntested
 from gpubake.kernels.device import Device
 
-GPU_WORTHWHILE = 128 << 20
-"""Source bytes a thread from which `auto` tries the GPU: some 3 s of meshing, more than CUDA should need to start."""
+if TYPE_CHECKING:
+    from gpubake.kernels.cuda.connection import Server
+    from gpubake.kernels.cuda.gpu import Gpu
 
-BYTES_A_SECOND = GPU_WORTHWHILE // 3
-"""For other work to be weighed by."""
+GPU_WORTHWHILE = 0.2
+"""Seconds that the kernels would take on the CPU, from which `auto` takes the GPU. docs/benchmarks.md has its basis."""
 
+_WORTH_A_HINT = 3.0  # such seconds from which `auto` says that a machine lacks the driver or the compiler
+
+SUBJECTS = ("bakers", "mesh maps")
+"""The kinds of work, each with a self-test of its own."""
+
+_T = TypeVar("_T")
 _log = logging.getLogger("gpubake")
+_announced: dict[str, object] = {}
 
 
-@cache
 def _say_compiling(target: str) -> None:
-    _log.info("Compiling the kernels for %s. This takes up to half a minute, and only the first time.", target)
+    """Once for each target, though several threads may come here together."""
+    token = object()
+    if _announced.setdefault(target, token) is token:
+        _log.info("Compiling the kernels for %s. This takes up to half a minute, and only the first time.", target)
 
 
 def usable_cores() -> int:
@@ -36,53 +48,189 @@ def open_cpu() -> Device:
     return Cpu(lambda: _say_compiling("the CPU"))
 
 
+def _is_simulated() -> bool:
+    return os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+
+
 def _find_cuda() -> None:
-    """Raise `ConfigError` if the driver or the packages are missing. Imports none of them."""
+    """Raise `DeviceUnavailable` if the driver or the compiler is missing. It starts neither."""
     import ctypes
 
-    if os.environ.get("NUMBA_ENABLE_CUDASIM") != "1":
-        driver = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
+    from gpubake.kernels.cuda.driver import LIBRARY
+
+    if not _is_simulated():
         try:
-            ctypes.CDLL(driver)  # asked first, as importing the CUDA packages takes a second and 50 MB
+            ctypes.CDLL(LIBRARY)
         except OSError:
-            raise ConfigError(f"no NVIDIA driver is installed ({driver} cannot be loaded)") from None
+            raise DeviceUnavailable(f"no NVIDIA driver is installed ({LIBRARY} cannot be loaded)") from None
     if find_spec("numba_cuda") is None:
-        raise ConfigError("numba-cuda is not installed; install gpubake with its cuda extra")
+        raise DeviceUnavailable("numba-cuda is not installed; install gpubake with its cuda extra")
 
 
-@cache
-def open_cuda(*subjects: str) -> Device:
-    """The GPU, once it has passed `quick_test` for these. Raises `ConfigError` with the reason."""
-    _find_cuda()
+class _Cuda:
+    """This process's use of the GPU, from one bake to the next."""
+
+    def __init__(self) -> None:
+        self.has_failed = False  # so `auto` has said why, and does not try again
+        self._server: Server | None = None
+        self._gpu: Gpu | None = None
+        self._passed: set[str] = set()  # the subjects for which the open card is known to be sound
+        self._lock = RLock()
+
+    def start(self) -> "Server":
+        """Begin to open the card, unless it is open. This returns at once."""
+        with self._lock:
+            if self._server is None or self._server.has_ended():
+                from gpubake.kernels.cuda.connection import Server
+
+                _find_cuda()
+                self.stop()
+                self._server = Server()
+            return self._server
+
+    def stop(self) -> None:
+        """Kill the server, whose card may hang. The next use starts another."""
+        with self._lock:
+            if self._server:
+                self._server.kill()
+            self._server = self._gpu = None
+            self._passed.clear()
+
+    def untested(self) -> "Gpu":
+        """The GPU, whose card may still be opening."""
+        server = self.start()
+        from gpubake.kernels.cuda.gpu import Gpu
+
+        self._gpu = self._gpu or Gpu(server, open_cpu(), lambda: _say_compiling("CUDA"))
+        return self._gpu
+
+    def tested(self, subject: str, afresh: bool = False) -> Device:
+        """The GPU, once it is open and has passed the self-test, now or in an earlier run. Raises `DeviceError`."""
+        with self._lock:
+            if _is_simulated():
+                return self._simulator(subject)
+            gpu = self.untested()
+            if afresh or subject not in self._passed:
+                try:
+                    _require_pass(gpu, subject, afresh)
+                except DeviceError:
+                    self.stop()
+                    raise
+                self._passed.add(subject)
+            return gpu
+
+    def presumed(self, subject: str) -> Device:
+        """As `tested`, but without waiting if some card has passed before. Using another raises `DeviceUntested`."""
+        with self._lock:
+            if _is_simulated() or subject in self._passed:
+                return self.tested(subject)
+            gpu = self.untested()
+            from gpubake.kernels.cuda.verdicts import PASSED, read_verdicts
+
+            sound = [card for card, verdict in read_verdicts(subject).items() if verdict == PASSED]
+            return gpu.only_if(sound) if sound else self.tested(subject)
+
+    def _simulator(self, subject: str) -> Device:
+        _find_cuda()
+        from gpubake.kernels.cuda.simulator import Simulator
+        from gpubake.selftest.quick import quick_test
+
+        simulator = Simulator(open_cpu())
+        if subject not in self._passed:
+            quick_test(simulator, open_cpu(), subject)
+            self._passed.add(subject)
+        return simulator
+
+
+def _require_pass(gpu: "Gpu", subject: str, afresh: bool) -> None:
+    from gpubake.kernels.cuda.verdicts import PASSED, read_verdicts, write_verdict
+
+    card = gpu.identity
+    verdict = None if afresh else read_verdicts(subject).get(card)
+    if verdict == PASSED:
+        return
+    if verdict is not None:
+        raise DeviceError(f"{card.name} failed its self-test before: {verdict}; `gpubake devices` tests it again")
+    from gpubake.selftest.quick import quick_test
+
     try:
-        from gpubake.kernels.cuda import open_gpu
-    except ImportError as error:
-        raise ConfigError(f"numba-cuda cannot be imported ({error}); install gpubake with its cuda extra") from None
-    gpu = open_gpu(lambda: _say_compiling("CUDA"))
-    from gpubake.selftest import quick_test
+        quick_test(gpu, open_cpu(), subject, usable_cores())
+    except DeviceUnavailable:
+        raise
+    except DeviceError as error:
+        write_verdict(subject, card, str(error))
+        raise DeviceError(f"{card.name} failed its self-test: {error}") from None
+    write_verdict(subject, card, PASSED)
 
-    quick_test(gpu, open_cpu(), subjects)
-    return gpu
+
+_cuda = _Cuda()
+
+
+def open_cuda(*subjects: str, afresh: bool = False) -> Device:
+    """The GPU, once it has passed the self-test for these SUBJECTS, or for all. Raises `DeviceError` with the reason.
+
+    With `afresh`, it is tested even if its verdict is remembered.
+    """
+    return [_cuda.tested(subject, afresh) for subject in subjects or SUBJECTS][-1]
+
+
+def describe_card() -> dict[str, object]:
+    """The card and its driver, whether or not they pass the self-test. Raises `DeviceError` if it cannot be opened."""
+    if _is_simulated():
+        return {"name": "the CUDA simulator"}
+    fields = _cuda.untested().identity._asdict()
+    del fields["uuid"]
+    return fields
 
 
 def check_device(name: str) -> None:
-    """Refuse at once what `choose_device` is sure to refuse, so that a bake with nothing to do need not open a GPU."""
+    """Refuse at once what `run_on_device` is sure to refuse, so that a bake with nothing to do need not open a GPU."""
     if name not in ("auto", "cpu", "cuda"):
         raise ConfigError(f"unknown device {name!r}; the devices are auto, cpu and cuda")
     if name == "cuda":
         try:
             _find_cuda()
-        except ConfigError as error:
-            raise ConfigError(f"CUDA cannot be used: {error}") from None
+        except DeviceError as error:
+            raise DeviceError(f"CUDA cannot be used: {error}") from None
 
 
-def choose_device(name: str, bytes_a_thread: int, subject: str = "bakers") -> Device:
-    """`cuda` gives the GPU or an error. `auto` takes it only for enough work, and says so if it cannot."""
-    if name == "cuda" or (name == "auto" and bytes_a_thread >= GPU_WORTHWHILE):
+def _wants_gpu(name: str, cpu_seconds: float) -> bool:
+    if name != "auto":
+        return name == "cuda"
+    if cpu_seconds < GPU_WORTHWHILE or _cuda.has_failed:
+        return False
+    try:
+        _find_cuda()
+    except DeviceError:  # as on most machines, so it is not worth a line in every bake
+        return cpu_seconds >= _WORTH_A_HINT
+    return True
+
+
+def start_early(name: str, cpu_seconds: float) -> None:
+    """If `run_on_device` is going to take the GPU, have the card opened while the caller reads its sources."""
+    if _wants_gpu(name, cpu_seconds) and not _is_simulated():
         try:
-            return open_cuda(subject)
-        except ConfigError as error:
+            _cuda.start()
+        except DeviceError:
+            return  # `run_on_device` meets it again, and says so
+
+
+def run_on_device(name: str, subject: str, work: Callable[[Device], _T], cpu_seconds: float = 0) -> _T:
+    """Call `work` with the device that `name` asks for. `cpu_seconds` is what its kernels would take on the CPU.
+
+    If the GPU cannot be used, or fails in the middle, `cuda` raises `DeviceError`, and `auto` says so and takes the
+    CPU. So `work` may be called again after it has raised `DeviceError`.
+    """
+    if _wants_gpu(name, cpu_seconds):
+        try:
+            try:
+                return work(_cuda.presumed(subject))
+            except DeviceUntested:
+                return work(_cuda.tested(subject))
+        except DeviceError as error:
+            _cuda.stop()
             if name == "cuda":
-                raise ConfigError(f"CUDA cannot be used: {error}") from None
+                raise DeviceError(f"CUDA cannot be used: {error}") from None
+            _cuda.has_failed = True
             _log.info("Using the CPU, as CUDA cannot be used: %s", error)
-    return open_cpu()
+    return work(open_cpu())

@@ -9,6 +9,18 @@ class ConfigError(Exception):
     """The command line, the project's configuration or the device is wrong. Exit code 2."""
 
 
+class DeviceError(ConfigError):
+    """A GPU failed, or gave no answer."""
+
+
+class DeviceUnavailable(DeviceError):
+    """A GPU cannot be had just now, which says nothing about whether it computes rightly."""
+
+
+class DeviceUntested(DeviceError):
+    """The card that was opened is not one that has passed the self-test."""
+
+
 class Cancelled(Exception):
     """The caller's `cancel` event was set. What was finished is kept."""
 

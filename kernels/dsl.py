@@ -1,12 +1,13 @@
 """The primitives that kernel bodies are written with. Imports Numba only when there is something to compile.
 
-A body is `body(item, team, args)`. The lanes of a team work on one item together: a CUDA block, or one lane on the
+A body is `body(item, team, args)`. The lanes of a team work on one item together: a warp on CUDA, or one lane on the
 CPU. Every lane must reach every barrier, so a function that takes a team is called by all of its lanes with the same
 arguments. The Python bodies of the primitives are what the CUDA simulator runs.
 """
 
 import math
 import threading
+import time
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -22,7 +23,10 @@ _Memory = TypeVar("_Memory")
 NEVER = 1 << 62
 """The cost of what cannot be done."""
 
-_unregistered: list[Callable[..., Any]] = []
+PRIVATE_WORDS = 128
+"""How many words `private_words` gives."""
+
+_unregistered: list[Callable[[], None]] = []  # each tells Numba of one function
 
 
 class Ints(Protocol):
@@ -39,21 +43,39 @@ Floats = Any
 class Team(NamedTuple):
     lane: int
     lanes: int
-    board: Ints  # one cell a lane, for `share` and `total`
+    board: Ints  # one cell a lane, through which the simulator's lanes exchange values
     scratch: Any  # this team's own; nothing in it outlives an item
+    deadline: int = NEVER  # by the `clock`, for `is_overdue`
 
 
 def device(function: F) -> F:
     """Let kernels call `function`. It stays a plain Python function."""
-    _unregistered.append(function)
+
+    def tell_numba() -> None:
+        from numba.extending import register_jitable
+
+        register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)
+
+    _unregistered.append(tell_numba)
     return function
 
 
-def lower(primitive: Callable[..., Any], target: str, implementation: Callable[..., Any]) -> None:
-    """Say what a primitive compiles to on `target`: "cpu", "cuda" or "generic"."""
+def lower(primitive: Callable[..., Any], target: str, implementation: Callable[..., Any], **options: Any) -> None:
+    """Say what a primitive compiles to on `target`: "cpu", "cuda" or "generic". `options` are Numba's `overload`'s."""
     from numba.extending import overload
 
-    overload(primitive, target=target, strict=False)(lambda *_: implementation)
+    overload(primitive, target=target, strict=False, **options)(lambda *_: implementation)
+
+
+def by_target(cpu: Callable[..., Any], cuda: Callable[..., Any]) -> Callable[..., Any]:
+    """A device function that is one of two others. Both must give the same results; they differ only in speed."""
+
+    def chosen(*arguments: Any) -> Any:
+        return cuda(*arguments)
+
+    _unregistered.append(partial(lower, chosen, "cpu", lambda *arguments: cpu(*arguments)))
+    _unregistered.append(partial(lower, chosen, "cuda", lambda *arguments: cuda(*arguments)))
+    return chosen
 
 
 def tail(memory: _Memory, start: int) -> _Memory:
@@ -73,6 +95,35 @@ def as_floats(memory: Any) -> Floats:
 def as_ints(memory: Any) -> Ints:
     """The same for 32-bit integers."""
     return memoryview(memory).cast("B").cast("i")
+
+
+def private_words() -> Ints:
+    """PRIVATE_WORDS integers of 64 bits that are this lane's own until the calling function returns.
+
+    A GPU interleaves them with those of the other lanes, so that a warp reads one cache line and not 32.
+    """
+    return memoryview(bytearray(8 * PRIVATE_WORDS)).cast("q")
+
+
+def narrow(value: int) -> int:
+    """`value`, with the promise that it fits in 32 bits for any item that a GPU is given.
+
+    Numba widens all integers to 64 bits, which take a GPU two to four instructions where 32 take one. The promise
+    lets the compiler narrow the whole expression. The CPU ignores it, and so takes items of any size.
+    """
+    assert -(1 << 31) <= value < 1 << 31
+    return value
+
+
+def quotient(dividend: int, divisor: int) -> int:
+    """Of two numbers that are not negative, which spares the steps that `//` takes for signs."""
+    assert dividend >= 0 and divisor > 0
+    return dividend // divisor
+
+
+def clock() -> int:
+    """Nanoseconds since some moment, above 0. Compiled for the CPU it stands still at 0."""
+    return time.perf_counter_ns()
 
 
 def prefetch(memory: Any) -> None:
@@ -103,10 +154,25 @@ def barrier() -> None:
     getattr(threading.current_thread(), "syncthreads", lambda: None)()
 
 
+def from_lane(team: Team, value: int, lane: int) -> int:
+    """The `value` that another lane of the team has given. It is also a barrier."""
+    team.board[team.lane] = value
+    barrier()
+    theirs = team.board[lane]
+    barrier()
+    return theirs
+
+
+def vote(team: Team, flag: bool) -> int:
+    """A word with a bit for each lane of the team, which is set if that lane's `flag` is."""
+    return total(team, int(flag) << team.lane)
+
+
 @cache
 def _lower_primitives() -> None:
     from llvmlite import ir
     from numba import types
+    from numba.core import cgutils
     from numba.extending import intrinsic
 
     def pointer_into(_: Any, memory: Any, start: Any) -> Any:
@@ -138,7 +204,20 @@ def _lower_primitives() -> None:
     def square_root(builder: Any, value: Any) -> Any:
         return builder.call(builder.module.declare_intrinsic("llvm.sqrt", [ir.FloatType()]), [value])
 
+    def on_the_stack(_: Any) -> Any:
+        def emit(_: Any, builder: Any, __: Any, ___: Any) -> Any:
+            return cgutils.alloca_once(builder, ir.IntType(64), size=PRIVATE_WORDS)
+
+        return types.CPointer(types.int64)(), emit
+
+    def unsigned_division(_: Any, dividend: Any, divisor: Any) -> Any:
+        return types.int64(types.int64, types.int64), lambda _, builder, __, values: builder.udiv(*values)
+
+    allocate = intrinsic(on_the_stack)
+    divide = intrinsic(unsigned_division)
+    lower(quotient, "generic", lambda dividend, divisor: divide(dividend, divisor))
     pointer = intrinsic(pointer_into)
+    lower(private_words, "generic", lambda: allocate(), inline="always")  # so that it is the caller's stack
     lower(tail, "generic", lambda memory, start: pointer(memory, start))
     for view, kind, element in ((as_floats, types.float32, ir.FloatType()), (as_ints, types.int32, ir.IntType(32))):
         recast = partial(lambda to, builder, memory: builder.bitcast(memory, to.as_pointer()), element)
@@ -150,38 +229,62 @@ def _lower_primitives() -> None:
     lower(root, "cpu", instruction(types.float32, square_root))  # Numba's own would need the C library
     lower(prefetch, "cpu", instruction(types.int32, fetch))
     lower(barrier, "cpu", lambda: None)
+    lower(from_lane, "cpu", lambda team, value, lane: value + 0)
+    lower(vote, "cpu", lambda team, flag: int(flag))
+    lower(narrow, "cpu", lambda value: value + 0)
+    lower(clock, "cpu", lambda: 0)
 
 
 def register() -> None:
     """Tell Numba of the primitives, and of every `@device` function so far. A launcher calls it before it compiles."""
-    from numba.extending import register_jitable
-
     _lower_primitives()
     while _unregistered:
-        register_jitable(error_model="numpy", no_cfunc_wrapper=True)(_unregistered.pop())
+        _unregistered.pop()()
+
+
+def numba_type(field: Any) -> Any:
+    """The type that compiled code gives a launch's arguments, in which each array is a bare pointer."""
+    from numba import typeof, types
+
+    if isinstance(field, tuple):
+        return types.BaseTuple.from_types([*map(numba_type, field)], type(field))
+    kind = typeof(field)
+    return types.CPointer(kind.dtype) if isinstance(kind, types.Array) else kind
 
 
 @device
 def share(team: Team, value: int) -> int:
     """Give every lane the first lane's `value`, and all that it wrote before."""
-    if team.lane == 0:
-        team.board[0] = value
-    barrier()
-    shared = team.board[0]
-    barrier()
-    return shared
+    return from_lane(team, value, 0)
 
 
 @device
 def total(team: Team, value: int) -> int:
     """Give every lane the sum of all lanes' values."""
-    team.board[team.lane] = value
-    barrier()
-    result = 0
-    for lane in range(team.lanes):
-        result += team.board[lane]
-    barrier()
+    result = value + 0
+    distance = 1
+    while distance < team.lanes:
+        result += from_lane(team, result, team.lane ^ distance)
+        distance *= 2
     return result
+
+
+@device
+def running_total(team: Team, value: int) -> tuple[int, int]:
+    """The sum of the values of the lanes before this one, and that of all. They are small, and not negative."""
+    inclusive = narrow(value)
+    distance = 1
+    while distance < team.lanes:
+        earlier = from_lane(team, inclusive, max(team.lane - distance, 0))
+        inclusive = narrow(inclusive + (earlier if team.lane >= distance else 0))
+        distance *= 2
+    return inclusive - value, from_lane(team, inclusive, team.lanes - 1)
+
+
+@device
+def is_overdue(team: Team) -> bool:
+    """Whether the item has had its time on a GPU, and should be left to the CPU. All lanes get the same answer."""
+    return share(team, int(clock() > team.deadline)) != 0
 
 
 @cache

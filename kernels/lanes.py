@@ -6,15 +6,13 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from gpubake.kernels.device import Body, Device
+from gpubake.kernels.device import Body, Device, Scratch
 from gpubake.kernels.dsl import Ints, Team, device, tail
 
 _Held = TypeVar("_Held", bound=tuple[Any, ...])
 
 GROUP = 32
 """Elements in an item: one for each lane of a warp."""
-
-_GPU_GRAINS = 512  # in a launch; more, and a slow card would near the 2 s after which Windows resets it
 
 
 class _Work(NamedTuple):
@@ -33,7 +31,8 @@ def per_lane(task: Callable[[int, Ints, Any], None]) -> Body:
         for element in range(first + team.lane, min(first + GROUP, work.end), team.lanes):
             task(element, own, work.args)
 
-    body.__name__ = body.__qualname__ = task.__name__
+    body.__name__ = body.__qualname__ = task.__name__  # so that it can be pickled, for CUDA's compiler
+    body.__module__ = task.__module__
     return device(body)
 
 
@@ -41,7 +40,6 @@ class Runner(NamedTuple):
     """Runs `per_lane` kernels on a device that is reserved."""
 
     device: Device
-    memory: int  # as `reserve` gave it
     pool: Executor
     check_cancel: Callable[[], None] = lambda: None
 
@@ -58,12 +56,10 @@ class Runner(NamedTuple):
 
         return type(held)(*map(move, held))
 
-    def _launch(self, body: Body, work: _Work) -> None:
+    def _launch(self, body: Body, work: _Work, done: Callable[[int], None] | None = None) -> None:
         self.check_cancel()
-        items, words = -((work.first - work.end) // GROUP), work.words * self.device.lanes
-        teams = max(min(items, self.device.teams, self.memory // 4 // (8 * words)), 1)
-        self.device.launch(body, items, self.device.empty(teams * words, np.int64), teams, work)
-        self.device.wait()
+        items = -((work.first - work.end) // GROUP)
+        self.device.launch(body, items, Scratch(np.int64, work.words * self.device.lanes), work, done)
 
     def run(
         self,
@@ -75,10 +71,18 @@ class Runner(NamedTuple):
         done: Callable[[int], None] = lambda _: None,
     ) -> None:
         """`grain` elements should take a core some 10 ms. `done` is told, on this thread, how many are finished."""
-        is_cpu = self.device.lanes == 1
-        step = max(grain, 1) if is_cpu else -(-max(grain * _GPU_GRAINS, 1) // GROUP) * GROUP
-        shares = [_Work(first, min(first + step, count), words + words % 2, args) for first in range(0, count, step)]
-        futures = [self.pool.submit(self._launch, body, work) for work in shares] if is_cpu and shares[1:] else []
+        words += words % 2
+        if self.device.host:  # a GPU divides the work among launches by itself
+
+            def after_launch(items: int) -> None:
+                done(min(items * GROUP, count))
+                self.check_cancel()
+
+            self._launch(body, _Work(0, count, words, args), after_launch)
+            return
+        step = max(grain, 1)
+        shares = [_Work(first, min(first + step, count), words, args) for first in range(0, count, step)]
+        futures = [self.pool.submit(self._launch, body, work) for work in shares] if shares[1:] else []
         try:
             for at, work in enumerate(shares):
                 futures[at].result() if futures else self._launch(body, work)

@@ -20,6 +20,10 @@ _Form = tuple[tuple[Any, ...], Any, Callable[..., Any]]
 """Parameters, result, and what emits the code from an LLVM builder and the arguments."""
 
 
+Choose = Callable[[str, Any, Any, Any], Any]
+"""Emits `least` for "<" and `greatest` for ">", from an LLVM builder and two vectors. Each target has its own way."""
+
+
 def _gather(builder: Any, *floats: Any) -> Any:
     vector = ir.Constant(_FLOATS, None)
     for at, value in enumerate(floats):
@@ -62,9 +66,8 @@ def _compare(sign: str, builder: Any, a: Any, b: Any) -> Any:
     return builder.sext(builder.fcmp_ordered(sign, a, _spread(builder, b)), _INTS)
 
 
-def _choose(sign: str, flags: tuple[str, ...], builder: Any, a: Any, b: Any) -> Any:
-    b = _spread(builder, b)
-    return builder.select(builder.fcmp_ordered(sign, a, b, flags=flags), a, b, flags=flags)
+def _choose(choose: Choose, sign: str, builder: Any, a: Any, b: Any) -> Any:
+    return choose(sign, builder, a, _spread(builder, b))
 
 
 def _holds(builder: Any, truths: Any) -> Any:
@@ -79,7 +82,7 @@ def _bits(builder: Any, truths: Any) -> Any:
     return builder.zext(builder.bitcast(_holds(builder, truths), ir.IntType(4)), ir.IntType(64))
 
 
-def _forms(flags: tuple[str, ...]) -> Iterator[tuple[Any, list[_Form]]]:
+def _forms(choose: Choose) -> Iterator[tuple[Any, list[_Form]]]:
     index, single = types.int64, types.float32
     floats, ints, either = types.CPointer(single), types.CPointer(types.int32), (_QUAD, single)
     for name, code in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")):
@@ -87,7 +90,7 @@ def _forms(flags: tuple[str, ...]) -> Iterator[tuple[Any, list[_Form]]]:
     for name, sign in (("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">=")):
         yield getattr(operator, name), [((_QUAD, b), _TRUTHS, partial(_compare, sign)) for b in either]
     for primitive, sign in ((quads.least, "<"), (quads.greatest, ">")):
-        yield primitive, [((_QUAD, b), _QUAD, partial(_choose, sign, flags)) for b in either]
+        yield primitive, [((_QUAD, b), _QUAD, partial(_choose, choose, sign)) for b in either]
     yield quads.where, [((_TRUTHS, _QUAD, b), _QUAD, _where) for b in either]
     yield abs, [((_QUAD,), _QUAD, _absolute)]
     yield operator.and_, [((_TRUTHS, _TRUTHS), _TRUTHS, ir.IRBuilder.and_)]
@@ -106,7 +109,7 @@ def _generate(emit: Callable[..., Any], context: Any, builder: Any, signature: A
     return context.get_dummy_value() if signature.return_type is types.none else made
 
 
-def _define(extending: Any, lower: Callable[..., Any], primitive: Any, forms: list[_Form]) -> None:
+def _define(extending: Any, primitive: Any, forms: list[_Form]) -> None:
     results = {parameters: result for parameters, result, _ in forms}
 
     def typer(a: Any, b: Any = None, c: Any = None, d: Any = None) -> Any:
@@ -114,16 +117,12 @@ def _define(extending: Any, lower: Callable[..., Any], primitive: Any, forms: li
 
     extending.type_callable(primitive)(lambda _: typer)
     for parameters, _, emit in forms:
-        lower(primitive, *parameters)(partial(_generate, emit))
+        extending.lower_builtin(primitive, *parameters)(partial(_generate, emit))
 
 
-def register_quads(extending: Any, lower: Callable[..., Any], flags: tuple[str, ...] = ()) -> None:
-    """Teach one of Numba's targets the quads.
-
-    `extending` is the target's module of that name. `lower` adds a lowering to a registry that no other target reads.
-    `flags` are LLVM's, for `least` and `greatest`.
-    """
+def register_quads(extending: Any, choose: Choose) -> None:
+    """`extending` is the target's module of that name."""
     model = extending.models.PrimitiveModel
     extending.register_model(_Vector)(lambda manager, kind: model(manager, kind, _FLOATS if kind == _QUAD else _INTS))
-    for primitive, forms in _forms(flags):
-        _define(extending, lower, primitive, forms)
+    for primitive, forms in _forms(choose):
+        _define(extending, primitive, forms)

@@ -1,4 +1,4 @@
-"""All that can be proved about CUDA without a GPU, and the real check where there is one."""
+"""All that can be proved about the kernels without a GPU, and the real check where there is one."""
 
 import json
 import os
@@ -8,23 +8,23 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from gpubake import devices
 from gpubake.cli import main
-from gpubake.cpu_fallback.launcher import Cpu
-from gpubake.errors import ConfigError
+from gpubake.errors import DeviceError
+from gpubake.kernels.cuda.cubins import Recipe, compile_kernel
 from gpubake.kernels.sprite.batch import STAGES
-from gpubake.selftest import quick_test
 from gpubake.selftest.sprites import sample_frames
-from tests import fbx, models, surfaces
-from tests.files import DOT, PACK, png, read_tree, rgba, write_tree
+from tests import cuda_compile, fbx, models, surfaces
+from tests.files import png, read_tree, rgba, write_tree
 from tests.game import pack
 from tests.shapes import AWKWARD, SLIVER, dots, ring
 
 ROOT = Path(__file__).parents[1]
-MAP_KERNELS = ["complete_normals", "measure_curvature", "make_tangents", "average_normals"]
-MAP_KERNELS += ["cover_row", "measure_texel", "pad_texel"]
+FLOAT_KERNELS = ["bound_samples", "cover_row", "measure_texel", "pad_texel"]
+OLDEST_CUDA = os.environ.get("GPUBAKE_TEST_CUDA_13_0_PYTHON")  # a Python whose environment has that CUDA's compilers
 needs_compiler = pytest.mark.skipif(
     find_spec("numba_cuda") is None and not os.environ.get("CI"), reason="numba-cuda is not installed"
 )
@@ -38,31 +38,53 @@ INEXACT = re.compile(
 )
 
 
-def python(*arguments, **environment):
+BLOCK_BARRIER = re.compile(r"\bbar(?:rier)?(?:\.cta)?\.(?:sync|red|arrive)")
+
+
+def python(*arguments, program=sys.executable, **environment):
     environment = {**os.environ, "PYTHONPATH": str(ROOT), **environment}
-    run = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
+    run = subprocess.run([program, *arguments], env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     return run.stdout
 
 
-@needs_compiler
-@pytest.mark.parametrize("capability", ["7.5", "9.0"])
-def test_every_kernel_compiles_to_a_cubin_with_exact_floats(capability, tmp_path):
-    compiled = json.loads(python("-m", "tests.cuda_compile", *capability.split("."), NUMBA_CACHE_DIR=str(tmp_path)))
-    assert INEXACT.search(compiled.pop("approximate_control")["ptx"])
-    assert list(compiled) == [*(stage.__name__ for stage in STAGES), "bound_samples", *MAP_KERNELS]
+def check_compiled(compiled):
+    control = compiled.pop("control")["ptx"]
+    assert INEXACT.search(control) and BLOCK_BARRIER.search(control)
+    assert list(compiled) == [*(stage.__name__ for stage in STAGES), *FLOAT_KERNELS]
     for kernel in compiled.values():
         assert kernel["cubin"] == b"\x7fELF".hex()
-        assert kernel["announced"]
-        assert not kernel["lto"]
-        assert not kernel["has_cpu_flags"]
-        assert INEXACT.findall(kernel["ptx"]) == []
+        # The quads' `least` and `greatest` are never given NaN, and the sign of their zeros does not matter.
+        assert INEXACT.findall(re.sub(r".*// of quads", "", kernel["ptx"])) == []
         assert "bar.warp.sync" in kernel["ptx"]
-        assert not re.search(r"\bbar(rier)?(\.cta)?\.sync", kernel["ptx"])
+        assert BLOCK_BARRIER.findall(kernel["ptx"]) == []
     assert "mul.rn.f64" in compiled["select_frame"]["ptx"]
-    for name in ("bound_samples", *MAP_KERNELS):
+    for name in FLOAT_KERNELS:
         assert "div.rn.f32" in compiled[name]["ptx"]
         assert not re.findall(r"(?:add|sub|mul|div|sqrt|setp)[\w.]*\.f64", compiled[name]["ptx"]), name
+
+
+@needs_compiler
+def test_every_kernel_compiles_from_empty_caches_to_a_cubin_with_exact_floats(tmp_path):
+    by_capability = json.loads(python("-m", "tests.cuda_compile", "7.5", "9.0", NUMBA_CACHE_DIR=str(tmp_path)))
+    assert list(by_capability) == ["7.5", "9.0"]
+    for capability, compiled in by_capability.items():
+        assert f".target sm_{capability.replace('.', '')}" in compiled["mask_frame"]["ptx"]
+        check_compiled(compiled)
+
+
+@pytest.mark.skipif(not OLDEST_CUDA, reason="GPUBAKE_TEST_CUDA_13_0_PYTHON is not set")
+def test_the_same_with_cuda_13_0(tmp_path):
+    said = python("-m", "tests.cuda_compile", "9.0", program=OLDEST_CUDA, NUMBA_CACHE_DIR=str(tmp_path))
+    compiled = json.loads(said)["9.0"]
+    assert "release 13.0," in compiled["measure_texel"]["ptx"]
+    check_compiled(compiled)
+
+
+@needs_compiler
+def test_a_kernel_that_does_not_compile_is_named():
+    with pytest.raises(DeviceError, match=r"the kernel untypable cannot be compiled: .*\S"):
+        compile_kernel(Recipe(cuda_compile.untypable, np.int64, (1,), (9, 0)))
 
 
 @needs_compiler
@@ -121,76 +143,27 @@ def test_gpu_check_compares_and_times():
     assert "on the CUDA simulator" in said
 
 
+@needs_compiler
+def test_frames_that_the_simulator_abandons_midway_get_the_cpu_bytes():
+    code = """
+from gpubake.bakers.image.facts import MeshSettings
+from gpubake.cpu_fallback.launcher import Cpu
+from gpubake.kernels.cuda.simulator import Simulator
+from gpubake.selftest.sprites import count_differences, sample_frames
+from tests.test_stages import Counting
+
+for Simulator.item_seconds in (0, 0.02):
+    host = Counting()
+    print(count_differences(sample_frames(3, 24), MeshSettings(weight=100), Simulator(host), Cpu()), host.frames)
+"""
+    at_once, midway = python("-c", code, NUMBA_ENABLE_CUDASIM="1").splitlines()
+    assert at_once == "0 3"
+    assert midway.startswith("0 ")
+
+
 def test_real_gpu_gives_the_cpu_bytes():
     try:
-        devices.open_cuda.__wrapped__()
-    except ConfigError as error:
-        assert "self-test" not in str(error)
+        devices.describe_card()
+    except DeviceError as error:
         pytest.skip(str(error))
     assert main(["devices", "--check", "--frames", "4000"]) == 0
-
-
-class Wrong(Cpu):
-    name = "a faulty GPU"
-
-    def upload(self, array):
-        return array[::-1].copy() if array.dtype == "uint8" else array
-
-
-class Imprecise(Wrong):
-    def upload(self, array):
-        return array * array.dtype.type(1.000001) if array.dtype == "float32" else array
-
-
-@pytest.mark.parametrize("faulty", [Wrong, Imprecise])
-def test_self_test_refuses_a_device_that_differs(faulty):
-    quick_test(Cpu(), Cpu())
-    with pytest.raises(ConfigError, match="a faulty GPU failed its self-test"):
-        quick_test(faulty(), Cpu())
-
-
-def test_self_test_covers_mesh_maps():
-    with pytest.raises(ConfigError, match="results differ"):
-        quick_test(Imprecise(), Cpu(), ["mesh maps"])
-
-
-@pytest.mark.parametrize("faulty", [Wrong, Imprecise])
-def test_gpu_check_fails_on_a_device_that_differs(faulty, monkeypatch, capsys):
-    monkeypatch.setattr(devices, "open_cuda", lambda *_: faulty())
-    assert main(["devices", "--check", "--frames", "8"]) == 1
-    assert "DIFFER" in capsys.readouterr().out
-
-
-@pytest.fixture
-def no_gpu(monkeypatch):
-    def refuse():
-        raise ConfigError("the reason")
-
-    monkeypatch.setattr(devices, "_find_cuda", refuse)
-
-
-def test_cuda_never_falls_back(no_gpu, bake):
-    result = bake({"Art/a.png": DOT}, "--device", "cuda")
-    assert (result.code, result.tree) == (2, {})
-    assert "the reason" in result.err
-
-
-def test_devices_says_why_not(no_gpu, capsys):
-    assert main(["devices"]) == 0
-    assert "cuda: not usable: the reason" in capsys.readouterr().out
-
-
-def test_auto_takes_a_working_gpu_only_for_enough_meshing(bake, monkeypatch):
-    monkeypatch.setattr(devices, "open_cuda", lambda *_: Wrong())
-    files, meshes = {"Art/a.png": DOT}, "SpriteMesh.Enabled = True\n" + PACK
-    assert "on CPU" in bake(files, config=meshes).out
-    monkeypatch.setattr(devices, "GPU_WORTHWHILE", 1)
-    assert "on CPU" in bake(files).out
-    assert "on a faulty GPU" in bake(files, config=meshes).out
-
-
-def test_auto_says_why_it_stays_on_the_cpu(no_gpu, bake, monkeypatch):
-    monkeypatch.setattr(devices, "GPU_WORTHWHILE", 1)
-    result = bake({"Art/a.png": DOT}, "--set", "SpriteMesh.Enabled=1")
-    assert result.code == 0
-    assert "the reason" in result.err

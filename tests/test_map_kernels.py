@@ -1,7 +1,6 @@
 """The mesh-map kernels against plain searches of every triangle, and in awkward conditions."""
 
 import io
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -188,6 +187,17 @@ def test_components_are_those_of_a_plain_search():
     assert (components(300, ones, others) == labels).all()
 
 
+class Hidden:
+    """An array that only `Apart` can read."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __getitem__(self, part):
+        assert isinstance(part, slice)
+        return Hidden(self.array[part])
+
+
 class Apart(Cpu):
     """As on a GPU, the host cannot touch its arrays, which start as rubbish and lie between more of it."""
 
@@ -196,32 +206,32 @@ class Apart(Cpu):
 
     def __init__(self, rubbish):
         super().__init__()
-        self.arrays, self.rubbish = {}, rubbish
+        self.memories, self.rubbish = [], rubbish
 
     def empty(self, size, dtype):
-        memory = np.full(size * np.dtype(dtype).itemsize + 512, self.rubbish, np.uint8)
-        self.arrays[handle := Path(str(id(memory)))] = memory[256:-256].view(dtype), memory
-        return handle
+        self.memories.append(memory := np.full(size * np.dtype(dtype).itemsize + 512, self.rubbish, np.uint8))
+        return Hidden(memory[256:-256].view(dtype))
 
     def upload(self, array):
-        self.arrays[handle := self.empty(array.size, array.dtype)][0][:] = array
-        return handle
+        hidden = self.empty(array.size, array.dtype)
+        hidden.array[:] = array
+        return hidden
 
-    def download(self, handle):
-        return self.arrays[handle][0].copy()
+    def download(self, hidden):
+        return hidden.array.copy()
 
-    def launch(self, body, items, scratch, teams, args):
+    def run(self, body, items, scratch, args):
         def opened(thing):
             assert not isinstance(thing, np.ndarray)
             if isinstance(thing, tuple):
                 return type(thing)(*map(opened, thing))
-            return self.arrays[thing][0] if isinstance(thing, Path) else thing
+            return thing.array if isinstance(thing, Hidden) else thing
 
-        super().launch(body, items, opened(scratch), teams, opened(args))
+        super().run(body, items, opened(scratch), opened(args))
 
 
 @pytest.mark.parametrize("rubbish", [0xFF, 0x7B])
 def test_a_device_with_memory_of_its_own_gives_the_same_bytes(rubbish):
     device = Apart(rubbish)
     assert [count_differences(work, device, Cpu()) for _, work in sample_bakes(80, 70)] == [0, 0, 0]
-    assert all((np.append(memory[:256], memory[-256:]) == rubbish).all() for _, memory in device.arrays.values())
+    assert all((np.append(memory[:256], memory[-256:]) == rubbish).all() for memory in device.memories)

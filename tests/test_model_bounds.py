@@ -222,7 +222,7 @@ class Interpreter(Cpu):
     def empty(self, size, dtype):
         return np.full(size, np.nan, dtype)
 
-    def launch(self, body, items, scratch, teams, args):
+    def run(self, body, items, scratch, args):
         for item in range(items):
             body(item, Team(0, 1, [0], scratch), args)
 

@@ -27,7 +27,7 @@ RANDOM = [random_frame(np.random.default_rng(seed)) for seed in range(80)]
 
 
 def launch_of(alphas, weight=32.0):
-    return upload(Cpu(), 1 << 30, alphas, plan_frames(alphas, 4096, weight), 0, weight)
+    return upload(Cpu(), alphas, plan_frames(alphas, 4096, weight), 0, weight)
 
 
 class Counting(Cpu):
@@ -51,7 +51,7 @@ class Poisoned(Cpu):
 class Interpreted(Cpu):
     """Runs the bodies as plain Python, where integers cannot overflow and an index past an array's end raises."""
 
-    def launch(self, body, items, scratch, teams, args):
+    def run(self, body, items, scratch, args):
         for item in range(items):
             body(item, Team(0, 1, [0], memoryview(scratch)), args)
 

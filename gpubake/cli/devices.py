@@ -1,75 +1,103 @@
 """`gpubake devices`: what kernels can run on, and the check that CUDA gives the CPU's bytes."""
 
 import argparse
-import time
+import json
+import platform
+import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
+from gpubake import __version__, devices
 from gpubake.cli.options import positive
-from gpubake.errors import ConfigError
+from gpubake.errors import DeviceError
 from gpubake.kernels.device import Device
 
+if TYPE_CHECKING:
+    from gpubake.selftest.check import Comparison, Timing
 
-def _seconds(stage: Callable[[Any, Device], None], items: Sequence[Any], device: Device, threads: int) -> float:
-    started, size = time.perf_counter(), -(-len(items) // threads)
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(lambda first: stage(items[first : first + size], device), range(0, len(items), size)))
-    return time.perf_counter() - started
+_Report = dict[str, Any]
 
 
-def _time_maps(side: int, gpu: Device, cpu: Device) -> None:
-    from gpubake.selftest import maps
+def _describe_machine() -> _Report:
+    """Nothing in it names the user, a path or the card's serial number."""
+    from gpubake.kernels.cuda.cubins import tool_versions
+    from gpubake.kernels.dsl import source_digest
 
-    for device in (cpu, gpu):
-        print(f"Occlusion: {maps.rays_a_second(side, device) / 1e6:,.1f} million rays a second on {device.name}")
-    bake, started = maps.large_bake(side), time.perf_counter()
-    rays = bake.run(gpu).settings.samples
-    print(f"Nine mesh maps, {side} px, {rays} rays: {time.perf_counter() - started:.3f} s on {gpu.name}")
-
-
-def _check(frames: int) -> int:
-    from gpubake.devices import choose_device, open_cpu, usable_cores
-
-    gpu, cpu, cores = choose_device("cuda", 0), open_cpu(), usable_cores()
-    from gpubake.selftest import bounds, maps, sprites
-
-    alphas, failed = sprites.sample_frames(frames), False
-    tasks = bounds.sample_tasks(frames // 1000 + 1, min(50 * frames, 5000), min(2 * frames, 30), min(frames, 50), 1)
-    results = [(*comparison, "frames") for comparison in sprites.compare_all(alphas, gpu, cpu)]
-    results.append(("model bounds", len(tasks), bounds.count_differences(tasks, gpu, cpu), "clips"))
-    side = min(max(frames // 400, 8), 256)
-    for name, bake in maps.sample_bakes(side, side // 2):
-        results.append((f"mesh maps, {name}", len(bake.outline.maps), maps.count_differences(bake, gpu, cpu), "maps"))
-    for name, count, differing, unit in results:
-        print(f"{name}: {f'{differing:,} DIFFER' if differing else 'the same bytes'} in {count:,} {unit}")
-        failed |= differing > 0
-    stages: dict[str, tuple[Callable[[Any, Device], None], Sequence[Any]]] = {
-        f"Meshing stages, {frames:,} frames": (sprites.run_stages, alphas),
-        f"Bounds stage, {len(tasks):,} clips": (bounds.run_stage, tasks),
+    return {
+        "gpubake": __version__,
+        "kernels": source_digest(),
+        "python": platform.python_version(),
+        "system": platform.platform(),
+        "threads": devices.usable_cores(),
+        "compilers": tool_versions(),
     }
-    for name, work in stages.items():
-        on_cpu, on_gpu = _seconds(*work, cpu, cores), _seconds(*work, gpu, 1)
-        print(f"{name}: {on_cpu:.3f} s on the CPU ({cores} threads)")
-        print(f"{name}: {on_gpu:.3f} s on {gpu.name} ({on_cpu / on_gpu:.2f} times as fast)")
-    _time_maps(min(max(frames // 48, 8), 2048), gpu, cpu)
-    return int(failed)
+
+
+def _describe_comparison(comparison: "Comparison") -> str:
+    verdict = f"{comparison.differing:,} DIFFER" if comparison.differing else "the same bytes"
+    return f"{comparison.name}: {verdict} in {comparison.compared:,} {comparison.unit}"
+
+
+def _describe_timing(timing: "Timing", gpu: str, threads: int) -> str:
+    line = (
+        f"{timing.name}: {timing.cpu_seconds:.3f} s on the CPU ({threads} threads), "
+        f"{timing.gpu_seconds:.3f} s on {gpu} ({timing.cpu_seconds / timing.gpu_seconds:.1f} times as fast)"
+    )
+    return f"{line}; {timing.rays / timing.gpu_seconds / 1e6:,.0f} million rays a second" if timing.rays else line
+
+
+def _check(frames: int, gpu: Device, report: _Report, say: Callable[[str], None]) -> None:
+    from gpubake.selftest.check import Check
+
+    check = Check(frames, gpu, devices.open_cpu())
+    threads = devices.usable_cores()
+    for comparison in check.comparisons():
+        report["comparisons"].append(comparison._asdict())
+        say(_describe_comparison(comparison))
+    for timing in check.timings(threads):
+        report["timings"].append(timing._asdict())
+        say(_describe_timing(timing, gpu.name, threads))
+
+
+def _examine(options: argparse.Namespace, report: _Report, say: Callable[[str], None]) -> None:
+    """Fill in the report as far as the GPU allows. Raises `DeviceError`."""
+    report["card"] = devices.describe_card()
+    gpu = devices.open_cuda(afresh=True)
+    report["self_test_passed"] = True
+    say(f"cuda: usable, {gpu.name}; it gives the CPU's bytes in the self-test")
+    if options.check:
+        _check(options.frames, gpu, report, say)
 
 
 def run(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("gpubake devices", description="Says what kernels can run on, and why not.")
-    parser.add_argument("--check", action="store_true", help="compare CUDA's bytes with the CPU's, and time both")
-    parser.add_argument(
-        "--frames", type=positive, default=100_000, metavar="N", help="the check's size (default: 100000)"
-    )
+    add = parser.add_argument
+    add("--check", action="store_true", help="compare CUDA's bytes with the CPU's, and time both")
+    add("--frames", type=positive, default=100_000, metavar="N", help="the check's size (default: 100000)")
+    add("--json", action="store_true", help="print a report to attach to a bug; the results go to standard error")
     options = parser.parse_args(arguments)
-    if options.check:
-        return _check(options.frames)
-    from gpubake.devices import open_cuda, usable_cores
 
-    print(f"cpu:  usable, {usable_cores()} threads")
+    say = partial(print, file=sys.stderr if options.json else sys.stdout, flush=True)
+    report: _Report = _describe_machine() | {
+        "card": None,
+        "self_test_passed": False,
+        "comparisons": [],
+        "timings": [],
+        "error": None,
+    }
+    say(f"cpu:  usable, {devices.usable_cores()} threads")
     try:
-        print(f"cuda: usable, {open_cuda().name}; it gives the CPU's bytes in the self-test")
-    except ConfigError as error:
-        print(f"cuda: not usable: {error}")
-    return 0
+        _examine(options, report, say)
+    except DeviceError as error:
+        report["error"] = str(error)
+        if options.check:
+            raise DeviceError(f"CUDA cannot be used: {error}") from None
+        say(f"cuda: not usable: {error}")
+    except KeyboardInterrupt:
+        report["error"] = "interrupted"
+        raise
+    finally:
+        if options.json:
+            print(json.dumps(report, indent=2))
+    return int(any(comparison["differing"] for comparison in report["comparisons"]))

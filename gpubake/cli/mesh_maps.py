@@ -9,9 +9,11 @@ from pathlib import Path
 
 from gpubake.cli.options import MANY, add_device_option, counted, positive, printable
 from gpubake.cli.progress import progress_bar
+from gpubake.devices import start_early, usable_cores
 from gpubake.errors import ConfigError
 from gpubake.meshmaps.assets import stored_settings
 from gpubake.meshmaps.assets.library import MeshMapAsset, MeshMapLibrary
+from gpubake.meshmaps.cost import cpu_seconds
 from gpubake.meshmaps.settings import CHOICES, USAGES, MeshMapSettings, usage_of
 
 _log = logging.getLogger("gpubake")
@@ -86,6 +88,8 @@ def _bake(options: argparse.Namespace, project: Path) -> int:
     given = {field.name: getattr(options, field.name) for field in dataclasses.fields(MeshMapSettings)}
     stored = stored_settings.load_mesh_map_settings(project)
     settings = dataclasses.replace(stored, **{name: value for name, value in given.items() if value is not None})
+    is_projected = options.high is not None or options.match_names
+    start_early(options.device, cpu_seconds(settings, is_projected, options.jobs or usable_cores()))  # before NumPy
     from gpubake.meshmaps.assets.plan import Plan
     from gpubake.meshmaps.assets.write import write_mesh_maps
     from gpubake.meshmaps.bake import Bake, Request

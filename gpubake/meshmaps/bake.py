@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple
@@ -12,21 +13,19 @@ from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from gpubake import devices
 from gpubake.errors import BakeError, Cancelled, ConfigError, within
-from gpubake.kernels.device import Device
+from gpubake.kernels.device import Device, should_stop
 from gpubake.kernels.lanes import Runner
-from gpubake.kernels.maps.layout import WIDTHS, Scene
+from gpubake.kernels.maps.layout import Scene
 from gpubake.kernels.maps.tile import Tiles
 from gpubake.meshmaps import findings
 from gpubake.meshmaps.atlas import Atlas, make_atlases
 from gpubake.meshmaps.baked import BakedMeshMaps, MeshMap
-from gpubake.meshmaps.encode import SCALED, encode, range_of
+from gpubake.meshmaps.cost import cpu_seconds
 from gpubake.meshmaps.pairing import Pairing, pair
-from gpubake.meshmaps.read.mesh import Floats
+from gpubake.meshmaps.set_files import SetFiles
 from gpubake.meshmaps.settings import USAGES, MeshMapSettings
 from gpubake.meshmaps.stage import RAY_MAPS, make_rules, make_source, make_target
 from gpubake.meshmaps.surface import Surface, box_of
-
-_SECONDS_A_RAY = {"ao": 1e-7, "thickness": 4e-7}  # on a core
 
 
 class Request(NamedTuple):
@@ -67,6 +66,9 @@ class Bake:
     def __init__(self, request: Request, pairing: Pairing | None = None) -> None:
         self._request, self._settings, self._rows_done = request, request.settings, 0
         devices.check_device(request.device)
+        self._threads = request.jobs or devices.usable_cores()
+        if pairing is None:
+            devices.start_early(request.device, self._cpu_seconds(tiles=1))
         self._check_cancel()
         self._pairing = pairing or pair(request.low, request.high, request.cage, request.meshes, request.match_names)
         self._box, self._warnings = box_of(self._pairing.high or self._pairing.low), list[str]()
@@ -87,79 +89,92 @@ class Bake:
         inputs = _digest_inputs(self._pairing, request)
         self.outline = BakedMeshMaps(request.low, self._settings, maps, [], "", self._pairing.names, inputs)
         self._rows = sum(len(atlas.tiles) for atlas in self._atlases) * self._settings.resolution
-        self._threads = request.jobs or devices.usable_cores()
+
+    def _is_cancelled(self) -> bool:
+        return self._request.cancel is not None and self._request.cancel.is_set()
 
     def _check_cancel(self) -> None:
-        if self._request.cancel and self._request.cancel.is_set():
+        if self._is_cancelled():
             raise Cancelled
 
     def _advance(self, share_of_tile: float) -> None:
         if self._request.progress:
-            self._request.progress(self._rows_done + int(share_of_tile * self._settings.resolution), self._rows)
+            rows = int(round(share_of_tile, 9) * self._settings.resolution)  # the shares add up to nearly 1
+            self._request.progress(self._rows_done + rows, self._rows)
 
-    def _choose_device(self) -> Device:
-        settings = self._settings
-        a_ray = sum(seconds for usage, seconds in _SECONDS_A_RAY.items() if usage in settings.maps)
-        seconds = self._rows * settings.resolution / 2 * settings.samples * a_ray / self._threads
-        return devices.choose_device(self._request.device, int(seconds * devices.BYTES_A_SECOND), "mesh maps")
+    def _cpu_seconds(self, tiles: int) -> float:
+        is_projected = self._request.high is not None or self._request.match_names
+        return cpu_seconds(self._settings, is_projected, self._threads, tiles)
 
     def _bake_set(
         self, atlas: Atlas, low: Surface, tiles: Tiles, runner: Runner, texels: Counter[str]
     ) -> Iterator[MeshMap]:
-        """Its tiles share their scales, or they would not meet."""
-        settings, side, triangles = self._settings, self._settings.resolution, low.numbers(atlas.meshes)[atlas.drawn]
-        files: dict[tuple[int, str], Future[bytes]] = {}
-        waiting: dict[tuple[int, str], Floats] = {}
-        covered: dict[str, list[Floats]] = {usage: [] for usage in SCALED if usage in settings.maps}
+        """Adds what `findings.count_texels` finds to `texels`."""
+        device = runner.device
+        triangles = low.numbers(atlas.meshes)[atlas.drawn]
+        files = SetFiles(device, runner.pool, self._settings, len(atlas.tiles))
         for tile, corner in atlas.tiles.items():
-            planes = tiles.bake(low.uvs, triangles, corner, settings.gutter, self._advance)
-            self._rows_done += side
-            texels += (counted := findings.count_texels(planes))
-            for usage in settings.maps if counted["covered"] or not tile else ():
-                place = getattr(planes.places, usage)
-                own = planes.values.reshape(-1, side, side)[place : place + getattr(WIDTHS, usage)]
-                if usage in covered:
-                    covered[usage].append(own.ravel()[planes.rounds == 0])
-                    waiting[tile, usage] = own.copy() if len(atlas.tiles) > 1 else own
-                else:
-                    files[tile, usage] = runner.pool.submit(encode, usage, own, settings)
+            with device.reserve():
+                is_covered = None
+                for planes in tiles.bake(low.uvs, triangles, corner, self._settings.gutter, self._advance):
+                    if is_covered is None:  # the same in every pass
+                        is_covered = device.download(planes.rounds) == 0
+                        texels += findings.count_texels(is_covered, device.download(planes.marks))
+                    if not is_covered.any():
+                        break
+                    files.add(tile, planes, is_covered)
+                files.wait_for_copies()
+            self._rows_done += self._settings.resolution
         if not texels["covered"]:
             raise BakeError(f"{self._request.low}: the mesh {atlas.name!r}: its UVs cover no texel")
-        ranges = {usage: range_of(usage, values) for usage, values in covered.items()}
-        files |= {
-            key: runner.pool.submit(encode, key[1], own, settings, ranges[key[1]]) for key, own in waiting.items()
-        }
-        for tile, usage in sorted(files, key=lambda key: (key[0], USAGES.index(key[1]))):
-            scale = np.float32(ranges.get(usage, 0) * self._box.diagonal ** (1 if usage == "height" else -1))
-            yield MeshMap(atlas.name, tile, usage, files[tile, usage].result(), float(str(scale)))
-            self._check_cancel()
+        for tile, usage, png, extent in files.finish():
+            scale = np.float32(extent * self._box.diagonal ** (1 if usage == "height" else -1))
+            yield MeshMap(atlas.name, tile, usage, png, float(str(scale)))
+        self._check_cancel()
 
-    def _set_stage(self, runner: Runner, warnings: list[str]) -> tuple[Surface, Scene]:
+    def _set_stage(self, cpu: Runner, warnings: list[str]) -> tuple[Surface, Scene]:
+        """All on the CPU, which has the time while a card opens, and would else wait for copies both ways."""
         pairing, box, settings = self._pairing, self._box, self._settings
-        low = Surface(pairing.low, box, runner)
-        high = Surface(pairing.high, box, runner) if pairing.high else low
-        source = make_source(pairing, high, box, settings, runner._replace(device=devices.open_cpu()), warnings)
-        return low, runner.upload(
-            Scene(make_target(pairing, low, box, settings), source, make_rules(pairing, settings))
-        )
+        low = Surface(pairing.low, box, cpu)
+        high = Surface(pairing.high, box, cpu) if pairing.high else low
+        source = make_source(pairing, high, box, settings, cpu, warnings)
+        return low, Scene(make_target(pairing, low, box, settings), source, make_rules(pairing, settings))
+
+    def _measure(self, low: Surface, scene: Scene, cpu: Runner, warnings: list[str], device: Device) -> BakedMeshMaps:
+        runner = cpu._replace(device=device)
+        maps: list[MeshMap] = []
+        warnings = list(warnings)
+        total = Counter[str]()
+        self._rows_done = 0
+        with device.reserve():
+            tiles = Tiles(runner, runner.upload(scene), self._settings.maps, self._settings.resolution)
+            self._advance(0)
+            for atlas in self._atlases:
+                texels = Counter[str]()
+                maps += self._bake_set(atlas, low, tiles, runner, texels)
+                warnings += findings.about_set(atlas.name, texels)
+                total += texels
+        warnings[:0] = findings.about_meshes(self._pairing, self._box, self._settings, total)
+        return self.outline._replace(maps=maps, warnings=warnings, device=device.name)
 
     def run(self, device: Device | None = None) -> BakedMeshMaps:
-        device = device or self._choose_device()
-        maps, warnings, total, self._rows_done = list[MeshMap](), list(self._warnings), Counter[str](), 0
-        pool = ThreadPoolExecutor(self._threads)
+        """On `device`, or else on the one that the request names."""
+        seconds = self._cpu_seconds(self._rows // self._settings.resolution)
+        if device is None:
+            devices.start_early(self._request.device, seconds)
+        warnings = list(self._warnings)
+        has_ended = Event()
+        pool = ThreadPoolExecutor(self._threads, initializer=should_stop.set, initargs=(has_ended.is_set,))
+        outer = should_stop.set(self._is_cancelled)
         try:
-            with device.reserve() as memory:
-                runner = Runner(device, memory, pool, self._check_cancel)
-                low, scene = self._set_stage(runner, warnings)
-                tiles = Tiles(runner, scene, self._settings.maps, self._settings.resolution)
-                self._advance(0)
-                for atlas in self._atlases:
-                    maps += self._bake_set(atlas, low, tiles, runner, texels := Counter[str]())
-                    warnings += findings.about_set(atlas.name, texels)
-                    total += texels
+            cpu = Runner(devices.open_cpu(), pool, self._check_cancel)
+            measure = partial(self._measure, *self._set_stage(cpu, warnings), cpu, warnings)
+            if device:
+                return measure(device)
+            return devices.run_on_device(self._request.device, "mesh maps", measure, seconds)
         except MemoryError:
             raise BakeError(f"{self._request.low}: there is not enough memory; bake fewer maps at once") from None
         finally:
+            should_stop.reset(outer)
+            has_ended.set()
             pool.shutdown(cancel_futures=True)
-        warnings[:0] = findings.about_meshes(self._pairing, self._box, self._settings, total)
-        return self.outline._replace(maps=maps, warnings=warnings, device=device.name)

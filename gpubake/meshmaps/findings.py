@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpubake.errors import BakeError
-from gpubake.kernels.maps.layout import MISSED, OVERLAPPED, Planes
+from gpubake.kernels.maps.layout import MISSED, OVERLAPPED
 from gpubake.meshmaps.pairing import Pairing, listed
 from gpubake.meshmaps.settings import MeshMapSettings
 from gpubake.meshmaps.surface import Box, box_of
@@ -16,8 +17,9 @@ _MANY_MISSED, _MANY_OVERLAPPED = 0.02, 0.001  # of the covered texels
 _FARTHEST = 1e4  # in diagonals; beyond, 32-bit floats could not tell the high mesh's parts apart
 
 
-def count_texels(planes: Planes) -> Counter[str]:
-    marked = {"missed": planes.marks & MISSED, "overlapped": planes.marks & OVERLAPPED, "covered": planes.rounds == 0}
+def count_texels(is_covered: NDArray[np.bool_], marks: NDArray[np.uint8]) -> Counter[str]:
+    """`marks` are those of `Planes`."""
+    marked = {"missed": marks & MISSED, "overlapped": marks & OVERLAPPED, "covered": is_covered}
     return Counter({name: int(np.count_nonzero(texels)) for name, texels in marked.items()})
 
 

@@ -48,8 +48,8 @@ def uv_areas(uvs: Floats) -> Floats:
 
 
 class Surface:
-    def __init__(self, meshes: Sequence[Mesh], box: Box, runner: Runner) -> None:
-        self.meshes, self._runner = meshes, runner
+    def __init__(self, meshes: Sequence[Mesh], box: Box, cpu: Runner) -> None:
+        self.meshes, self._cpu = meshes, cpu
         ends = np.cumsum([len(mesh.triangles) for mesh in meshes]).tolist()
         self.spans = {mesh.name: range(end - len(mesh.triangles), end) for mesh, end in zip(meshes, ends, strict=True)}
         points = np.concatenate([box.scaled(mesh.points) for mesh in meshes])
@@ -57,19 +57,19 @@ class Surface:
         own = np.split(welded, np.cumsum([len(mesh.points) for mesh in meshes]))
         vertices = np.concatenate([numbers[mesh.triangles].ravel() for numbers, mesh in zip(own, meshes, strict=False)])
         self._fans = sort_into(vertices)
-        self.shell = Shell(points[firsts], vertices, joined([mesh.normals for mesh in meshes], meshes, 3))
-        self._on_device = runner.upload(self.shell)
+        normals = joined([mesh.normals for mesh in meshes], meshes, 3)
+        self.shell = Shell(points[firsts], vertices, np.ascontiguousarray(normals).reshape(-1, 3))
         self._run(fans.complete_normals, self._fans, 1, words=fans.NORMAL_WORDS)
-        self.shell = self.shell._replace(normals=runner.device.download(self._on_device.normals).reshape(-1, 3))
 
     def _run(
         self, kernel: Body, groups: tuple[Indices, Indices], size: int, given: Floats = NOTHING, words: int = 2
     ) -> Floats:
-        device, (starts, corners) = self._runner.device, groups
-        arrays = device.upload(starts), device.upload(corners), device.upload(given.ravel())
-        work = fans.Fans(self._on_device, *arrays, device.empty(size, np.float32))
-        self._runner.run(kernel, len(starts) - 1, work, 1 << 15, words)
-        return device.download(work.out)
+        starts, corners = groups
+        out = np.empty(size, np.float32)
+        self._cpu.run(
+            kernel, len(starts) - 1, fans.Fans(self.shell, starts, corners, given.ravel(), out), 1 << 15, words
+        )
+        return out
 
     @cached_property
     def uvs(self) -> Floats:

@@ -7,9 +7,8 @@ from typing import Self
 
 from gpubake.bakers.base import Baked, Failed, Job
 from gpubake.bakers.reader import Reader
-from gpubake.devices import check_device, choose_device
+from gpubake.devices import check_device, run_on_device
 from gpubake.errors import BakeError
-from gpubake.kernels.device import Device
 from gpubake.pipeline.index import join_entries
 from gpubake.pipeline.plan import Plan, Step, make_plan
 from gpubake.pipeline.request import Request
@@ -52,7 +51,6 @@ class Catalog:
         check_device(device)
         self._project, self._device_name = project, device
         self._roster = make_roster(project, Request(skip=skip))
-        self._device: Device | None = None
         self._closing = ExitStack()
         self._makers: dict[str, tuple[Step, Job | None]] = {}  # None for an index
         self._seen: object = None
@@ -105,9 +103,10 @@ class Catalog:
         return join_entries([self._run(step, job).entry for job in sorted(step.jobs, key=lambda job: job.output)])
 
     def _run(self, step: Step, job: Job) -> Baked:
-        self._device = self._device or choose_device(self._device_name, 0)
         earlier = _OnDemand(self._plan, self._makers, step.order, self.bake)
-        [result] = step.baker.bake_batch([(job, _FreshReader(step.pack, step.files, earlier.views))], self._device)
+        work = [(job, _FreshReader(step.pack, step.files, earlier.views))]
+        name = self._device_name if step.baker.uses_kernels else "cpu"
+        [result] = run_on_device(name, "bakers", lambda device: [*step.baker.bake_batch(work, device)])
         if isinstance(result, Failed):
             raise BakeError("\n".join(result.messages) or f"{step.files.place(job.source)}: {result.cause}")
         return result

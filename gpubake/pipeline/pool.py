@@ -10,6 +10,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecu
 from typing import Any, Generic, TypeVar
 
 from gpubake.errors import BakeError
+from gpubake.kernels.device import should_stop, wait_for
 
 _MANY = 500
 """Files from which forking gains more than it costs."""
@@ -53,11 +54,12 @@ def _run_inherited(number: int) -> Any:
 class Pool(Generic[_T]):
     """`work(number, stopped)` should return soon once `stopped()` is true."""
 
-    def __init__(self, work: Callable[[int, Callable[[], int]], _T], workers: int, fork: bool) -> None:
+    def __init__(self, work: Callable[[int, Callable[[], object]], _T], workers: int, fork: bool) -> None:
         self._flag = flag = mmap.mmap(-1, 1)  # shared with forked processes
 
         def run(number: int) -> _T:
-            return work(number, lambda: flag[0])
+            should_stop.set(lambda: flag[0])  # for a wait for a GPU
+            return work(number, should_stop.get())
 
         self._executor: Executor
         if fork:
@@ -87,7 +89,7 @@ def map_shares(work: Callable[[Sequence[_Item]], _T], items: Sequence[_Item], wo
     size = min(-(-len(items) // (16 * workers)) or 1, 256)
     pool = Pool(lambda start, _: work(items[start : start + size]), workers, fork)
     try:
-        return [future.result() for future in [*map(pool.submit, range(0, len(items), size))]]
+        return [wait_for(future) for future in [*map(pool.submit, range(0, len(items), size))]]
     except BrokenExecutor:
         raise BakeError(KILLED) from None
     finally:

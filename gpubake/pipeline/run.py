@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, NoReturn
 
 from gpubake.bakers import BAKERS
-from gpubake.devices import check_device, choose_device, default_threads
+from gpubake.devices import check_device, default_threads, run_on_device
 from gpubake.errors import BakeError, Cancelled, ConfigError
 from gpubake.pipeline.account import Account
 from gpubake.pipeline.activity import Task
@@ -171,4 +171,4 @@ def warm_up(project: Project, device: str) -> None:
     """Load what sprites need, so that the first edit is baked as soon as later ones."""
     if any("Image" in pack.bakers for pack in project.packs):
         baker = BAKERS["Image"](project.settings.copy())
-        baker.warm_up(choose_device(device if baker.uses_kernels else "cpu", 0))
+        run_on_device(device if baker.uses_kernels else "cpu", "bakers", baker.warm_up)

@@ -24,6 +24,7 @@ class Outcome:
         self.found: dict[str, Stat] = {}
         self.refused: list[str] = []  # the outputs of the jobs that failed
         self.disk_full: OSError | None = None
+        self.finished: list[Job] = []  # baked or failed; all of the share, unless it was stopped
 
     def records(self, step: Step) -> dict[str, Record]:
         maker = step.name, step.order, self.recipe
@@ -31,7 +32,7 @@ class Outcome:
 
 
 def run_share(
-    step: Step, jobs: Collection[Job], tree: Tree, device: Device, earlier: Earlier, stopped: Callable[[], int]
+    step: Step, jobs: Collection[Job], tree: Tree, device: Device, earlier: Earlier, stopped: Callable[[], object]
 ) -> Outcome:
     outcome, readers = Outcome(step), {job: Reader(step.pack, step.files, earlier.views) for job in jobs}
     done, results = outcome.activity, []
@@ -57,6 +58,7 @@ def run_share(
                     outcome.disk_full = error
                     break
                 done.failures.append(f"{step.files.place(job.source)}: {describe(error)}")
+        outcome.finished.append(job)
         del result, readers[job]  # else its pixels would stay in memory all through the next batch
         if stopped():
             break

@@ -2,14 +2,17 @@
 
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from gpubake.bakers.base import Job
-from gpubake.devices import choose_device
+from gpubake.devices import run_on_device
 from gpubake.errors import BakeError
+from gpubake.kernels.device import Device
 from gpubake.pipeline.account import Account
 from gpubake.pipeline.activity import Task
 from gpubake.pipeline.freshness import Earlier
@@ -21,6 +24,7 @@ from gpubake.pipeline.tree import Tree
 from gpubake.project.stamps import ABSENT
 
 _JOB_BYTES = 4096  # what handling a file costs, however small it is, in bytes of source
+_KERNEL_BYTES_A_SECOND = 30e6  # of images: a GPU spares one core a second for so many
 
 
 def _costs(task: Task) -> list[int]:
@@ -47,6 +51,7 @@ class Workers:
         self._done = self._total = 0
         self._clock = 0.0
         self._refused: list[str] = []
+        self._finished: defaultdict[tuple[str, str], set[Job]] = defaultdict(set)  # by pack and baker
 
     def run(self, tasks: Sequence[Task], earlier: Earlier) -> None:
         """The tasks of one order. What is finished is in the journal and in their activities, however this ends."""
@@ -55,29 +60,42 @@ class Workers:
                 self._run_alike(group, earlier)
 
     def _run_alike(self, tasks: Sequence[Task], earlier: Earlier) -> None:
-        costs, count = [_costs(task) for task in tasks], sum(len(task.jobs) for task in tasks)
-        kernel_bytes = sum(sum(own) for task, own in zip(tasks, costs, strict=True) if task.step.baker.uses_kernels)
-        device = choose_device(self._request.device if kernel_bytes else "cpu", kernel_bytes // self._workers)
-        if kernel_bytes and (device.lanes > 1 or self._account.device == "CPU"):
-            self._account.device = device.name
+        kernel_bytes = sum(sum(_costs(task)) for task in tasks if task.step.baker.uses_kernels)
+        self._total += sum(len(task.jobs) for task in tasks)
+        self._finished.clear()
+        name = self._request.device if kernel_bytes else "cpu"
+        cpu_seconds = kernel_bytes / _KERNEL_BYTES_A_SECOND / self._workers
+        run_on_device(name, "bakers", partial(self._run_unfinished, tasks, earlier), cpu_seconds)
+        discard(self._tree, self._refused)  # a clean bake would not have their old outputs
+        self._refused.clear()
+
+    def _unfinished(self, task: Task) -> Task:
+        finished = self._finished[task.step.pack, task.step.name]
+        return task._replace(jobs=[job for job in task.jobs if job not in finished]) if finished else task
+
+    def _run_unfinished(self, tasks: Sequence[Task], earlier: Earlier, device: Device) -> None:
+        """After a GPU has failed, this is called again with the CPU."""
+        tasks = [*map(self._unfinished, tasks)]
+        costs = [_costs(task) for task in tasks]
+        count = sum(len(task.jobs) for task in tasks)
         total = sum(map(sum, costs))
         size = min(device.batch_pixels, total // (4 * self._workers))
         shares = [share for task, own in zip(tasks, costs, strict=True) for share in _shares(task, own, size)]
-        self._total, self._clock = self._total + count, time.perf_counter()
+        self._clock = time.perf_counter()
 
-        def work(number: int, stopped: Callable[[], int]) -> Outcome:
+        def work(number: int, stopped: Callable[[], object]) -> Outcome:
             return run_share(shares[number].step, shares[number].jobs, self._tree, device, earlier, stopped)
 
         many = are_many(count, self._workers) and not tasks[0].step.baker.shares_memory
-        fork = many and device.lanes == 1 and should_fork(count, self._workers)
+        fork = many and should_fork(count, self._workers)
         for task in {task.step.name: task for task in tasks}.values() if fork else ():
-            task.step.baker.warm_up(device)
+            task.step.baker.warm_up(device.host or device)  # a card is still opening
         # Where system calls are quick, small files are nearly all Python: two threads took a third longer than one.
-        light = not kernel_bytes and not any(task.step.baker.releases_gil for task in tasks)
+        light = not any(task.step.baker.uses_kernels or task.step.baker.releases_gil for task in tasks)
         alone = many and not fork and light and total < 4 * _JOB_BYTES * count and sys.platform == "linux"
         self._run_pool(Pool(work, 1 if alone else self._workers, fork), shares)
-        discard(self._tree, self._refused)  # a clean bake would not have their old outputs
-        self._refused.clear()
+        if device.name != "CPU":
+            self._account.device = device.name
 
     def _run_pool(self, pool: Pool[Outcome], shares: list[Task]) -> None:
         running: dict[Future[Outcome], Task] = {}
@@ -111,7 +129,8 @@ class Workers:
         self._tree.journal.commit(outcome.records(share.step))
         self._tree.note(outcome.found)
         self._refused += outcome.refused
-        self._done += len(share.jobs)
+        self._finished[share.step.pack, share.step.name].update(outcome.finished)
+        self._done += len(outcome.finished)
         before, self._clock = self._clock, time.perf_counter()
         share.activity.add(outcome.activity)
         share.activity.seconds += self._clock - before

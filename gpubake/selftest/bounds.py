@@ -49,9 +49,12 @@ def sample_tasks(models: int, vertices: int, nodes: int, clips: int, seconds: fl
     return [_task(random, stage, seconds, clip % 6 == 1) for stage in stages for clip in range(clips)]
 
 
+def results(tasks: Sequence[Task], device: Device) -> list[bytes]:
+    return [boxes.tobytes() for boxes in measure(device, tasks)]
+
+
 def count_differences(tasks: Sequence[Task], device: Device, cpu: Device) -> int:
-    pairs = zip(measure(device, tasks), measure(cpu, tasks), strict=True)
-    return sum(ours.tobytes() != theirs.tobytes() for ours, theirs in pairs)
+    return sum(ours != theirs for ours, theirs in zip(results(tasks, device), results(tasks, cpu), strict=True))
 
 
 def run_stage(tasks: Sequence[Task], device: Device) -> None:

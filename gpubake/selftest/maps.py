@@ -49,24 +49,36 @@ def sample_bakes(side: int, rays: int) -> Iterator[tuple[str, Bake]]:
             Pairing([], [low], [high], {}, cage.points[cage.triangles]),
             MeshMapSettings(resolution=side // 2, samples=rays, supersampling=2, space="object", bits=16),
         ),
-        "self-baked": (Pairing([], [high], None, {}, None), MeshMapSettings(resolution=side // 2, samples=rays + 60)),
+        "self-baked": (
+            Pairing([], [high], None, {}, None),
+            MeshMapSettings(resolution=side // 2, samples=3 * rays + 50),
+        ),
     }
     for name, (pairing, settings) in cases.items():
         yield name, Bake(Request(Path("ring"), None, settings), pairing)
 
 
+def _rays_a_texel(side: int) -> int:
+    return max(side // 8, 1)
+
+
 def large_bake(side: int, maps: Collection[str] = USAGES, **options: Any) -> Bake:
     """At a side of 2,048 it has 256 rays a texel, and 589,824 triangles."""
     pairing = Pairing([], [ring(max(side // 64, 3) * 2)], [ring(max(side * 3 // 16, 4) * 2, 0.06)], {}, None)
-    settings = MeshMapSettings(resolution=side, samples=max(side // 8, 1), maps=maps)
+    settings = MeshMapSettings(resolution=side, samples=_rays_a_texel(side), maps=maps)
     return Bake(Request(Path("ring"), None, settings, **options), pairing)
 
 
-def rays_a_second(side: int, device: Device) -> float:
-    """Over all that is done between the first texel and the last, so projection counts too."""
+def occlusion_rays(side: int) -> int:
+    """How many rays the AO map of `large_bake` takes."""
+    return round(_rays_a_texel(side) * math.prod(_CHART) * side**2)
+
+
+def occlusion_seconds(side: int, device: Device) -> float:
+    """For that map, from the first texel to the last, so projection counts too."""
     times: list[float] = []
-    bake = large_bake(side, ["ao"], progress=lambda *_: times.append(time.perf_counter()))
-    return bake.run(device).settings.samples * math.prod(_CHART) * side**2 / (times[-1] - times[0])
+    large_bake(side, ["ao"], progress=lambda *_: times.append(time.perf_counter())).run(device)
+    return times[-1] - times[0]
 
 
 def count_differences(bake: Bake, device: Device, cpu: Device) -> int:

@@ -1,7 +1,6 @@
 """Made-up frames for the meshing kernels, and their results on two devices."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +12,6 @@ from gpubake.kernels.device import Device
 from gpubake.kernels.sprite.batch import plan_frames, run_batches
 
 Alphas = Sequence[NDArray[np.uint8]]
-
-
-class Comparison(NamedTuple):
-    name: str
-    frames: int
-    differing: int
 
 
 def sample_frames(count: int, side: int = 48, seed: int = 0) -> list[NDArray[np.uint8]]:
@@ -46,22 +39,13 @@ def _as_bytes(fit: Fit) -> tuple[object, ...]:
     return mesh, *fit[1:]
 
 
+def results(alphas: Alphas, settings: MeshSettings, device: Device) -> list[tuple[object, ...]]:
+    return [*map(_as_bytes, search(alphas, settings, device))]
+
+
 def count_differences(alphas: Alphas, settings: MeshSettings, device: Device, cpu: Device) -> int:
-    pairs = zip(search(alphas, settings, device), search(alphas, settings, cpu), strict=True)
-    return sum(_as_bytes(ours) != _as_bytes(theirs) for ours, theirs in pairs)
-
-
-def compare_all(alphas: Alphas, device: Device, cpu: Device) -> Iterator[Comparison]:
-    """All of `alphas` with the default settings, and a part of them with others."""
-    few, large = alphas[: len(alphas) // 50 + 1], sample_frames(len(alphas) // 2000, side=600)
-    for name, frames, settings in (
-        ("sprite meshes", alphas, MeshSettings()),
-        ("sprite meshes, 3 triangles at most", few, MeshSettings(max_triangles=3)),
-        ("sprite meshes, weight 500, threshold 100", few, MeshSettings(threshold=100, weight=500)),
-        ("sprite meshes, large frames", large, MeshSettings(weight=100)),
-    ):
-        if frames:
-            yield Comparison(name, len(frames), count_differences(frames, settings, device, cpu))
+    pairs = zip(results(alphas, settings, device), results(alphas, settings, cpu), strict=True)
+    return sum(ours != theirs for ours, theirs in pairs)
 
 
 def run_stages(alphas: Alphas, device: Device) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from gpubake.devices import check_device, choose_device, open_cpu, open_cuda
-from gpubake.errors import BakeError, ConfigError
+from gpubake.devices import check_device, open_cpu, run_on_device
+from gpubake.errors import BakeError, DeviceError
 from gpubake.pipeline.pool import map_shares, should_fork
 from gpubake.pipeline.readiness import Finished, hold_tree, require_success
 from gpubake.project.model import Project
@@ -37,23 +37,19 @@ def _compare_devices(finished: Finished, device: str, threads: int) -> tuple[int
     if device == "cpu":
         return 0, "only the CPU was asked for", []
     try:
-        gpu = open_cuda("bakers") if device == "auto" else choose_device(device, 0)
-    except ConfigError as error:
+        name, on_gpu = run_on_device("cuda", "bakers", lambda gpu: (gpu.name, rebake(finished, gpu, threads)))
+    except DeviceError as error:
         if device != "auto":
             raise
-        return 0, f"CUDA cannot be used: {error}", []
-    on_cpu, on_gpu = (rebake(finished, own, threads) for own in (open_cpu(), gpu))
+        return 0, str(error), []
+    on_cpu = rebake(finished, open_cpu(), threads)
     faults = [
         f"{finished.root / path}: "
-        + (
-            f"the CPU and {gpu.name} give different bytes"
-            if digest != on_gpu[path]
-            else "both devices give other bytes"
-        )
+        + (f"the CPU and {name} give different bytes" if digest != on_gpu[path] else "both devices give other bytes")
         for path, digest in on_cpu.items()
         if not digest == on_gpu[path] == finished.records[path].digest
     ]
-    return len(on_cpu), f"the CPU and {gpu.name}" if on_cpu else "no output needs a kernel", faults
+    return len(on_cpu), f"the CPU and {name}" if on_cpu else "no output needs a kernel", faults
 
 
 def verify_tree(project: Project, device: str, threads: int) -> Verified:

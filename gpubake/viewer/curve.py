@@ -4,7 +4,7 @@ A sample of the baked frames is meshed again. A few large frames hold most of th
 triangles, so a frame's chance is half by its size and half even, and it counts by the inverse (Horvitz and Thompson).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 
 from gpubake.bakers.image.facts import MeshSettings
 from gpubake.bakers.image.meshing import Fit, Mesher
-from gpubake.devices import choose_device
+from gpubake.devices import run_on_device
+from gpubake.formats.sprite import Pixels
 from gpubake.formats.sprite_geometry import uncropped
+from gpubake.kernels.device import Device
 from gpubake.pipeline.pool import map_shares
 from gpubake.viewer.sheets import Card, read_baked
 
@@ -34,6 +36,20 @@ def _sample(cards: Sequence[Card]) -> list[_Pick]:
     return sorted((*frames[at][1:], 1 / chances[at]) for at in taken)
 
 
+def _batches(root: Path, picks: Sequence[_Pick], most_pixels: int) -> Iterator[tuple[list[Pixels], list[float]]]:
+    """The picked frames as they were drawn, a launch's worth at a time, with how many frames each stands for."""
+    read = lru_cache(1)(partial(read_baked, root))
+    frames: list[Pixels] = []
+    counts: list[float] = []
+    for name, at, count in picks:
+        frames.append(uncropped(read(name).frames()[at]).pixels)
+        counts.append(count)
+        if sum(pixels.size for pixels in frames) >= 4 * most_pixels:
+            yield frames, counts
+            frames, counts = [], []
+    yield frames, counts
+
+
 def _cost(fit: Fit, pixels: int) -> tuple[float, ...]:
     """Triangles, area, and the same of a quad."""
     return (len(fit.mesh.indices) // 3, fit.area / 2, 2, pixels) if fit.mesh else (2, pixels, 2, pixels)
@@ -44,18 +60,23 @@ def trace_curve(
 ) -> dict[str, Any] | None:
     if not cards:
         return None
-    picks, weights, device = _sample(cards), sorted({*WEIGHTS, settings.weight}), choose_device(device_name, 0)
+    picks = _sample(cards)
+    weights = sorted({*WEIGHTS, settings.weight})
 
-    def work(share: Sequence[_Pick]) -> NDArray[np.float64]:
-        read, sums = lru_cache(1)(partial(read_baked, root)), np.zeros((len(weights), 4))
-        for name, at, count in share:
-            pixels = uncropped(read(name).frames()[at]).pixels
+    def work(device: Device, share: Sequence[_Pick]) -> NDArray[np.float64]:
+        sums = np.zeros((len(weights), 4))
+        for frames, counts in _batches(root, share, device.batch_pixels):
             for row, weight in zip(sums, weights, strict=True):
-                [fit] = Mesher(settings._replace(weight=weight)).fit([pixels], device)
-                row += count * np.array(_cost(fit, pixels.size // 4))
+                fits = Mesher(settings._replace(weight=weight)).fit(frames, device)
+                for fit, pixels, count in zip(fits, frames, counts, strict=True):
+                    row += count * np.array(_cost(fit, pixels.size // 4))
         return sums
 
-    sums, frames = np.sum(map_shares(work, picks, threads, fork=False), axis=0), sum(card.row.frames for card in cards)
+    shares = run_on_device(
+        device_name, "bakers", lambda device: map_shares(partial(work, device), picks, threads, fork=False)
+    )
+    sums = np.sum(shares, axis=0)
+    frames = sum(card.row.frames for card in cards)
     points = [
         {"weight": weight, "triangles": round(2 * frames * triangles / of_quads), "area": 100 * area / pixels}
         for weight, (triangles, area, of_quads, pixels) in zip(weights, sums.tolist(), strict=True)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +12,11 @@ from numpy.typing import NDArray
 from gpubake.kernels.bounds import layout
 from gpubake.kernels.bounds.shape import Floats, Indices, Shape
 from gpubake.kernels.bounds.skin import bound_samples
-from gpubake.kernels.device import Device, Launch
+from gpubake.kernels.device import Device, Scratch
 
 SAMPLES_A_SECOND = 60
+
+_GPU_STAGE_FLOATS = 1 << 20  # some 75,000 vertices. One lane may have to skin all of them, so more would take too long
 
 
 class Part(NamedTuple):
@@ -61,52 +65,99 @@ def make_sampling(first_tracks: Sequence[int], times: Floats) -> Part:
     return Part(np.array(first_tracks, np.int32), times[np.argsort(-(places & -places), kind="stable")])
 
 
-def _bytes(part: Part) -> int:
-    return part.ints.nbytes + part.floats.nbytes
+class _Table(NamedTuple):
+    """Tasks as arrays, so that packing them takes no Python for each."""
+
+    parts: list[Part]  # each once
+    sizes: Indices  # (parts, 2): how many integers and floats each has
+    uses: Indices  # (tasks, 3): the numbers of each task's stage, clip and sampling among `parts`
+    overshoots: Indices  # (tasks,)
+
+    def rows(self, first: int, end: int) -> "_Table":
+        """Some of the tasks, with only the parts that they use."""
+        if end - first == len(self.uses):
+            return self
+        used, uses = np.unique(self.uses[first:end], return_inverse=True)
+        parts = [*map(self.parts.__getitem__, used.tolist())]
+        return _Table(parts, self.sizes[used], uses.reshape(-1, 3), self.overshoots[first:end])
 
 
-def upload(device: Device, memory: int, tasks: Sequence[Task]) -> tuple[Launch, list[int]]:
-    """With where each task's results start in `out`, and the last's end."""
-    parts = {id(part): part for task in tasks for part in task[:3]}
-    sizes = np.array([(len(part.ints), len(part.floats)) for part in parts.values()])
-    places = dict(zip(parts, (np.cumsum(sizes, axis=0) - sizes).tolist(), strict=True))
-    most = 4 * device.lanes if device.lanes > 1 else 4096  # samples: a GPU needs many items, and the CPU long ones
-    items, starts, scratch = [], [0], 0
-    for stage, clip, sampling, overshoot in tasks:
-        (nodes, shapes), at, count = stage.ints[:2].tolist(), starts[-1], len(sampling.floats)
-        where = *places[id(stage)], *places[id(clip)], *places[id(sampling)]
-        for first in range(0, count, most):
-            items.append((*where, first, min(first + most, count), at, overshoot))
-            at += 6 * shapes
-        starts.append(at)
-        scratch = max(scratch, (16 * nodes + 8 * shapes) * device.lanes)
-    ints, floats = map(np.concatenate, zip(*parts.values(), strict=True))
-    arrays: list[Any] = [np.array(items, np.int64).ravel(), ints, floats]
-    batch = layout.Batch(*map(device.upload, arrays), device.empty(starts[-1], np.float32))  # type: ignore[call-arg]
-    teams = max(min(len(items), device.teams, memory // 2 // (4 * scratch)), 1)
-    return Launch(len(items), device.empty(teams * scratch, np.float32), teams, batch), starts
+def _tabulate(tasks: Sequence[Task]) -> _Table:
+    """Parts are numbered in the order of their first use."""
+    uses = [*chain.from_iterable(map(itemgetter(0, 1, 2), tasks))]
+    parts = dict(zip(map(id, uses), uses, strict=True))
+    numbers = dict(zip(parts, range(len(parts)), strict=True))
+    return _Table(
+        [*parts.values()],
+        np.fromiter(map(len, chain.from_iterable(parts.values())), np.intp).reshape(-1, 2),
+        np.fromiter(map(numbers.__getitem__, map(id, uses)), np.intp).reshape(-1, 3),
+        np.fromiter(map(attrgetter("overshoot"), tasks), np.intp),
+    )
 
 
-def _fitting(tasks: Sequence[Task], first: int, memory: int) -> int:
-    """Where the batch that starts at `first` ends. It has at least one task."""
-    seen, size = set[int](), 0
-    for at in range(first, len(tasks)):
-        size += sum(_bytes(part) for part in tasks[at][:3] if id(part) not in seen)
-        seen.update(map(id, tasks[at][:3]))
-        if size > max(memory, 2 * _bytes(tasks[first].stage)) and at > first:
-            return at
-    return len(tasks)
+def _batch_end(table: _Table, first: int, memory: int) -> int:
+    """Where the batch that starts at the task `first` ends. It has at least one task.
+
+    It is charged for the parts that it is first to use, and so may be larger by those that it shares with others.
+    """
+    part_ends = 4 * np.cumsum(table.sizes.sum(axis=1))
+    task_ends = part_ends[np.maximum.accumulate(table.uses.max(axis=1))]
+    stage_bytes = 4 * int(table.sizes[table.uses[first, 0]].sum())
+    limit = (task_ends[first - 1] if first else 0) + max(memory, 2 * stage_bytes)
+    return max(int(np.searchsorted(task_ends, limit, side="right")), first + 1)
+
+
+def _measure_batch(device: Device, table: _Table) -> Iterator[Floats]:
+    """The launch is made at once, and the results are cut apart as they are asked for."""
+    stages, stage_of = np.unique(table.uses[:, 0], return_inverse=True)
+    nodes, shapes = np.array([table.parts[stage].ints[:2] for stage in stages.tolist()], np.intp)[stage_of].T
+    samples = table.sizes[table.uses[:, 2], 1]
+
+    # A GPU needs many items, and the CPU long ones, in which the first samples spare the later ones most of the work.
+    most = 4 * device.lanes if device.host else 4096
+    item_counts = -(-samples // most)
+    task_of = np.repeat(np.arange(len(samples)), item_counts)
+    first_samples = most * (np.arange(len(task_of)) - (np.cumsum(item_counts) - item_counts)[task_of])
+    out_sizes = 6 * shapes[task_of]
+    part_starts = np.cumsum(table.sizes, axis=0) - table.sizes
+    items = np.empty((len(task_of), layout.ITEM_COLUMNS), np.int64)
+    items[:, layout.STAGE : layout.FIRST] = part_starts[table.uses[task_of]].reshape(-1, 6)
+    items[:, layout.FIRST] = first_samples
+    items[:, layout.END] = np.minimum(first_samples + most, samples[task_of])
+    items[:, layout.OUT_AT] = np.cumsum(out_sizes) - out_sizes
+    items[:, layout.OVERSHOOT] = table.overshoots[task_of]
+
+    ints, floats = map(device.upload_joined, zip(*table.parts, strict=True))
+    batch = layout.Batch(device.upload(items.ravel()), ints, floats, device.empty(int(out_sizes.sum()), np.float32))
+    scratch = Scratch(np.float32, int((16 * nodes + 8 * shapes).max()) * device.lanes)
+    device.launch(bound_samples, len(items), scratch, batch)
+    boxes = device.download(batch.out).reshape(-1, 6) + np.float32(0)  # -0 and 0 compare equal, so either may be found
+    return _boxes_by_task(boxes, item_counts.tolist(), shapes.tolist())
+
+
+def _boxes_by_task(boxes: Floats, item_counts: list[int], shape_counts: list[int]) -> Iterator[Floats]:
+    """`boxes` has a row for each shape of each item."""
+    first = 0
+    for items, shapes in zip(item_counts, shape_counts, strict=True):
+        own = boxes[first : first + items * shapes]
+        first += items * shapes
+        if items > 1:
+            own = own.reshape(items, shapes, 6)
+            own = np.hstack([own[..., :3].min(axis=0), own[..., 3:].max(axis=0)])
+        yield own
 
 
 def measure(device: Device, tasks: Sequence[Task]) -> Iterator[Floats]:
     """For each task, a row a shape: the least x, y and z over its samples, and then the greatest."""
+    table = _tabulate(tasks)
     first = 0
     while first < len(tasks):
         with device.reserve() as memory:
-            batch = tasks[first : (first := _fitting(tasks, first, memory // 2))]
-            launch, starts = upload(device, memory, batch)
-            device.launch(bound_samples, *launch)
-            out = device.download(launch.batch.out) + np.float32(0)  # -0 and 0 compare equal, so either may be found
-        for task, start, end in zip(batch, starts, starts[1:], strict=False):
-            boxes = out[start:end].reshape(-1, task.stage.ints[1], 6)
-            yield boxes[0] if len(boxes) == 1 else np.hstack([boxes[..., :3].min(axis=0), boxes[..., 3:].max(axis=0)])
+            end = _batch_end(table, first, memory)
+            batch = table.rows(first, end)
+            is_heavy = batch.sizes[batch.uses[:, 0], 1].max() > _GPU_STAGE_FLOATS
+            boxes = (
+                measure(device.host, tasks[first:end]) if device.host and is_heavy else _measure_batch(device, batch)
+            )
+        yield from boxes
+        first = end

@@ -1,4 +1,4 @@
-"""Traces up to 64 rays from one origin together, each a bit in a word.
+"""Traces up to 64 rays from one origin together, each a bit in a word. It is what the CPU does.
 
 Seen along an axis from that origin, a box fills a range of angles, and a ray meets the box only if it is in that range
 for all three axes. So the rays are sorted into tables by angle, and six look-ups say which of them enter a box. Where
@@ -12,15 +12,23 @@ from typing import Any
 import numpy as np
 
 from gpubake.kernels.dsl import Floats, Ints, as_floats, as_ints, bit, device, lowest_bit, popcount, prefetch, tail
-from gpubake.kernels.maps.layout import LEAF, LINKS, NODE, SIZES, TOLERANCE, Tree
-from gpubake.kernels.maps.meet import box_gaps, box_spans, boxes_from, edge_planes, triangles_from, vectors_at
+from gpubake.kernels.maps.layout import LEAF, LINKS, NODE, Tree
+from gpubake.kernels.maps.meet import box_gaps, box_spans, boxes_from, leaf_span
+from gpubake.kernels.maps.packet import (
+    RAYS,
+    Packet,
+    above_horizon,
+    any_plane_within,
+    nearest_plane,
+    set_up_triangles,
+    turned,
+    within_edges,
+)
 from gpubake.kernels.maps.search import NUDGE
-from gpubake.kernels.maps.space import ONE, ZERO, Vector, add, dot, get, scale
-from gpubake.kernels.quads import Quad, bits, greatest, least, load, part, quad, store, store_whole, where
+from gpubake.kernels.maps.space import NOWHERE, ONE, ZERO, Vector, add, get
+from gpubake.kernels.quads import Quad, bits, greatest, least, load, quad, store, store_whole, where
 
-RAYS = 64
-
-_FEW = 4  # rays, up to which slab tests are quicker than the tables
+_FEW = 12  # rays, up to which slab tests are quicker than the tables
 _AT_ONCE = 12  # entries taken off the stack together, so that the waits for their memory overlap
 _BINS = 128
 _TABLE = _BINS + 2
@@ -76,18 +84,19 @@ def _sort_by_angle(own: Ints, count: int) -> None:
 
 
 @device
-def aim(own: Ints, pattern: Floats, step: int, count: int, axes: tuple[Vector, Vector, Vector], reach: Any) -> None:
-    """Take `count` directions from `pattern`, `step` apart, and turn them from x, y and z to `axes`."""
+def _aim(own: Ints, packet: Packet) -> None:
+    """Put the rays' directions, their inverses and their limits in the scratch."""
+    pattern, step, count = packet.pattern, packet.step, packet.size
     floats, ones, last = as_floats(own), quad(ONE, ONE, ONE, ONE), count - 1
     for group in range(count + 3 >> 2):
         a, b = get(pattern, step * 4 * group), get(pattern, step * min(4 * group + 1, last))
         c, d = get(pattern, step * min(4 * group + 2, last)), get(pattern, step * min(4 * group + 3, last))
         local = quad(a[0], b[0], c[0], d[0]), quad(a[1], b[1], c[1], d[1]), quad(a[2], b[2], c[2], d[2])
+        directions = turned(local, packet.axes)
         for axis in range(3):
-            turned = dot(local, (axes[0][axis], axes[1][axis], axes[2][axis]))
-            store(floats, axis * RAYS // 4 + group, turned)
-            store(floats, (3 + axis) * RAYS // 4 + group, ones / (turned + NUDGE))
-        store(floats, 6 * RAYS // 4 + group, ones * reach)
+            store(floats, axis * RAYS // 4 + group, directions[axis])
+            store(floats, (3 + axis) * RAYS // 4 + group, ones / (directions[axis] + NUDGE))
+        store(floats, 6 * RAYS // 4 + group, ones * packet.reach)
     if count > _FEW:
         _sort_by_angle(own, count)
 
@@ -140,61 +149,59 @@ def _enter_few(own: Ints, low: Vector, high: Vector, rays: int) -> tuple[int, in
 
 
 @device
-def _strike(own: Ints, leaf: Floats, origin: Vector, up: Vector, rays: int) -> int:
-    """Shorten the rays that hit a leaf's triangles, and say which they are."""
-    (corner, facing), struck = triangles_from(leaf, origin), 0
-    if popcount(rays) > _FEW:  # as for the leaves round the origin, which often lie wholly below the horizon
-        rise = greatest(greatest(dot(vectors_at(leaf, 3), up), dot(vectors_at(leaf, 6), up)), ZERO)
-        if not bits(dot(corner, up) + rise * load(leaf, SIZES) > -TOLERANCE):
-            return 0
-    heights = dot(corner, facing)
-    signs = where(heights < ZERO, quad(-ONE, -ONE, -ONE, -ONE), ONE)
-    facing, heights = scale(facing, signs), abs(heights)
-    first, second, third = edge_planes(leaf, scale(corner, signs), facing)
+def _strike(own: Ints, leaf: Floats, packet: Packet, rays: int, wants_nearest: bool) -> int:
+    """Stop rays at a leaf's triangles. With `wants_nearest` it shortens them; else it gives those that are stopped."""
+    above = above_horizon(leaf, packet)
+    if not bits(above):
+        return 0
+    triangles = set_up_triangles(leaf, packet.origin, above)
+    struck = 0
     while rays:
         ray = lowest_bit(rays)
         rays ^= bit(ray)
         direction = direction_of(own, ray)
-        inside = least(least(dot(first, direction), dot(second, direction)), dot(third, direction)) >= -TOLERANCE
-        if not bits(inside & (heights > ZERO)):
+        inside = within_edges(triangles, direction)
+        if not bits(inside):
             continue
-        slopes, limit = dot(facing, direction), limit_of(own, ray)
-        hits = bits(inside & (heights > ZERO) & (slopes > ZERO))
-        while hits:
-            place = lowest_bit(hits)
-            hits &= hits - 1
-            distance = part(heights, place) / part(slopes, place)
-            if distance <= limit:
-                limit = as_floats(tail(own, _LIMITS))[ray] = distance
-                struck |= bit(ray)
+        enters, leaves = leaf_span(leaf, packet.origin, direction_of(tail(own, _INVERSES), ray))
+        limit = limit_of(own, ray)
+        is_in_box = (enters <= leaves) & (leaves >= ZERO) & (enters <= limit)
+        if wants_nearest:
+            distance = nearest_plane(triangles, direction, inside)
+            distance = distance if distance > enters else enters
+            as_floats(tail(own, _LIMITS))[ray] = distance if is_in_box & (distance <= limit) else limit
+        else:
+            struck |= bit(ray) & -int(is_in_box & any_plane_within(triangles, direction, inside, limit))
     return struck
 
 
 @device
-def trace(tree: Tree, own: Ints, count: int, origin: Vector, up: Vector, reach: Any, wants_nearest: bool) -> int:
-    """Follow the rays that `aim` made, all on the side of `up`, from the tree's first root.
+def _trace(tree: Tree, own: Ints, packet: Packet, wants_nearest: bool) -> int:
+    """Follow the rays that `_aim` made, from the tree's first root.
 
     Gives those that hit nothing. With `wants_nearest` it gives them all, and their limits are their distances.
     """
-    stack, taken, alive = tail(own, STACK), tail(own, _TAKEN), -1 if count == RAYS else ~(-1 << count)
+    origin, reach = packet.origin, packet.reach
+    stack, taken, alive = tail(own, STACK), tail(own, _TAKEN), -1 if packet.size == RAYS else ~(-1 << packet.size)
     stack[0], stack[1], top = 0, alive, 2
     while top:
         size = min(top, 2 * _AT_ONCE)
         top -= size
+        kept = 0
         for at in range(0, size, 2):
-            link = stack[top + at]
-            taken[at], taken[at + 1] = link, stack[top + at + 1]
+            link, rays = stack[top + at], stack[top + at + 1] & alive
+            taken[kept], taken[kept + 1] = link, rays
+            kept += 2 * int(rays != 0)  # without a branch, which would be mispredicted
             memory = tail(tree.nodes, NODE * link) if link >= 0 else tail(tree.leaves, LEAF * ~link)
             prefetch(memory)
             prefetch(tail(memory, 0 if link >= 0 else 16))
             prefetch(tail(memory, 0 if link >= 0 else 32))
-        for at in range(0, size, 2):
+        for at in range(0, kept, 2):
             link, rays = taken[at], taken[at + 1] & alive
             if not rays:
                 continue
             if link < 0:
-                struck = _strike(own, tail(tree.leaves, LEAF * ~link), origin, up, rays)
-                alive &= -1 if wants_nearest else ~struck
+                alive &= ~_strike(own, tail(tree.leaves, LEAF * ~link), packet, rays, wants_nearest)
                 continue
             node = tail(tree.nodes, NODE * link)
             low, high = boxes_from(node, origin)
@@ -209,10 +216,24 @@ def trace(tree: Tree, own: Ints, count: int, origin: Vector, up: Vector, reach: 
 
 
 @device
-def sum_of_directions(own: Ints, rays: int) -> Vector:
-    total = ZERO, ZERO, ZERO
-    while rays:
-        ray = lowest_bit(rays)
-        rays ^= bit(ray)
-        total = add(total, direction_of(own, ray))
-    return total
+def trace_together(
+    tree: Tree, own: Ints, packet: Packet, inwards: bool, wants_sum: bool, depth: Any
+) -> tuple[int, Vector, Any]:
+    """Trace a packet. `own` is scratch, of `scratch_words`.
+
+    Outwards, it gives a bit for each ray that escapes, with `wants_sum` the sum of their directions, and `depth` as it
+    is. Inwards, it gives no rays, and `depth` plus each ray's length over its reach.
+    """
+    _aim(own, packet)
+    alive = _trace(tree, own, packet, inwards)
+    if inwards:
+        for ray in range(packet.size):
+            depth += limit_of(own, ray) / packet.reach
+        return 0, NOWHERE, depth
+    directions = NOWHERE
+    rest = alive if wants_sum else 0
+    while rest:
+        ray = lowest_bit(rest)
+        rest ^= bit(ray)
+        directions = add(directions, direction_of(own, ray))
+    return alive, directions, depth

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpubake.kernels.dsl import device
-from gpubake.kernels.maps.space import Vector, get
+from gpubake.kernels.maps.space import ZERO, Vector, get
 
 NODE, LINKS = 16, 12
 """A node is a cache line of integers. For x, y and z in turn, each of four children has a word with its box's high
@@ -14,9 +14,13 @@ inverted bits of a leaf's, or 0 for none."""
 
 GRID = 2.0**-15
 
-LEAF, SIZES, NUMBERS = 48, 9, 40
+MAX_DEPTH = 31
+"""The most levels of nodes. A ray's stack has at most three entries for each, and fits in `private_words`."""
+
+LEAF, SIZES, NUMBERS, BOX = 48, 9, 40, 11
 """A leaf holds up to four triangles as quads of x, y and z: a corner, and the two edges from it, divided by the
-triangle's size. Then come those sizes, and the triangles' numbers as integers. A spare place has the size 0."""
+triangle's size. Then come those sizes, and the triangles' numbers as integers. A spare place has the size 0. The last
+quad starts with the three words that its parent has for its box."""
 
 TOLERANCE = np.float32(6e-7)
 """A ray that passes this near an edge hits the triangle. Rounding moves it less, so none slips between two."""
@@ -147,6 +151,12 @@ def put_texel(planes: Planes, place: int, texel: int, a: Vector) -> None:
         size = planes.side * planes.side
         at = place * size + texel
         planes.values[at], planes.values[at + size], planes.values[at + 2 * size] = a
+
+
+@device
+def get_grey(planes: Planes, place: int, texel: int) -> Any:
+    """0 if that map is not wanted."""
+    return planes.values[place * planes.side * planes.side + texel] if place >= 0 else ZERO
 
 
 @device

@@ -1,11 +1,13 @@
 """Where a line from the origin meets four boxes, or four triangles, at once."""
 
+from typing import Any
+
 import numpy as np
 
 from gpubake.kernels.dsl import Floats, device
-from gpubake.kernels.maps.layout import GRID, SIZES
+from gpubake.kernels.maps.layout import BOX, GRID, SIZES
 from gpubake.kernels.maps.space import ZERO, Vector, cross, dot, scale, sub
-from gpubake.kernels.quads import Quad, greatest, least, load, load_halves
+from gpubake.kernels.quads import Quad, greatest, least, load, load_halves, part, quad
 
 _STEP = np.float32(GRID / 65536)
 
@@ -40,6 +42,19 @@ def box_spans(low: Vector, high: Vector, inverse: Vector) -> tuple[Quad, Quad]:
     x1, y1, z1 = high[0] * inverse[0], high[1] * inverse[1], high[2] * inverse[2]
     enters = greatest(greatest(least(x0, x1), least(y0, y1)), least(z0, z1))
     return enters, least(least(greatest(x0, x1), greatest(y0, y1)), greatest(z0, z1))
+
+
+@device
+def leaf_span(leaf: Floats, origin: Vector, inverse: Vector) -> tuple[Any, Any]:
+    """What `box_spans` gives for the box of one leaf, to the last bit. Here a quad holds x, y and z."""
+    low, high = load_halves(leaf, BOX)
+    start = quad(origin[0], origin[1], origin[2], ZERO)
+    factors = quad(inverse[0], inverse[1], inverse[2], ZERO)
+    one, other = (low * _STEP - start) * factors, (high * _STEP - start) * factors
+    enters, leaves = least(one, other), greatest(one, other)
+    enters = greatest(greatest(enters, part(enters, 1)), part(enters, 2))
+    leaves = least(least(leaves, part(leaves, 1)), part(leaves, 2))
+    return part(enters, 0), part(leaves, 0)
 
 
 @device

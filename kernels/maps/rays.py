@@ -1,16 +1,46 @@
 """The rays of a texel: which there are, where they start, and what they add up to."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.kernels.dsl import Ints, device, popcount, root, tail
-from gpubake.kernels.maps.hemisphere import RAYS, aim, limit_of, sum_of_directions, trace
+from gpubake.kernels.dsl import Ints, by_target, device, popcount, root, tail
+from gpubake.kernels.maps.hemisphere import trace_together
 from gpubake.kernels.maps.layout import TURNS, Places, Scene, Shell, corners_of
-from gpubake.kernels.maps.space import NOWHERE, ONE, TINY, ZERO, Vector, add, blend, dot, frame, scale, sub
+from gpubake.kernels.maps.packet import RAYS, Packet
+from gpubake.kernels.maps.single import trace_singly
+from gpubake.kernels.maps.space import ONE, TINY, Vector, add, apply_rows, blend, dot, frame, scale, sub
 
 _LIFT, _THIRD = np.float32(1e-4), np.float32(1 / 3)
+
+_trace = by_target(cpu=trace_together, cuda=trace_singly)
+
+
+class Sample(NamedTuple):
+    """A point on the source, from which some of a texel's rays start."""
+
+    texel: int
+    number: int  # among the texel's samples; it takes the ray of that number, and then every `samples`th
+    samples: int
+    point: Vector
+    normal: Vector
+    to_map: tuple[Vector, Vector, Vector]  # the rows of the matrix that takes a direction to the map's space
+
+
+class Window(NamedTuple):
+    """Some of a texel's rays, counted through all of its samples."""
+
+    first: int
+    end: int
+
+
+class RaySums(NamedTuple):
+    """Over the rays of a texel that were traced so far."""
+
+    escaped: Any  # how many, as a float
+    bent: Vector  # the directions of those, in the map's space
+    depth: Any  # the mirrored rays' lengths, over their reach
 
 
 def ray_tables(count: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -41,28 +71,37 @@ def off_the_edge(shell: Shell, triangle: int, point: Vector) -> Vector:
 
 
 @device
-def shoot(
-    scene: Scene, places: Places, own: Ints, share: tuple[int, int, int], point: Vector, normal: Vector
-) -> tuple[int, Vector, Any]:
-    """`share` is a texel, its first ray to take, and the step to the next.
+def rays_before(rays: int, samples: int, number: int) -> int:
+    """How many of a texel's rays belong to the samples before the one with this number."""
+    return number * (rays // samples) + min(number, rays % samples)
 
-    Gives how many escape, the sum of their directions, and the sum of the mirrored rays' lengths over their reach.
+
+@device
+def shoot(scene: Scene, places: Places, own: Ints, sample: Sample, window: Window, sums: RaySums) -> RaySums:
+    """Add a sample's rays to `sums`, a packet at a time.
+
+    Only the packets are traced whose first ray is in `window`. However a texel's rays are divided into windows, the
+    sums come out the same.
     """
-    (texel, first, step), rules, reach = share, scene.rules, np.float32(scene.rules.reach)
-    (a, b), turn = frame(normal), tail(rules.turns, 2 * turn_of(texel))
-    x, y = add(scale(a, turn[0]), scale(b, turn[1])), sub(scale(b, turn[0]), scale(a, turn[1]))
-    escaped, bent, depth = 0, NOWHERE, ZERO
+    rules = scene.rules
+    a, b = frame(sample.normal)
+    turn = turn_of(sample.texel)
+    cosine, sine = rules.turns[2 * turn], rules.turns[2 * turn + 1]
+    x = add(scale(a, cosine), scale(b, sine))
+    y = sub(scale(b, cosine), scale(a, sine))
+    before = rays_before(rules.rays, sample.samples, sample.number)
+    count = rays_before(rules.rays, sample.samples, sample.number + 1) - before
+    escaped, bent, depth = sums
     for inwards in range(int(places.ao < 0 and places.bent < 0), 1 + int(places.thickness >= 0)):
-        up = scale(normal, -ONE if inwards else ONE)
-        for start in range(first, rules.rays, RAYS * step):
-            count = min((rules.rays - start + step - 1) // step, RAYS)
-            aim(own, tail(rules.pattern, 3 * start), step, count, (x, y, up), reach)
-            alive = trace(scene.source.whole, own, count, add(point, scale(up, _LIFT)), up, reach, inwards > 0)
-            if inwards:
-                for ray in range(count):
-                    depth += limit_of(own, ray) / reach
+        up = scale(sample.normal, -ONE if inwards else ONE)
+        origin = add(sample.point, scale(up, _LIFT))
+        for first in range(0, count, RAYS):
+            if not window.first <= before + first < window.end:
                 continue
-            escaped += popcount(alive)
-            if places.bent >= 0:
-                bent = add(bent, sum_of_directions(own, alive))
-    return escaped, bent, depth
+            pattern = tail(rules.pattern, 3 * (sample.number + first * sample.samples))
+            size = min(count - first, RAYS)
+            packet = Packet(pattern, sample.samples, size, (x, y, up), turn, origin, np.float32(rules.reach))
+            free, directions, depth = _trace(scene.source.whole, own, packet, inwards > 0, places.bent >= 0, depth)
+            escaped += np.float32(popcount(free))
+            bent = add(bent, apply_rows(sample.to_map, directions))
+    return RaySums(escaped, bent, depth)

@@ -19,6 +19,11 @@ NUDGE = np.float32(1e-20)
 _SLACK = np.float32(1.0001)  # from far away, rounding outgrows the padding of boxes
 
 
+def search_words(depth: int) -> int:
+    """The stack of `along_line` and `closest`, for a tree of so many levels."""
+    return 3 * depth + 1
+
+
 @device
 def _push(stack: Ints, top: int, node: Floats, distances: Quad, chosen: int) -> int:
     """Add the children whose bits are in `chosen`, the nearest last. An entry is a link and a distance."""

@@ -55,6 +55,12 @@ def dot(a: Vector, b: Vector) -> Any:
 
 
 @device
+def apply_rows(rows: tuple[Vector, Vector, Vector], a: Vector) -> Vector:
+    """The product of a matrix and a vector."""
+    return dot(rows[0], a), dot(rows[1], a), dot(rows[2], a)
+
+
+@device
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 

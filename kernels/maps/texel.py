@@ -19,10 +19,12 @@ from gpubake.kernels.maps.layout import (
     Source,
     Strip,
     corners_of,
+    get_grey,
+    get_texel,
     put_grey,
     put_texel,
 )
-from gpubake.kernels.maps.rays import off_the_edge, shoot
+from gpubake.kernels.maps.rays import RaySums, Sample, Window, off_the_edge, rays_before, shoot
 from gpubake.kernels.maps.search import Found, along_line, closest
 from gpubake.kernels.maps.space import (
     NOWHERE,
@@ -31,6 +33,7 @@ from gpubake.kernels.maps.space import (
     ZERO,
     Vector,
     add,
+    apply_rows,
     blend,
     blend_corners,
     cross,
@@ -53,6 +56,7 @@ class Measure(NamedTuple):
     scene: Scene
     strip: Strip
     planes: Planes
+    window: Window  # the rays of this launch, for `shoot`. Until the last, the planes hold `RaySums`
 
 
 @device
@@ -104,11 +108,6 @@ def _decoder_inverse(scene: Scene, on_target: Found, normal: Vector) -> tuple[Ve
 
 
 @device
-def _apply(rows: tuple[Vector, Vector, Vector], a: Vector) -> Vector:
-    return dot(rows[0], a), dot(rows[1], a), dot(rows[2], a)
-
-
-@device
 def _commonest(ids: Ints, count: int) -> int:
     """Of equals, the first."""
     best, most, at = 0, 0, 0
@@ -151,6 +150,13 @@ def _in_box(source: Source, point: Vector) -> Vector:
     return x * factors[0], y * factors[1], z * factors[2]
 
 
+@device
+def _sums_so_far(planes: Planes, texel: int) -> RaySums:
+    places = planes.places
+    bent = get_texel(planes, places.bent, texel) if places.bent >= 0 else NOWHERE
+    return RaySums(get_grey(planes, places.ao, texel), bent, get_grey(planes, places.thickness, texel))
+
+
 @per_lane
 def measure_texel(element: int, own: Ints, work: Measure) -> None:
     (target, source, rules), strip, planes, places = work.scene, work.strip, work.planes, work.planes.places
@@ -162,9 +168,14 @@ def measure_texel(element: int, own: Ints, work: Measure) -> None:
         return
     texel, ids, rest = y * planes.side + x, tail(own, OWN_WORDS // 2), tail(own, OWN_WORDS)
     count, marks = _gather_samples(strip, x, y, rules.supersampling, own)
-    normal = bent = position = world = NOWHERE
-    escaped, height, curvature, depth = 0, ZERO, ZERO, ZERO
+    first_ray, end_ray = work.window
+    sums = _sums_so_far(planes, texel) if first_ray else RaySums(ZERO, NOWHERE, ZERO)
+    normal = position = world = NOWHERE
+    height, curvature = ZERO, ZERO
     for at in range(count):
+        has_rays = rays_before(rules.rays, count, at) < end_ray and first_ray < rays_before(rules.rays, count, at + 1)
+        if not has_rays and end_ray < rules.rays:
+            continue
         found = on_target = int(strip.owners[own[at]]), strip.weights[2 * own[at]], strip.weights[2 * own[at] + 1]
         start, shading = _point_at(target.shell, on_target)
         if rules.projection != SELF:
@@ -172,20 +183,25 @@ def measure_texel(element: int, own: Ints, work: Measure) -> None:
             marks |= missed
         (point, there), rows = _point_at(source.shell, found), _decoder_inverse(work.scene, on_target, shading)
         there = unit(there, get(source.shell.normals, 3 * found[0]))
-        normal, world = add(normal, unit(_apply(rows, there), NOWHERE)), add(world, there)
+        normal, world = add(normal, unit(apply_rows(rows, there), NOWHERE)), add(world, there)
         position, height = add(position, _in_box(source, point)), height + _height(sub(point, start), shading)
         curvature += _curvature_at(source, found) if places.curvature >= 0 else ZERO
         ids[at] = int(source.ids[found[0]]) if places.id >= 0 else 0
-        shot = shoot(work.scene, places, rest, (texel, at, count), off_the_edge(source.shell, found[0], point), there)
-        escaped, bent, depth = escaped + shot[0], add(bent, _apply(rows, shot[1])), depth + shot[2]
+        sample = Sample(texel, at, count, off_the_edge(source.shell, found[0], point), there, rows)
+        sums = shoot(work.scene, places, rest, sample, work.window, sums)
+    if end_ray < rules.rays:
+        put_grey(planes, places.ao, texel, sums.escaped)
+        put_texel(planes, places.bent, texel, sums.bent)
+        put_grey(planes, places.thickness, texel, sums.depth)
+        return
     share, normal = ONE / np.float32(max(count, 1)), unit(normal, NOWHERE)
     planes.rounds[texel], planes.marks[texel] = 0 if count else EMPTY, marks
     put_texel(planes, places.normal, texel, normal)
     put_grey(planes, places.height, texel, height * share)
-    put_grey(planes, places.ao, texel, np.float32(escaped) / np.float32(rules.rays))
-    put_texel(planes, places.bent, texel, unit(bent, normal))
+    put_grey(planes, places.ao, texel, sums.escaped / np.float32(rules.rays))
+    put_texel(planes, places.bent, texel, unit(sums.bent, normal))
     put_grey(planes, places.curvature, texel, curvature * share)
-    put_grey(planes, places.thickness, texel, depth / np.float32(rules.rays))
+    put_grey(planes, places.thickness, texel, sums.depth / np.float32(rules.rays))
     put_texel(planes, places.position, texel, scale(position, share))
     put_texel(planes, places.world, texel, unit(world, NOWHERE))
     put_grey(planes, places.id, texel, np.float32(_commonest(ids, count) + 1) if count else ZERO)

@@ -1,6 +1,6 @@
 """The host's side of one square of texels: sorts its triangles into bands, and launches the kernels strip by strip."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 import numpy as np
@@ -11,9 +11,13 @@ from gpubake.kernels.maps.cover import Bands, Cover, cover_row
 from gpubake.kernels.maps.gutter import Round, pad_texel
 from gpubake.kernels.maps.hemisphere import scratch_words
 from gpubake.kernels.maps.layout import WIDTHS, Places, Planes, Scene, Strip
+from gpubake.kernels.maps.rays import Window
+from gpubake.kernels.maps.search import search_words
 from gpubake.kernels.maps.texel import BLOCK, OWN_WORDS, Measure, measure_texel
 
 _STRIP_SAMPLES = 4 << 20  # at most, unless one row of blocks has more
+_GPU_WINDOW = 256  # rays of a texel in one item, so that no item keeps a warp busy for long
+_PASS_WORTHWHILE = 16  # rays for each sample, from which projecting the samples again for each pass costs little
 
 
 def _bands(uvs: NDArray[np.float32], triangles: NDArray[np.int32], corner: tuple[int, int], side: int) -> Bands:
@@ -34,29 +38,65 @@ def _places(wanted: Collection[str]) -> tuple[Places, int]:
     return Places(*np.where(widths, np.cumsum(widths) - widths, -1).tolist()), int(widths.sum())
 
 
+def _whole_blocks(texels: int) -> int:
+    return -(-texels // BLOCK) * BLOCK
+
+
+def _report_part(progress: Callable[[float], None], before: float, weight: float, done: float) -> None:
+    progress(before + weight * done)
+
+
+def _ray_sets(wanted: Collection[str]) -> int:
+    """What a texel's rays cost the CPU for these maps, where those of occlusion cost 1."""
+    return ("ao" in wanted or "bent" in wanted) + 4 * ("thickness" in wanted)
+
+
 class Tiles:
-    """Measures squares of `side` texels. `scene` is on the runner's device."""
+    """Measures squares of `side` texels. `scene` is on the runner's device.
+
+    The CPU measures all maps in one pass. A GPU takes a pass for the maps without rays, one for occlusion and one for
+    thickness, so that the host can encode each pass's maps during the next.
+    """
 
     def __init__(self, runner: Runner, scene: Scene, wanted: Collection[str], side: int) -> None:
-        self._runner, self._scene, self._side, (self._places, self._count) = runner, scene, side, _places(wanted)
+        self._runner = runner
+        self._scene = scene
+        self._side = side
         _, source, rules = scene
-        passes = (self._places.ao >= 0 or self._places.bent >= 0) + 4 * (self._places.thickness >= 0)
-        self._grain = (1 << 18) // (passes * rules.rays + 8 * rules.supersampling**2)
-        self._words = OWN_WORDS + scratch_words(max(source.whole.depth, source.parts.depth))
+        is_gpu = runner.device.host is not None
+        self._passes = [set(wanted)]
+        if is_gpu and rules.rays >= _PASS_WORTHWHILE * rules.supersampling**2:
+            groups = set(wanted) - {"ao", "bent", "thickness"}, {"ao", "bent"}, {"thickness"}
+            self._passes = [group & set(wanted) for group in groups if not group.isdisjoint(wanted)]
+        self._window = _GPU_WINDOW if is_gpu else rules.rays
+        depth = max(source.whole.depth, source.parts.depth)
+        self._words = OWN_WORDS + (search_words(depth) if is_gpu else scratch_words(depth))
 
-    def _measure(self, bands: Bands, planes: Planes, progress: Callable[[float], None]) -> None:
-        device, fine, side = self._runner.device, self._scene.rules.supersampling, self._side
-        step = max(min(device.batch_pixels, _STRIP_SAMPLES) // (side * fine * fine * BLOCK), 1) * BLOCK
-        size, across = min(step, side) * side * fine * fine, -(-side // BLOCK) * BLOCK
-        arrays = device.empty(size, np.int32), device.empty(size, np.float32), device.empty(2 * size, np.float32)
-        for first in range(0, side, step):
-            strip, rows = Strip(side * fine, first * fine, *arrays), min(step, side - first)
+    def _measure(
+        self, bands: Bands, strips: Strip, planes: Planes, wanted: Collection[str], progress: Callable[[float], None]
+    ) -> None:
+        """`strips` has the arrays for each strip in turn. `progress` is told the share of the tile that is done."""
+        rules = self._scene.rules
+        fine = rules.supersampling
+        side = self._side
+        grain = (1 << 18) // (_ray_sets(wanted) * rules.rays + 8 * fine * fine)
+        step = self._window if _ray_sets(wanted) else rules.rays
+        windows = [Window(first, first + step) for first in range(0, rules.rays, step)]
+        for first_row in range(0, side, self._strip_rows()):
+            rows = min(self._strip_rows(), side - first_row)
+            strip = strips._replace(first_row=first_row * fine)
             self._runner.run(cover_row, rows * fine, Cover(bands, strip), 64, side * fine // 2 + 1)
-            count = across * -(-rows // BLOCK) * BLOCK
-            done = partial(
-                lambda first, rows, count, end: progress((first + rows * end / count) / side), first, rows, count
-            )
-            self._runner.run(measure_texel, count, Measure(self._scene, strip, planes), self._grain, self._words, done)
+            texels = _whole_blocks(side) * _whole_blocks(rows)
+            for number, window in enumerate(windows):
+                before = (first_row + rows * number / len(windows)) / side
+                done = partial(_report_part, progress, before, rows / len(windows) / side / texels)
+                work = Measure(self._scene, strip, planes, window)
+                self._runner.run(measure_texel, texels, work, grain, self._words, done)
+
+    def _strip_rows(self) -> int:
+        """In texels."""
+        samples = min(self._runner.device.batch_pixels, _STRIP_SAMPLES)
+        return max(samples // (self._side * self._scene.rules.supersampling**2 * BLOCK), 1) * BLOCK
 
     def bake(
         self,
@@ -65,17 +105,27 @@ class Tiles:
         corner: tuple[int, int],
         gutter: int,
         progress: Callable[[float], None],
-    ) -> Planes:
-        """The unit square of UVs from `corner`, as these triangles cover it. The result is on the host."""
-        device, size = self._runner.device, self._side**2
-        arrays = (
-            device.empty(self._count * size, np.float32),
-            device.empty(size, np.int16),
-            device.empty(size, np.uint8),
-        )
-        planes = Planes(self._side, self._places, self._count, *arrays)
-        bands = _bands(uvs, triangles, corner, self._side * self._scene.rules.supersampling)
-        self._measure(self._runner.upload(bands), planes, progress)
-        for number in range(1, gutter + 1):
-            self._runner.run(pad_texel, size, Round(planes, number), 1 << 19, 4)
-        return Planes(*planes[:3], *map(device.download, arrays))
+    ) -> Iterator[Planes]:
+        """The unit square of UVs from `corner`, as these triangles cover it. Yields each pass's planes, on the device.
+
+        `progress` is told the share of the tile that is done, which ends at 1.
+        """
+        device = self._runner.device
+        texels = self._side**2
+        width = self._side * self._scene.rules.supersampling
+        bands = self._runner.upload(_bands(uvs, triangles, corner, width))
+        samples = min(self._strip_rows(), self._side) * self._scene.rules.supersampling * width
+        owners = device.empty(samples, np.int32)
+        strips = Strip(width, 0, owners, device.empty(samples, np.float32), device.empty(2 * samples, np.float32))
+        costs = [0.01 + bool(_ray_sets(wanted)) for wanted in self._passes]
+        for number, wanted in enumerate(self._passes):
+            places, layers = _places(wanted)
+            values = device.empty(layers * texels, np.float32)
+            planes = Planes(
+                self._side, places, layers, values, device.empty(texels, np.int16), device.empty(texels, np.uint8)
+            )
+            done = partial(_report_part, progress, sum(costs[:number]) / sum(costs), costs[number] / sum(costs))
+            self._measure(bands, strips, planes, wanted, done)
+            for padding in range(1, gutter + 1):
+                self._runner.run(pad_texel, texels, Round(planes, padding), 1 << 19, 4)
+            yield planes

@@ -11,7 +11,21 @@ from numpy.typing import NDArray
 
 from gpubake.kernels.dsl import Floats, Ints, as_floats, as_ints, device, root, tail
 from gpubake.kernels.lanes import Runner, per_lane
-from gpubake.kernels.maps.layout import FAR, GRID, LEAF, LINKS, NODE, NUMBERS, PADDING, SIZES, Shell, Tree, corners_of
+from gpubake.kernels.maps.layout import (
+    BOX,
+    FAR,
+    GRID,
+    LEAF,
+    LINKS,
+    MAX_DEPTH,
+    NODE,
+    NUMBERS,
+    PADDING,
+    SIZES,
+    Shell,
+    Tree,
+    corners_of,
+)
 from gpubake.kernels.maps.space import ONE, TINY, ZERO, Vector, cross, dot, scale, sub
 from gpubake.kernels.quads import Quad, greatest, least, load, part, quad, store, store_whole
 
@@ -30,6 +44,7 @@ class _Build(NamedTuple):
     spans: Any  # int32: first and end in `order`, for each node or leaf in hand
     children: Any  # int32: the same for each of a node's four children
     out: Any  # float32: nodes or leaves
+    roomy: int = 0  # the most triangles that the levels below this one are sure to have room for
 
 
 @device
@@ -135,29 +150,38 @@ def _divide(build: _Build, first: int, end: int, child: Floats, own: Ints) -> in
 
 @per_lane
 def split_node(node: int, own: Ints, build: _Build) -> None:
-    """Divide the widest child that is more than a leaf, until there are four."""
+    """Divide the widest child that is more than a leaf, until there are four.
+
+    Triangles of ever smaller sizes would make a chain. Where that could outgrow MAX_DEPTH, they are quartered instead.
+    """
     boxes, children, spans = tail(build.boxes, 0), as_floats(tail(own, _CHILDREN)), tail(build.children, 8 * node)
     spans[0], spans[1], count = build.spans[2 * node], build.spans[2 * node + 1], 1
     _measure(boxes, spans[0], spans[1], children)
+    is_cramped = spans[1] - spans[0] > build.roomy
     while count < 4:
         widest, chosen = -ONE, -1
         for child in range(count):
             area = _area(load(children, 4 * child), load(children, 4 * child + 1))
-            if spans[2 * child + 1] - spans[2 * child] > 4 and area > widest:
+            size = spans[2 * child + 1] - spans[2 * child]
+            if is_cramped:
+                area = np.float32(size)
+            if size > 4 and area > widest:
                 widest, chosen = area, child
         if chosen < 0:
             break
         first, end = spans[2 * chosen] + 0, spans[2 * chosen + 1] + 0
-        middle = _divide(build, first, end, tail(children, 16 * chosen), own)
+        middle = first + end >> 1 if is_cramped else _divide(build, first, end, tail(children, 16 * chosen), own)
         spans[2 * chosen + 1], spans[2 * count], spans[2 * count + 1] = middle, middle, end
         _measure(boxes, first, middle, tail(children, 16 * chosen))
         _measure(boxes, middle, end, tail(children, 16 * count))
         count += 1
     out = as_ints(tail(build.out, NODE * node))
     for child in range(count):
+        # A high bound is read with the low one as its fraction. One step more keeps a node's box round its leaves'.
+        spare = int(spans[2 * child + 1] - spans[2 * child] > 4)
         for axis in range(3):
             low = int((children[16 * child + axis] - PADDING + ONE) * _STEPS) - int(_STEPS)
-            high = int((children[16 * child + 4 + axis] + PADDING + ONE) * _STEPS) + 1 - int(_STEPS)
+            high = int((children[16 * child + 4 + axis] + PADDING + ONE) * _STEPS) + 1 + spare - int(_STEPS)
             out[4 * axis + child] = high << 16 | low & 0xFFFF
 
 
@@ -193,13 +217,17 @@ def _aligned(size: int) -> NDArray[np.float32]:
 def build_tree(cpu: Runner, shell: Shell, groups: Sequence[NDArray[np.int32]]) -> Tree:
     """With a root for each group of triangles. None is empty."""
     order, ends = np.concatenate(groups), np.cumsum([0, *map(len, groups)], dtype=np.int32)
-    spans, levels, leaves = np.column_stack([ends[:-1], ends[1:]]), [], []
+    spans = np.column_stack([ends[:-1], ends[1:]])
+    levels: list[NDArray[np.float32]] = []
+    leaves = []
     build = _Build(shell, order, _aligned(8 * len(order)), order, order, _aligned(0))
     cpu.run(box_triangle, len(order), build, 1 << 19)
     node_count, leaf_count = len(spans), 0
+    leaf_boxes = []
     while len(spans):
         children, nodes = np.zeros((len(spans), 4, 2), np.int32), np.zeros((len(spans), NODE), np.float32)
-        level = build._replace(spans=spans.ravel(), children=children.ravel(), out=nodes.ravel())
+        roomy = min(4 ** (MAX_DEPTH - len(levels)), len(order))
+        level = build._replace(spans=spans.ravel(), children=children.ravel(), out=nodes.ravel(), roomy=roomy)
         cpu.run(split_node, len(spans), level, (len(spans) << 16) // int(np.diff(spans).sum()), _WORDS)
         sizes, links = np.diff(children)[..., 0], nodes.view(np.int32)[:, LINKS : LINKS + 4]
         is_node, is_leaf = sizes > 4, (sizes > 0) & (sizes <= 4)
@@ -208,6 +236,10 @@ def build_tree(cpu: Runner, shell: Shell, groups: Sequence[NDArray[np.int32]]) -
         links[is_leaf] = ~np.arange(leaf_count, leaf_count := leaf_count + len(found))
         levels.append(nodes.ravel())
         leaves.append(found.ravel())
+        leaf_boxes.append(nodes.view(np.int32)[:, :LINKS].reshape(-1, 3, 4).transpose(0, 2, 1)[is_leaf])
     tree = Tree(np.concatenate(levels, out=_aligned(NODE * node_count)), _aligned(LEAF * leaf_count), len(levels))
     cpu.run(fill_leaf, leaf_count, build._replace(spans=np.concatenate(leaves), out=tree.leaves), 1 << 16)
+    last_quads = tree.leaves.view(np.int32).reshape(-1, LEAF)[:, 4 * BOX :]
+    last_quads[:, :3] = np.concatenate(leaf_boxes)
+    last_quads[:, 3] = 0
     return tree

@@ -1,11 +1,14 @@
 """The host's side of a launch: packs frames into a batch, and runs the stages on a device."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.kernels.device import Device, Launch
+from gpubake.kernels.device import Device, Launch, Scratch
 from gpubake.kernels.sprite import layout
 from gpubake.kernels.sprite.mask import mask_frame
 from gpubake.kernels.sprite.outline import outline_frame
@@ -18,10 +21,20 @@ STAGES = (mask_frame, outline_frame, search_frame, select_frame)
 _MOST_TRIANGLES = 0xFFFF // 3  # vertex numbers have 16 bits
 
 
+class Results(NamedTuple):
+    """Of one batch."""
+
+    frames: NDArray[np.intp]  # their numbers among all that were asked for
+    plan: NDArray[np.int64]  # a row a frame
+    facts: NDArray[np.int64]  # a row a frame
+    out: NDArray[np.int32]
+
+
 def plan_frames(alphas: Sequence[NDArray[np.uint8]], max_triangles: int, weight: float) -> NDArray[np.int64]:
     """The rows of `Batch.plan`, without their offsets. Each depends on its own frame alone."""
     plan = np.zeros((len(alphas), layout.PLAN_COLUMNS), np.int64)
-    plan[:, [layout.HEIGHT, layout.WIDTH]] = np.reshape([alpha.shape for alpha in alphas], (-1, 2))
+    sides = chain.from_iterable(map(attrgetter("shape"), alphas))
+    plan[:, [layout.HEIGHT, layout.WIDTH]] = np.fromiter(sides, np.int64, 2 * len(alphas)).reshape(-1, 2)
     width, height = plan[:, layout.WIDTH], plan[:, layout.HEIGHT]
     # A price far above the padded frame's area is as good as any higher one.
     dearest = 8 * (width + 2 * layout.PADDING) * (height + 2 * layout.PADDING)
@@ -41,16 +54,15 @@ def _sizes(plan: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def upload(
-    device: Device, memory: int, alphas: Sequence[NDArray[np.uint8]], plan: NDArray[np.int64], threshold: int,
-    weight: float,
-) -> Launch:  # fmt: skip
+    device: Device, alphas: Sequence[NDArray[np.uint8]], plan: NDArray[np.int64], threshold: int, weight: float
+) -> Launch:
     """Fill in the offsets of `plan`, and put the batch on the device."""
     sizes = _sizes(plan)
     ends = np.cumsum(sizes, axis=0)
     plan[:, [layout.ALPHA_AT, layout.STORE_AT, layout.OUT_AT]] = ends - sizes
     _, store, out = ends[-1].tolist()
     batch = layout.Batch(
-        device.upload(np.frombuffer(bytearray().join(alpha.data for alpha in alphas), np.uint8)),
+        device.upload_joined(alphas),
         device.upload(plan.ravel()),
         device.empty(store, np.int64),
         device.upload(np.zeros(len(plan) * layout.FACT_COLUMNS, np.int64)),
@@ -59,31 +71,53 @@ def upload(
         float(weight),
     )
     span = int((plan[:, layout.WIDTH] + plan[:, layout.HEIGHT]).max())
-    scratch = carve(memoryview(b""), span, 0, int(plan[:, layout.BUDGET].max()), device.lanes).size
-    teams = max(min(len(plan), device.teams, memory // 2 // (8 * scratch)), 1)
-    return Launch(len(plan), device.empty(teams * scratch, np.int64), teams, batch)
+    scratch = carve(memoryview(b""), span, 0, int(plan[:, layout.BUDGET].max())).size
+    return Launch(len(plan), Scratch(np.int64, scratch), batch)
 
 
 def run_stages(device: Device, launch: Launch) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
     """Run every stage, with no copy in between. Returns the facts, a row a frame, and `out`."""
     for stage in STAGES:
-        device.launch(stage, *launch)
+        scratch = launch.scratch if stage is search_frame else Scratch(np.int64, 1)
+        device.launch(stage, launch.items, scratch, launch.batch)
     return device.download(launch.batch.facts).reshape(launch.items, -1), device.download(launch.batch.out)
+
+
+def _run_in_batches(
+    device: Device, alphas: Sequence[NDArray[np.uint8]], plan: NDArray[np.int64], threshold: int, weight: float
+) -> Iterator[Results]:
+    """Run the frames in order, in batches that fit the device. A batch has at least one frame."""
+    needed = _sizes(plan) @ (1, 8, 4) + 8 * (layout.PLAN_COLUMNS + layout.FACT_COLUMNS)
+    ends = np.cumsum(needed)
+    first = 0
+    while first < len(plan):
+        with device.reserve() as memory:
+            end = max(int(np.searchsorted(ends, ends[first] - needed[first] + memory, side="right")), first + 1)
+            part = plan[first:end]
+            facts, out = run_stages(device, upload(device, alphas[first:end], part, threshold, weight))
+        yield Results(np.arange(first, end), part, facts, out)
+        first = end
 
 
 def run_batches(
     device: Device, alphas: Sequence[NDArray[np.uint8]], plan: NDArray[np.int64], threshold: int, weight: float
-) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int32]]]:
-    """Run the frames in order, in batches that fit the device. Yields each batch's rows of `plan`, facts and `out`.
+) -> Iterator[Results]:
+    """Mesh contiguous (height, width) alpha planes, by their rows of `plan_frames`. Each is in one of the results.
 
-    A batch has at least one frame, and leaves half of the memory for scratch.
+    A GPU has one warp for a frame, so it leaves to the CPU the frames that are large, or turn out to take long.
     """
-    needed = _sizes(plan) @ (1, 8, 4) + 8 * (layout.PLAN_COLUMNS + layout.FACT_COLUMNS)
-    ends, first = np.cumsum(needed), 0
-    while first < len(plan):
-        with device.reserve() as memory:
-            last = max(int(np.searchsorted(ends, ends[first] - needed[first] + memory // 2, side="right")), first + 1)
-            part = plan[first:last]
-            facts, out = run_stages(device, upload(device, memory, alphas[first:last], part, threshold, weight))
-        yield part, facts, out
-        first = last
+
+    def run(on: Device, frames: NDArray[np.intp]) -> Iterator[Results]:
+        chosen = alphas if len(frames) == len(alphas) else [*map(alphas.__getitem__, frames.tolist())]
+        for results in _run_in_batches(on, chosen, plan[frames], threshold, weight):
+            yield results._replace(frames=frames[results.frames])
+
+    if device.host is None:
+        yield from _run_in_batches(device, alphas, plan, threshold, weight)
+        return
+    is_for_host = plan[:, layout.WIDTH] + plan[:, layout.HEIGHT] > layout.GPU_SPAN
+    yield from run(device.host, np.flatnonzero(is_for_host))  # first, as the card may still be opening
+    for frames, part, facts, out in run(device, np.flatnonzero(~is_for_host)):
+        is_done = facts[:, layout.ORIGIN] != layout.ABANDONED
+        yield Results(frames[is_done], part[is_done], facts[is_done], out)
+        yield from run(device.host, frames[~is_done])

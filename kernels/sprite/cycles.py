@@ -2,57 +2,80 @@
 
 A cover's cost is its area plus a price for each vertex, and both add up corner by corner. So one pass of dynamic
 programming weighs every triangle count, convex or concave, at once.
+
+A lane takes a start. The lanes go round side by side, each joining in when the walk comes to its start, so that all
+read the same joints at the same time. Their paths are interleaved, a row for each line that the walk passes.
 """
 
-from gpubake.kernels.dsl import NEVER, Ints, Team, barrier, device, tail
-from gpubake.kernels.sprite.lines import joints_of, line_at
+from gpubake.kernels.dsl import NEVER, Ints, Team, barrier, device, narrow, tail
+from gpubake.kernels.sprite.lines import joint_room, line_at
 from gpubake.kernels.sprite.workspace import JOINTS, LINE_BITS, STARTS, Lines
 
 LINE_MASK = (1 << LINE_BITS) - 1
 
 
 @device
-def _lap(lines: Lines, count: int, start: int, price: int, paths: Ints) -> int:
-    """The cost of the cheapest cycle through the line `start`, or NEVER."""
-    for step in range(count + 1):
-        paths[step] = NEVER
-    paths[0] = 0
-    for step in range(count):
-        if paths[step] < paths[count]:
-            index = start + step if start + step < count else start + step - count
-            joints = joints_of(lines, count, index)
-            so_far = (paths[step] & ~LINE_MASK) + (price << LINE_BITS) + step
-            for joint in range(line_at(lines, index)[JOINTS]):
-                to = step + (joints[joint] & LINE_MASK)
-                if to > count:
-                    break
-                paths[to] = min(paths[to], so_far + (joints[joint] & ~LINE_MASK))
-    return paths[count] >> LINE_BITS if paths[count] < NEVER else NEVER
+def _start_line(count: int, start: int) -> int:
+    """The line of one of the starts, which are spread evenly over `count` lines."""
+    return start if count <= STARTS else narrow(start * count) // STARTS
 
 
 @device
-def trace_cycle(lines: Lines, count: int, start: int, price: int) -> int:
-    """Put the cheapest cycle through `start` into `cycle`. Returns its length; 0 if there is none."""
-    if _lap(lines, count, start, price, lines.paths) == NEVER:
-        return 0
-    length, step = 0, count
-    while step:
-        step = lines.paths[step] & LINE_MASK
-        length += 1
-    step = count
-    for at in range(length - 1, -1, -1):
-        step = lines.paths[step] & LINE_MASK
-        lines.cycle[at] = (start + step) % count
-    return length
+def _paths_of(lines: Lines, count: int, start: int, lanes: int) -> Ints:
+    """A start's paths, `lanes` apart. The first is that to its own line, and the `count`th that to it again."""
+    lane = start % lanes
+    rows = start // lanes * (count + 1) + _start_line(count, start)
+    return tail(lines.paths, narrow(rows * lanes + lane))
 
 
 @device
 def rank_cycles(team: Team, lines: Lines, count: int, price: int) -> None:
-    """Fill `laps` with the cost of the cheapest cycle through each of some evenly spread lines. A lane a start."""
-    paths = tail(lines.paths, team.lane * (count + 1))
-    for at in range(team.lane, min(count, STARTS), team.lanes):
-        lines.laps[at] = _lap(lines, count, at * count // min(count, STARTS), price, paths)
+    """Fill `laps` with the cost of the cheapest cycle through each start, or NEVER, and `paths` with those cycles."""
+    lanes = team.lanes
+    starts = min(count, STARTS)
+    room = joint_room(lines, count)
+    for first in range(0, starts, lanes):
+        start = first + team.lane
+        if start >= starts:
+            continue
+        paths = _paths_of(lines, count, start, lanes)
+        for step in range(count + 1):
+            paths[narrow(step * lanes)] = NEVER
+        paths[0] = 0
+        own_line = _start_line(count, start)
+        last_line = _start_line(count, min(first + lanes, starts) - 1)
+        for walked in range(_start_line(count, first), last_line + count):
+            step = narrow(walked - own_line)
+            if 0 <= step < count and paths[step * lanes] < paths[count * lanes]:
+                index = narrow(walked if walked < count else walked - count)
+                joints = tail(lines.joints, narrow(index * room))
+                onwards = tail(paths, step * lanes)
+                so_far = (onwards[0] & ~LINE_MASK) + (price << LINE_BITS) + step
+                for joint in range(narrow(line_at(lines, index)[JOINTS])):
+                    stride = joints[joint] & LINE_MASK
+                    if stride > narrow(count - step):
+                        break
+                    onwards[stride * lanes] = min(onwards[stride * lanes], so_far + (joints[joint] & ~LINE_MASK))
+        whole = paths[count * lanes]
+        lines.laps[start] = whole >> LINE_BITS if whole < NEVER else NEVER
     barrier()
+
+
+@device
+def trace_cycle(lines: Lines, count: int, start: int, lanes: int) -> int:
+    """Put the cycle that `rank_cycles` found through a start into `cycle`. Returns its length."""
+    paths = _paths_of(lines, count, start, lanes)
+    length = 0
+    step = count
+    while step:
+        step = paths[step * lanes] & LINE_MASK
+        length += 1
+    step = count
+    for at in range(length - 1, -1, -1):
+        step = paths[step * lanes] & LINE_MASK
+        index = _start_line(count, start) + step
+        lines.cycle[at] = index if index < count else index - count
+    return length
 
 
 @device
@@ -61,5 +84,5 @@ def next_cheapest(lines: Lines, count: int, above: int) -> tuple[int, int]:
     start, cost = 0, NEVER
     for at in range(min(count, STARTS)):
         if above < lines.laps[at] < cost:
-            start, cost = at * count // min(count, STARTS), lines.laps[at]
+            start, cost = at, lines.laps[at]
     return start, cost

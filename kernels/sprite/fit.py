@@ -1,6 +1,6 @@
 """Fits one ring round one outline."""
 
-from gpubake.kernels.dsl import NEVER, Team, barrier, device, share, total
+from gpubake.kernels.dsl import NEVER, Team, barrier, device, is_overdue, narrow, share, total
 from gpubake.kernels.sprite.clusters import Cluster, covers_cluster, load_outline
 from gpubake.kernels.sprite.cycles import next_cheapest, rank_cycles, trace_cycle
 from gpubake.kernels.sprite.geometry import ring_area, sweep_edge
@@ -19,18 +19,23 @@ _FINER, _HULL = 1, 6  # attempts; those between them are ever coarser
 
 
 @device
-def _simplify(lines: Lines, size: int, tolerance: int) -> int:
-    """Fill dents, ever larger ones until the lines fit. Returns the outline's size << 32 | the number of lines."""
+def _simplify(team: Team, lines: Lines, size: int, tolerance: int) -> tuple[int, int]:
+    """Fill dents, ever larger ones until the lines fit. Returns the outline's size, and the number of lines or 0.
+
+    Only the first lane need know `size`.
+    """
     while True:
-        for shift in range(4, -1, -2):  # small dents first, so that the bottom of a large one stays
-            size = fill_dents(lines, size, max(tolerance >> shift, min(tolerance, 1)))
+        if team.lane == 0:
+            for shift in range(4, -1, -2):  # small dents first, so that the bottom of a large one stays
+                size = fill_dents(lines, size, max(tolerance >> shift, min(tolerance, 1)))
+        size = narrow(share(team, size))
         if size < 3:
-            return 0
-        count = list_lines(lines, size, tolerance) if size <= _MOST_POINTS or tolerance > 1 << 32 else NEVER
+            return size, 0
+        count = list_lines(team, lines, size, tolerance) if size <= _MOST_POINTS or tolerance > 1 << 32 else NEVER
         if count <= lines.limit:
-            return size << 32 | count
+            return size, narrow(count)
         if tolerance > 1 << 40:
-            return 0
+            return size, 0
         tolerance = 2 * tolerance + 1
 
 
@@ -41,8 +46,8 @@ def _rank_within(team: Team, lines: Lines, count: int, price: int, dearest: int,
     while True:
         rank_cycles(team, lines, count, trial)
         start, cost = next_cheapest(lines, count, -1)
-        edges = share(team, trace_cycle(lines, count, start, trial) if team.lane == 0 and cost < NEVER else 0)
-        if edges == most or (edges < most and (trial == price or trial == high)) or trial > dearest:
+        edges = share(team, trace_cycle(lines, count, start, team.lanes) if team.lane == 0 and cost < NEVER else 0)
+        if edges == most or (edges < most and (trial == price or trial == high)) or trial > dearest or is_overdue(team):
             return trial
         if edges > most:
             low = trial
@@ -75,12 +80,12 @@ def fit_ring(frame: Frame, team: Team, work: Workspace, cluster: Cluster, price:
             asked = 3 * coarse
             if asked > whole // 8:
                 continue
-        packed = 0
+        size = 0
         if team.lane == 0:
             size = load_outline(frame, work.clusters, cluster.first, lines)
-            packed = _simplify(lines, wrap_hull(lines, size) if attempt == _HULL else size, (asked >> FINE) // _DENT)
-        packed = share(team, packed)
-        size, count = packed >> 32, packed & 0xFFFFFFFF
+            if attempt == _HULL:
+                size = wrap_hull(lines, size)
+        size, count = _simplify(team, lines, size, (asked >> FINE) // _DENT)
         if count < 3:
             continue
         join_lines(frame, team, lines, size, count)
@@ -93,7 +98,7 @@ def fit_ring(frame: Frame, team: Team, work: Workspace, cluster: Cluster, price:
             start, cost = next_cheapest(lines, count, cost)
             if cost == NEVER or cost + (lines.swept[size] << FINE) + price // _SNAP_LOSS >= best_cost:
                 break
-            edges = share(team, trace_cycle(lines, count, start, asked) if team.lane == 0 else 0)
+            edges = share(team, trace_cycle(lines, count, start, team.lanes) if team.lane == 0 else 0)
             if not 3 <= edges <= most:
                 continue
             ring = Ring(lattice.x, lattice.y, snap_cycle(frame, team, lines, lattice, size, edges, price))
@@ -104,6 +109,6 @@ def fit_ring(frame: Frame, team: Team, work: Workspace, cluster: Cluster, price:
                 for i in range(team.lane, ring.size, team.lanes):
                     work.best_x[i], work.best_y[i] = ring.x[i], ring.y[i]
         barrier()
-        if best_size:
+        if best_size or is_overdue(team):
             break
     return best_size

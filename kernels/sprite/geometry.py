@@ -1,20 +1,26 @@
 """Exact integer predicates on rings."""
 
-from gpubake.kernels.dsl import device, popcount, tail
+from gpubake.kernels.dsl import device, narrow, popcount, tail
 from gpubake.kernels.sprite.layout import Frame, Mesh, Ring, ring_at
+
+
+@device
+def cross(ax: int, ay: int, bx: int, by: int) -> int:
+    """Positive when the vector b points to the inner side of the vector a."""
+    return narrow(ax * by - ay * bx)
 
 
 @device
 def turn(ax: int, ay: int, bx: int, by: int, cx: int, cy: int) -> int:
     """Twice the area of the triangle: positive when c is on the inner side of the line from a to b."""
-    return (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
+    return cross(bx - ax, by - ay, cx - ax, cy - ay)
 
 
 @device
 def ring_area(ring: Ring) -> int:
     area, last = 0, ring.size - 1
     for i in range(ring.size):
-        area += ring.x[last] * ring.y[i] - ring.y[last] * ring.x[i]
+        area += cross(ring.x[last], ring.y[last], ring.x[i], ring.y[i])
         last = i
     return area
 
@@ -88,13 +94,13 @@ def rings_touch(ring: Ring, other: Ring) -> bool:
 @device
 def _cells_between(frame: Frame, y: int, left: int, right: int) -> int:
     """How many guarded cells row `y` has from `left` up to `right`."""
-    left, right = max(left, 0), min(right, frame.width)
+    left, right = max(narrow(left), 0), min(narrow(right), narrow(frame.width))
     row = tail(frame.guard, y * frame.words)
     cells = 0
     while left < right:
         span = min(right - left, 32 - (left & 31))
         cells += popcount(row[left >> 5] >> (left & 31) & (1 << span) - 1)
-        left += span
+        left = narrow(left + span)
     return cells
 
 
@@ -114,10 +120,22 @@ def sweep_edge(frame: Frame, ring: Ring, edge: int, origin: int) -> tuple[bool, 
     sign = 1
     if by < ay:
         ax, ay, bx, by, sign = bx, by, ax, ay, -1
-    cells, run, rise = 0, bx - ax, by - ay
-    for y in range(max(ay, 0), min(by, frame.height)):
-        top, bottom = run * (y - ay), run * (y + 1 - ay)
-        left, right = ax + min(top, bottom) // rise, ax - (-max(top, bottom)) // rise
+    first_row, end_row = max(ay, 0), min(by, frame.height)
+    if first_row >= end_row:
+        return True, 0
+
+    # Where the edge enters each row is `whole + part / rise`, which is stepped as in Bresenham's line.
+    rise = narrow(by - ay)
+    whole_step, part_step = divmod(narrow(bx - ax), rise)
+    whole, part = divmod(narrow((bx - ax) * (first_row - ay)), rise)
+    whole += ax
+    cells = 0
+    for y in range(first_row, end_row):
+        top_floor, top_ceiling = whole, whole + (part > 0)
+        carry = int(part + part_step >= rise)
+        whole = narrow(whole + whole_step + carry)
+        part = narrow(part + part_step - carry * rise)
+        left, right = min(top_floor, whole), max(top_ceiling, whole + (part > 0))
         if _cells_between(frame, y, left, right):
             return False, 0
         cells += _cells_between(frame, y, origin, left)

@@ -34,6 +34,14 @@ ORIGINS = (
 EMPTY, FILLED, NONE_VALID, QUAD_WINS, TRIANGLE, QUADRILATERAL, CONVEX, ISLANDS, CLUSTERS, DETAILED = range(10)
 
 
+ABANDONED = -1
+"""The ORIGIN of a frame whose search has had its time on a GPU. The host gives it to the CPU."""
+
+GPU_SPAN = 1024
+"""The most width plus height of a frame that a GPU is given. One lane traces a frame's outline, which would take too
+long on a larger one, and `narrow` relies on it: twice the area of any triangle in the padded frame is below 2 ** 22."""
+
+
 class Batch(NamedTuple):
     """Flat device arrays, and the settings."""
 
@@ -115,7 +123,7 @@ def frame_at(batch: Batch, index: int) -> Frame:
 
 @device
 def needs_search(frame: Frame) -> bool:
-    return 0 < frame.facts[GUARDED] < frame.width * frame.height
+    return 0 < frame.facts[GUARDED] < frame.width * frame.height and frame.facts[ORIGIN] != ABANDONED
 
 
 @device

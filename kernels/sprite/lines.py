@@ -4,8 +4,8 @@ An edge that touches its outline at one point only can nearly always be turned t
 of chords between two outline points, each a tangent point or the bottom of a dent, prolonged until they meet.
 """
 
-from gpubake.kernels.dsl import NEVER, Ints, Team, barrier, device, tail
-from gpubake.kernels.sprite.geometry import turn
+from gpubake.kernels.dsl import NEVER, Ints, Team, barrier, device, from_lane, narrow, quotient, running_total, tail
+from gpubake.kernels.sprite.geometry import cross, turn
 from gpubake.kernels.sprite.layout import FINE, PADDING, Frame
 from gpubake.kernels.sprite.workspace import (
     ADDED,
@@ -31,7 +31,7 @@ _ARC_DETAIL = 32
 
 @device
 def line_at(lines: Lines, index: int) -> Ints:
-    return tail(lines.table, index * LINE_COLUMNS)
+    return tail(lines.table, narrow(index * LINE_COLUMNS))
 
 
 @device
@@ -90,52 +90,83 @@ def wrap_hull(lines: Lines, size: int) -> int:
 
 @device
 def _add_line(lines: Lines, count: int, start: int, end: int, dx: int, dy: int) -> int:
+    """Store a line as number `count`, unless the table is full. Returns the next number."""
     if count < lines.limit:
         line = line_at(lines, count)
         line[START], line[END], line[DX], line[DY] = start, end, dx, dy
-        line[ADDED] = lines.x[start] * lines.y[end] - lines.y[start] * lines.x[end]
+        line[ADDED] = cross(lines.x[start], lines.y[start], lines.x[end], lines.y[end])
         line[ADDED] += lines.swept[start] - lines.swept[end]
     return count + 1
 
 
 @device
-def list_lines(lines: Lines, size: int, tolerance: int) -> int:
-    """List the lines in the order of their first point, which is from 1 to `size`. Past `limit`, only counts them."""
+def _add_lines_from(lines: Lines, size: int, i: int, has_edge: bool, count: int) -> int:
+    """`_add_line` for each that starts at the point `i`. The outline's own edge is one only with `has_edge`."""
     x, y = lines.x, lines.y
-    lines.swept[0] = 0
-    for i in range(2 * size):
-        x[size + i], y[size + i] = x[i], y[i]
-        lines.swept[i + 1] = lines.swept[i] + x[i] * y[i + 1] - y[i] * x[i + 1]
+    in_x, in_y = narrow(x[i] - x[i - 1]), narrow(y[i] - y[i - 1])
+    dx, dy = narrow(x[i + 1] - x[i]), narrow(y[i + 1] - y[i])
+    bend = cross(in_x, in_y, dx, dy)
+    if bend > max(narrow(in_x * dx + in_y * dy), 0):  # a corner of over 45 degrees can also be cut across
+        count = _add_line(lines, count, i, i, in_x + dx, in_y + dy)
+    if has_edge:
+        count = _add_line(lines, count, i, i + 1, dx, dy)
 
-    count, anchor, skipped = 0, 0, 0
-    for i in range(1, size + 1):
-        in_x, in_y, dx, dy = x[i] - x[i - 1], y[i] - y[i - 1], x[i + 1] - x[i], y[i + 1] - y[i]
-        bend = in_x * dy - in_y * dx
-        if bend > max(in_x * dx + in_y * dy, 0):  # a corner of over 45 degrees can also be cut across
-            count = _add_line(lines, count, i, i, in_x + dx, in_y + dy)
-
-        # On a fine convex arc, a few edges stand for all.
-        skipped += abs(turn(x[anchor], y[anchor], x[i], y[i], x[i + 1], y[i + 1]))
+    # A later point is in sight when the outline swings outwards past all that came before it.
+    last_x, last_y = dx, dy
+    for j in range(i + 2, i + size - 1):
+        to_x, to_y = narrow(x[j] - x[i]), narrow(y[j] - y[i])
         if (
-            _ARC_DETAIL * skipped >= tolerance
-            or dx * dx + dy * dy >= tolerance
-            or bend <= 0
-            or bend_at(lines, i + 1) <= 0
+            cross(dx, dy, to_x, to_y) <= 0
+            and cross(dx, dy, last_x, last_y) >= 0
+            and cross(last_x, last_y, to_x, to_y) < 0
         ):
-            count = _add_line(lines, count, i, i + 1, dx, dy)
-            anchor, skipped = i, 0
+            dx, dy = to_x, to_y
+            if (cross(in_x, in_y, dx, dy) < 0) == (bend > 0):
+                break
+            if cross(dx, dy, x[j + 1] - x[j], y[j + 1] - y[j]) > 0 or bend_at(lines, j) < 0:
+                count = _add_line(lines, count, i, j, dx, dy)
+        last_x, last_y = to_x, to_y
+    return count
 
-        # A later point is in sight when the outline swings outwards past all that came before it.
-        last_x, last_y = dx, dy
-        for j in range(i + 2, i + size - 1):
-            to_x, to_y = x[j] - x[i], y[j] - y[i]
-            if dx * to_y <= dy * to_x and dx * last_y >= dy * last_x and last_x * to_y < last_y * to_x:
-                dx, dy = to_x, to_y
-                if (in_x * dy < in_y * dx) == (bend > 0):
-                    break
-                if dx * (y[j + 1] - y[j]) > dy * (x[j + 1] - x[j]) or bend_at(lines, j) < 0:
-                    count = _add_line(lines, count, i, j, dx, dy)
-            last_x, last_y = to_x, to_y
+
+@device
+def list_lines(team: Team, lines: Lines, size: int, tolerance: int) -> int:
+    """List the lines in the order of their first point, which is from 1 to `size`. A lane a point.
+
+    Returns how many there are, or some number above `limit`.
+    """
+    x, y = lines.x, lines.y
+    for i in range(team.lane, size, team.lanes):
+        x[size + i] = x[2 * size + i] = x[i]
+        y[size + i] = y[2 * size + i] = y[i]
+    barrier()
+    if team.lane == 0:
+        swept = lines.swept[0] = 0
+        for i in range(2 * size):
+            swept += cross(x[i], y[i], x[i + 1], y[i + 1])
+            lines.swept[i + 1] = swept
+    barrier()
+
+    count = anchor = skipped = 0
+    for first in range(1, size + 1, team.lanes):
+        # On a fine convex arc, a few edges stand for all. Which ones depends on those before, so every lane looks.
+        own = first + team.lane
+        has_edge = False
+        for i in range(first, min(first + team.lanes, size + 1)):
+            dx, dy = narrow(x[i + 1] - x[i]), narrow(y[i + 1] - y[i])
+            skipped += abs(turn(x[anchor], y[anchor], x[i], y[i], x[i + 1], y[i + 1]))
+            is_coarse = _ARC_DETAIL * skipped >= tolerance or narrow(dx * dx + dy * dy) >= tolerance
+            if is_coarse or bend_at(lines, i) <= 0 or bend_at(lines, i + 1) <= 0:
+                has_edge |= i == own
+                anchor, skipped = i, 0
+
+        # Lanes side by side must count their lines before they know where to put them.
+        place = count
+        if team.lanes > 1:
+            found = _add_lines_from(lines, size, own, has_edge, lines.limit) - lines.limit if own <= size else 0
+            place += running_total(team, found)[0]
+        end = _add_lines_from(lines, size, own, has_edge, place) if own <= size else place
+        count = from_lane(team, end, team.lanes - 1)
         if count > lines.limit:
             break
     return count
@@ -146,7 +177,7 @@ def _room(at: int, step: int, size: int) -> int:
     """How far a coordinate can move by `step` before it leaves the padded frame."""
     if step == 0:
         return NEVER
-    return ((size + PADDING - at if step > 0 else at + PADDING) << ALONG) // abs(step)
+    return quotient((size + PADDING - at if step > 0 else at + PADDING) << ALONG, abs(step))
 
 
 @device
@@ -162,7 +193,7 @@ def _measure_reach(frame: Frame, lines: Lines, size: int, line: Ints) -> None:
     ahead = behind = NEVER
     before = inner = outer = innermost = outermost = 0
     for i in range(end, end + size):
-        side = dx * (y[i + 1] - ay) - dy * (x[i + 1] - ax)
+        side = cross(dx, dy, x[i + 1] - ax, y[i + 1] - ay)
         if side >= inner:
             inner, innermost = side, i + 1
         if side <= outer:
@@ -185,34 +216,40 @@ def _measure_reach(frame: Frame, lines: Lines, size: int, line: Ints) -> None:
 
 
 @device
-def joints_of(lines: Lines, count: int, index: int) -> Ints:
-    return tail(lines.joints, index * min(count, lines.limit * JOINTS_A_LINE // count))
+def joint_room(lines: Lines, count: int) -> int:
+    """How many joints each of `count` lines has room for in `joints`."""
+    return min(count, quotient(lines.limit * JOINTS_A_LINE, count))
 
 
 @device
-def _list_joints(lines: Lines, size: int, count: int, index: int) -> int:
+def _list_joints(lines: Lines, size: int, count: int, room: int, index: int) -> int:
     """List the lines that this one can turn into, each with the area that the corner and that line add."""
-    line, joints = line_at(lines, index), joints_of(lines, count, index)
-    end, dx, dy, ahead, horizon = line[END], line[DX], line[DY], line[AHEAD], line[HORIZON]
+    line, joints = line_at(lines, index), tail(lines.joints, narrow(index * room))
+    end, dx, dy, ahead, horizon = narrow(line[END]), line[DX], line[DY], line[AHEAD], narrow(line[HORIZON])
     px, py = lines.x[end], lines.y[end]
-    found, room = 0, lines.limit * JOINTS_A_LINE // count
+    found = 0
     for step in range(1, count if ahead >= 0 else 0):
-        lap = index + step >= count
-        other = line_at(lines, index + step - count * lap)
-        start = other[START] + size * lap
+        is_next_lap = index + step >= count
+        other = line_at(lines, index + step - (count if is_next_lap else 0))
+        start = narrow(other[START] + (size if is_next_lap else 0))
         if start > horizon or found == room:
             break
         if start < end or (start > end and other[BEHIND] <= 0):
             continue
+
+        # The lines meet `forward / bend` beyond this one's end, and `side / bend` before the other's start.
         qx, qy = lines.x[start], lines.y[start]
-        bend = dx * other[DY] - dy * other[DX]
-        forward, side = (qx - px) * other[DY] - (qy - py) * other[DX], dx * (qy - py) - dy * (qx - px)
-        if bend == 0 or min(forward, side, bend) < 0 < max(forward, side, bend):
+        bend = cross(dx, dy, other[DX], other[DY])
+        sign = -1 if bend < 0 else 1
+        forward = narrow(sign * cross(qx - px, qy - py, other[DX], other[DY]))
+        side = cross(dx, dy, qx - px, qy - py)
+        bend = narrow(sign * bend)
+        if bend == 0 or forward < 0 or narrow(sign * side) < 0:
             continue
-        along = (forward << ALONG) // bend
-        if along > ahead or (side << ALONG) // bend > other[BEHIND]:
+        if forward << ALONG >= (ahead + 1) * bend or narrow(sign * side) << ALONG >= (other[BEHIND] + 1) * bend:
             continue
-        chord = px * qy - py * qx + lines.swept[end] - lines.swept[start]
+        along = quotient(forward << ALONG, bend)
+        chord = cross(px, py, qx, qy) + lines.swept[end] - lines.swept[start]
         added = (chord << FINE) + (along * side >> ALONG - FINE)
         if added >= -1 << FINE:  # less means that the corner goes round the wrong side of the outline
             joints[found] = (max(added, 0) + (other[ADDED] << FINE)) << LINE_BITS | step
@@ -226,6 +263,7 @@ def join_lines(frame: Frame, team: Team, lines: Lines, size: int, count: int) ->
     for index in range(team.lane, count, team.lanes):
         _measure_reach(frame, lines, size, line_at(lines, index))
     barrier()
+    room = joint_room(lines, count)
     for index in range(team.lane, count, team.lanes):
-        line_at(lines, index)[JOINTS] = _list_joints(lines, size, count, index)
+        line_at(lines, index)[JOINTS] = _list_joints(lines, size, count, room, index)
     barrier()

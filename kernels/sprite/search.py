@@ -1,10 +1,11 @@
 """Stage 3: a frame's candidates. Its box, one ring round all of it, a ring for each cluster, and those with holes."""
 
-from gpubake.kernels.dsl import NEVER, Team, barrier, device, share, tail
+from gpubake.kernels.dsl import NEVER, Team, barrier, device, is_overdue, share, tail
 from gpubake.kernels.sprite.clusters import Cluster, build_bridge, gather, member_at, shortest_bridge
 from gpubake.kernels.sprite.fit import fit_ring
 from gpubake.kernels.sprite.geometry import holds, measure, ring_area, ring_bounds, rings_touch
 from gpubake.kernels.sprite.layout import (
+    ABANDONED,
     BOX,
     CANDIDATES,
     CONTOURS,
@@ -12,6 +13,7 @@ from gpubake.kernels.sprite.layout import (
     FINE,
     FIRST,
     HOLED,
+    ORIGIN,
     PARENT,
     PIECES,
     SIGNED_AREA,
@@ -163,6 +165,8 @@ def _cover(frame: Frame, team: Team, work: Workspace, hole: int, price: int) -> 
     # Fit each cluster, then each union of two, up to the whole.
     squeezed, kept = 0, -1
     for step in range(2 * pieces - 1):
+        if is_overdue(team):
+            return 0
         gone, due = -1, 1
         if step < pieces:
             kept += 1
@@ -208,7 +212,7 @@ def search_frame(index: int, team: Team, batch: Batch) -> None:
     frame = frame_at(batch, index)
     if not needs_search(frame):
         return
-    work = carve(team.scratch, frame.width, frame.height, frame.budget, team.lanes)
+    work = carve(team.scratch, frame.width, frame.height, frame.budget)
     if team.lane == 0:
         _start_candidates(frame)
     whole = 2 * frame.width * frame.height << FINE
@@ -230,6 +234,10 @@ def search_frame(index: int, team: Team, batch: Batch) -> None:
                     barrier()
                     continue
             squeezed |= _cover(frame, team, work, hole, price)
+            if is_overdue(team):  # which may have cut that search short
+                if team.lane == 0:
+                    frame.facts[ORIGIN] = ABANDONED
+                return
             holes += hole >= 0 and work.clusters.opened[hole] != 0
         if team.lane == 0 and holes:
             _offer(frame, HOLED, work.mesh)

@@ -1,8 +1,9 @@
 """Stage 4: scores the candidates, and hands the host the best one that is proved to cover the mask."""
 
-from gpubake.kernels.dsl import NEVER, Ints, Team, device, popcount, tail, total
+from gpubake.kernels.dsl import NEVER, Ints, Team, barrier, device, popcount, tail, total
 from gpubake.kernels.sprite.geometry import holds, measure, ring_area, ring_bounds, rings_touch, sweep_edge, turn
 from gpubake.kernels.sprite.layout import (
+    ABANDONED,
     AREA,
     BANNED,
     BOTTOM,
@@ -136,6 +137,8 @@ def _publish(frame: Frame, mesh: Mesh, out: Ints) -> None:
 def select_frame(index: int, team: Team, batch: Batch) -> None:
     """Fill in the frame's facts. A candidate that is banned by the host, or not valid, gives way to the next."""
     frame, plan = frame_at(batch, index), tail(batch.plan, index * PLAN_COLUMNS)
+    if frame.facts[ORIGIN] == ABANDONED:
+        return
     origin, slot = FILLED if frame.facts[GUARDED] else EMPTY, -1
     banned = plan[BANNED]
     while needs_search(frame):
@@ -152,5 +155,6 @@ def select_frame(index: int, team: Team, batch: Batch) -> None:
                 _publish(frame, mesh, tail(batch.out, plan[OUT_AT]))
             break
         banned |= 1 << slot
+    barrier()  # all lanes have read the origin
     if team.lane == 0:
         frame.facts[ORIGIN], frame.facts[WINNER] = origin, slot

@@ -4,8 +4,8 @@ Rounding corner by corner would cost a small sprite about half a triangle. Here 
 from, and a shortest path round the ring picks one for each. The spots then move with the result, while it improves.
 """
 
-from gpubake.kernels.dsl import NEVER, Ints, Team, barrier, device, share, tail, total
-from gpubake.kernels.sprite.geometry import turn
+from gpubake.kernels.dsl import NEVER, Ints, Team, barrier, device, narrow, popcount, quotient, share, tail, total, vote
+from gpubake.kernels.sprite.geometry import cross, turn
 from gpubake.kernels.sprite.layout import FINE, PADDING, Frame
 from gpubake.kernels.sprite.lines import bend_at, line_at
 from gpubake.kernels.sprite.workspace import (
@@ -36,33 +36,34 @@ from gpubake.kernels.sprite.workspace import (
 
 _SPOT_BITS = 5
 _REACH = 2
+_SIDE = 2 * _REACH + 1
 _OPEN = NEVER + 1
 _WORTH_A_ROUND = 32  # the spots move on while a round saves this fraction of a triangle's price
 
 
 @device
 def _vertex_at(lattice: Lattice, index: int) -> Ints:
-    return tail(lattice.vertices, index * VERTEX_COLUMNS)
+    return tail(lattice.vertices, narrow(index * VERTEX_COLUMNS))
 
 
 @device
 def _spot_at(lattice: Lattice, vertex: int, index: int) -> Ints:
-    return tail(lattice.spots, (vertex * SPOTS + index) * SPOT_COLUMNS)
+    return tail(lattice.spots, narrow((vertex * SPOTS + index) * SPOT_COLUMNS))
 
 
 @device
 def _depth(lines: Lines, line: Ints, point: int) -> int:
     """How far an outline point lies on the inner side of a line, times the line's length."""
-    return line[DX] * (lines.y[point] - lines.y[line[START]]) - line[DY] * (lines.x[point] - lines.x[line[START]])
+    return cross(line[DX], line[DY], lines.x[point] - lines.x[line[START]], lines.y[point] - lines.y[line[START]])
 
 
 @device
-def _seed(lines: Lines, lattice: Lattice, size: int, edges: int) -> None:
-    """Round each corner, and give each edge its walls. Vertex `i` is where the edge on `cycle[i]` begins.
+def _round_corners(team: Team, lines: Lines, lattice: Lattice, size: int, edges: int) -> None:
+    """Put each vertex at its corner, rounded. Vertex `i` is where the edge on `cycle[i]` begins. A lane a vertex.
 
     At a convex corner both edges answer for the outline around it. At a concave one they divide it at `SPLIT`.
     """
-    for index in range(edges):
+    for index in range(team.lane, edges, team.lanes):
         before, line = line_at(lines, lines.cycle[(index or edges) - 1]), line_at(lines, lines.cycle[index])
         vertex, bend = _vertex_at(lattice, index), before[DX] * line[DY] - before[DY] * line[DX]
         along = _depth(lines, line, before[END])
@@ -78,7 +79,12 @@ def _seed(lines: Lines, lattice: Lattice, size: int, edges: int) -> None:
             ):
                 point += 1
             vertex[SPLIT] = point % size
+    barrier()
 
+
+@device
+def _list_walls(lines: Lines, lattice: Lattice, size: int, edges: int) -> None:
+    """Give each edge the outline points that it must keep on its inner side."""
     walls = 0
     for index in range(edges):
         following = index + 1 if index + 1 < edges else 0
@@ -103,36 +109,42 @@ def _seed(lines: Lines, lattice: Lattice, size: int, edges: int) -> None:
 
 
 @device
-def _list_spots(frame: Frame, lines: Lines, lattice: Lattice, index: int) -> None:
-    """List a vertex's spots. The edge that leaves a spot must pass outside `FORE` and, looking back, `AFT`."""
+def _list_spots(frame: Frame, team: Team, lines: Lines, lattice: Lattice, index: int) -> None:
+    """List a vertex's spots. A lane a spot.
+
+    The edge that leaves a spot must pass outside `FORE` and, looking back, `AFT`.
+    """
     vertex, line = _vertex_at(lattice, index), line_at(lines, lines.cycle[index])
-    dx, dy, split = line[DX], line[DY], vertex[SPLIT]
+    dx, dy, split = narrow(line[DX]), narrow(line[DY]), narrow(vertex[SPLIT])
     count = 0
-    for y in range(vertex[AT_Y] - _REACH, vertex[AT_Y] + _REACH + 1):
-        for x in range(vertex[AT_X] - _REACH, vertex[AT_X] + _REACH + 1):
-            if abs(x - vertex[AT_X]) + abs(y - vertex[AT_Y]) == 2 * _REACH:
-                continue
-            if min(x, y, frame.width - x, frame.height - y) < -PADDING:
-                continue
-            if split >= 0 and turn(lines.x[split], lines.y[split], lines.x[split + 1], lines.y[split + 1], x, y) > 0:
-                continue
-            fore_x, fore_y, aft_x, aft_y = -dy, dx, -dy, dx
-            free = True
-            for wall in range(vertex[WALL_FIRST], vertex[WALL_END]):
-                to_x, to_y = lines.x[lattice.walls[wall]] - x, lines.y[lattice.walls[wall]] - y
-                along = to_x * dx + to_y * dy
-                if along > 0 and fore_x * to_y < fore_y * to_x:
-                    fore_x, fore_y = to_x, to_y
-                elif along < 0 and aft_x * to_y > aft_y * to_x:
-                    aft_x, aft_y = to_x, to_y
-                elif along == 0 and dx * to_y < dy * to_x:
-                    free = False
-            if free and fore_x * aft_y >= fore_y * aft_x:
-                spot = _spot_at(lattice, index, count)
-                spot[SPOT_X], spot[SPOT_Y] = x, y
-                spot[FORE_X], spot[FORE_Y], spot[AFT_X], spot[AFT_Y] = fore_x, fore_y, aft_x, aft_y
-                count += 1
-    vertex[SPOT_COUNT] = count
+    for first in range(0, SPOTS, team.lanes):
+        number = first + team.lane
+        cell = narrow(number + 1 + (number >= _SIDE - 2) + (number >= SPOTS - _SIDE + 2))  # passes over the corners
+        row = quotient(cell, _SIDE)
+        x = narrow(vertex[AT_X] + cell - row * _SIDE - _REACH)
+        y = narrow(vertex[AT_Y] + row - _REACH)
+        is_free = number < SPOTS and min(x, y, narrow(frame.width - x), narrow(frame.height - y)) >= -PADDING
+        if split >= 0 and turn(lines.x[split], lines.y[split], lines.x[split + 1], lines.y[split + 1], x, y) > 0:
+            is_free = False
+        fore_x, fore_y, aft_x, aft_y = narrow(-dy), dx, narrow(-dy), dx
+        for wall in range(vertex[WALL_FIRST], vertex[WALL_END] if is_free else 0):
+            to_x, to_y = narrow(lines.x[lattice.walls[wall]] - x), narrow(lines.y[lattice.walls[wall]] - y)
+            along = narrow(to_x * dx + to_y * dy)
+            if along > 0 and cross(fore_x, fore_y, to_x, to_y) < 0:
+                fore_x, fore_y = to_x, to_y
+            elif along < 0 and cross(aft_x, aft_y, to_x, to_y) > 0:
+                aft_x, aft_y = to_x, to_y
+            elif along == 0 and cross(dx, dy, to_x, to_y) < 0:
+                is_free = False
+        is_free &= cross(fore_x, fore_y, aft_x, aft_y) >= 0
+        free_lanes = vote(team, is_free)
+        if is_free:
+            spot = _spot_at(lattice, index, count + popcount(free_lanes & (1 << team.lane) - 1))
+            spot[SPOT_X], spot[SPOT_Y] = x, y
+            spot[FORE_X], spot[FORE_Y], spot[AFT_X], spot[AFT_Y] = fore_x, fore_y, aft_x, aft_y
+        count += popcount(free_lanes)
+    if team.lane == 0:
+        vertex[SPOT_COUNT] = count
 
 
 @device
@@ -174,8 +186,8 @@ def _lap(team: Team, lattice: Lattice, edges: int, start: int, fixed: int) -> in
                 for index in range(_vertex_at(lattice, source)[SPOT_COUNT]):
                     at = _spot_at(lattice, source, index)
                     dx, dy = x - at[SPOT_X], y - at[SPOT_Y]
-                    clear = (dx * at[FORE_Y] >= dy * at[FORE_X]) & (dx * at[AFT_Y] >= dy * at[AFT_X])
-                    area = (x - origin_x) * dy - (y - origin_y) * dx
+                    clear = (cross(dx, dy, at[FORE_X], at[FORE_Y]) >= 0) & (cross(dx, dy, at[AFT_X], at[AFT_Y]) >= 0)
+                    area = cross(x - origin_x, y - origin_y, dx, dy)
                     path = ((at[PATH] >> _SPOT_BITS) + area << _SPOT_BITS) + index
                     best = min(best, path if clear & (at[PATH] < NEVER) else NEVER)
             to[PATH] = best
@@ -202,13 +214,14 @@ def _collect(lattice: Lattice, edges: int) -> int:
 @device
 def snap_cycle(frame: Frame, team: Team, lines: Lines, lattice: Lattice, size: int, edges: int, price: int) -> int:
     """Turn `lines.cycle` into a ring in `lattice.x` and `y`. Returns its size; 0 if no spots fit."""
+    _round_corners(team, lines, lattice, size, edges)
     if team.lane == 0:
-        _seed(lines, lattice, size, edges)
+        _list_walls(lines, lattice, size, edges)
     barrier()
     best, start = NEVER, 0
     while True:
-        for index in range(team.lane, edges, team.lanes):
-            _list_spots(frame, lines, lattice, index)
+        for index in range(edges):
+            _list_spots(frame, team, lines, lattice, index)
         barrier()
         area = _lap(team, lattice, edges, start, -1)
         if area == _OPEN:

@@ -39,7 +39,7 @@ class Lines(NamedTuple):
     swept: Ints  # running shoelace sum along it
     table: Ints
     joints: Ints  # per line, those that may follow it: added cost << LINE_BITS | how many lines on
-    paths: Ints  # per lane and line: cost so far << LINE_BITS | the line before
+    paths: Ints  # per start and line: cost so far << LINE_BITS | the line before
     laps: Ints  # per start: the cost of the cheapest cycle through it
     cycle: Ints  # the lines of one cycle
 
@@ -75,7 +75,7 @@ class Workspace(NamedTuple):
 
 
 @device
-def carve(memory: Ints, width: int, height: int, budget: int, lanes: int) -> Workspace:
+def carve(memory: Ints, width: int, height: int, budget: int) -> Workspace:
     """Lay the workspace out in `memory`. Its `size` grows with every argument."""
     contours = contour_limit(width, height)
     nodes = corner_limit(width, height) + 2 * contours
@@ -85,7 +85,7 @@ def carve(memory: Ints, width: int, height: int, budget: int, lanes: int) -> Wor
     table = 9 * nodes
     joints = table + limit * LINE_COLUMNS
     paths = joints + limit * JOINTS_A_LINE
-    laps = paths + lanes * (limit + 1)
+    laps = paths + 2 * STARTS * (limit + 1)
     cycle = laps + STARTS
     lines = Lines(
         limit, memory, tail(memory, 3 * nodes), tail(memory, 6 * nodes), tail(memory, table), tail(memory, joints),

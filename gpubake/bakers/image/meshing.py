@@ -59,6 +59,9 @@ class Mesher:
             searched.set_result(search(list(new.values()), self._settings, device))
         except BaseException as error:
             searched.set_exception(error)
+            with self._lock:
+                for key in new:  # they may be asked for again, on another device
+                    self._known.pop(key, None)
             raise
         with self._lock:
             self._known.update(zip(new, searched.result(), strict=True))

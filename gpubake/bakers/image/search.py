@@ -69,16 +69,17 @@ def _read_winners(plan: NDArray[np.int64], facts: NDArray[np.int64], out: NDArra
 
 
 def search(alphas: Sequence[NDArray[np.uint8]], settings: MeshSettings, device: Device) -> list[Fit]:
-    """The best mesh of each (height, width) alpha plane. Neither the device nor the other frames change it."""
+    """The best mesh of each contiguous (height, width) alpha plane, whatever the device and the other frames."""
     plan = plan_frames(alphas, settings.max_triangles, settings.weight)
     fits: dict[int, Fit] = {}
     pending = list(range(len(alphas)))
     while pending:
         batches = run_batches(device, [alphas[i] for i in pending], plan[pending], settings.threshold, settings.weight)
-        frames, pending = iter(pending), []
-        for part, facts, out in batches:
-            for row, fit in enumerate(_read_winners(part, facts, out)):
-                frame = next(frames)
+        asked, pending = np.array(pending), []
+        for frames, part, facts, out in batches:
+            for row, (frame, fit) in enumerate(
+                zip(asked[frames].tolist(), _read_winners(part, facts, out), strict=True)
+            ):
                 if fit is None:
                     plan[frame, layout.BANNED] |= 1 << facts[row, layout.WINNER]
                     pending.append(frame)

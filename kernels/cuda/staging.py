@@ -1,0 +1,28 @@
+"""Memory that the server shares with one of its clients. Every copy to or from the card passes through it.
+
+`multiprocessing.shared_memory` would start one more process, and lives in /dev/shm, which containers keep to 64 MB.
+"""
+
+import mmap
+import os
+import sys
+
+STAGING_BYTES = 4 << 20
+
+
+def create_staging() -> tuple[mmap.mmap, str]:
+    """New memory, and the name by which another process of the same user opens it."""
+    if sys.platform == "win32":
+        name = f"gpubake-{os.urandom(16).hex()}"
+    else:
+        descriptor = os.memfd_create("gpubake")
+        os.ftruncate(descriptor, STAGING_BYTES)
+        name = f"/proc/{os.getpid()}/fd/{descriptor}"
+    return open_staging(name), name
+
+
+def open_staging(name: str) -> mmap.mmap:
+    if sys.platform == "win32":
+        return mmap.mmap(-1, STAGING_BYTES, tagname=name)
+    with open(name, "r+b") as file:
+        return mmap.mmap(file.fileno(), STAGING_BYTES)

@@ -1,0 +1,155 @@
+"""Traces a packet's rays one at a time, nearest box first (Aila and Laine, 2009). It is what a GPU does.
+
+The lanes of a warp have neighbouring texels. Each takes its rays in such an order that all point nearly the same way
+at the same time, and so go through the same boxes. On an H100 that order makes it 1.2 to 1.5 times as fast.
+"""
+
+from typing import Any
+
+from gpubake.kernels.dsl import Floats, Ints, as_floats, as_ints, bit, device, lowest_bit, narrow, private_words, tail
+from gpubake.kernels.maps.layout import FAR, LEAF, LINKS, NODE, TURNS, Tree
+from gpubake.kernels.maps.meet import box_spans, boxes_from
+from gpubake.kernels.maps.packet import (
+    RAYS,
+    Packet,
+    above_horizon,
+    any_plane_within,
+    nearest_plane,
+    set_up_triangles,
+    turned,
+    within_edges,
+)
+from gpubake.kernels.maps.search import NUDGE
+from gpubake.kernels.maps.space import NOWHERE, ONE, ZERO, Vector, add, get
+from gpubake.kernels.quads import bits, greatest, least, part, where
+
+_SECTOR_BITS = 4
+_SECTORS = 1 << _SECTOR_BITS
+
+_Child = tuple[Any, int]
+"""Where a ray enters a box, or FAR if it does not, and the box's link."""
+
+
+@device
+def _direction(packet: Packet, ray: int) -> Vector:
+    return turned(get(packet.pattern, narrow(packet.step * ray)), packet.axes)
+
+
+@device
+def _ray_at(packet: Packet, place: int) -> int:
+    """The ray to take at some place in the order, which undoes the texel's turn.
+
+    In the pattern, each run of _SECTORS rays goes once round the z axis, in the order of their reversed bits.
+    """
+    sector = place - packet.turn // (TURNS // _SECTORS)
+    ray = place >> _SECTOR_BITS
+    for digit in range(_SECTOR_BITS):
+        ray = 2 * ray + (sector >> digit & 1)
+    return narrow(ray)
+
+
+@device
+def _in_order(one: _Child, other: _Child) -> tuple[_Child, _Child]:
+    return (other, one) if other[0] < one[0] else (one, other)
+
+
+@device
+def _children(node: Floats, origin: Vector, inverse: Vector, limit: Any) -> tuple[_Child, _Child, _Child, _Child]:
+    """Nearest first. A node's spare places have the link 0."""
+    low, high = boxes_from(node, origin)
+    enters, leaves = box_spans(low, high, inverse)
+    enters = greatest(enters, ZERO)
+    enters = where(enters <= least(leaves, limit), enters, FAR)
+    links = tail(as_ints(node), LINKS)
+    a, b = _in_order((part(enters, 0), links[0]), (part(enters, 1) if links[1] else FAR, links[1]))
+    c, d = _in_order((part(enters, 2) if links[2] else FAR, links[2]), (part(enters, 3) if links[3] else FAR, links[3]))
+    a, c = _in_order(a, c)
+    b, d = _in_order(b, d)
+    b, c = _in_order(b, c)
+    return a, b, c, d
+
+
+@device
+def _push(stack: Ints, top: int, child: _Child) -> int:
+    """Put a box on the stack, if the ray enters it. Returns the new top."""
+    if child[0] == FAR:
+        return top
+    as_floats(stack)[2 * top], as_ints(stack)[2 * top + 1] = child
+    return narrow(top + 1)
+
+
+@device
+def _pop(stack: Ints, top: int, limit: Any) -> tuple[Any, int, int]:
+    """The latest `_Child` that the ray enters within `limit`, and the new top. If there is none, FAR and -1."""
+    while top:
+        top = narrow(top - 1)
+        if as_floats(stack)[2 * top] <= limit:
+            return as_floats(stack)[2 * top], as_ints(stack)[2 * top + 1] + 0, top
+    return FAR, -1, top
+
+
+@device
+def _distance(tree: Tree, packet: Packet, ray: int, stack: Ints, any_will_do: bool) -> Any:
+    """To the nearest hit within reach, or FAR. With `any_will_do` it is 0 if there is any."""
+    direction = _direction(packet, ray)
+    inverse = ONE / (direction[0] + NUDGE), ONE / (direction[1] + NUDGE), ONE / (direction[2] + NUDGE)
+    nearest = FAR
+    limit = packet.reach
+    enters = ZERO
+    link = 0
+    top = 0
+    while True:
+        # All lanes go down to a leaf before any tests triangles, so that they do the same thing at the same time.
+        while link >= 0:
+            first, second, third, fourth = _children(tail(tree.nodes, NODE * link), packet.origin, inverse, limit)
+            top = _push(stack, _push(stack, _push(stack, top, fourth), third), second)
+            enters, link = first
+            if enters == FAR:
+                enters, link, top = _pop(stack, top, limit)
+        if enters == FAR:
+            return nearest
+
+        leaf = tail(tree.leaves, LEAF * ~link)
+        above = above_horizon(leaf, packet)
+        if bits(above):
+            triangles = set_up_triangles(leaf, packet.origin, above)
+            inside = within_edges(triangles, direction)
+            if any_will_do:
+                if any_plane_within(triangles, direction, inside, limit):
+                    return ZERO
+            elif bits(inside):
+                distance = nearest_plane(triangles, direction, inside)
+                if distance <= limit:
+                    nearest = limit = distance if distance > enters else enters
+
+        enters, link, top = _pop(stack, top, limit)
+
+
+@device
+def trace_singly(
+    tree: Tree, _: Ints, packet: Packet, inwards: bool, wants_sum: bool, depth: Any
+) -> tuple[int, Vector, Any]:
+    """As `hemisphere.trace_together`."""
+    private = private_words()
+    distances = as_floats(private)
+    stack = tail(private, RAYS // 2)
+    escaped = 0
+    for place in range(packet.size + _SECTORS - 1 & -_SECTORS):
+        ray = _ray_at(packet, place)
+        if ray < packet.size:
+            distance = _distance(tree, packet, ray, stack, not inwards)
+            if inwards:
+                distances[ray] = packet.reach if distance == FAR else distance
+            elif distance == FAR:
+                escaped |= bit(ray)
+
+    # Floats are added in the rays' own order.
+    for ray in range(packet.size if inwards else 0):
+        depth += distances[ray] / packet.reach
+    directions = NOWHERE
+    rest = escaped if wants_sum else 0
+    while rest:
+        ray = lowest_bit(rest)
+        rest ^= bit(ray)
+        directions = add(directions, _direction(packet, ray))
+    return escaped, directions, depth
