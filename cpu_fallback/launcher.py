@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from gpubake.cpu_fallback.machine_code import address, load, loading
-from gpubake.kernels.device import Body, Device, Scratch, join_arrays, pack_arguments
+from gpubake.kernels.device import Body, Device, Scratch, pack_arguments
 
 if TYPE_CHECKING:  # a bake of texts alone needs a device, but not NumPy
     from numpy.typing import NDArray
@@ -61,6 +61,8 @@ class Cpu:
         return array
 
     def upload_joined(self, arrays: Sequence["NDArray[Any]"]) -> "NDArray[Any]":
+        from gpubake.cpu_fallback.gather import join_arrays
+
         return self.upload(join_arrays(arrays))
 
     def empty(self, size: int, dtype: type) -> "NDArray[Any]":

@@ -13,6 +13,7 @@ Words = Annotated[Any, "uint32"]
 Longs = Annotated[Any, "int64"]
 Hashes = Annotated[Any, "uint64"]
 Doubles = Annotated[Any, "float64"]
+Pointers = Annotated[Any, "pointer"]  # to bytes, given as addresses of 64 bits
 
 
 class Loop:
@@ -35,7 +36,8 @@ class Loop:
     def _compile(self) -> tuple[str, str]:
         from numba import cfunc, types
 
-        parameters = [types.CPointer(getattr(types, name)) if name else types.int64 for name in self.elements]
+        kinds = vars(types) | {"pointer": types.CPointer(types.uint8)}
+        parameters = [types.CPointer(kinds[name]) if name else types.int64 for name in self.elements]
         compiled = cfunc(types.int64(*parameters), error_model="numpy")(self.body)
         return compiled.inspect_llvm(), compiled.native_name
 

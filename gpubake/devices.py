@@ -58,11 +58,12 @@ def _find_cuda() -> None:
 
     from gpubake.kernels.cuda.driver import LIBRARY
 
-    if not _is_simulated():
-        try:
-            ctypes.CDLL(LIBRARY)
-        except OSError:
-            raise DeviceUnavailable(f"no NVIDIA driver is installed ({LIBRARY} cannot be loaded)") from None
+    if _is_simulated():
+        return
+    try:
+        ctypes.CDLL(LIBRARY)
+    except OSError:
+        raise DeviceUnavailable(f"no NVIDIA driver is installed ({LIBRARY} cannot be loaded)") from None
     if find_spec("numba_cuda") is None:
         raise DeviceUnavailable("numba-cuda is not installed; install gpubake with its cuda extra")
 
@@ -131,7 +132,6 @@ class _Cuda:
             return gpu.only_if(sound) if sound else self.tested(subject)
 
     def _simulator(self, subject: str) -> Device:
-        _find_cuda()
         from gpubake.kernels.cuda.simulator import Simulator
         from gpubake.selftest.quick import quick_test
 

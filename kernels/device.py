@@ -93,10 +93,3 @@ def pack_arguments(field: Any, address_of: Callable[[Any], int]) -> bytes:
     if isinstance(field, float):
         return struct.pack("d", field)
     return struct.pack("q", field if isinstance(field, int) else address_of(field))
-
-
-def join_arrays(arrays: Sequence["NDArray[Any]"]) -> "NDArray[Any]":
-    """For `upload_joined`. `np.concatenate` would let go of the GIL for each array, and then queue for it again."""
-    import numpy as np
-
-    return np.frombuffer(bytearray().join(arrays), arrays[0].dtype)  # type: ignore[arg-type]

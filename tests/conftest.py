@@ -61,7 +61,11 @@ def bake_models(bake):
 def check_bounds(monkeypatch):
     """Once called, compiled loops run as plain Python, where a step past the end of a buffer raises."""
 
+    compiled = Loop.__call__
+
     def call(loop, *arguments):
+        if "pointer" in loop.elements:  # which Python cannot follow
+            return compiled(loop, *arguments)
         codes, pairs = (
             {"uint8": "B", "uint32": "I", "int64": "q", "uint64": "Q", "float64": "d"},
             zip(arguments, loop.elements, strict=True),

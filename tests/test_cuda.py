@@ -12,15 +12,20 @@ import numpy as np
 import pytest
 
 from gpubake import devices
+from gpubake.bakers.image.facts import MeshSettings
 from gpubake.cli import main
+from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.errors import DeviceError
 from gpubake.kernels.cuda.cubins import Recipe, compile_kernel
-from gpubake.kernels.sprite.batch import STAGES
-from gpubake.selftest.sprites import sample_frames
+from gpubake.kernels.cuda.simulator import Simulator
+from gpubake.kernels.sprite.batch import STAGES, plan_frames, upload
+from gpubake.selftest.quick import quick_test
+from gpubake.selftest.sprites import count_differences, sample_frames
 from tests import cuda_compile, fbx, models, surfaces
 from tests.files import png, read_tree, rgba, write_tree
 from tests.game import pack
 from tests.shapes import AWKWARD, SLIVER, dots, ring
+from tests.test_stages import Counting
 
 ROOT = Path(__file__).parents[1]
 FLOAT_KERNELS = ["bound_samples", "cover_row", "measure_texel", "pad_texel"]
@@ -87,7 +92,6 @@ def test_a_kernel_that_does_not_compile_is_named():
         compile_kernel(Recipe(cuda_compile.untypable, np.int64, (1,), (9, 0)))
 
 
-@needs_compiler
 @pytest.mark.parametrize("setting", ["AreaSavingsWeight=100", "MaxTriangles=2"])
 def test_simulator_bakes_the_cpu_bytes_with_several_lanes(setting, tmp_path):
     many_specks = dots((90, 90), *((x, y) for x in range(1, 60, 5) for y in range(1, 60, 5)))
@@ -101,7 +105,6 @@ def test_simulator_bakes_the_cpu_bytes_with_several_lanes(setting, tmp_path):
     assert read_tree(tmp_path / "Gpu") == read_tree(tmp_path / "Cpu")
 
 
-@needs_compiler
 @pytest.mark.parametrize("option", ["--set=Baking.PreciseModelBounds=1", "--jobs=1", "--engine-profile=2026.08"])
 def test_simulator_bakes_the_cpu_bytes_of_models(option, tmp_path):
     nodes, takes = fbx.character(vertices=90, bones=3, clips=1, keys=3)
@@ -114,7 +117,6 @@ def test_simulator_bakes_the_cpu_bytes_of_models(option, tmp_path):
     assert read_tree(tmp_path / "Gpu") == read_tree(tmp_path / "Cpu")
 
 
-@needs_compiler
 def test_verify_compares_the_simulator_with_the_cpu(game):
     files = {"Art/a.png": png(rgba(ring(20, 2))), "Art/a.fbx": fbx.fbx([fbx.box()]), "Art/a.fo3d": "Model a.fbx"}
     game.bake({"Game.fomain": "SpriteMesh.Enabled = True\n" + pack("Art", "Image ModelMesh ModelInfo"), **files})
@@ -122,7 +124,6 @@ def test_verify_compares_the_simulator_with_the_cpu(game):
     assert "Baked 2 files again on the CPU and the CUDA simulator" in said
 
 
-@needs_compiler
 def test_simulator_bakes_the_cpu_bytes_of_mesh_maps():
     low = [surfaces.cube(name="box_low"), surfaces.floor(z=-1.1, name="floor_low").at((1, 0), (1.5, 0.5))]
     high = [surfaces.ball(1.2, 24, name="box_high").but(normals=None), surfaces.floor(2, -1.2, name="floor_high")]
@@ -135,7 +136,6 @@ def test_simulator_bakes_the_cpu_bytes_of_mesh_maps():
     assert on_gpu == on_cpu
 
 
-@needs_compiler
 def test_gpu_check_compares_and_times():
     said = python("-m", "gpubake", "devices", "--check", "--frames", "2", NUMBA_ENABLE_CUDASIM="1")
     assert said.count("the same bytes") == 7
@@ -143,22 +143,28 @@ def test_gpu_check_compares_and_times():
     assert "on the CUDA simulator" in said
 
 
-@needs_compiler
-def test_frames_that_the_simulator_abandons_midway_get_the_cpu_bytes():
-    code = """
-from gpubake.bakers.image.facts import MeshSettings
-from gpubake.cpu_fallback.launcher import Cpu
-from gpubake.kernels.cuda.simulator import Simulator
-from gpubake.selftest.sprites import count_differences, sample_frames
-from tests.test_stages import Counting
+@pytest.mark.parametrize("seconds", [0, 0.01, 0.05])
+def test_frames_that_a_gpu_abandons_get_the_cpu_bytes(seconds):
+    simulator = Simulator(host := Counting())
+    simulator.item_seconds = seconds
+    assert count_differences(sample_frames(3, 24), MeshSettings(weight=100), simulator, Cpu()) == 0
+    assert host.frames == 3 or seconds
 
-for Simulator.item_seconds in (0, 0.02):
-    host = Counting()
-    print(count_differences(sample_frames(3, 24), MeshSettings(weight=100), Simulator(host), Cpu()), host.frames)
-"""
-    at_once, midway = python("-c", code, NUMBA_ENABLE_CUDASIM="1").splitlines()
-    assert at_once == "0 3"
-    assert midway.startswith("0 ")
+
+def test_a_whole_warp_gives_the_cpu_bytes_in_launches_of_one_item():
+    simulator = Simulator(host := Counting())
+    simulator.lanes = 32
+    simulator.launch_seconds = 0
+    quick_test(simulator, Cpu(), "bakers")
+    assert host.frames == 0
+
+
+def test_a_launch_begins_no_item_once_its_time_is_up():
+    simulator, alphas, finished = Simulator(Cpu()), sample_frames(5, 8), []
+    launch = upload(simulator, alphas, plan_frames(alphas, 8, 32.0), 0, 32.0)
+    for simulator.launch_seconds in (0, 3600):
+        simulator.launch(STAGES[0], *launch, finished.append)
+    assert finished[-6:] == [1, 2, 3, 4, 5, 5]
 
 
 def test_real_gpu_gives_the_cpu_bytes():

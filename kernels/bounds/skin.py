@@ -1,4 +1,5 @@
 """The bounds kernel. A lane takes every so-manieth sample, poses the stage, and grows its own box for each shape.
+After each sample the lanes pool their boxes.
 
 A skinned vertex is a weighted mean of where its nodes would each put it. So if the boxes round some vertices, one for
 each of their nodes, all land inside the box found so far, those vertices cannot grow it and are passed over. The result
@@ -55,17 +56,19 @@ def _grow(posed: _Posed, first: int, end: int, step: int) -> None:
 
 
 @device
-def _measure(shape: Ints, entries: Floats, world: Floats, box: Floats, lanes: int) -> None:
+def _measure(shape: Ints, entries: Floats, world: Floats, box: Floats, lanes: int, is_guess: bool) -> None:
+    """Grow a box by a shape. A guess takes only a few vertices, so that even the first sample passes over most."""
     vertices = shape[0] + 0
     smalls = (vertices + FAN - 1) // FAN if shape[1] else 0
     middles = (smalls + FAN - 1) // FAN
     larges = (middles + FAN - 1) // FAN
     starts, cells = tail(shape, 2), vertices + smalls + middles + larges
     posed = _Posed(starts, tail(starts, cells + 1), entries, world, box, lanes)
+    if is_guess:
+        _grow(posed, 0, vertices if smalls else 0, 2 * FAN)
+        return
     if not smalls:
         _grow(posed, 0, vertices, 1)
-    elif box[0] > box[4 * lanes]:  # a first guess, so that even the first sample passes over most
-        _grow(posed, 0, vertices, 2 * FAN)
     for large in range(larges):
         if middles > 1 and _is_inside(posed, cells - larges + large):
             continue
@@ -75,6 +78,21 @@ def _measure(shape: Ints, entries: Floats, world: Floats, box: Floats, lanes: in
             for small in range(middle * FAN, min(middle * FAN + FAN, smalls)):
                 if not _is_inside(posed, vertices + small):
                     _grow(posed, small * FAN, min(small * FAN + FAN, vertices), 1)
+
+
+@device
+def _pool_boxes(team: Team, shapes: int) -> None:
+    """Give every lane, for each shape, the box round the boxes of all lanes. A lane a side of a box."""
+    barrier()
+    for side in range(team.lane, 6 * shapes if team.lanes > 1 else 0, team.lanes):
+        found = tail(team.scratch, (side + side // 3) * team.lanes)
+        best = found[0]
+        for lane in range(1, team.lanes):
+            other = found[lane]
+            best = other if (other < best if side % 6 < 3 else other > best) or other != other else best
+        for lane in range(team.lanes):
+            found[lane] = best
+    barrier()
 
 
 @device
@@ -90,17 +108,14 @@ def bound_samples(index: int, team: Team, batch: Batch) -> None:
 
     for side in range(8 * shapes):
         boxes[side * lanes] = INFINITY if side % 8 < 4 else -INFINITY
-    for sample in range(item[layout.FIRST] + team.lane, item[layout.END], lanes):
+    for first in range(item[layout.FIRST], item[layout.END], lanes):
+        sample = min(first + team.lane, item[layout.END] - 1)  # spare lanes repeat the last
         pose(stage, rests, first_tracks, tracks, samples[sample], world, lanes)
-        for shape in range(shapes):
-            ints, entries = tail(stage, pairs[2 * shape] + 0), tail(rests, pairs[2 * shape + 1] + 0)
-            _measure(ints, entries, world, tail(boxes, 8 * shape * lanes), lanes)
-    barrier()
+        for guesses_left in range(int(first == item[layout.FIRST]), -1, -1):
+            for shape in range(shapes):
+                ints, entries = tail(stage, pairs[2 * shape] + 0), tail(rests, pairs[2 * shape + 1] + 0)
+                _measure(ints, entries, world, tail(boxes, 8 * shape * lanes), lanes, guesses_left > 0)
+            _pool_boxes(team, shapes)
     out = tail(batch.out, item[layout.OUT_AT])
     for side in range(team.lane, 6 * shapes, lanes):
-        found = tail(team.scratch, (side + side // 3) * lanes)
-        best = found[0]
-        for lane in range(1, lanes):
-            other = found[lane]
-            best = other if (other < best if side % 6 < 3 else other > best) or other != other else best
-        out[side] = best
+        out[side] = boxes[(side + side // 3) * lanes]

@@ -54,7 +54,7 @@ def make_worker(body: Body) -> Callable[..., None]:
             item = work.end
             if lane == 0:
                 started = set_once(tail(work.queue, _STARTED), now)
-                if started == 0 or now - started < work.launch_nanoseconds:
+                if started == 0 or max(now - started, 0) < work.launch_nanoseconds:
                     item = work.first + take_ticket(tail(work.queue, _TICKETS))
             team = Team(lane, lanes, board, scratch, now + work.item_nanoseconds)
             item = share(team, item)

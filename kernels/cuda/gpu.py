@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpubake.cpu_fallback.gather import Joined
 from gpubake.errors import DeviceError, DeviceUnavailable, DeviceUntested
 from gpubake.kernels.cuda.card import LANES
 from gpubake.kernels.cuda.connection import Connection, Server
@@ -52,10 +53,9 @@ class _Channel:
         self.ask = self.connection.ask
         try:
             identity, self.free_bytes, staging_name = self.ask("opening the card", "describe")
-            self.staging_file = open_staging(staging_name)
+            self.staging = np.frombuffer(open_staging(staging_name), np.uint8)
         except (DeviceError, OSError) as error:
             raise DeviceUnavailable(str(error)) from None
-        self.staging = np.frombuffer(self.staging_file, np.uint8)
         self.identity = CardIdentity(**identity)
         self.loaded: set[Body] = set()
 
@@ -144,36 +144,15 @@ class Gpu:
         return CardArray(address, size, dtype)
 
     def upload(self, array: NDArray[Any]) -> CardArray:
-        on_card = self.empty(array.size, array.dtype)
-        self._write(on_card.address, array)
-        return on_card
-
-    def _write(self, address: int, array: NDArray[Any]) -> None:
-        channel = self._reserved.channels[-1]
-        content = array.ravel().view(np.uint8)
-        for first in range(0, len(content), STAGING_BYTES):
-            piece = content[first : first + STAGING_BYTES]
-            channel.staging[: len(piece)] = piece
-            channel.ask("copying to the card", "write", address + first, len(piece))
+        return self.upload_joined([np.ascontiguousarray(array)])
 
     def upload_joined(self, arrays: Sequence[NDArray[Any]]) -> CardArray:
-        """They are written straight into the staging memory, as many at a time as it holds."""
         channel = self._reserved.channels[-1]
-        sizes = np.fromiter(map(attrgetter("nbytes"), arrays), np.int64, len(arrays))
-        starts = np.append(0, np.cumsum(sizes))
-        on_card = self.empty(int(starts[-1]) // arrays[0].itemsize, arrays[0].dtype)
-        first = 0
-        while first < len(arrays):
-            address = on_card.address + int(starts[first])
-            end = int(np.searchsorted(starts, starts[first] + STAGING_BYTES, side="right")) - 1
-            if end == first:  # this one alone is too large
-                self._write(address, arrays[first])
-                first += 1
-                continue
-            channel.staging_file.seek(0)
-            size = sum(map(channel.staging_file.write, arrays[first:end]))  # type: ignore[arg-type]
-            channel.ask("copying to the card", "write", address, size)
-            first = end
+        joined = Joined(arrays)
+        on_card = self.empty(joined.size // arrays[0].itemsize, arrays[0].dtype)
+        for first in range(0, joined.size, STAGING_BYTES):
+            size = joined.copy(first, channel.staging)
+            channel.ask("copying to the card", "write", on_card.address + first, size)
         return on_card
 
     def download(self, array: CardArray) -> NDArray[Any]:
@@ -198,7 +177,7 @@ class Gpu:
         kernel = body.__name__
         if body not in channel.loaded:
             compiled = self.cubins.get(Recipe(body, scratch.dtype, without_data(args), channel.identity.capability))
-            channel.staging_file[: len(compiled.cubin)] = compiled.cubin
+            channel.staging[: len(compiled.cubin)] = np.frombuffer(compiled.cubin, np.uint8)
             channel.ask(f"loading the kernel {kernel}", "load", kernel, len(compiled.cubin), compiled.symbol)
             channel.loaded.add(body)
         scratch_bytes = scratch.size * np.dtype(scratch.dtype).itemsize

@@ -1,22 +1,42 @@
-"""Numba's CUDA simulator as a `Device`, for `NUMBA_ENABLE_CUDASIM=1`. It runs a body as Python, a thread a lane."""
+"""A stand-in for a GPU, for `NUMBA_ENABLE_CUDASIM=1`. It runs a body as plain Python, with a thread for each lane.
+
+It shows whether lanes cooperate rightly, and that no index leaves its array. Numba's own simulator does the same, but
+polls its barriers, which makes the sprite search over ten times as slow.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from threading import RLock
+from threading import Barrier, BrokenBarrierError, RLock, Thread
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.kernels.cuda.entry import Work, make_worker
-from gpubake.kernels.device import Body, Device, Scratch, join_arrays
-from gpubake.kernels.dsl import tail
-
-vars(np).setdefault("row_stack", lambda rows: np.vstack(rows))  # numba-cuda 0.30 needs what NumPy 2.5 removed
-
-from numba import cuda  # noqa: E402
+from gpubake.kernels.device import Body, Device, Scratch
 
 _TEAMS = 2
+
+
+class _Lane(Thread):
+    """`dsl.barrier` calls its `syncthreads`."""
+
+    def __init__(self, team: Barrier, body: Body, *arguments: Any) -> None:
+        super().__init__(daemon=True)
+        self.syncthreads = team.wait
+        self.error: Exception | None = None
+        self._team = team
+        self._body = body
+        self._arguments = arguments
+
+    def run(self) -> None:
+        try:
+            make_worker(self._body)(*self._arguments)
+        except BrokenBarrierError:  # another lane has the cause
+            return
+        except Exception as error:
+            self.error = error
+            self._team.abort()
 
 
 class Simulator:
@@ -41,7 +61,7 @@ class Simulator:
         return array.copy()
 
     def upload_joined(self, arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
-        return join_arrays(arrays)
+        return np.concatenate(arrays, axis=None)
 
     def empty(self, size: int, dtype: type) -> NDArray[Any]:
         return np.empty(size, dtype)
@@ -52,19 +72,26 @@ class Simulator:
     def launch(
         self, body: Body, items: int, scratch: Scratch, args: tuple[Any, ...], done: Callable[[int], None] | None = None
     ) -> None:
-        run_items = make_worker(body)
-        lanes = self.lanes
-
-        def kernel(parameters: tuple[Work, Any]) -> None:  # in a tuple, arrays reach the threads as they are
-            board = tail(cuda.shared.array(lanes, np.int64), 0)
-            run_items(*parameters, int(cuda.blockIdx.x), int(cuda.threadIdx.x), lanes, board)
-
         memory = self.empty(_TEAMS * scratch.size, scratch.dtype)
         limits = round(self.launch_seconds * 1e9), round(self.item_seconds * 1e9)
         finished = 0
         while finished < items:
             queue = np.zeros(2, np.int64)
-            cuda.jit(kernel)[_TEAMS, lanes]((Work(queue, memory, scratch.size, finished, items, *limits), args))
+            self._run_teams(body, Work(queue, memory, scratch.size, finished, items, *limits), args)
             finished = min(finished + int(queue[0]), items)
             if done:
                 done(finished)
+
+    def _run_teams(self, body: Body, work: Work, args: tuple[Any, ...]) -> None:
+        threads = []
+        for number in range(_TEAMS):
+            team = Barrier(self.lanes)
+            board = [0] * self.lanes
+            threads += [_Lane(team, body, work, args, number, lane, self.lanes, board) for lane in range(self.lanes)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        for thread in threads:
+            if thread.error:
+                raise thread.error
