@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 GPU_WORTHWHILE = 0.2
 """Seconds that the kernels would take on the CPU, from which `auto` takes the GPU. docs/benchmarks.md has its basis."""
 
-_WORTH_A_HINT = 3.0  # such seconds from which `auto` says that a machine lacks the driver or the compiler
+WORTH_SETTING_UP = 3.0
+"""The same while no card has passed the self-test, for which the kernels must first be compiled."""
 
 SUBJECTS = ("bakers", "mesh maps")
 """The kinds of work, each with a self-test of its own."""
@@ -93,7 +94,7 @@ class _Cuda:
         """Kill the server, whose card may hang. The next use starts another."""
         with self._lock:
             if self._server:
-                self._server.kill()
+                self._server.stop()
             self._server = self._gpu = None
             self._passed.clear()
 
@@ -126,9 +127,9 @@ class _Cuda:
             if _is_simulated() or subject in self._passed:
                 return self.tested(subject)
             gpu = self.untested()
-            from gpubake.kernels.cuda.verdicts import PASSED, read_verdicts
+            from gpubake.kernels.cuda.verdicts import sound_cards
 
-            sound = [card for card, verdict in read_verdicts(subject).items() if verdict == PASSED]
+            sound = sound_cards(subject)
             return gpu.only_if(sound) if sound else self.tested(subject)
 
     def _simulator(self, subject: str) -> Device:
@@ -194,21 +195,25 @@ def check_device(name: str) -> None:
             raise DeviceError(f"CUDA cannot be used: {error}") from None
 
 
-def _wants_gpu(name: str, cpu_seconds: float) -> bool:
+def _wants_gpu(name: str, subject: str, cpu_seconds: float) -> bool:
     if name != "auto":
         return name == "cuda"
     if cpu_seconds < GPU_WORTHWHILE or _cuda.has_failed:
         return False
+    if cpu_seconds >= WORTH_SETTING_UP:
+        return True
     try:
         _find_cuda()
     except DeviceError:  # as on most machines, so it is not worth a line in every bake
-        return cpu_seconds >= _WORTH_A_HINT
-    return True
+        return False
+    from gpubake.kernels.cuda.verdicts import sound_cards
+
+    return bool(sound_cards(subject))
 
 
-def start_early(name: str, cpu_seconds: float) -> None:
+def start_early(name: str, subject: str, cpu_seconds: float) -> None:
     """If `run_on_device` is going to take the GPU, have the card opened while the caller reads its sources."""
-    if _wants_gpu(name, cpu_seconds) and not _is_simulated():
+    if _wants_gpu(name, subject, cpu_seconds) and not _is_simulated():
         try:
             _cuda.start()
         except DeviceError:
@@ -221,7 +226,7 @@ def run_on_device(name: str, subject: str, work: Callable[[Device], _T], cpu_sec
     If the GPU cannot be used, or fails in the middle, `cuda` raises `DeviceError`, and `auto` says so and takes the
     CPU. So `work` may be called again after it has raised `DeviceError`.
     """
-    if _wants_gpu(name, cpu_seconds):
+    if _wants_gpu(name, subject, cpu_seconds):
         try:
             try:
                 return work(_cuda.presumed(subject))

@@ -29,7 +29,7 @@ _WORK = struct.Struct("7q")  # `entry.Work`
 class FakeDriver:
     def __init__(self, folder):
         self._folder = folder
-        self._memory = {}
+        self.memory = {}
         self._kernels = []
         (folder / "server.pid").write_text(str(os.getpid()))
         self._hang_if("never opens")
@@ -73,11 +73,11 @@ class FakeDriver:
             raise MemoryError("cuMemAlloc_v2: out of memory (code 2)")
         block = np.full(size + 16, 0x7B, np.uint8)
         address = block.ctypes.data + -block.ctypes.data % 16
-        self._memory[address] = block
+        self.memory[address] = block
         return address
 
     def free(self, address):
-        del self._memory[address]
+        del self.memory[address]
 
     def copy_to_card(self, stream, address, host_address, size):
         ctypes.memmove(address, host_address, size)
@@ -108,6 +108,8 @@ class FakeDriver:
             self._hang_if("hangs later")
         if self._has("crashes"):
             os._exit(1)
+        if self._has("does nothing"):
+            return
         if self._has("faults"):
             raise DriverError("cuStreamSynchronize: an illegal memory access was encountered (code 700)")
         tickets = end // 2 if first < end // 2 else end - first + blocks

@@ -22,7 +22,9 @@ from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.errors import DeviceError, DeviceUnavailable
 from gpubake.kernels.bounds import batch as bounds_batch
 from gpubake.kernels.cuda import connection, cubins
+from gpubake.kernels.cuda.card import Card
 from gpubake.kernels.cuda.staging import STAGING_BYTES
+from gpubake.kernels.sprite import layout
 from gpubake.pipeline import pool
 from gpubake.selftest import bounds, maps, sprites
 from gpubake.selftest.quick import JOBS, quick_test
@@ -33,6 +35,17 @@ from tests.game import ROOT
 ART = {f"Art/{number}.png": png(rgba(alpha)) for number, alpha in enumerate(sprites.sample_frames(40, 24))}
 needs_signals = pytest.mark.skipif(os.name == "nt", reason="Windows cannot send a process these signals")
 needs_fork = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
+
+
+def always_worth_a_gpu(monkeypatch):
+    monkeypatch.setattr(devices, "GPU_WORTHWHILE", 0)
+    monkeypatch.setattr(devices, "WORTH_SETTING_UP", 0)
+
+
+def always_fork(monkeypatch):
+    """Also beside the idle thread that an earlier test's progress bar has left."""
+    monkeypatch.setattr(pool, "_MANY", 1)
+    monkeypatch.setattr(threading, "active_count", lambda: 1)
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +79,7 @@ def card(_compiled, tmp_path_factory, monkeypatch):
 def art(tmp_path, capsys, monkeypatch):
     """Bakes some sprites into a new folder. `auto` always finds them worth a GPU."""
     write_tree(tmp_path, ART)
-    monkeypatch.setattr(devices, "GPU_WORTHWHILE", 0)
+    always_worth_a_gpu(monkeypatch)
 
     def run(device, *options):
         output = tmp_path / f"Out{len(list(tmp_path.glob('Out*')))}"
@@ -104,7 +117,7 @@ def test_forked_workers_share_the_card(card, art, monkeypatch):
     expected = art("cpu").tree
     assert art("cuda").code == 0
     forks = []
-    monkeypatch.setattr(pool, "_MANY", 1)
+    always_fork(monkeypatch)
     monkeypatch.setattr(os, "fork", lambda fork=os.fork: forks.append(1) or fork())
     card.behave()
     assert art("cuda", "--jobs", "3").tree == expected
@@ -182,6 +195,7 @@ def test_a_new_driver_that_miscalculates_is_not_trusted_for_the_old_one(card, ar
     [
         ("hangs", "failed its self-test: the GPU gave no answer for 3 s while running the kernel mask_frame", True),
         ("miscalculates", "failed its self-test", True),
+        ("does nothing", "mask_frame ended without having done anything", True),
         ("faults", "an illegal memory access", True),
         ("crashes", "ended while running the kernel mask_frame", True),
         ("never opens", "no answer for 3 s while opening the card", False),
@@ -208,9 +222,10 @@ def test_a_card_that_fails_stops_cuda_and_not_auto(card, art, habit, reason, is_
     assert art("cuda").code == 0
 
 
-@pytest.mark.parametrize("many", [500, pytest.param(1, marks=needs_fork)], ids=["threads", "processes"])
-def test_a_card_that_hangs_in_the_middle_of_a_bake(card, art, monkeypatch, many):
-    monkeypatch.setattr(pool, "_MANY", many)
+@pytest.mark.parametrize("forks", [False, pytest.param(True, marks=needs_fork)], ids=["threads", "processes"])
+def test_a_card_that_hangs_in_the_middle_of_a_bake(card, art, monkeypatch, forks):
+    if forks:
+        always_fork(monkeypatch)
     assert art("cuda").code == 0
     card.behave("hangs later")
     result = art("auto", "--jobs", "2")
@@ -224,7 +239,7 @@ def test_a_card_that_hangs_in_the_middle_of_a_bake(card, art, monkeypatch, many)
 
 
 def test_mesh_maps_go_on_on_the_cpu_when_the_card_fails(card, monkeypatch):
-    monkeypatch.setattr(devices, "GPU_WORTHWHILE", 0)
+    always_worth_a_gpu(monkeypatch)
     low, settings = surfaces.save("low.obj", surfaces.cube()), gpubake.MeshMapSettings(resolution=16)
     on_gpu = gpubake.bake_mesh_maps(low, settings=settings)
     card.behave("faults")
@@ -349,6 +364,34 @@ def test_self_test_refuses_a_device_that_differs(faulty, subject):
         quick_test(faulty(), Cpu(), subject)
 
 
+class Stubborn(Cpu):
+    """Gives every mesh an area that its triangles do not have, whichever candidates are ruled out."""
+
+    def download(self, array):
+        if array.dtype == "int64":
+            facts = array.reshape(-1, layout.FACT_COLUMNS)
+            facts[:, [layout.ORIGIN, layout.WINNER, layout.AREA]] = layout.CONVEX, layout.WHOLE, 1
+        return array
+
+
+def test_self_test_ends_on_a_device_that_keeps_giving_unsound_meshes():
+    with pytest.raises(DeviceError, match="ruled out"):
+        quick_test(Stubborn(), Cpu(), "bakers")
+
+
+def test_spare_memory_is_used_again_and_freed_when_idle(card):
+    driver = fake_card.FakeDriver(card.folder)
+    memory = Card(driver)
+    memory.give_back([first := memory.take(1000)])
+    assert memory.take(400) != first
+    assert memory.take(600) == first
+    memory.give_back([first])
+    memory.free_idle_memory()
+    assert first.address in driver.memory
+    memory.free_idle_memory()
+    assert first.address not in driver.memory
+
+
 @pytest.mark.parametrize("faulty", [Wrong, Imprecise])
 def test_gpu_check_fails_on_a_device_that_differs(faulty, monkeypatch, capsys):
     monkeypatch.setattr(devices, "describe_card", dict)
@@ -384,9 +427,18 @@ def test_auto_takes_a_working_gpu_only_for_enough_meshing(card, art, monkeypatch
     assert "on CPU" in art("auto").out
 
 
+def test_auto_compiles_for_a_new_card_only_for_long_work(card, art, monkeypatch):
+    monkeypatch.setattr(devices, "WORTH_SETTING_UP", 3)
+    assert "on CPU" in art("auto").out
+    assert main(["devices"]) == 0
+    card.behave()
+    assert f"on {fake_card.NAME}" in art("auto").out
+
+
 def test_auto_names_a_missing_driver_only_for_long_work(no_gpu, art, monkeypatch):
+    monkeypatch.setattr(devices, "WORTH_SETTING_UP", 3)
     assert "the reason" not in art("auto").err
-    monkeypatch.setattr(devices, "_WORTH_A_HINT", 0)
+    monkeypatch.setattr(devices, "WORTH_SETTING_UP", 0)
     result = art("auto")
     assert result.code == 0
     assert "the reason" in result.err

@@ -75,6 +75,15 @@ def test_compiled_code_agrees_with_python():
     assert count_differences([*RANDOM[:20], *AWKWARD.values()], MeshSettings(weight=100), Interpreted(), Cpu()) == 0
 
 
+def test_the_largest_frames_that_a_gpu_is_given_keep_the_promises_of_narrow():
+    """As Python, `narrow` checks them."""
+    half = layout.GPU_SPAN // 2
+    corners = dots((half, half), (2, 2), (half - 3, 2), (2, half - 3), (half - 3, half - 3), (half // 2, half // 2))
+    slope = drawn((half, half), lambda pen: pen.line([(0, 0), (half, half // 2), (0, half)], 255, 3))
+    strip = dots((8, layout.GPU_SPAN - 8), (0, 0), (7, 7))
+    assert count_differences([corners, slope, strip], MeshSettings(weight=200), Interpreted(), Cpu()) == 0
+
+
 BODY = drawn((40, 40), lambda pen: pen.rectangle((5, 5, 12, 12), 255)) | dots((40, 40), (30, 30))
 SQUARE, SPECK = [(4, 4), (14, 4), (14, 14), (4, 14)], [(29, 29), (32, 29), (32, 32), (29, 32)]
 

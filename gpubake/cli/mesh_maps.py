@@ -89,7 +89,8 @@ def _bake(options: argparse.Namespace, project: Path) -> int:
     stored = stored_settings.load_mesh_map_settings(project)
     settings = dataclasses.replace(stored, **{name: value for name, value in given.items() if value is not None})
     is_projected = options.high is not None or options.match_names
-    start_early(options.device, cpu_seconds(settings, is_projected, options.jobs or usable_cores()))  # before NumPy
+    seconds = cpu_seconds(settings, is_projected, options.jobs or usable_cores())
+    start_early(options.device, "mesh maps", seconds)  # before NumPy is imported
     from gpubake.meshmaps.assets.plan import Plan
     from gpubake.meshmaps.assets.write import write_mesh_maps
     from gpubake.meshmaps.bake import Bake, Request

@@ -68,7 +68,7 @@ class Bake:
         devices.check_device(request.device)
         self._threads = request.jobs or devices.usable_cores()
         if pairing is None:
-            devices.start_early(request.device, self._cpu_seconds(tiles=1))
+            devices.start_early(request.device, "mesh maps", self._cpu_seconds(tiles=1))
         self._check_cancel()
         self._pairing = pairing or pair(request.low, request.high, request.cage, request.meshes, request.match_names)
         self._box, self._warnings = box_of(self._pairing.high or self._pairing.low), list[str]()
@@ -161,7 +161,7 @@ class Bake:
         """On `device`, or else on the one that the request names."""
         seconds = self._cpu_seconds(self._rows // self._settings.resolution)
         if device is None:
-            devices.start_early(self._request.device, seconds)
+            devices.start_early(self._request.device, "mesh maps", seconds)
         warnings = list(self._warnings)
         has_ended = Event()
         pool = ThreadPoolExecutor(self._threads, initializer=should_stop.set, initargs=(has_ended.is_set,))

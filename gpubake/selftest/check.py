@@ -13,6 +13,7 @@ from gpubake.kernels.device import Device, should_stop, wait_for
 from gpubake.selftest import bounds, maps, sprites
 
 _RUNS = 3  # of each stage, of which the quickest counts
+_FEEDING_THREADS = 4  # that pack and copy a GPU's batches; more would only wait for each other's Python
 
 
 class Comparison(NamedTuple):
@@ -85,14 +86,12 @@ class Check:
 
     def timings(self, threads: int) -> Iterator[Timing]:
         """Of the CPU with so many threads, and of the GPU with its copies."""
-        devices = self._cpu, self._gpu
         stages = {
             f"Meshing stages, {len(self._alphas):,} frames": partial(_stage_seconds, sprites.run_stages, self._alphas),
             f"Bounds stage, {len(self._tasks):,} clips": partial(_stage_seconds, bounds.run_stage, self._tasks),
         }
         for name, seconds in stages.items():
-            on_cpu, on_gpu = (seconds(threads, device) for device in devices)
-            yield Timing(name, on_cpu, on_gpu)
+            yield Timing(name, seconds(threads, self._cpu), seconds(min(threads, _FEEDING_THREADS), self._gpu))
         side = min(max(self._size // 48, 8), 2048)
-        on_cpu, on_gpu = (maps.occlusion_seconds(side, device) for device in devices)
+        on_cpu, on_gpu = (maps.occlusion_seconds(side, device) for device in (self._cpu, self._gpu))
         yield Timing(f"Occlusion, {side} px", on_cpu, on_gpu, maps.occlusion_rays(side))

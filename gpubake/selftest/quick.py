@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gpubake.cpu_fallback.launcher import Cpu
-from gpubake.errors import DeviceError
+from gpubake.errors import BakeError, DeviceError
 from gpubake.kernels.cuda.cubins import Recipe
 from gpubake.kernels.cuda.gpu import Gpu, without_data
 from gpubake.kernels.device import Body, Device, Scratch
@@ -60,7 +60,12 @@ def quick_test(device: Device, cpu: Device, subject: str, processes: int = 1) ->
         device.cubins.prepare(recording.recipes(device.identity.capability), processes)
     try:
         found = JOBS[subject](device)
-    except (ArithmeticError, LookupError, ValueError) as error:  # the host could make nothing of what came back
+    except (
+        ArithmeticError,
+        BakeError,
+        LookupError,
+        ValueError,
+    ) as error:
         raise DeviceError(f"its results make no sense ({type(error).__name__}: {error})") from None
     differing = sum(ours != theirs for ours, theirs in zip(found, expected, strict=True))
     if differing:

@@ -38,12 +38,14 @@ class Card:
         self.functions: dict[str, _Function] = {}
         self.launching = Semaphore(_LAUNCHES_AT_ONCE)
         self._spare: list[_Block] = []
+        self._was_used = False  # since `free_idle_memory` last looked
         self._lock = Lock()
 
     def take(self, size: int) -> _Block:
         """A block of at least `size` bytes. Raises `MemoryError`."""
         size = max(size, 1)
         with self._lock:
+            self._was_used = True
             fitting = [block for block in self._spare if size <= block.size <= 2 * size]
             if fitting:
                 self._spare.remove(min(fitting))
@@ -60,6 +62,13 @@ class Card:
     def give_back(self, blocks: list[_Block]) -> None:
         with self._lock:
             self._spare += blocks
+
+    def free_idle_memory(self) -> None:
+        """Called now and then, so that a program which stays running leaves the memory to others between bakes."""
+        with self._lock:
+            if not self._was_used:
+                self._free_spare()
+            self._was_used = False
 
     def _free_spare(self) -> None:
         while self._spare:

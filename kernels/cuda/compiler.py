@@ -28,7 +28,7 @@ from numba import cuda, types  # noqa: E402
 from numba.extending import intrinsic  # noqa: E402
 
 _ALL_LANES = 0xFFFFFFFF
-_REGISTERS = 128  # for each lane. On an H100, anything from 64 to 168 is within a tenth of it
+_REGISTERS = 128  # for each lane. On an H100, anything from 64 to 168 takes within a tenth of the same time
 
 
 def _global_timer(_: Any) -> Any:
@@ -89,7 +89,7 @@ def _lower_for_cuda() -> None:
 def _without_unrolling(module: str) -> str:
     """Mark every function of an LLVM module as to be kept small.
 
-    Each warp is at another place in the sprite search, which so spends most of its time in waiting for instructions.
+    Each warp is at another place in the sprite search, so waiting for instructions is most of its time.
     """
     return re.sub(r"^(define .*\))(.*)$", r"\1 optsize\2", module, flags=re.M)
 
@@ -100,10 +100,10 @@ def _to_ptx(recipe: Recipe) -> str:
     run_items = entry.make_worker(recipe.body)
 
     def kernel(work: entry.Work, args: Any) -> None:
-        thread = cuda.blockIdx.x * (LANES * TEAMS_A_BLOCK) + cuda.threadIdx.x
-        run_items(
-            work, args, thread // LANES, cuda.threadIdx.x & LANES - 1, LANES, work.queue
-        )  # shuffles need no board
+        number = cuda.blockIdx.x * TEAMS_A_BLOCK + cuda.threadIdx.x // LANES
+        lane = cuda.threadIdx.x & LANES - 1
+        board = work.queue  # any pointer will do, since a warp exchanges values by shuffles
+        run_items(work, args, number, lane, LANES, board)
 
     def compile_ir(modules: list[str], compile_ir: Any = nvvm.compile_ir, **options: Any) -> Any:
         # A fused multiply-add rounds once, and the CPU twice. numba-cuda has no switch for it.

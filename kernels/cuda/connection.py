@@ -45,13 +45,19 @@ class Server:
             self._process.stdin.write(marshal.dumps((self.address, self.key)))
         except OSError as error:
             raise DeviceUnavailable(f"no process can be started for the GPU: {error.strerror}") from None
-        atexit.register(self.kill)
+        atexit.register(self._kill)
 
     def has_ended(self) -> bool:
         """Only the process that started it can tell."""
         return os.getpid() == self._parent and self._process.poll() is not None
 
-    def kill(self) -> None:
+    def stop(self) -> None:
+        """End it while this process goes on. A card that hangs may keep even a killed process from ending."""
+        self._kill()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(1)
+
+    def _kill(self) -> None:
         """End it without waiting, since the driver takes a while to clean up."""
         if os.getpid() == self._parent and self._process.stdin:
             self._process.stdin.close()
@@ -90,7 +96,7 @@ class Connection:
         try:
             outcome, result = self._exchange(doing, marshal.dumps((method, arguments)))
             if outcome == OUT_OF_MEMORY:
-                raise DeviceUnavailable(f"the GPU ran out of memory while {doing} ({result}); free some")
+                raise DeviceUnavailable(f"the GPU ran out of memory ({result}); free some, or use --device cpu")
             if outcome != DONE:
                 raise DeviceError(f"the GPU failed while {doing}: {result}")
         except BaseException:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,17 +19,10 @@ from gpubake.kernels.cuda.card import LANES
 from gpubake.kernels.cuda.connection import Connection, Server
 from gpubake.kernels.cuda.cubins import Cubins, Recipe
 from gpubake.kernels.cuda.staging import STAGING_BYTES, open_staging
+from gpubake.kernels.cuda.verdicts import CardIdentity
 from gpubake.kernels.device import Body, Device, Scratch, pack_arguments
 
 _BATCH_FRACTION = 64  # of the free memory, so that the batches of 16 workers take a quarter of it
-
-
-class CardIdentity(NamedTuple):
-    name: str
-    uuid: str
-    capability: tuple[int, int]
-    cuda_version: str
-    driver_build: str
 
 
 @dataclass(frozen=True)
@@ -187,6 +180,9 @@ class Gpu:
         while finished < items:
             parameters = struct.pack("5q", scratch.size, finished, items, *limits) + arguments  # of `entry.Work`
             doing = f"running the kernel {kernel}"
-            finished += channel.ask(doing, "launch", kernel, items - finished, scratch_bytes, parameters)
+            more = channel.ask(doing, "launch", kernel, items - finished, scratch_bytes, parameters)
+            if more < 1:
+                raise DeviceError(f"the kernel {kernel} ended without having done anything")
+            finished += more
             if done:
                 done(finished)

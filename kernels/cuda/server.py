@@ -7,9 +7,10 @@ each reply an outcome with the result or the reason.
 
 import marshal
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from threading import Thread
+from threading import Event, Thread
 
 from gpubake.kernels.cuda.driver import Driver
 
@@ -22,23 +23,32 @@ if TYPE_CHECKING:
 DONE, OUT_OF_MEMORY, FAILED = range(3)
 """The outcomes of a request."""
 
+_IDLE_SECONDS = 2
+
 
 class _Server:
     def __init__(self, open_driver: Callable[[], Driver], key: bytes) -> None:
         self._key = key
         self._card: Card | Exception = RuntimeError("the card is not open")
         self._idle: list[Stream] = []  # of clients that have gone
-        self._opening = Thread(target=self._open, args=(open_driver,), daemon=True)
-        self._opening.start()
+        self._has_tried = Event()  # to open the card
+        Thread(target=self._keep_card, args=(open_driver,), daemon=True).start()
 
-    def _open(self, open_driver: Callable[[], Driver]) -> None:
+    def _keep_card(self, open_driver: Callable[[], Driver]) -> None:
+        """Open the card, and from then on free what memory lies idle."""
         try:
             driver = open_driver()
             from gpubake.kernels.cuda.card import Card
 
-            self._card = Card(driver)
+            self._card = card = Card(driver)
         except Exception as error:  # each client is told
             self._card = error
+            return
+        finally:
+            self._has_tried.set()
+        while True:
+            time.sleep(_IDLE_SECONDS)
+            card.free_idle_memory()
 
     def accept(self, listener: "Listener") -> None:
         while True:
@@ -47,7 +57,7 @@ class _Server:
     def _take_stream(self) -> "Stream":
         from gpubake.kernels.cuda.card import Stream
 
-        self._opening.join()
+        self._has_tried.wait()
         if isinstance(self._card, Exception):
             raise self._card
         self._card.driver.attach_thread()

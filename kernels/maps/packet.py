@@ -7,7 +7,8 @@ visit different leaves, and agree because a hit is so defined that a leaf which 
   monotonic, so it then passes the tests of all the boxes round that one too.
 - The triangle reaches above the packet's horizon.
 
-Exact arithmetic would imply both. They matter for a ray that lies almost in the plane of a triangle.
+Exact arithmetic would imply both. They matter for a ray that lies almost in the plane of a triangle. The tables of
+`hemisphere` round otherwise than the slab test, but only at the rim of a box's padding, where no true hit lies.
 """
 
 from typing import Any, NamedTuple

@@ -102,7 +102,9 @@ def _distance(tree: Tree, packet: Packet, ray: int, stack: Ints, any_will_do: bo
         # All lanes go down to a leaf before any tests triangles, so that they do the same thing at the same time.
         while link >= 0:
             first, second, third, fourth = _children(tail(tree.nodes, NODE * link), packet.origin, inverse, limit)
-            top = _push(stack, _push(stack, _push(stack, top, fourth), third), second)
+            top = _push(stack, top, fourth)
+            top = _push(stack, top, third)
+            top = _push(stack, top, second)
             enters, link = first
             if enters == FAR:
                 enters, link, top = _pop(stack, top, limit)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gpubake.bakers.image.facts import Candidate, MeshSettings
 from gpubake.bakers.image.meshing import Fit
+from gpubake.errors import DeviceError
 from gpubake.formats.sprite import EMPTY_MESH, Mesh, triangle_areas
 from gpubake.kernels.device import Device
 from gpubake.kernels.sprite import layout
@@ -68,6 +69,13 @@ def _read_winners(plan: NDArray[np.int64], facts: NDArray[np.int64], out: NDArra
     return fits
 
 
+def _ban(plan_row: NDArray[np.int64], winner: int) -> None:
+    """Rule a candidate out. A faulty GPU that offered it again would keep the search going for good."""
+    if not 0 <= winner < layout.CANDIDATES or plan_row[layout.BANNED] >> winner & 1:
+        raise DeviceError("the device chose a mesh that was ruled out")
+    plan_row[layout.BANNED] |= 1 << winner
+
+
 def search(alphas: Sequence[NDArray[np.uint8]], settings: MeshSettings, device: Device) -> list[Fit]:
     """The best mesh of each contiguous (height, width) alpha plane, whatever the device and the other frames."""
     plan = plan_frames(alphas, settings.max_triangles, settings.weight)
@@ -81,7 +89,7 @@ def search(alphas: Sequence[NDArray[np.uint8]], settings: MeshSettings, device: 
                 zip(asked[frames].tolist(), _read_winners(part, facts, out), strict=True)
             ):
                 if fit is None:
-                    plan[frame, layout.BANNED] |= 1 << facts[row, layout.WINNER]
+                    _ban(plan[frame], int(facts[row, layout.WINNER]))
                     pending.append(frame)
                 else:
                     fits[frame] = fit
