@@ -8,6 +8,7 @@ It exits 1 if a device gives other bytes than the CPU, or the sanitizer finds an
 import argparse
 import hashlib
 import os
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -55,8 +56,8 @@ def run_clean(arguments):
         return seconds, digest_of(Path(folder)), " on CPU" in run.stdout
 
 
-def bake_of(project):
-    return lambda *options: [project, *options, "--output"]
+def bake_of(project, *own):
+    return lambda *options: [project, *own, *options, "--output"]
 
 
 def maps_of(mesh, resolution, samples, maps="all"):
@@ -89,7 +90,7 @@ def first_bakes(options):
         commands = {"the art": bake_of(options.art)}
     if options.mesh:
         commands["nine maps"] = maps_of(options.mesh, 512, 256)
-    commands |= {project.parent.name + "/" + project.name: bake_of(project) for project in options.projects}
+    commands |= {str(project): bake_of(project, *shlex.split(options.project_options)) for project in options.projects}
     is_sound = True
     for name, command in commands.items():
         seconds, on_gpu, _ = run_clean(command("--device", "cuda"))
@@ -177,6 +178,7 @@ def main():
     add("--art", type=Path, help="a folder of real images")
     add("--mesh", type=Path, help="a real mesh with UVs")
     add("--projects", type=Path, nargs="*", default=[], help="more projects, whose bytes are compared")
+    add("--project-options", default="", help="more of gpubake's options for those, as one text")
     add("--jobs", type=int, nargs="+", default=[1, 4, devices.usable_cores()])
     add("--runs", type=int, default=5, help="of each timed command")
     add("--cache", type=Path, help="keep compiled code here (default: an empty folder that is then removed)")
