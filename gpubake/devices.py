@@ -14,8 +14,11 @@ if TYPE_CHECKING:
     from gpubake.kernels.cuda.connection import Server
     from gpubake.kernels.cuda.gpu import Gpu
 
-GPU_WORTHWHILE = 0.2
-"""Seconds that the kernels would take on the CPU, from which `auto` takes the GPU. docs/benchmarks.md has its basis."""
+GPU_WORTHWHILE = {"bakers": 0.2, "mesh maps": 0.04}
+"""Seconds that the kernels would take on the CPU, from which `auto` takes the GPU. docs/benchmarks.md has its basis.
+
+It is less for mesh maps, whose card opens while the libraries are imported and the meshes read.
+"""
 
 WORTH_SETTING_UP = 3.0
 """The same while no card has passed the self-test, for which the kernels must first be compiled."""
@@ -198,7 +201,7 @@ def check_device(name: str) -> None:
 def _wants_gpu(name: str, subject: str, cpu_seconds: float) -> bool:
     if name != "auto":
         return name == "cuda"
-    if cpu_seconds < GPU_WORTHWHILE or _cuda.has_failed:
+    if cpu_seconds < GPU_WORTHWHILE[subject] or _cuda.has_failed:
         return False
     if cpu_seconds >= WORTH_SETTING_UP:
         return True

@@ -282,9 +282,18 @@ def running_total(team: Team, value: int) -> tuple[int, int]:
 
 
 @device
+def is_overdue_alone(team: Team) -> bool:
+    """As `is_overdue`, for the first lane while it works by itself.
+
+    It may then leave that work unfinished, if the team asks `is_overdue` next: the answer cannot go back to no.
+    """
+    return clock() > team.deadline
+
+
+@device
 def is_overdue(team: Team) -> bool:
     """Whether the item has had its time on a GPU, and should be left to the CPU. All lanes get the same answer."""
-    return share(team, int(clock() > team.deadline)) != 0
+    return share(team, int(is_overdue_alone(team))) != 0
 
 
 @cache

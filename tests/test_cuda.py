@@ -1,5 +1,6 @@
 """All that can be proved about the kernels without a GPU, and the real check where there is one."""
 
+import itertools
 import json
 import os
 import re
@@ -16,6 +17,7 @@ from gpubake.bakers.image.facts import MeshSettings
 from gpubake.cli import main
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.errors import DeviceError
+from gpubake.kernels import dsl
 from gpubake.kernels.cuda.cubins import Recipe, compile_kernel
 from gpubake.kernels.cuda.simulator import Simulator
 from gpubake.kernels.sprite.batch import STAGES, plan_frames, upload
@@ -143,12 +145,26 @@ def test_gpu_check_compares_and_times():
     assert "on the CUDA simulator" in said
 
 
-@pytest.mark.parametrize("seconds", [0, 0.01, 0.05])
-def test_frames_that_a_gpu_abandons_get_the_cpu_bytes(seconds):
+def test_a_frame_that_is_abandoned_at_any_point_gets_the_cpu_bytes(monkeypatch):
+    """The clock passes the deadline at its first reading, then at its second, and so on."""
+    specks = np.zeros((20, 20), np.uint8)
+    specks[[2, 5, 2, 17, 17], [2, 5, 17, 2, 17]] = 255  # the first two meet at a corner once they are guarded
+    for in_time in itertools.count():
+        readings = itertools.chain(itertools.repeat(0, in_time), itertools.repeat(dsl.NEVER))
+        monkeypatch.setattr(dsl, "clock", readings.__next__)
+        simulator = Simulator(host := Counting())
+        simulator.lanes = 1
+        assert count_differences([specks], MeshSettings(weight=100), simulator, Cpu()) == 0
+        if host.frames == 0:
+            break
+    assert in_time > 20
+
+
+def test_all_lanes_abandon_a_frame_together():
     simulator = Simulator(host := Counting())
-    simulator.item_seconds = seconds
+    simulator.item_seconds = 0
     assert count_differences(sample_frames(3, 24), MeshSettings(weight=100), simulator, Cpu()) == 0
-    assert host.frames == 3 or seconds
+    assert host.frames == 3
 
 
 def test_a_whole_warp_gives_the_cpu_bytes_in_launches_of_one_item():

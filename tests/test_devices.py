@@ -38,7 +38,7 @@ needs_fork = pytest.mark.skipif(sys.platform != "linux", reason="workers are for
 
 
 def always_worth_a_gpu(monkeypatch):
-    monkeypatch.setattr(devices, "GPU_WORTHWHILE", 0)
+    monkeypatch.setattr(devices, "GPU_WORTHWHILE", dict.fromkeys(devices.SUBJECTS, 0))
     monkeypatch.setattr(devices, "WORTH_SETTING_UP", 0)
 
 
@@ -423,7 +423,7 @@ def test_devices_says_why_not(no_gpu, capsys):
 def test_auto_takes_a_working_gpu_only_for_enough_meshing(card, art, monkeypatch):
     assert f"on {fake_card.NAME}" in art("auto").out
     assert "on CPU" in art("auto", "--set", "SpriteMesh.Enabled=0").out
-    monkeypatch.setattr(devices, "GPU_WORTHWHILE", 0.2)
+    monkeypatch.setitem(devices.GPU_WORTHWHILE, "bakers", 0.2)
     assert "on CPU" in art("auto").out
 
 

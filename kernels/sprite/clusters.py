@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gpubake.kernels.dsl import NEVER, Ints, device, tail
+from gpubake.kernels.dsl import NEVER, Ints, Team, device, is_overdue_alone, tail
 from gpubake.kernels.sprite.geometry import encloses, turn
 from gpubake.kernels.sprite.layout import (
     CONTOURS,
@@ -62,10 +62,11 @@ def _try_bridge(frame: Frame, clusters: Clusters, index: int, partner: int) -> N
 
 
 @device
-def gather(frame: Frame, clusters: Clusters, hole: int) -> int:
+def gather(frame: Frame, team: Team, clusters: Clusters, hole: int) -> int:
     """Make a cluster of `hole` and of each island in it (-1: in no hole). Returns how many.
 
     Each member but the first gets a bridge; together they are a minimum spanning tree (Prim).
+    The first lane calls it, and gives up when overdue.
     """
     count = 0
     for index in range(max(hole, 0), frame.facts[CONTOURS]):
@@ -86,6 +87,8 @@ def gather(frame: Frame, clusters: Clusters, hole: int) -> int:
         nearest, gap = 0, NEVER
         for index in range(count):
             if member_at(clusters, index)[CLUSTER] < 0:
+                if is_overdue_alone(team):
+                    return count
                 _try_bridge(frame, clusters, index, newest)
                 if member_at(clusters, index)[GAP] < gap:
                     nearest, gap = index, member_at(clusters, index)[GAP]

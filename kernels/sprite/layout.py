@@ -35,7 +35,7 @@ EMPTY, FILLED, NONE_VALID, QUAD_WINS, TRIANGLE, QUADRILATERAL, CONVEX, ISLANDS, 
 
 
 ABANDONED = -1
-"""The ORIGIN of a frame whose search has had its time on a GPU. The host gives it to the CPU."""
+"""The ORIGIN of a frame whose outline or search has had its time on a GPU. The host gives it to the CPU."""
 
 GPU_SPAN = 1024
 """The most width plus height of a frame that a GPU is given. One lane traces a frame's outline, which would take too

@@ -4,9 +4,10 @@ Components are labelled by following their borders, after Suzuki and Abe, "Topol
 digitized binary images by border following" (1985): each has exactly one outer contour.
 """
 
-from gpubake.kernels.dsl import Team, barrier, device, popcount, share, tail
+from gpubake.kernels.dsl import Team, barrier, device, is_overdue, is_overdue_alone, popcount, share, tail
 from gpubake.kernels.sprite.geometry import encloses, ring_area, ring_bounds
 from gpubake.kernels.sprite.layout import (
+    ABANDONED,
     COMPONENTS,
     CONTOURS,
     COUNT,
@@ -16,6 +17,7 @@ from gpubake.kernels.sprite.layout import (
     MAX_Y,
     MIN_X,
     MIN_Y,
+    ORIGIN,
     PARENT,
     SIGNED_AREA,
     Batch,
@@ -78,10 +80,10 @@ def _innermost(frame: Frame, contours: int, x: int, y: int) -> int:
 
 
 @device
-def _trace(frame: Frame) -> int:
+def _trace(frame: Frame, team: Team) -> int:
     """Store the contours, parents first. A hole too small to pay for itself is left out, with all that it holds.
 
-    Returns the number of components, or 0 if they do not fit.
+    Returns the number of components, or 0 if they do not fit or time is up.
     """
     contours = corners = components = 0
     limit = contour_limit(frame.width, frame.height)
@@ -96,7 +98,7 @@ def _trace(frame: Frame) -> int:
                 fresh = sides & ~frame.marks[at]
                 x = word * 32 + popcount((fresh & -fresh) - 1)
                 ring = Ring(tail(frame.x, corners), tail(frame.y, corners), _follow(frame, x, y, corners))
-                if ring.size == 0 or max(contours, components) == limit:
+                if ring.size == 0 or max(contours, components) == limit or is_overdue_alone(team):
                     return 0
                 area = ring_area(ring)
                 if area < 0 and -area << FINE <= HOLE_TRIANGLES * frame.price:
@@ -115,10 +117,12 @@ def _trace(frame: Frame) -> int:
 
 
 @device
-def _weld(frame: Frame) -> int:
+def _weld(frame: Frame, team: Team) -> int:
     """Guard one more cell wherever two meet only at a corner, since rings may not touch. Returns how many."""
     welds, before = 0, -1
     while welds > before:
+        if welds and is_overdue_alone(team):  # the next trace gives the frame up
+            break
         before = welds
         for at in range(frame.words * (frame.height - 1)):
             upper, lower = frame.guard[at], frame.guard[at + frame.words]
@@ -162,12 +166,16 @@ def outline_frame(index: int, team: Team, batch: Batch) -> None:
         for at in range(team.lane, frame.words * frame.height, team.lanes):
             frame.marks[at] = 0
         barrier()
-        components = share(team, _trace(frame) if team.lane == 0 else 0)
+        components = share(team, _trace(frame, team) if team.lane == 0 else 0)
+        if is_overdue(team):
+            if team.lane == 0:
+                frame.facts[ORIGIN] = ABANDONED
+            return
         if exact and team.lane == 0:
             frame.facts[COMPONENTS] = components
         exact = False
         if components == 0:
             block *= 2
             _coarsen(frame, team, block)
-        elif not share(team, _weld(frame) if team.lane == 0 else 0):
+        elif not share(team, _weld(frame, team) if team.lane == 0 else 0):
             return

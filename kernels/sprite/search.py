@@ -1,6 +1,6 @@
 """Stage 3: a frame's candidates. Its box, one ring round all of it, a ring for each cluster, and those with holes."""
 
-from gpubake.kernels.dsl import NEVER, Team, barrier, device, is_overdue, share, tail
+from gpubake.kernels.dsl import NEVER, Team, barrier, device, is_overdue, is_overdue_alone, share, tail
 from gpubake.kernels.sprite.clusters import Cluster, build_bridge, gather, member_at, shortest_bridge
 from gpubake.kernels.sprite.fit import fit_ring
 from gpubake.kernels.sprite.geometry import holds, measure, ring_area, ring_bounds, rings_touch
@@ -130,10 +130,10 @@ def _settle(work: Workspace, base: int, kept: int, gone: int, ring: Ring, price:
 
 
 @device
-def _join_close(frame: Frame, work: Workspace, count: int, price: int, budget: int) -> int:
+def _join_close(frame: Frame, team: Team, work: Workspace, count: int, price: int, budget: int) -> int:
     """Build the bridges that are too short to be worth a gap, or past the budget. Returns how many clusters remain."""
     left = count
-    while left > 1:
+    while left > 1 and not is_overdue_alone(team):
         index = shortest_bridge(work.clusters, count)
         if left <= budget and (_WORTH_A_GAP * member_at(work.clusters, index)[GAP] << FINE) > price:
             break
@@ -159,8 +159,8 @@ def _cover(frame: Frame, team: Team, work: Workspace, hole: int, price: int) -> 
     mesh, clusters, first_lane = work.mesh, work.clusters, team.lane == 0
     base = mesh.rings[0]
     budget = frame.budget - measure(mesh, base)[1]
-    count = share(team, gather(frame, clusters, hole) if first_lane else 0)
-    pieces = share(team, _join_close(frame, work, count, price, budget) if first_lane else 0)
+    count = share(team, gather(frame, team, clusters, hole) if first_lane else 0)
+    pieces = share(team, _join_close(frame, team, work, count, price, budget) if first_lane else 0)
 
     # Fit each cluster, then each union of two, up to the whole.
     squeezed, kept = 0, -1
