@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 # In a checkout, `kernels` and `cpu_fallback` are links to top-level folders. Git on Windows writes links as text files.
 if not os.path.isdir(os.path.join(__path__[0], "kernels")):
