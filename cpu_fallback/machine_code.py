@@ -4,9 +4,10 @@ From then on llvmlite alone loads it: that takes 0.05 s, where importing Numba a
 """
 
 import ctypes
+import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from threading import Lock
@@ -15,6 +16,7 @@ from typing import Any
 from xxhash import xxh3_128_hexdigest
 
 from gpubake.kernels.cache import read_cached, write_cached
+from gpubake.libraries import version_of
 
 loading = Lock()
 """To be held for `load`."""
@@ -74,13 +76,33 @@ def _emit(name: str, assembly: str, entry: str) -> bytes:
     return code
 
 
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """People set NUMBA_DISABLE_JIT to debug their own code. This code takes bare pointers, and cannot run without."""
+    setting = os.environ.get("NUMBA_DISABLE_JIT")
+    if setting is None:
+        yield
+        return
+    os.environ["NUMBA_DISABLE_JIT"] = "0"
+    from numba.core.config import reload_config
+
+    reload_config()
+    try:
+        yield
+    finally:
+        os.environ["NUMBA_DISABLE_JIT"] = setting
+        reload_config()
+
+
 def _code_of(body: Callable[..., Any], version: bytes, build: Build) -> bytes:
     source = Path(sys.modules[body.__module__].__file__ or "")
-    parts = [source.read_bytes(), version, Path(__file__).read_bytes(), *map(str.encode, _processor())]
+    tools = (*_processor(), version_of("numba"), version_of("llvmlite"), sys.version)
+    parts = [source.read_bytes(), version, Path(__file__).read_bytes(), *map(str.encode, tools)]
     name = f"{body.__name__}-{xxh3_128_hexdigest(b''.join(parts))}.o"
     code = read_cached(source, name)
     if code is None:
-        code = _emit(body.__name__, *build())
+        with _jit_enabled():
+            code = _emit(body.__name__, *build())
         write_cached(source, name, code)
     return code
 

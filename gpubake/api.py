@@ -74,12 +74,16 @@ def bake(
     project or an option is wrong.
     """
     from gpubake.pipeline import run
+    from gpubake.pipeline.refusal import loading_for_bake
 
     _check_jobs(jobs)
     lists = (_several(only), _several(skip), _several(targets), _several(hand_over))
     program = _find_program(engine_baker) if engine_baker else None
     request = Request(device, jobs, force, *lists, program, engine_timeout, build_hash, progress, cancel)
-    result = run.bake(_opened(project), request)
+    if not isinstance(project, Project):
+        with loading_for_bake(project, None, None):
+            project = load_project(project)
+    result = run.bake(project, request)
     if result.failures:
         raise BakeFailed(result)
     return result
@@ -92,15 +96,19 @@ def pack(
     to: PathLike | None = None,
     jobs: int | None = None,
     build_hash: str | None = None,
+    skip: Collection[str] = (),
 ) -> list["Packed"]:
     """Put a project's finished bake into the packs of one side: "server", "client" or "mapper".
 
+    `skip` names the bakers that need not have run.
     Raises `BakeError`, with no pack replaced, if the bake is unfinished or out of date, or a pack cannot be written.
     """
     from gpubake.packing import make_packs
 
     project = _opened(project)
-    return make_packs(project, side, Path(to or _beside_bake(project, side)), _threads(jobs), build_hash)
+    return make_packs(
+        project, side, Path(to or _beside_bake(project, side)), _threads(jobs), build_hash, _several(skip)
+    )
 
 
 def verify(project: Project | PathLike = ".", *, device: str = "auto", jobs: int | None = None) -> "Verified":

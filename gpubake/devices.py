@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from threading import RLock
 from typing import TYPE_CHECKING, TypeVar
 
-from gpubake.errors import ConfigError, DeviceError, DeviceUnavailable, DeviceUntested
+from gpubake.errors import DeviceError, DeviceUnavailable, DeviceUntested, UsageError
 from gpubake.kernels.device import Device
 
 if TYPE_CHECKING:
@@ -190,7 +190,7 @@ def describe_card() -> dict[str, object]:
 def check_device(name: str) -> None:
     """Refuse at once what `run_on_device` is sure to refuse, so that a bake with nothing to do need not open a GPU."""
     if name not in ("auto", "cpu", "cuda"):
-        raise ConfigError(f"unknown device {name!r}; the devices are auto, cpu and cuda")
+        raise UsageError(f"unknown device {name!r}; the devices are auto, cpu and cuda")
     if name == "cuda":
         try:
             _find_cuda()

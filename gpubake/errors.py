@@ -9,6 +9,10 @@ class ConfigError(Exception):
     """The command line, the project's configuration or the device is wrong. Exit code 2."""
 
 
+class UsageError(ConfigError):
+    """An option is wrong, which says nothing against the project or its last bake."""
+
+
 class DeviceError(ConfigError):
     """A GPU failed, or gave no answer."""
 

@@ -10,6 +10,7 @@ from watchfiles import Change, watch
 from gpubake.errors import ConfigError
 from gpubake.project.model import Project
 from gpubake.project.settings import outside_files
+from gpubake.project.sources import Folder
 
 _QUIET_MS, _LONGEST_MS = 25, 1000  # a burst of changes ends after a pause of the first, or after the second in all
 
@@ -17,13 +18,17 @@ _Changes = set[tuple[Change, str]]
 
 
 class Watcher:
-    """Input folders are watched with all that they hold. A file is watched by its folder, since editors replace it."""
+    """Input folders are watched with all that they hold. A file is watched by its folder, since editors replace it.
+
+    So is what the links in those folders lead to.
+    """
 
     def __init__(self, own_names: set[str]) -> None:
         self._own_names, self._open = own_names, ExitStack()  # of files that a bake leaves among the sources
         self._watched: tuple[set[str], set[str]] | None = None
         self._streams: list[Iterator[_Changes]] = []
         self._folders, self._named, self._output = set[str](), set[str](), ""
+        self._links: dict[str, list[str]] = {}  # by input folder, where its links lead
 
     def close(self) -> None:
         self._open.close()
@@ -34,8 +39,13 @@ class Watcher:
         texts = [entry.value for layer in (config.root, *config.sub_configs.values()) for entry in layer.values()]
         files = [project.path, *(archive for pack in project.packs for archive in pack.archives)]
         files += (path for text in texts for path in outside_files(text, project.path.parent))
-        self._folders = {real(folder) for pack in project.packs for folder in pack.folders}
-        ends = [Path(real(path)) for path in (*map(Path, self._folders), *files)]
+        files.append(project.settings.folders.project / "CMakeLists.txt")  # it has the engine's limits
+        inputs = [folder for pack in project.packs for folder in pack.folders]
+        self._folders = set(map(real, inputs))
+        linked = [target for folder in self._folders for target in self._links_in(folder)]
+        self._folders.update(filter(os.path.isdir, [*linked, real(project.settings.folders.engine / "Source")]))
+        ends = [Path(real(path)) for path in (*map(Path, [*self._folders, *linked]), *files)]
+        ends += (Path(real(path.parent), path.name) for path in (*inputs, *files) if path.is_symlink())
         self._named = {str(path) for end in ends for path in (end, *end.parents)}
         self._output = os.path.join(real(project.output), "")
         while (watched := self._present(ends)) != self._watched:  # again, if a folder came or went meanwhile
@@ -47,6 +57,15 @@ class Watcher:
                 self.close()
                 self._open, self._streams, self._watched = opening.pop_all(), list(streams), watched
         return project
+
+    def _links_in(self, folder: str) -> list[str]:
+        """It is listed again only after a change that may have brought or moved a link."""
+        if folder not in self._links:
+            try:
+                self._links[folder] = Folder(Path(folder)).links
+            except OSError:  # the bake will tell
+                return []
+        return self._links[folder]
 
     def _present(self, ends: list[Path]) -> tuple[set[str], set[str]]:
         """The input folders that are there; and the nearest folder that is there above each of these."""
@@ -85,5 +104,7 @@ class Watcher:
         paths = set[str]()
         while not paths:
             paths = {path for stream in self._streams for change, path in next(stream) if self._counts(change, path)}
+        if paths & self._named or any(os.path.islink(path) or os.path.isdir(path) for path in paths):
+            self._links.clear()
         if paths & self._named:  # a folder that was replaced must be watched anew
             self._watched = None

@@ -11,7 +11,7 @@ import pytest
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference data is not beside the checkout")
 
-_NO_OUTPUT = re.compile(r"\.gpubake/|\.engine/|[^/]*\.(report\.json|build-hash)$")
+_NO_OUTPUT = re.compile(r"\.gpubake/|\.engine/|\.displaced/|[^/]*\.(report\.json|build-hash)$")
 
 PACK = "[ResourcePack]\nName = Art\nInputDirs = Art\nBakers = Image RawCopy\n"
 
@@ -23,7 +23,7 @@ def write_tree(root, files):
 
 
 def read_tree(root):
-    """All files, but for a bake's state, reports and marker."""
+    """All files, but for a bake's state, reports and marker, and what it has set aside."""
     names = (path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file())
     return {name: (root / name).read_bytes() for name in names if not _NO_OUTPUT.match(name)}
 

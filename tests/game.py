@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 import gpubake
+from gpubake.pipeline.journal import Journal
+from gpubake.pipeline.recipe import FAILED
 from tests.files import PACK, png, read_tree, rgba, write_tree
 
 ROOT = Path(__file__).parents[1]
@@ -68,8 +70,19 @@ class Game:
         clean = self.root / "Clean"
         shutil.rmtree(clean, ignore_errors=True)
         assert result.failures == self.try_bake(output=clean, **options).failures
-        assert self.tree() == read_tree(clean)
-        assert self.folders(self.output) == self.folders(clean)
+        if result.failures:  # then it also has the last good outputs of the jobs that failed, and indexes of all
+            records = Journal(self.output / ".gpubake/journal").records
+            last_good = {path for path, record in records.items() if record.recipe == FAILED}
+            extra = self.tree().keys() - read_tree(clean).keys()
+            assert all(path in last_good or path.endswith(".foinfo") or path not in records for path in extra)
+            assert read_tree(clean).items() <= self.tree().items()
+        else:
+            assert self.tree() == read_tree(clean)
+            assert self.folders(self.output) == self.folders(clean)
+
+    def displaced(self):
+        """What has been set aside, by `<number>/<path>`."""
+        return read_tree(self.output / ".displaced")
 
     def tree(self):
         return read_tree(self.output)

@@ -162,16 +162,17 @@ FAULTS = {  # an edit, the line at fault, and the message
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_fault_is_told_once_with_its_line_and_leaves_no_output(game, name):
+def test_a_fault_is_told_once_with_its_line_and_keeps_the_last_good_outputs(game, name):
     edits, line, message = FAULTS[name]
     text = EFFECT
     for old, new in edits.items():
         text = text.replace(old, new)
     game.bake()
+    good = game.tree()
     [failure] = game.rebake({"Art/a.fofx": text}).failures
     assert f"Art/a.fofx: line {line}: " in failure
     assert message in failure
-    assert game.tree() == {}
+    assert game.tree() == good
 
 
 def test_a_resource_counts_as_used_in_code_after_a_return(game):

@@ -2,16 +2,16 @@
 
 from collections.abc import Collection, Iterator
 from importlib import import_module
-from importlib.util import find_spec
-from pathlib import Path
 
 from gpubake.bakers.base import Baked, Baker, Job
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
+from gpubake.formats.mishaps import misnaming
+from gpubake.formats.sound_length import check_length
 from gpubake.kernels.device import Device
+from gpubake.libraries import version_of
 from gpubake.project.settings import Settings
 from gpubake.project.sources import extension
-from gpubake.project.stamps import digest_of
 
 
 class AudioBaker(Baker):
@@ -21,8 +21,7 @@ class AudioBaker(Baker):
         self._quality = settings.number("Baking.AudioVorbisQuality", -0.1, 1)
 
     def tools(self) -> dict[str, str]:
-        spec = find_spec("soundfile")  # its one file has its version; importing it would slow an idle bake
-        return {"soundfile": digest_of(Path(spec.origin).read_bytes()) if spec and spec.origin else ""}
+        return {"soundfile": version_of("soundfile")}
 
     def jobs(self, pack: str, names: Collection[str]) -> Iterator[Job]:
         return (Job(name, name) for name in names if extension(name) in ("wav", "ogg"))
@@ -37,9 +36,15 @@ class AudioBaker(Baker):
         content = data = reader.read(job.source)
         if not data:
             raise BakeError("is empty")
-        if encoded := extension(job.source) == "wav":
-            content = encode_vorbis(*decode_wav(data), self._quality)
-        else:
-            check_vorbis(data)
+        if doubt := check_length(data):
+            reader.warn(job.source, doubt)
+        encoded = extension(job.source) == "wav"
+        try:
+            if encoded:
+                content = encode_vorbis(*decode_wav(data), self._quality)
+            else:
+                check_vorbis(data)
+        except BakeError as error:
+            raise BakeError(misnaming(data, extension(job.source)) or str(error)) from None
         counters = {"audioEncoded": int(encoded), "audioPassthrough": int(not encoded)}
         return Baked(job, content, counters | {"audioInputBytes": len(data), "audioOutputBytes": len(content)})

@@ -36,13 +36,14 @@ class Failed(NamedTuple):
 class Baker:
     """One is made for each bake, and several threads use it at once.
 
-    Its outputs are made again when a setting that `__init__` read has changed, or `version`, or `tools`, or the file
-    that defines the class.
+    Its outputs are made again when a setting that `__init__` read has changed, or `version`, or `tools`, or any code
+    of the package that defines the class.
     """
 
     order = 4  # it can read the outputs of earlier orders
     version = 1
     defaults: Mapping[str, str] = {}  # of its own settings
+    follows_profile = True  # its outputs may depend on the engine profile and limits
     uses_kernels = False
     releases_gil = False  # for most of even a small job
     shares_memory = False  # its jobs gain from what others left in memory, so they are never forked

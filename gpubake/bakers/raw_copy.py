@@ -4,11 +4,15 @@ from collections.abc import Collection, Iterator
 
 from gpubake.bakers.base import Baked, Baker, Job
 from gpubake.bakers.reader import Reader
+from gpubake.formats.mishaps import check_no_conflict
+from gpubake.formats.sound_length import check_length
 from gpubake.project.settings import Settings
 from gpubake.project.sources import extension
 
 
 class RawCopyBaker(Baker):
+    follows_profile = False
+
     def __init__(self, settings: Settings) -> None:
         # Read from a copy: the list decides which jobs there are, but not what any of them makes.
         self._extensions = {word.lower() for word in settings.copy().words("Baking.RawCopyFileExtensions")}
@@ -17,4 +21,9 @@ class RawCopyBaker(Baker):
         return (Job(name, name) for name in names if extension(name) in self._extensions)
 
     def bake(self, job: Job, reader: Reader) -> Baked:
-        return Baked(job, reader.read(job.source))
+        data = reader.read(job.source)
+        if b"\0" not in data[:256]:
+            check_no_conflict(data)
+        elif doubt := check_length(data):  # a 2026.08 engine gets its sounds this way
+            reader.warn(job.source, doubt)
+        return Baked(job, data)

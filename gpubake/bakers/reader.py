@@ -1,5 +1,6 @@
 """A job's only way to its inputs, so that no dependency can be forgotten."""
 
+import logging
 from collections.abc import Collection, Iterator, KeysView
 from typing import TypeVar
 
@@ -83,6 +84,10 @@ class Reader:
     def place(self, name: str) -> str:
         """Where a file of the pack lies, for messages."""
         return self._files.place(name)
+
+    def warn(self, name: str, text: str) -> None:
+        """Tell the user of something doubtful in a file of the pack."""
+        logging.getLogger("gpubake").warning("warning: %s: %s", self.place(name), text)
 
     def consult(self, kind: type[_V], keys: Collection[str]) -> _V:
         """The view, which may be asked about these keys and no others."""

@@ -32,6 +32,13 @@ def read_languages(settings: Settings) -> dict[str, list[str]]:
     return lines
 
 
+def pack_name_fault(pack: str) -> str:
+    """Why the game could not load the texts of a pack with this name. Else empty."""
+    if "." not in pack:
+        return ""
+    return f"the pack's name {pack} has a dot, and the game splits the names of baked texts at dots; rename the pack"
+
+
 class TextBaker(Baker):
     """A job's argument is its text pack's name, its own file if it has one, and the files that it is made from."""
 
@@ -43,6 +50,9 @@ class TextBaker(Baker):
     def jobs(self, pack: str, names: Collection[str]) -> Iterator[Job | Failed]:
         files: dict[str, dict[str, list[str]]] = {}
         sources = sorted(name for name in names if extension(name) == "fotxt")
+        if sources and (fault := pack_name_fault(pack)):
+            yield Failed(Job(sources[0], ""), fault)
+            return
         for source in sources:
             parts = source.rpartition("/")[2].split(".")
             if len(parts) != 3 or not all(parts):

@@ -96,6 +96,14 @@ def _bake(project: "Project", options: argparse.Namespace, started: float, tells
     return result
 
 
+def _open(options: argparse.Namespace) -> "Project":
+    from gpubake.pipeline.refusal import loading_for_bake
+
+    output = options.output or dict(options.set).get("Baking.BakeOutput")
+    with loading_for_bake(options.project, output, options.output_root):
+        return open_project(options)
+
+
 def _try_bake(load: Callable[[], "Project"], options: argparse.Namespace, started: float, tells_idle: bool) -> bool:
     try:
         return not _bake(load(), options, started, tells_idle).failures
@@ -121,13 +129,11 @@ def _watch(project: "Project", options: argparse.Namespace, started: float) -> N
             sys.stdout.flush()
             gc.collect()  # now, and not in the middle of a bake
             watcher.wait()
-            is_sound = _try_bake(
-                lambda: watcher.follow(open_project(options)), options, time.perf_counter(), not is_sound
-            )
+            is_sound = _try_bake(lambda: watcher.follow(_open(options)), options, time.perf_counter(), not is_sound)
 
 
 def run(arguments: Sequence[str]) -> int:
     started, options = time.perf_counter(), parse(_parser(), arguments)
     if options.watch:
-        _watch(open_project(options), options, started)
-    return 1 if _bake(open_project(options), options, started).failures else 0
+        _watch(_open(options), options, started)
+    return 1 if _bake(_open(options), options, started).failures else 0

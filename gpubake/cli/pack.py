@@ -4,7 +4,7 @@ import argparse
 import time
 from collections.abc import Sequence
 
-from gpubake.cli.options import add_project_options, counted, open_project, parse
+from gpubake.cli.options import MANY, add_project_options, counted, open_project, parse
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -14,11 +14,13 @@ def run(arguments: Sequence[str]) -> int:
     parser.add_argument("--side", required=True, choices=("server", "client", "mapper"), help="the program")
     parser.add_argument("--to", metavar="DIR", help="the package's folder (default: beside the bake, as Baking-SIDE)")
     parser.add_argument("--build-hash", metavar="TEXT", help="refuse a bake that is not marked with this build hash")
+    parser.add_argument("--skip", **MANY, metavar="BAKER", help="accept that this baker has not run; may be repeated")
     add_project_options(parser)
     options = parse(parser, arguments)
     from gpubake.api import pack
 
-    packs = pack(open_project(options), options.side, to=options.to, jobs=options.jobs, build_hash=options.build_hash)
+    chosen = {name: getattr(options, name) for name in ("to", "jobs", "build_hash", "skip")}
+    packs = pack(open_project(options), options.side, **chosen)
     if not options.quiet:
         for path, files, content, size in packs:
             print(f"{path}: {counted(files, 'file')}, {content:,} bytes in {size:,}")

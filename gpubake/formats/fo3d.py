@@ -4,15 +4,18 @@ import posixpath
 import struct
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Protocol
 
-from gpubake.errors import BakeError
+from gpubake.errors import BakeError, within
 from gpubake.formats.ini import parse_number
+from gpubake.formats.mishaps import check_no_conflict
 from gpubake.formats.model_info import Anim, Cut, Description, Link
 from gpubake.formats.spelling import Spellings, unseen_fault
 
 MAX_INCLUDE_DEPTH, MAX_BYTES = 64, 8 << 20  # the second with every include written out
+
+MAX_ANIMATION = 0xFFFF
 
 _ALL = Spellings(["All"])
 
@@ -69,6 +72,8 @@ class _Parser:
             raise BakeError(f"the includes {fault}: {' > '.join([*self._files, path])}")
         if b"\0" in (data := self._read(path)):
             raise BakeError(f"{path} holds zero bytes, so it is binary or UTF-16; save it as UTF-8 text")
+        with within(path) if self._files else nullcontext():
+            check_no_conflict(data)
         text = data.decode("utf-8-sig", "surrogateescape")
         self._spend(len(text) + 64)
         for name, value in zip(arguments[::2], arguments[1::2], strict=True):
@@ -98,7 +103,7 @@ class _Parser:
         method = getattr(self, f"_do_{word}", None)
         if not (method or stem in _NUMBERS or word in _SWITCHES):
             known = Spellings([*_NUMBERS, *_SWITCHES, *(name[4:] for name in dir(self) if name.startswith("_do_"))])
-            raise BakeError(known.fault(stem) or f"{word!r} is no word of the .fo3d language")
+            raise BakeError(known.fault(stem) or known.near_miss(stem) or f"{word!r} is no word of the .fo3d language")
         wanted = method.__code__.co_argcount - 1 if method else int(stem in _NUMBERS)
         if len(words) < wanted:
             raise BakeError(f"{word} needs {wanted} more on its line, and has {len(words)}")
@@ -136,6 +141,8 @@ class _Parser:
     def _member(self, enum: str, word: str) -> int:
         if not self._names.allows(enum, number := self._integer(word)):
             raise BakeError(f"{word} is no value of {enum}")
+        if not 0 <= number <= MAX_ANIMATION:
+            raise BakeError(f"the {enum} {word} is not from 0 to {MAX_ANIMATION}, which is all that the game loads")
         return number
 
     def _pair(self, state: str, action: str) -> tuple[int, int]:

@@ -1,12 +1,15 @@
 """FOFRM: a text that lists other images as the frames and directions of one sprite."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.formats.ini import Entry, Section, parse_number, parse_strict_ini
+from gpubake.formats.coded_text import shown
+from gpubake.formats.ini import Entry, Section, idle_lines, parse_number, parse_strict_ini
 from gpubake.formats.spelling import Spellings
 
+_MOST_DOUBTS = 20
 _NUMBERED = re.compile(r"(.*_)(\d+)")
 _HEADERS = Spellings(["dir_", "Dir_"])
 _KEYS = Spellings(["fps", "Fps", "count", "Count", "offs_x", "OffsetX", "offs_y", "OffsetY", "frm", "Frm"])
@@ -27,6 +30,7 @@ class Direction(NamedTuple):
 class Fofrm(NamedTuple):
     duration: int
     directions: list[Direction]
+    doubts: list[str]  # about the lines that mean nothing
 
 
 def _number(entries: dict[str, Entry], old_key: str, key: str, default: int) -> int:
@@ -37,7 +41,9 @@ def _number(entries: dict[str, Entry], old_key: str, key: str, default: int) -> 
     try:
         return int(parse_number(entries[key].value))
     except ValueError:
-        raise BakeError(f"line {entries[key].line}: {key} is {entries[key].value!r}, which is not a number") from None
+        raise BakeError(
+            f"line {entries[key].line}: {key} is {shown(entries[key].value)}, which is not a number"
+        ) from None
 
 
 def _offset(entries: dict[str, Entry], inherited: tuple[int, int]) -> tuple[int, int]:
@@ -53,21 +59,30 @@ def _reference(entries: dict[str, Entry], index: int) -> Reference | None:
     return None
 
 
-def _check_spelling(section: Section) -> None:
+def _proofread(section: Section) -> Iterator[str]:
+    """Raises `BakeError` for a known word that is misspelt. Yields a warning for whatever else the engine ignores."""
     if section.name:
-        if not (header := _NUMBERED.fullmatch(section.name)) or header[1].lower() != "dir_":
-            return
-        if fault := _HEADERS.fault(header[1], f"[{{}}{header[2]}]"):
+        header = _NUMBERED.fullmatch(section.name)
+        word, form = (header[1], f"[{{}}{header[2]}]") if header else (section.name, "[{}]")
+        if header and (fault := _HEADERS.fault(word, form)):
             raise BakeError(f"line {section.line}: {fault}")
+        if word not in _HEADERS or not header:
+            yield f"line {section.line}: {shown(section.name)} is no section of a FOFRM, which has [dir_0] and so on"
+            return
     for key, entry in section.entries.items():
         numbered = _NUMBERED.fullmatch(key)
-        if fault := _FRAME_KEYS.fault(numbered[1], f"{{}}{numbered[2]}") if numbered else _KEYS.fault(key):
+        known, word, form = (_FRAME_KEYS, numbered[1], f"{{}}{numbered[2]}") if numbered else (_KEYS, key, "{}")
+        if fault := known.fault(word, form) or known.near_miss(word, form):
             raise BakeError(f"line {entry.line}: {fault}")
+        if word not in known:
+            yield f"line {entry.line}: {shown(key)} is no key of a FOFRM, and changes nothing"
+    for text, line in idle_lines(section):
+        yield f"line {line}: {shown(text)} has no key and =, so it sets nothing"
 
 
 def parse_fofrm(data: bytes, all_directions: int) -> Fofrm:
-    for section in (parsed := parse_strict_ini(data)):
-        _check_spelling(section)
+    parsed = parse_strict_ini(data)
+    doubts = [doubt for section in parsed for doubt in _proofread(section)]
     sections = {section.name: section.entries for section in reversed(parsed)}  # the first of a name counts
     root = sections[""]
     rate, count = _number(root, "fps", "Fps", 10), _number(root, "count", "Count", 1)
@@ -89,4 +104,4 @@ def parse_fofrm(data: bytes, all_directions: int) -> Fofrm:
                 )
             references.append(reference)
         directions.append(Direction(offset, references))
-    return Fofrm(1000 * count // rate if rate else 0, directions)
+    return Fofrm(1000 * count // rate if rate else 0, directions, doubts[:_MOST_DOUBTS])

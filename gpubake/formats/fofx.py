@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from gpubake.errors import BakeError
 from gpubake.formats.ini import Entry, Section, parse_ini, parse_number
+from gpubake.formats.render_state import check_render_state
 
 MAX_BYTES = 1 << 18
 STAGES = {"vert": "VertexShader", "frag": "FragmentShader"}
@@ -13,6 +14,7 @@ class Fofx(NamedTuple):
     text: bytes  # as the game can read it
     version: int  # of GLSL ES
     passes: list[dict[str, list[Entry]]]  # for each stage, its lines, with those of [ShaderCommon] first
+    doubts: list[str]  # about what the game will not read
 
 
 def _whole(effect: Section, key: str, default: int, low: int, high: int) -> int:
@@ -28,9 +30,13 @@ def _whole(effect: Section, key: str, default: int, low: int, high: int) -> int:
 def parse_fofx(data: bytes, max_passes: int) -> Fofx:
     if len(data) > MAX_BYTES:
         raise BakeError(f"has {len(data):,} bytes, past the limit of {MAX_BYTES:,}")
-    sections = {section.name: section for section in reversed(parse_ini(data))}  # the first of a name counts
+    parsed = parse_ini(data)
+    sections = {section.name: section for section in reversed(parsed)}  # the first of a name counts
     if not (effect := sections.get("Effect")):
         raise BakeError("has no [Effect] section")
+    doubts = check_render_state(parsed)
+    if _whole(effect, "ShadowPass", -1, -1, max_passes) == 0:
+        raise BakeError(f"line {effect.entries['ShadowPass'].line}: ShadowPass is 0, but passes are counted from 1")
     lines = {name: section.lines for name, section in sections.items()}
     passes: list[dict[str, list[Entry]]] = []
     for number in range(1, 1 + _whole(effect, "Passes", 1, 1, max_passes)):
@@ -43,4 +49,5 @@ def parse_fofx(data: bytes, max_passes: int) -> Fofx:
 
     # The game reads [Effect] from this copy. A byte order mark, or lines that end in CR alone, would hide it.
     text = data.removeprefix(b"\xef\xbb\xbf")
-    return Fofx(text if b"\n" in text else text.replace(b"\r", b"\n"), _whole(effect, "Version", 310, 310, 320), passes)
+    text = text if b"\n" in text else text.replace(b"\r", b"\n")
+    return Fofx(text, _whole(effect, "Version", 310, 310, 320), passes, doubts)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from gpubake.cpu_fallback.loops import Bytes, Longs, Loop
 from gpubake.errors import BakeError
+from gpubake.formats.mishaps import check_no_conflict
 from gpubake.formats.text_pack import Texts
 
 _ENTRY_AFTER_CR = re.compile(rb"\}[^\r\n}]*+\r[^\n{}]*+\{")
@@ -60,6 +61,7 @@ def parse_fotxt(data: bytes, warn: Callable[[str], None]) -> Texts:
     """A line without a brace group is a comment."""
     if b"\0" in data or data.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise BakeError("is UTF-16 or binary; save it as UTF-8 text")
+    check_no_conflict(data)
     if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
         if b"\n" not in data.rstrip() and b"\r" in data.rstrip():
             raise BakeError("ends its lines with CR alone, so it would be read as one line; save it with LF or CRLF")

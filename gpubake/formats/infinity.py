@@ -77,13 +77,11 @@ def _unpack_bam(data: Bytes, at: int, end: int, key: int, palette: Words, pixels
         if data[at] != key:
             pixels[done] = colour
             at, done = at + 1, done + 1
-        elif at + 1 < end:
-            length = min(1 + data[at + 1], count - done)
+        else:
+            length = min(1 + data[at + 1], count - done) if at + 1 < end else 1  # a file's last pixel needs no count
             for step in range(length):
                 pixels[done + step] = colour
             at, done = at + 2, done + length
-        else:
-            break
     return int(done == count)
 
 
@@ -128,8 +126,12 @@ def decode_bam(data: bytes, options: str) -> Sprite:
     table = list(_FRAME.iter_unpack(cursor.take(_FRAME.size * count)))
     cycles = list(struct.iter_unpack("<HH", cursor.take(4 * cycle_count)))
     cursor.at = palette_at
-    palette = from_bgrx(cursor.take(1024))
-    palette[np.argmax(palette == _GREEN)] = 0  # the first green, or else the first colour
+    colours = cursor.take(1024)
+    palette = from_bgrx(colours)
+    clear = np.argmax(palette == _GREEN)  # the first green, or else the first colour
+    alphas = np.frombuffer(colours, np.uint8)[3::4]  # as in the Enhanced Editions. The older games leave 0 there
+    palette.view(np.uint8)[3::4] = np.where(alphas == 0, 255, alphas)
+    palette[clear] = 0
     cursor.at = lists_at
     entries = [table[number] for number in _choose_frames(cursor, cycles, options, count)]
     check_frames((entry[:2] for entry in entries if entry[0] * entry[1]), len(entries))

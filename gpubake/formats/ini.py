@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
+from gpubake.formats.mishaps import check_no_conflict
 from gpubake.formats.spelling import UNSEEN, unseen_fault
 
 _SPACE = " \t\f\v"
@@ -14,7 +15,8 @@ _USUAL_JOINT = re.compile(r" \\(?<=\S \\)\n (?=[^\s\\])")  # a large map has mil
 _LOGICAL_LINE = re.compile(rf"((?:[^\n\\]++|{_JOINT.pattern}|\\)*+)\n")
 _HEADER = re.compile(r"\n[ \t\f\v]*+\[([^\n]*+)")
 _BEFORE_COMMENT = re.compile(r'(?:\\.|"(?:\\.|[^"])*+"?|[^#])*+')
-_NUMBER = re.compile(r"[-+]?(?:(0[xX][\da-fA-F]{1,16})|(?:\d{1,30}\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?f?)", re.ASCII)
+_IDLE_LINE = re.compile(r"\n[ \t\f\v]*+(?:=|[^=#\[\s][^=#\n]*+(?!=))")  # it has no key and = before any comment
+_NUMBER = re.compile(r"[-+]?(?:(0[xX][\da-fA-F]{1,16})|(?:\d{1,30}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d\d?)?f?)", re.ASCII)
 
 
 class Entry(NamedTuple):
@@ -33,6 +35,7 @@ def _text_of(data: bytes) -> str:
     """Every line ends in LF."""
     if b"\0" in data:
         raise BakeError("holds zero bytes, so it is binary or UTF-16; save it as UTF-8 text")
+    check_no_conflict(data)
     text = data.decode("utf-8-sig", "surrogateescape")
     return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text) + "\n\n"
 
@@ -62,16 +65,22 @@ def _name_in(header: str) -> str:
     return name.strip(_SPACE) if closed else ""
 
 
-def _take(line: str, values: dict[str, str]) -> str:
-    """Gives the key that it set, if any."""
+def _take(line: str, parts: dict[str, list[str]]) -> str:
+    """Note the value of a line, which `+=` adds to the earlier ones. Gives the key that it set, if any."""
     if "#" in line and (content := _BEFORE_COMMENT.match(line)):
         line = content[0]
     written, equals, value = line.partition("=")
     if not equals or not (key := written.removesuffix("+").strip(_SPACE)):
         return ""
-    value = value.strip(_SPACE)
-    values[key] = f"{values[key]} {value}".strip(_SPACE) if written[-1] == "+" and key in values else value
+    if written[-1] == "+" and key in parts:
+        parts[key].append(value.strip(_SPACE))
+    else:
+        parts[key] = [value.strip(_SPACE)]
     return key
+
+
+def _value_of(parts: list[str]) -> str:
+    return " ".join(filter(None, parts))
 
 
 def _edge_fault(line: str) -> str:
@@ -103,18 +112,48 @@ def parse_strict_ini(data: bytes) -> list[Section]:
 
 def parse_ini(data: bytes) -> list[Section]:
     """Every section in order, the nameless one first. Lines that are neither header nor `key = value` mean nothing."""
-    sections, values = [Section("", 1, {}, [])], dict[str, str]()
+    sections = [Section("", 1, {}, [])]
+    parts: list[dict[str, list[str]]] = [{}]  # of each section's values
     for number, line in _logical_lines(_text_of(data)):
         if line.startswith("["):
             if not (name := _name_in(line[1:])):
                 raise BakeError(f"line {number}: a section header must look like [Name]")
             sections.append(Section(name, number, {}, []))
-            values.clear()
+            parts.append({})
         elif line:
             sections[-1].lines.append(Entry(line, number))
-            if key := _take(line, values):
-                sections[-1].entries[key] = Entry(values[key], number)
+            if key := _take(line, parts[-1]):
+                sections[-1].entries[key] = Entry(parts[-1][key][0], number)
+    for section, own in zip(sections, parts, strict=True):
+        for key in (key for key in own if len(own[key]) > 1):
+            section.entries[key] = Entry(_value_of(own[key]), section.entries[key].line)
     return sections
+
+
+def has_idle_line(text: str) -> bool:
+    """Whether a `joined_text`, or a section's part of it, has a line that is no comment and yet sets nothing."""
+    return _IDLE_LINE.search(f"\n{text}") is not None
+
+
+def idle_lines(section: Section) -> list[Entry]:
+    """Those that are no comment and yet set nothing, such as `Price 20`."""
+    return [line for line in section.lines if has_idle_line(line.value)]
+
+
+def header_fault(name: str) -> str:
+    """Why the game would not read a section's name back as it is written. Else empty."""
+    if "\n" in name or "\r" in name:
+        return "a line break"
+    return "a ]" if "]" in name else "a blank at its start or end" if name != name.strip(_SPACE) else ""
+
+
+def value_fault(value: str) -> str:
+    """Why the game would not read a value back as it is written. Else empty."""
+    if "\n" in value or "\r" in value:
+        return "a line break"
+    if "#" in value and (content := _BEFORE_COMMENT.match(value)) and content[0] != value:
+        return "a #, which starts a comment"
+    return "a blank and a backslash at its end" if value.rstrip(_SPACE).endswith((" \\", "\t\\")) else ""
 
 
 def joined_text(data: bytes) -> str:
@@ -134,14 +173,16 @@ def sections_in(text: str, data: bytes) -> list[tuple[str, str]]:
 
 
 def read_entries(text: str) -> dict[str, str]:
-    values: dict[str, str] = {}
-    is_plain = "#" not in text and "+" not in text
+    if "#" in text or "+" in text:
+        parts: dict[str, list[str]] = {}
+        for line in text.split("\n"):
+            _take(line, parts)
+        return {key: own[0] if len(own) == 1 else _value_of(own) for key, own in parts.items()}
+    values = {}  # most of a game's text is this plain, and takes half the time
     for line in text.split("\n"):
         key, equals, value = line.partition("=")
-        if equals and is_plain and (key := key.strip(_SPACE)):  # most of a game's text, in half the time
+        if equals and (key := key.strip(_SPACE)):
             values[key] = value.strip(_SPACE)
-        elif equals:
-            _take(line, values)
     return values
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import require
-from gpubake.formats.ini import Section, parse_ini
+from gpubake.formats.ini import Section, header_fault, parse_ini
 from gpubake.formats.model_info import Box, as_box, is_sound
 
 _SIDES = [f"{side}{axis}" for side in ("Min", "Max") for axis in "XYZ"]
@@ -36,8 +36,8 @@ def _spelled(number: float) -> str:
 
 def encode_entry(name: str, entry: Entry) -> str:
     """The index is these, in the order of their names."""
-    if any(mark in name for mark in "]\r\n"):
-        raise BakeError("has a ] or a line break in its name, which the model index cannot hold; rename it")
+    if fault := header_fault(name):
+        raise BakeError(f"its path has {fault}, and the game would misread that in the model index; rename it")
     columns = [("BoundsVersion", (2,)), *zip(_WHOLE, zip(entry.bounds + entry.view), strict=True)]
     tables = (
         (_DURATIONS, [(*pair, duration) for pair, duration in entry.durations.items()]),

@@ -1,7 +1,7 @@
 """Reads the interface of a SPIR-V module that glslang made, and gives its resources other bindings."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
@@ -19,6 +19,15 @@ _MAGIC, _HEADER_WORDS = b"\3\2#\7", 5
 _LABEL = b"\xf8\0\2\0"  # the first word of every block of code
 
 MAX_BLOCKS, MAX_NESTING = 2048, 16  # far past them, SPIRV-Cross overflows the stack
+MAX_FIELDS = 1 << 14
+
+
+class Precision(NamedTuple):
+    """Of a struct's member."""
+
+    struct: int  # its id
+    member: int
+    is_relaxed: bool  # it is not highp
 
 
 class Variable(NamedTuple):
@@ -30,6 +39,7 @@ class Variable(NamedTuple):
     used: bool
     size: int = 0  # of a block, in bytes
     members: Sequence[str] = ()  # of a block without an instance name: these are global names
+    precisions: Sequence[Precision] = ()  # of a block's members, and of theirs
 
 
 class Module:
@@ -51,6 +61,7 @@ class Module:
 
     def _read_declarations(self) -> None:
         at, opcode, depths = _HEADER_WORDS, 0, dict[int, int]()
+        fields: dict[int, int] = {}
         while opcode != _FUNCTION:
             size, opcode = divmod(self._words[at], 0x10000)
             instruction = (opcode, *self._words[at + 1 : at + size])
@@ -64,6 +75,11 @@ class Module:
                 self._places[instruction[1:start]] = at + start
             if opcode in (_ARRAY, _STRUCT):
                 depths[instruction[1]] = depth = 1 + max((depths.get(part, 0) for part in instruction[2:]), default=0)
+                fields[instruction[1]] = count = sum(fields.get(part, 1) for part in instruction[2:])
+                if count > MAX_FIELDS:
+                    raise BakeError(
+                        f"has a struct with more than {MAX_FIELDS:,} members, counting those of its members"
+                    )
                 if depth > MAX_NESTING:
                     raise BakeError(f"nests structs and arrays past the limit of {MAX_NESTING}")
             at += size
@@ -110,6 +126,19 @@ class Module:
             return self._value(*member, _MATRIX_STRIDE) * vectors
         return 4 * parts[1] if opcode == _VECTOR else 4
 
+    def _precisions(self, id: int) -> Iterator[Precision]:
+        opcode, _, *parts = self._defined[id]
+        if opcode in (_ARRAY, _OPEN_ARRAY):
+            yield from self._precisions(parts[0])
+        for member, part in enumerate(parts if opcode == _STRUCT else ()):
+            yield Precision(id, member, self._has(id, member, _RELAXED))
+            yield from self._precisions(part)
+
+    @property
+    def names(self) -> dict[int, str]:
+        """Of its functions, variables and types, by id. A function's is without the types of its parameters."""
+        return {key[0]: name.partition("(")[0] for key, name in self._names.items() if len(key) == 1}
+
     def _describe(self, id: int, used: bool) -> Variable | None:
         _, _, storage, whole = self._defined[self._defined[id][1]]
         opcode, element, *parts = self._defined[whole]
@@ -133,7 +162,7 @@ class Module:
         kind = "storage buffer" if self._has(element, _BUFFER_BLOCK) else kind
         members = () if name else [self._names[element, index] for index in range(len(parts))]
         slot, size = self._value(id, _BINDING), self._size(element)
-        return Variable(id, kind, self._names[element,], shape, slot, used, size, members)
+        return Variable(id, kind, self._names[element,], shape, slot, used, size, members, [*self._precisions(element)])
 
     def rebind(self, bindings: Mapping[int, tuple[int, int]]) -> bytes:
         """The code with another set and binding for each of these variables."""

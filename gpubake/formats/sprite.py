@@ -19,6 +19,9 @@ MAX_PIXELS = 16384 * 16384
 
 STILL_DURATION = 100
 
+ATLAS_SIDES = 2046, 4094, 8190
+"""The most pixels that a frame's side can have in each of the game's atlases. The device and the use choose one."""
+
 _MAGIC, _VERSION = 43, 2
 _QUAD, _EMPTY, _MESH = range(3)
 _HEADER = struct.Struct("<BBHHB")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import require
+from gpubake.formats.ini import header_fault, value_fault
 from gpubake.formats.sprite import Sprite
 
 _LISTS = ("SharedFrameIndices", "OffsetsX", "OffsetsY", "Widths", "Heights", "NextOffsetsX", "NextOffsetsY")
@@ -24,8 +25,8 @@ class Entry(NamedTuple):
 
 def encode_entry(source: str, output: str, sprite: Sprite) -> str:
     """The index is these, in the order of their outputs' names."""
-    if "\n" in source or "\r" in source:
-        raise BakeError("has a line break in its name, which the sprite index cannot hold; rename it")
+    if fault := header_fault(output) or value_fault(source):
+        raise BakeError(f"its path has {fault}, and the game would misread that in the sprite index; rename it")
     rows: list[tuple[int, ...]] = []
     for frames in sprite.directions:
         first = len(rows)

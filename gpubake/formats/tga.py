@@ -45,10 +45,10 @@ def _colours(samples: NDArray[np.uint8], has_alpha_bit: bool) -> Pixels:
     return pixels
 
 
-def _declares_alpha(data: bytes, flags: int) -> bool:
-    """By the header's count of alpha bits, unless an extension area says that they hold something else."""
+def _denies_alpha(data: bytes) -> bool:
+    """Whether an extension area says that the fourth channel is absent or holds something else."""
     extension = int.from_bytes(data[-26:-22], "little") if data.endswith(b"TRUEVISION-XFILE.\0") else 0
-    return flags & 15 > 0 and not (extension and data[extension + _ALPHA_KIND :][:1] in (b"\0", b"\1", b"\2"))
+    return extension > 0 and data[extension + _ALPHA_KIND : extension + _ALPHA_KIND + 1] in (b"\0", b"\1", b"\2")
 
 
 def decode_tga(data: bytes) -> Pixels:
@@ -79,7 +79,9 @@ def decode_tga(data: bytes) -> Pixels:
         pixels = _colours(samples[..., [0, 0, 0, 1][: 2 + size]], False)
     else:
         pixels = samples if size > 2 else _colours(samples, depth == 16 and flags & 15 > 0)
-    if not _declares_alpha(data, flags) and not pixels[0, 0, 3] and not pixels[..., 3].any():  # mere padding
+    # Many programs write true alpha and leave the header's count of its bits at 0, so only blank alpha is padding.
+    is_padding = flags & 15 == 0 and not pixels[0, 0, 3] and not pixels[..., 3].any()
+    if is_padding or _denies_alpha(data):
         pixels = pixels | np.array([0, 0, 0, 255], np.uint8)
     whole = pixels.view(np.uint32)[:: 1 if flags & 0x20 else -1, :: -1 if flags & 0x10 else 1]
     return np.ascontiguousarray(whole).view(np.uint8)

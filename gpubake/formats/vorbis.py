@@ -53,7 +53,7 @@ def encode_vorbis(samples: Samples, rate: int, quality: float) -> bytes:
 def check_vorbis(data: bytes) -> None:
     """Refuse a file whose Vorbis headers cannot be read. As in the engine's baker, the sound is not decoded."""
     if (start := data.find(b"OggS", 0, _LEAD)) < 0:
-        raise BakeError("holds a WAV, so it must be named .wav" if data[:4] == b"RIFF" else "is not an Ogg file")
+        raise BakeError("is not an Ogg file")
     stream, packets, pages = None, 0, []
     for page in _pages(data, start):
         sizes = page[27 : 27 + page[26]]

@@ -17,9 +17,9 @@ _AT_ONCE = 1 << 18  # floats, so that a long piece needs little more memory than
 
 
 def _find_chunks(data: bytes) -> dict[bytes, memoryview]:
-    """The format and the samples. Recorders that are cut off leave sizes too large, so the file's end outranks them."""
+    """The format and the samples. A program that writes to a pipe leaves sizes too large; the file's end counts."""
     if data[:4] != b"RIFF" or data[8:12] != b"WAVE":
-        raise BakeError("holds Ogg, so it must be named .ogg" if data[:4] == b"OggS" else "is not a RIFF WAVE file")
+        raise BakeError("is not a RIFF WAVE file")
     chunks, at = {}, 12
     while at + 8 <= len(data):
         name, size = struct.unpack_from("<4sI", data, at)

@@ -12,7 +12,7 @@ from gpubake.inspection import Summary
 
 
 def effect(data: bytes) -> Summary:
-    _, version, passes = parse_fofx(data, sys.maxsize)
+    _, version, passes, _ = parse_fofx(data, sys.maxsize)
     state = next(section.entries for section in parse_ini(data) if section.name == "Effect")
     rows = [{"name": name, "value": entry.value} for name, entry in state.items()]
     return {"kind": "effect", "glslVersion": version, "passes": len(passes), "state": rows}

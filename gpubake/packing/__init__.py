@@ -2,18 +2,19 @@
 
 import os
 import shutil
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubake.errors import BakeError, ConfigError
+from gpubake.errors import BakeError
 from gpubake.packing.archive import Written, read_back, write_archive
-from gpubake.packing.contents import Archive, plan_archives
+from gpubake.packing.contents import Archive, plan_archives, shipped_packs
+from gpubake.packing.ledger import Ledger, digest_file
 from gpubake.pipeline.marker import MARKER, read_marker
 from gpubake.pipeline.readiness import Finished, hold_tree, require_success
 from gpubake.project.model import Project
-from gpubake.replacing import replace_file
 
 
 class Packed(NamedTuple):
@@ -27,36 +28,47 @@ def _draft_of(archive: Archive) -> Path:
     return archive.path.with_name(f".{archive.path.name}.draft")
 
 
-def _hold_finished_bake(project: Project, build_hash: str | None, closing: ExitStack) -> None:
+def _hold_finished_bake(
+    project: Project, side: str, build_hash: str | None, skip: Collection[str], closing: ExitStack
+) -> Finished:
+    packs = shipped_packs(project, side)
     hold_tree(project, closing)
-    is_ours, tree = require_success(project), project.output
+    require_success(project)
+    tree = project.output
     if build_hash and read_marker(tree / MARKER) != os.fsencode(build_hash):
         raise BakeError(f"{tree} was not baked for the build {build_hash}; bake it again first, with that --build-hash")
-    with suppress(ConfigError):  # a machine that only packs need not have the sources
-        if is_ours:
-            Finished(project, closing).require_current(with_settings=False)
+    finished = Finished(project, closing, packs, skip)
+    finished.require_current()
+    return finished
 
 
-def make_packs(project: Project, side: str, folder: Path, threads: int, build_hash: str | None) -> list[Packed]:
+def make_packs(
+    project: Project, side: str, folder: Path, threads: int, build_hash: str | None, skip: Collection[str]
+) -> list[Packed]:
     """No pack is replaced until all of them have been written and read back."""
     with ExitStack() as closing:
         try:
-            _hold_finished_bake(project, build_hash, closing)
-            archives, done = plan_archives(project, side, folder), dict[object, tuple[Path, Written]]()
+            finished = _hold_finished_bake(project, side, build_hash, skip, closing)
+            archives, done = plan_archives(finished, side, folder), dict[object, tuple[Path, Written]]()
             for archive in archives:
                 archive.path.parent.mkdir(parents=True, exist_ok=True)
                 closing.callback(_draft_of(archive).unlink, missing_ok=True)
             pool = ThreadPoolExecutor(threads)
             closing.callback(pool.shutdown, cancel_futures=True)
+            digests = []
             for archive in archives:
                 draft, key = _draft_of(archive), (archive.root, *archive.sizes)
                 if key in done:  # a server has most of the client's packs twice
                     shutil.copyfile(done[key][0], draft)
                 else:
                     done[key] = draft, write_archive(archive, draft, pool, threads)
+                digests.append(pool.submit(digest_file, draft))
                 read_back(archive, draft, pool, done[key][1])
-            for archive in archives:
-                replace_file(_draft_of(archive), archive.path)
+            ledger = Ledger(project, side, folder)
+            closing.callback(ledger.save)
+            ledger.remove_stale(archives)
+            for archive, digest in zip(archives, digests, strict=True):
+                ledger.put(_draft_of(archive), digest.result(), archive.path)
             return [Packed(a.path, len(a.sizes), sum(a.sizes.values()), a.path.stat().st_size) for a in archives]
         except OSError as error:
             raise BakeError(f"{error.filename2 or error.filename or folder}: {error.strerror}") from None

@@ -48,6 +48,9 @@ def write_archive(archive: Archive, path: Path, pool: Executor, threads: int) ->
 
     def prepare(names: list[str]) -> list[Member]:
         contents = [read_file(f"{archive.root}/{name}")[0] for name in names]
+        for name, content in zip(names, contents, strict=True):
+            if digest_of(content) != archive.digests[name]:
+                raise BakeError(f"{archive.root / name}: is not what gpubake wrote; bake the project again first")
         squeezed, checks = [kind.squeeze(content, *options) for content in contents], kind.hash_each(contents)
         members = [Member(names[at], len(contents[at]), checks[at], *squeezed[at]) for at in range(len(names))]
         written.update((member.path, (member.size, member.check, digest_of(member.stored))) for member in members)

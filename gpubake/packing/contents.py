@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from gpubake.errors import BakeError, ConfigError, within
 from gpubake.formats.pack import MAX_FILE, check_paths
-from gpubake.pipeline.disk import NOT_A_FILE, list_tree
+from gpubake.pipeline.disk import NOT_A_FILE
+from gpubake.pipeline.readiness import Finished
 from gpubake.project.model import Project
 
-_EMBEDDED = "Embedded"  # goes inside the program, so it is a ZIP in every profile
+EMBEDDED = "Embedded"  # goes inside the program, so it is a ZIP in every profile
 # The endings of the names that a side never gets.
 _FOREIGN = {"server": "client|mapper", "client": "server|mapper", "mapper": "server"}
 
@@ -20,29 +21,30 @@ class Archive(NamedTuple):
     path: Path
     root: Path  # the baked pack's folder
     sizes: dict[str, int]  # of its files, in the order of their paths
+    digests: dict[str, str]  # of the same, as they were baked
     level: int
     gain: int
 
 
-def _files_for(project: Project, pack: str, side: str) -> dict[str, int]:
-    root = project.output / pack
-    if not root.is_dir():
-        raise BakeError(f"{root} is not there: the pack {pack} has not been baked")
-    left_out = re.compile(rf"/\.|-({_FOREIGN[side]})({'/|' * project.profile.sided_folders}\Z)")
-    found = {
-        path: stat for path, stat in list_tree(str(project.output), [pack])[0].items() if not left_out.search(path)
-    }
-    for path, stat in found.items():
+def _files_for(finished: Finished, pack: str, side: str) -> tuple[dict[str, int], dict[str, str]]:
+    """The sizes and the digests of the pack's outputs for a side. Whatever else lies in its folder is not shipped."""
+    root, prefix = finished.root / pack, f"{pack}/"
+    left_out = re.compile(rf"/\.|-({_FOREIGN[side]})({'/|' * finished.project.profile.sided_folders}\Z)")
+    sizes, digests = {}, {}
+    for path in sorted(path for path in finished.records if path.startswith(prefix) and not left_out.search(path)):
+        stat = finished.found.get(path, NOT_A_FILE)
         if stat is NOT_A_FILE:
-            raise BakeError(f"{project.output / path}: is a link or a device, which no bake makes; remove it")
+            raise BakeError(f"{finished.root / path}: is missing, or is not a plain file; bake the project again first")
         if stat[0] > MAX_FILE:
-            raise BakeError(f"{project.output / path}: is past the limit of {MAX_FILE:,} bytes for a file in a pack")
-    if not found:
+            raise BakeError(f"{finished.root / path}: is past the limit of {MAX_FILE:,} bytes for a file in a pack")
+        name = path.removeprefix(prefix)
+        sizes[name] = stat[0]
+        digests[name] = finished.records[path].digest
+    if not sizes:
         raise BakeError(f"{root}: the pack {pack} has no files for the {side}, and the game takes no empty pack")
-    sizes = {path.partition("/")[2]: found[path][0] for path in sorted(found)}
     with within(str(root)):
         check_paths(list(sizes))
-    return sizes
+    return sizes, digests
 
 
 def _subfolder(project: Project, side: str) -> str:
@@ -53,17 +55,32 @@ def _subfolder(project: Project, side: str) -> str:
     return name
 
 
-def _archives_for(project: Project, side: str, folder: Path, embedded: bool) -> Iterator[Archive]:
-    settings, kind = project.settings, project.profile.pack_extension
+def _packs_for(project: Project, side: str) -> list[str]:
     wanted = {side, "client"} if side == "mapper" else {side}
-    for pack in dict.fromkeys(pack.name for pack in project.packs if wanted.intersection(pack.sides)):
-        if pack == _EMBEDDED and not embedded:
+    return list(dict.fromkeys(pack.name for pack in project.packs if wanted.intersection(pack.sides)))
+
+
+def shipped_packs(project: Project, side: str) -> set[str]:
+    """The names of those in a side's package. A server also has the client's packs, which it sends to players."""
+    if side not in _FOREIGN:
+        raise ConfigError(f"unknown side {side!r}; the sides are {', '.join(_FOREIGN)}")
+    packs = {*_packs_for(project, side), *(_packs_for(project, "client") if side == "server" else ())}
+    if not packs:
+        raise ConfigError(f"{project.path}: no pack is for the {side}")
+    return packs
+
+
+def _archives_for(finished: Finished, side: str, folder: Path, embedded: bool) -> Iterator[Archive]:
+    project = finished.project
+    settings, kind = project.settings, project.profile.pack_extension
+    for pack in _packs_for(project, side):
+        if pack == EMBEDDED and not embedded:
             continue
-        path = folder / f"{pack}.zip" if pack == _EMBEDDED else folder / _subfolder(project, side) / f"{pack}.{kind}"
-        setting = "Zip" if kind == "zip" else "Bundle" if pack == _EMBEDDED else "ResourcePack"
+        path = folder / f"{pack}.zip" if pack == EMBEDDED else folder / _subfolder(project, side) / f"{pack}.{kind}"
+        setting = "Zip" if kind == "zip" else "Bundle" if pack == EMBEDDED else "ResourcePack"
         level = settings.integer(f"Baking.{setting}CompressLevel", 0, 9)
         gain = settings.integer("Baking.ResourcePackMinCompressGain", 0, 100)
-        yield Archive(path, project.output / pack, _files_for(project, pack, side), level, gain)
+        yield Archive(path, project.output / pack, *_files_for(finished, pack, side), level, gain)
 
 
 def _check_places(project: Project, archives: list[Archive]) -> None:
@@ -81,13 +98,9 @@ def _check_places(project: Project, archives: list[Archive]) -> None:
         places.add(place.lower())
 
 
-def plan_archives(project: Project, side: str, folder: Path) -> list[Archive]:
-    """A server also has the client's packs, which it sends to players."""
-    if side not in _FOREIGN:
-        raise ConfigError(f"unknown side {side!r}; the sides are {', '.join(_FOREIGN)}")
-    archives = list(_archives_for(project, side, folder, True))
-    archives += _archives_for(project, "client", folder, False) if side == "server" else ()
-    if not archives:
-        raise ConfigError(f"{project.path}: no pack is for the {side}")
-    _check_places(project, archives)
+def plan_archives(finished: Finished, side: str, folder: Path) -> list[Archive]:
+    """One for each of the `shipped_packs`, or two for one that a server has both for itself and for its players."""
+    archives = list(_archives_for(finished, side, folder, True))
+    archives += _archives_for(finished, "client", folder, False) if side == "server" else ()
+    _check_places(finished.project, archives)
     return archives

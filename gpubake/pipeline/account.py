@@ -15,11 +15,10 @@ from gpubake.pipeline.marker import Marker
 from gpubake.pipeline.plan import Plan
 from gpubake.pipeline.report import Json, Scope, measurements
 from gpubake.pipeline.request import Result
+from gpubake.pipeline.state import FULL_REPORT
 from gpubake.pipeline.tree import Tree, describe
 from gpubake.project.model import Project
 from gpubake.project.sources import REPORT
-
-FULL_REPORT = "Baking.full.report.json"
 
 
 class Account:
@@ -71,12 +70,13 @@ class Account:
                 "device": self.device,
                 "engineProfile": project.profile.name,
                 "stages": [{"name": name, "durationMs": round(1000 * s)} for name, s in self._stages.items()],
-                **tree.deed(),
+                **tree.memory.ownership(),
             },
         }
 
     def close(self, tree: Tree, marker: Marker) -> Result:
         """Write the report."""
+        self.failures += tree.failures
         failures, activities = self.all_failures(), self.own + self.others
         report = self._report(tree, marker, failures)
         text = json.dumps(report, indent=2).encode() + b"\n"

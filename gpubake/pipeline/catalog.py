@@ -50,7 +50,7 @@ class Catalog:
     def __init__(self, project: Project, *, device: str = "cpu", skip: Collection[str] = ()) -> None:
         check_device(device)
         self._project, self._device_name = project, device
-        self._roster = make_roster(project, Request(skip=skip))
+        self._roster = make_roster(project, Request(skip=skip))._replace(orphans={})  # they are not covered
         self._closing = ExitStack()
         self._makers: dict[str, tuple[Step, Job | None]] = {}  # None for an index
         self._seen: object = None
@@ -73,14 +73,14 @@ class Catalog:
             plan = make_plan(self._project, self._roster, Mounts(closing))
             self.close()
             self._plan, self._closing = plan, closing.pop_all()
-        blocked = set(plan.roster.unbaked) - set(self._roster.unbaked)
         self.failures = sorted(
-            {*blocked, *plan.failures, *(failure for step in plan.steps for failure in step.failures)}
+            {*plan.unbaked, *plan.failures, *(failure for step in plan.steps for failure in step.failures)}
         )
         self._makers = {
             path: (step, job)
             for step in plan.steps
             for path, job in zip(step.outputs(), [*step.jobs, None], strict=False)
+            if job or not step.failures  # an index would be incomplete
         }
         before = self._seen
         self._seen = set(self._makers), [{name: stat[:2] for name, stat in files.stats.items()} for files in plan.files]
@@ -100,7 +100,7 @@ class Catalog:
         step, job = self._makers[output]
         if job:
             return self._run(step, job).content
-        return join_entries([self._run(step, job).entry for job in sorted(step.jobs, key=lambda job: job.output)])
+        return join_entries([self._run(*pair).entry for pair in step.indexed()])
 
     def _run(self, step: Step, job: Job) -> Baked:
         earlier = _OnDemand(self._plan, self._makers, step.order, self.bake)

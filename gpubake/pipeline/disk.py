@@ -4,14 +4,16 @@ import os
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
-from gpubake.project.stamps import Stat, listing, stat_of
+from gpubake.displacing import set_aside
+from gpubake.project.stamps import Stat, Status, listing, stat_of
 
 NOT_A_FILE: Stat = (-1, 0, 0)
 """A link, or anything else that is neither file nor folder."""
 
 
-def is_folder(status: os.stat_result) -> bool:
+def is_folder(status: os.stat_result | Status) -> bool:
     """From a status that did not follow links. On Windows, a junction passes for a folder in all but its tag."""
     return stat.S_ISDIR(status.st_mode) and not getattr(status, "st_reparse_tag", 0) & 0x20000000
 
@@ -51,12 +53,13 @@ def subfolders(root: str) -> list[str]:
         return [entry.name for entry in scan if is_folder(entry.stat(follow_symlinks=False))]
 
 
-def own_folder(path: str) -> None:
-    """Make sure of a real folder, in place of any link or file."""
+def own_folder(root: Path, name: str) -> None:
+    """Make sure of a real folder in the output folder, in place of any link or file."""
+    path = root / name
     with suppress(FileNotFoundError):
         if is_folder(os.lstat(path)):
             return
-        os.remove(path)
+        set_aside(path, root, name)
     with suppress(FileExistsError):
         os.mkdir(path)
 

@@ -9,7 +9,7 @@ from gpubake.bakers.views import VIEWED, Views
 from gpubake.errors import BakeError
 from gpubake.pipeline.journal import Read, Record
 from gpubake.pipeline.plan import Plan, Step
-from gpubake.pipeline.recipe import difference
+from gpubake.pipeline.recipe import FAILED, difference
 from gpubake.pipeline.resources import Resources, subject_of
 from gpubake.pipeline.tree import Tree
 from gpubake.project.sources import PackFiles
@@ -33,7 +33,8 @@ class Earlier(Resources):
 
     def _is_made(self, path: str) -> Record | None:
         record = self._records.get(path)
-        return record if record and record.order < self._order and path in self._found else None
+        is_made = record and record.order < self._order and record.recipe != FAILED and path in self._found
+        return record if is_made else None
 
     def _read_output(self, path: str) -> bytes:
         return (self._root / path).read_bytes()
@@ -101,9 +102,11 @@ def _look_closely(step: Step, job: Job, recipe: str, tree: Tree, earlier: Earlie
         return "it is now made from other files"
     if isinstance(reads := confirm_reads(record.reads, step.files, earlier.views), str):
         return reads
-    return why_not_intact(tree, path, record) or record._replace(
-        reads=reads, stamp=tree.keep_newer(path, newest_of(reads, step.files, earlier.views))
-    )
+    if damage := why_not_intact(tree, path, record):
+        return damage
+    with tree.attempt("given a new date"):
+        return record._replace(reads=reads, stamp=tree.keep_newer(path, newest_of(reads, step.files, earlier.views)))
+    return record
 
 
 def stale_jobs(step: Step, jobs: Iterable[Job], tree: Tree, earlier: Earlier) -> dict[Job, str]:

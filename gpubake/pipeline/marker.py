@@ -23,8 +23,9 @@ class Marker:
 
     def __init__(self, tree: Tree, request: Request, partial: bool) -> None:
         self._tree, self._path, self._waiting = tree, tree.root / MARKER, tree.state / MARKER
+        self._withheld = tree.state / f"withheld-{MARKER}"
         self._given = os.fsencode(request.build_hash) if request.build_hash else None
-        self._before = read_marker(self._path) or read_marker(self._waiting)
+        self._before = read_marker(self._path) or read_marker(self._waiting) or read_marker(self._withheld)
         self.partial = partial  # some bakers or files are left out
         self.text = os.fsdecode(self._given or self._before or b"")
 
@@ -51,6 +52,11 @@ class Marker:
                 self._tree.settle(self._waiting, self._given)
                 self._path.unlink(missing_ok=True)
 
+    def withhold(self) -> None:
+        """After a bake in which a source failed. The marker comes back when all is well again."""
+        if self._path.is_file():
+            replace_file(self._path, self._withheld)
+
     def finish(self, engines: bytes | None) -> None:
         """After a bake without failures. `engines` is the hash of the engine's baker, if that took part."""
         if self._given and engines and engines != self._given:
@@ -62,3 +68,8 @@ class Marker:
             self._tree.settle(self._path, engines)
             self._waiting.unlink(missing_ok=True)
             self.text = os.fsdecode(engines)
+        if self._withheld.is_file():
+            if self._path.exists() or self._waiting.exists():
+                self._withheld.unlink()
+            else:
+                replace_file(self._withheld, self._path)

@@ -1,12 +1,14 @@
 """Turns a project into steps: which native baker does which jobs, for which pack, in which order."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpubake.bakers.base import Baker, Failed, Job
 from gpubake.bakers.reader import Listing
-from gpubake.errors import BakeError
+from gpubake.errors import BakeError, ConfigError
+from gpubake.pipeline.foreign import has_work
 from gpubake.pipeline.recipe import Recipe
-from gpubake.pipeline.roster import Roster, describe_unbaked
+from gpubake.pipeline.roster import Duty, Roster
 from gpubake.project.model import Project
 from gpubake.project.sources import ESCAPES, Mounts, PackFiles
 
@@ -22,7 +24,13 @@ class Step(NamedTuple):
     files: PackFiles
     jobs: list[Job]
     index_name: str | None
-    failures: list[str]  # of jobs that were dropped; with any, the index cannot be complete
+    failures: list[str]  # of jobs that were dropped; with any, the baker's other outputs in the pack are kept
+    shadowed: Sequence["Step"] = ()  # of the earlier packs whose index has this one's name, and so is not read
+
+    def indexed(self) -> list[tuple["Step", Job]]:
+        """What its index lists, in order. Of two outputs with one name the game loads the later pack's."""
+        jobs = {job.output: (step, job) for step in (*self.shadowed, self) for job in step.jobs}
+        return [jobs[output] for output in sorted(jobs)]
 
     def outputs(self) -> list[str]:
         """As paths in the tree."""
@@ -36,6 +44,8 @@ class Plan(NamedTuple):
     steps: list[Step]
     failures: list[str]  # of whole packs
     mounts: Mounts
+    unbaked: list[str]  # a message for each baker that has work, and nobody to do it
+    blocked: list[Step]  # of the native bakers among those
 
 
 def _list_jobs(step: Step) -> Step:
@@ -75,15 +85,48 @@ def _drop_clashes(steps: list[Step]) -> list[Step]:
     return kept
 
 
+def _with_shadowed(steps: list[Step], project: Project) -> list[Step]:
+    """The game reads only the last pack's file of any name, so an index must also list what those that it hides do."""
+    mounted: dict[str, set[str]] = {}  # by pack, the programs that read it
+    for pack in project.packs:
+        mounted.setdefault(pack.name, set()).update(pack.sides, ["mapper"] if "client" in pack.sides else [])
+
+    def hides(later: Step, earlier: Step) -> bool:
+        is_namesake = bool(later.index_name) and (later.name, later.index_name) == (earlier.name, earlier.index_name)
+        return is_namesake and later.pack != earlier.pack and not mounted[later.pack].isdisjoint(mounted[earlier.pack])
+
+    return [step._replace(shadowed=[s for s in steps[:at] if hides(step, s)]) for at, step in enumerate(steps)]
+
+
+def _describe_unbaked(project: Project, name: str, reason: str, packs: list[str]) -> str:
+    return (
+        f"{project.path}: {reason}, so its files in {', '.join(packs)} are not baked; "
+        f"give the engine's baker with --engine-baker EXE, or leave them out with --skip {name}"
+    )
+
+
+def _without_needless_orphans(duty: Duty, project: Project, roster: Roster, mounts: Mounts) -> Duty:
+    """A baker that has no files in a pack needs nobody to run it there."""
+    orphans = [name for name in duty.idle if name in roster.orphans]
+    if not orphans:
+        return duty
+    try:
+        files = mounts.files_of(duty.pack)
+    except (BakeError, ConfigError):
+        return duty
+    needless = [name for name in orphans if not has_work(name, files, project)]
+    return duty._replace(idle=[name for name in duty.idle if name not in needless])
+
+
 def make_plan(project: Project, roster: Roster, mounts: Mounts) -> Plan:
     """Raises `ConfigError` for a wrong setting or a missing input. Writes nothing."""
     bakers = {}
     for name, make in roster.classes.items():
         settings = project.settings.copy(make.defaults)
         bakers[name] = (baker := make(settings)), Recipe(baker, settings)
-    plan = Plan(roster._replace(duties=[], unbaked=[*roster.unbaked]), [], [], [], mounts)
-    blocked: dict[str, list[str]] = {}
+    plan = Plan(roster._replace(duties=[]), [], [], [], mounts, [], [])
     for duty in roster.duties:
+        duty = _without_needless_orphans(duty, project, roster, mounts)
         files = PackFiles([])
         try:
             files = mounts.files_of(duty.pack) if duty.native or duty.handed else files
@@ -93,14 +136,19 @@ def make_plan(project: Project, roster: Roster, mounts: Mounts) -> Plan:
         for name in duty.native:
             step = _list_jobs(Step(roster.orders[name], duty.pack.name, name, *bakers[name], files, [], None, []))
             if (step.jobs or step.failures) and step.baker.obstacles():  # what it made before stays
-                blocked.setdefault(name, []).append(step.pack)
+                plan.blocked.append(step)
                 duty = duty._replace(native=[own for own in duty.native if own != name], idle=[*duty.idle, name])
             else:
                 plan.steps.append(step)
         plan.roster.duties.append(duty)
         plan.files.append(files)
-    for name, packs in blocked.items():
+    for name, reason in roster.orphans.items():
+        packs = [duty.pack.name for duty in plan.roster.duties if name in duty.idle]
+        if packs:
+            plan.unbaked.append(_describe_unbaked(project, name, reason, packs))
+    for name in dict.fromkeys(step.name for step in plan.blocked):
+        packs = [step.pack for step in plan.blocked if step.name == name]
         obstacles = "".join(f"\n  {obstacle}" for obstacle in bakers[name][0].obstacles())
-        plan.roster.unbaked.append(describe_unbaked(project, name, f"the {name} baker cannot run", packs) + obstacles)
+        plan.unbaked.append(_describe_unbaked(project, name, f"the {name} baker cannot run", packs) + obstacles)
     steps = _drop_clashes(sorted(plan.steps, key=lambda step: step.order))
-    return plan._replace(steps=[step._replace(index_name=None) if step.failures else step for step in steps])
+    return plan._replace(steps=_with_shadowed(steps, project))

@@ -5,8 +5,9 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from gpubake.errors import BakeError
@@ -20,6 +21,7 @@ KILLED = "a worker process was killed, perhaps for want of memory; try fewer --j
 _T = TypeVar("_T")
 _Item = TypeVar("_Item")
 _STACK = 16 << 20  # shader compilers recurse deeply, and Windows would give an eighth of this
+_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 _inherited: list[Callable[[int], Any]] = []  # in a forked process, the work
 
 
@@ -35,7 +37,7 @@ def should_fork(items: int, workers: int) -> bool:
 def _start_child(work: Callable[[int], Any], parent: int) -> None:
     import ctypes
 
-    for number in (signal.SIGINT, signal.SIGTERM):  # the parent says when to stop, and takes in what was finished
+    for number in _STOP_SIGNALS:  # the parent says when to stop, and takes in what was finished
         signal.signal(number, signal.SIG_IGN)
     libc = ctypes.CDLL(None)
     libc.prctl(1, 9)  # PR_SET_PDEATHSIG, SIGKILL: never outlive it
@@ -45,6 +47,19 @@ def _start_child(work: Callable[[int], Any], parent: int) -> None:
     if os.getppid() != parent:
         os._exit(1)
     _inherited.append(work)
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """While workers start. A signal then would kill a new process, or leave the pool half built."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _run_inherited(number: int) -> Any:
@@ -74,7 +89,8 @@ class Pool(Generic[_T]):
     def submit(self, number: int) -> Future[_T]:
         usual = threading.stack_size(_STACK)  # a thread may start now
         try:
-            return self._executor.submit(self._run, number)
+            with _signals_held():
+                return self._executor.submit(self._run, number)
         finally:
             threading.stack_size(usual)
 

@@ -1,21 +1,21 @@
 """For what reads a baked tree: holds it still, and refuses one whose bake failed, was cut short, or is out of date."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection
 from contextlib import ExitStack
 from functools import cached_property
 
+from gpubake.bakers import BAKERS, added_names
 from gpubake.errors import BakeError
 from gpubake.pipeline.disk import list_tree, pack_of, subfolders
-from gpubake.pipeline.freshness import confirm_reads
-from gpubake.pipeline.journal import Journal, Record
+from gpubake.pipeline.handover.inputs import SETUP
+from gpubake.pipeline.journal import Journal
 from gpubake.pipeline.lock import TreeLock
+from gpubake.pipeline.outdated import Comparison
 from gpubake.pipeline.plan import Plan, make_plan
-from gpubake.pipeline.recipe import difference
 from gpubake.pipeline.request import Request
-from gpubake.pipeline.resources import Resources
 from gpubake.pipeline.roster import make_roster
-from gpubake.pipeline.tree import read_json
+from gpubake.pipeline.state import read_json
 from gpubake.project.model import Project
 from gpubake.project.sources import REPORT, STATE_FOLDER, Mounts
 from gpubake.project.stamps import Stat
@@ -29,12 +29,10 @@ def hold_tree(project: Project, closing: ExitStack) -> None:
         closing.callback(TreeLock(state / "lock", lambda: None).release)
 
 
-def require_success(project: Project) -> bool:
-    """Returns whether the last bake was gpubake's."""
+def require_success(project: Project) -> None:
     report = read_json(project.output / REPORT)
     if report.get("status", "interrupted" if (project.output / STATE_FOLDER).is_dir() else "success") != "success":
         raise BakeError(f"the last bake of {project.output} failed or was cut short; bake it again first")
-    return "gpubake" in report
 
 
 def list_packs(project: Project) -> dict[str, Stat]:
@@ -46,44 +44,62 @@ def list_packs(project: Project) -> dict[str, Stat]:
         raise BakeError(f"{error.filename}: {error.strerror}") from None
 
 
-class Finished:
-    """A tree as its journal has it."""
+def _packs_without_sources(project: Project) -> set[str]:
+    """Those of which no input is on this machine."""
+    inputs = {pack.name: list[os.PathLike[str]]() for pack in project.packs}
+    for pack in project.packs:
+        inputs[pack.name] += (*pack.folders, *pack.archives)
+    return {name for name, paths in inputs.items() if paths and not any(map(os.path.lexists, paths))}
 
-    def __init__(self, project: Project, closing: ExitStack) -> None:
-        self.project, self.root, self._closing = project, project.output, closing
-        packs, records = {pack.name for pack in project.packs}, Journal(self.root / STATE_FOLDER / "journal").records
-        self.records = {path: record for path, record in records.items() if pack_of(path) in packs}
-        self._made: dict[tuple[str, str], list[Record]] = {}  # by pack and native baker
-        for path, record in self.records.items():
-            if record.recipe:
-                self._made.setdefault((pack_of(path), record.baker), []).append(record)
+
+class Finished:
+    """A tree as its journal has it. Raises `BakeError` if it has none.
+
+    For a package, `required` names the packs that must be complete, but for the `excused` bakers. A machine that only
+    packs need not have the sources.
+    """
+
+    def __init__(
+        self, project: Project, closing: ExitStack, required: Collection[str] = (), excused: Collection[str] = ()
+    ) -> None:
+        self.project = project
+        self.root = project.output
+        self._closing = closing
+        self._required = required
+        self._excused = excused
+        self._absent = _packs_without_sources(project) if required else set()
+        try:
+            self._journal = Journal(self.root / STATE_FOLDER / "journal").records
+        except OSError as error:
+            raise BakeError(f"{error.filename}: {error.strerror}") from None
+        packs = {pack.name for pack in project.packs}
+        self.records = {path: record for path, record in self._journal.items() if pack_of(path) in packs}
+        if not self.records:
+            raise BakeError(f"{self.root} has no record of a bake by gpubake; bake the project first")
 
     @cached_property
     def found(self) -> dict[str, Stat]:
         return list_packs(self.project)
 
+    def _left_out(self) -> set[str]:
+        """The bakers that the plan is to be without, as the bake was."""
+        listed = {name for pack in self.project.packs for name in pack.bakers}
+        native = {record.baker for record in self.records.values() if record.recipe}
+        engines = (record for key, record in self._journal.items() if key.startswith(SETUP))
+        handed = {name for record in engines for name in record.baker.split()}
+        wanted = native.union(listed.difference(handed, self._excused) if self._required else ())
+        added = added_names() if wanted - self.project.profile.baker_orders.keys() else []
+        return listed - wanted.intersection([*BAKERS, *added])
+
     @cached_property
     def plan(self) -> Plan:
-        """Of the native bakers that have outputs here. Raises `ConfigError` without their sources."""
-        others = {name for pack in self.project.packs for name in pack.bakers} - {baker for _, baker in self._made}
-        return make_plan(self.project, make_roster(self.project, Request(skip=others)), Mounts(self._closing))
+        """Of the native bakers that have outputs here, or should have. Raises `ConfigError` if an input is missing."""
+        roster = make_roster(self.project, Request(skip=self._left_out()))
+        duties = [duty._replace(native=[]) if duty.pack.name in self._absent else duty for duty in roster.duties]
+        return make_plan(self.project, roster._replace(duties=duties), Mounts(self._closing))
 
-    def _changes(self, with_settings: bool) -> Iterator[str]:
-        steps, views = self.plan.steps, Resources(self.plan).views
-        for step in steps:
-            sources = {job.source for job in step.jobs}
-            # Two sections may have one name, and so share a folder.
-            others = {job.source for other in steps if other.pack == step.pack for job in other.jobs} - sources
-            records = [record for record in self._made.get((step.pack, step.name), ()) if record.source not in others]
-            for recipe in {record.recipe for record in records if record.source} if with_settings else ():
-                if recipe != step.recipe.text():
-                    yield f"{difference(recipe, step.recipe.text())}, or it was baked with other options"
-            for record in records:
-                if isinstance(verdict := confirm_reads(record.reads, step.files, views, beyond_pack=False), str):
-                    yield f"in the pack {step.pack}, {verdict}"
-            for source in sorted(sources - {record.source for record in records}) if records else ():
-                yield f"in the pack {step.pack}, {source} is new"
-
-    def require_current(self, with_settings: bool) -> None:
-        if change := next(self._changes(with_settings), None):
+    def require_current(self) -> None:
+        """Raise `BakeError` if a bake would change any output."""
+        comparison = Comparison(self.project, self.plan, self._journal, self._absent, self._required, self._excused)
+        if change := next(comparison.changes(), None):
             raise BakeError(f"{self.root} is out of date: {change}; bake it again first")

@@ -1,13 +1,13 @@
 """Decides who does each baker of each pack: gpubake, the engine's baker, or nobody."""
 
 import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
 from gpubake.bakers import BAKERS, added_names, load_added
 from gpubake.bakers.base import Baker
-from gpubake.errors import ConfigError
+from gpubake.errors import ConfigError, UsageError
 from gpubake.metadata.natives import has_sources
 from gpubake.pipeline.request import Request
 from gpubake.project.model import Pack, Project
@@ -30,7 +30,7 @@ class Roster(NamedTuple):
     duties: list[Duty]
     classes: dict[str, type[Baker]]  # of the native bakers
     orders: dict[str, int]  # of all; a game's own C++ bakers count as last
-    unbaked: list[str]  # a message for each baker that is wanted, but has nobody to run it
+    orphans: dict[str, str]  # the bakers that are wanted but have nobody to run them, each with the reason
 
 
 def suppliers(name: str, profile: Profile) -> set[str]:
@@ -54,7 +54,7 @@ def _wanted(project: Project, request: Request) -> dict[str, Pack]:
     known = {**project.profile.baker_orders, **listed}
     for name in (*request.only, *request.skip, *request.hand_over):
         if name not in known:
-            raise ConfigError(f"the command line: {_unknown(name, known)}")
+            raise UsageError(f"the command line: {_unknown(name, known)}")
     return {name: pack for name, pack in listed.items() if name not in request.skip}
 
 
@@ -71,6 +71,8 @@ def _why_foreign(name: str, baker: type[Baker] | None, project: Project, request
         return f"gpubake has no {name} baker"
     if mismatch := project.profile.mismatch(baker.engine_versions):
         return f"gpubake's {name} baker does not suit this engine ({mismatch})"
+    if project.profile.is_too_old and baker.follows_profile and name in BAKERS:
+        return f"gpubake's {name} baker does not suit this engine (it is older than 2026.08)"
     if not request.engine_baker or name not in project.profile.baker_orders:
         return None
     if name == "Metadata" and not has_sources(project.settings.folders.engine):  # the engine's baker has them built in
@@ -80,13 +82,6 @@ def _why_foreign(name: str, baker: type[Baker] | None, project: Project, request
             for obstacle in baker(project.settings.copy(baker.defaults)).obstacles():
                 return _leave(name, obstacle)
     return None
-
-
-def describe_unbaked(project: Project, name: str, reason: str, packs: Iterable[str]) -> str:
-    return (
-        f"{project.path}: {reason}, so its files in {', '.join(packs)} are not baked; "
-        f"give the engine's baker with --engine-baker EXE, or leave them out with --skip {name}"
-    )
 
 
 def make_roster(project: Project, request: Request) -> Roster:
@@ -135,9 +130,5 @@ def make_roster(project: Project, request: Request) -> Roster:
         names = sorted((name for name in orders if name in pack.bakers), key=orders.__getitem__)
         native, theirs = ([name for name in names if name in group] for group in (classes, handed))
         duties.append(Duty(pack, native, theirs, [name for name in names if name not in native + theirs]))
-    unbaked = [
-        describe_unbaked(project, name, reason, (pack.name for pack in project.packs if name in pack.bakers))
-        for name, reason in foreign.items()
-        if name in chosen and name not in handed
-    ]
-    return Roster(duties, classes, orders, unbaked)
+    orphans = {name: reason for name, reason in foreign.items() if name in chosen and name not in handed}
+    return Roster(duties, classes, orders, orphans)

@@ -1,7 +1,6 @@
 """One worker's share of the jobs: bakes them and puts their outputs in place."""
 
-import errno
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 from gpubake.bakers.base import Baked, Failed, Job
 from gpubake.bakers.reader import Reader
@@ -10,7 +9,7 @@ from gpubake.pipeline.activity import Activity
 from gpubake.pipeline.freshness import Earlier, newest_of
 from gpubake.pipeline.journal import Record
 from gpubake.pipeline.plan import Step
-from gpubake.pipeline.tree import Tree, describe
+from gpubake.pipeline.tree import Tree, describe, is_disk_full
 from gpubake.project.stamps import Stat
 
 
@@ -31,6 +30,22 @@ class Outcome:
         return {path: Record._make(maker + made) for path, made in self.made.items()}
 
 
+def _results(step: Step, readers: dict[Job, Reader], device: Device) -> Iterator[Baked | Failed]:
+    """The caller takes each finished job out of `readers`. If a batch is too much, its jobs are tried alone."""
+    try:
+        yield from step.baker.bake_batch(list(readers.items()), device)
+        return
+    except (MemoryError, RecursionError):
+        pass  # and so lets go of all that the batch held
+    for job in list(readers):
+        try:
+            yield from step.baker.bake_batch([(job, readers[job])], device)
+        except MemoryError:
+            yield Failed(job, "there is not enough memory to bake it; close other programs, or try fewer --jobs")
+        except RecursionError:
+            yield Failed(job, "is nested too deeply")
+
+
 def run_share(
     step: Step, jobs: Collection[Job], tree: Tree, device: Device, earlier: Earlier, stopped: Callable[[], object]
 ) -> Outcome:
@@ -44,7 +59,7 @@ def run_share(
         outcome.made[path] = job.source, job.argument, reads, digest, stamp, entry
         outcome.found[path] = tree.found[path]
 
-    for result in () if stopped() else step.baker.bake_batch(list(readers.items()), device):
+    for result in () if stopped() else _results(step, readers, device):
         job = result.job
         if isinstance(result, Failed):
             done.failures += result.messages or [f"{step.files.place(job.source)}: {result.cause}"]
@@ -54,7 +69,7 @@ def run_share(
                 store(job, result.content, result.entry)
                 results.append(Baked(job, b"", *result[2:]))
             except OSError as error:
-                if error.errno in (errno.ENOSPC, errno.EDQUOT):  # no other job would fare better
+                if is_disk_full(error):
                     outcome.disk_full = error
                     break
                 done.failures.append(f"{step.files.place(job.source)}: {describe(error)}")

@@ -1,23 +1,21 @@
 """The output folder: what its pack folders hold, and every change to them."""
 
 import errno
-import json
-import logging
 import os
-import threading
-from collections.abc import Callable, Collection
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
 
+from gpubake.displacing import set_aside
 from gpubake.errors import ConfigError
 from gpubake.pipeline.disk import NOT_A_FILE, is_folder, list_tree, own_folder, parents, remove_all, subfolders
-from gpubake.pipeline.journal import Journal
+from gpubake.pipeline.journal import Journal, Record
 from gpubake.pipeline.lock import TreeLock
-from gpubake.project.sources import REPORT, STATE_FOLDER
-from gpubake.project.stamps import ABSENT, BINARY, Stat, digest_of, read_file, stat_of
-from gpubake.replacing import replace_file
+from gpubake.pipeline.state import TreeState
+from gpubake.project.sources import STATE_FOLDER
+from gpubake.project.stamps import ABSENT, BINARY, Stat, digest_of, read_file, stat_of, status_of_path
+from gpubake.replacing import patiently, replace_file
 
 ENGINE_CACHE = ".baker-cache"
 """The engine's notes on its particle outputs. Like a pack, a folder of outputs."""
@@ -25,34 +23,35 @@ ENGINE_CACHE = ".baker-cache"
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | BINARY
 
 
+def is_disk_full(error: OSError) -> bool:
+    """Then no other file would fare better."""
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 def describe(error: OSError) -> str:
     return f"{error.filename} cannot be written: {error.strerror}"
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    """A file that holds a JSON object. Empty if there is none that can be read."""
-    with suppress(OSError, ValueError):
-        report = json.loads(path.read_text("utf-8", "surrogateescape"))
-        if isinstance(report, dict):
-            return report
-    return {}
-
-
 class Tree:
-    """Holds the tree's lock until `closing` closes. Threads may share one. A file appears whole or not at all."""
+    """Holds the tree's lock until `closing` closes. Threads may share one.
+
+    A file appears whole or not at all. None is replaced or removed unless a baker is known to have written its bytes.
+    """
 
     def __init__(self, root: Path, closing: ExitStack, check_cancel: Callable[[], None]) -> None:
         self.root, self.state, self._prefix = root, root / STATE_FOLDER, f"{root}/"
         self._drafts = f"{self.state}/drafts"
+        self._draft_numbers = count()
         try:
             root.mkdir(parents=True, exist_ok=True)
-            own_folder(str(self.state))
+            own_folder(root, STATE_FOLDER)
             self.lock = TreeLock(self.state / "lock", check_cancel)
             closing.callback(self.lock.release)
-            own_folder(self._drafts)
+            own_folder(root, f"{STATE_FOLDER}/drafts")
             for draft in os.listdir(self._drafts):
-                remove_all(f"{self._drafts}/{draft}")
-            self.owned, self._projects = self._read_deed()
+                with suppress(OSError):  # another program has it open
+                    remove_all(f"{self._drafts}/{draft}")
+            self.memory = TreeState(root)
             self.journal = Journal(self.state / "journal")
         except OSError as error:
             raise ConfigError(f"the output folder {root} cannot be used: {error.filename}: {error.strerror}") from None
@@ -60,49 +59,70 @@ class Tree:
         self.folders: set[str] = set()
         self.claimed: set[str] = set()  # the packs of this project, now and before
         self.removed: list[str] = []
+        self.failures: list[str] = []  # from `attempt`
+        self.trusts_stamps = True
 
-    def _read_deed(self) -> tuple[bool, dict[str, str]]:
-        """Whether all in the pack folders is gpubake's to remove, and the project that baked each pack here.
+    @contextmanager
+    def attempt(self, action: str = "written") -> Iterator[None]:
+        """For a change to one file, whose failure must not keep the other files from being written."""
+        try:
+            yield
+        except OSError as error:
+            if is_disk_full(error):
+                raise
+            self.failures.append(f"{error.filename} cannot be {action}: {error.strerror}")
 
-        Our report holds the same, in case the state is deleted. Without that, it would pass for the engine's.
-        """
-        deed = read_json(self.state / "tree.json")
-        if deed.get("ownsPackFolders"):
-            return True, deed.get("packs", {})
-        report = read_json(self.root / REPORT)
-        engines = "gpubake" not in report and ("schemaVersion" in report if deed else (self.root / REPORT).is_file())
-        deed = deed or report.get("gpubake", {})
-        owned = deed.get("ownsPackFolders") or engines or os.listdir(self.root) == [STATE_FOLDER]
-        return bool(owned), deed.get("packs", {})
-
-    def deed(self) -> dict[str, Any]:
-        return {"ownsPackFolders": self.owned, "packs": dict(sorted(self._projects.items()))}
-
-    def _save_deed(self) -> None:
-        self.settle(self.state / "tree.json", json.dumps(self.deed()).encode())
+    def save_state(self) -> None:
+        with self.attempt():
+            self.settle(self.memory.path, self.memory.encode())
 
     def claim(self, project: str, packs: Collection[str]) -> None:
         """List the folders of the project's packs, and of those that it had before."""
-        self._projects |= dict.fromkeys(packs, project)
-        self._save_deed()
-        self.claimed = {ENGINE_CACHE, *(pack for pack, owner in self._projects.items() if owner == project)}
+        projects = self.memory.projects
+        projects |= dict.fromkeys(packs, project)
+        self.claimed = {ENGINE_CACHE, *(pack for pack, owner in projects.items() if owner == project)}
         names = {name.lower() for name in self.claimed}
         self.found, self.folders = list_tree(self._prefix, [n for n in subfolders(self._prefix) if n.lower() in names])
+        self._doubt_unflushed()
+        self.save_state()
+
+    def _doubt_unflushed(self) -> None:
+        """A power cut can leave a file's size and dates, and lose its content.
+
+        Flushing each output would slow every bake. So after a restart the last ones lose their stamps, and are read.
+        """
+        since = self.memory.take_unflushed_since()
+        if since is not None:
+            doubtful = {
+                path: record._replace(stamp=0)
+                for path, record in self.journal.records.items()
+                if record.stamp and (path not in self.found or self.found[path][1] >= since)
+            }
+            self.journal.commit(doubtful)
 
     def disown(self, kept: Collection[str]) -> None:
         """Forget the project's other packs, once they are swept."""
-        self._projects = {p: project for p, project in self._projects.items() if p in kept or p not in self.claimed}
-        self._save_deed()
+        projects = self.memory.projects
+        self.memory.projects = {pack: projects[pack] for pack in projects if pack in kept or pack not in self.claimed}
+        self.save_state()
 
     def settle(self, path: Path, content: bytes) -> None:
         """`replace`, unless the file is that already."""
         if not path.is_file() or path.read_bytes() != content:
             self.replace(str(path), content)
 
+    def _create_draft(self) -> tuple[str, int]:
+        """Its path and descriptor. The name is new, as Windows keeps an old draft while another program has it open."""
+        while True:
+            draft = f"{self._drafts}/{os.getpid()}-{next(self._draft_numbers)}"
+            with suppress(FileExistsError):
+                return draft, os.open(draft, _CREATE, 0o666)
+
     def replace(self, path: str, content: bytes) -> None:
-        draft = f"{self._drafts}/{threading.get_native_id()}"
+        """Put a file in place, whatever was there. `put` is the way for an output."""
+        draft = ""
         try:
-            handle = os.open(draft, _CREATE, 0o666)
+            draft, handle = self._create_draft()
             try:
                 written = os.write(handle, content)
                 while written < len(content):
@@ -130,33 +150,48 @@ class Tree:
         stat, record = self.found.get(path, NOT_A_FILE), self.journal.records.get(path)
         if stat is NOT_A_FILE:
             return False
-        if record and record.stamp == stat[2]:
+        if record and record.stamp == stat[2] and self.trusts_stamps:
             return record.digest == digest
         try:
             return digest_of(read_file(self._prefix + path)[0]) == digest
         except OSError:
             return False
 
+    def is_ours(self, path: str, record: Record | None) -> bool:
+        """Whether a file has the bytes that a record says were baked, or only the zeros that a power cut leaves.
+
+        Someone's work may hang on the answer, so the file is read whatever its stamp.
+        """
+        if record is None or self.found[path] is NOT_A_FILE:
+            return False
+        try:
+            content = read_file(self._prefix + path)[0]
+        except OSError:
+            return False
+        return digest_of(content) == record.digest or not content.strip(b"\0")
+
+    def is_the_engines(self, path: str) -> bool:
+        """Whether a file with an output's name was last written while the engine's baker was at work here."""
+        return self.found[path] is not NOT_A_FILE and self.memory.was_engine_baking(self.found[path][1])
+
     def put(self, path: str, content: bytes, newest: int) -> tuple[str, int, bool]:
         """Write an output, unless it is that already. Returns its digest, its stamp, and whether it was written."""
         digest = digest_of(content)
         changed = self.found.get(path, ABSENT)[0] != len(content) or not self.holds(path, digest)
         if changed:
-            if not self.owned and path in self.found and path not in self.journal.records:
-                self._displace(path)
+            record = self.journal.records.get(path)
+            if path in self.found and not self.is_ours(path, record) and not self.is_the_engines(path):
+                self.displace(path)
             self.make_folder(path.rpartition("/")[0])
             self.replace(self._prefix + path, content)
             self.restat(path)
         return digest, self.keep_newer(path, newest), changed
 
-    def _displace(self, path: str) -> None:
-        """Outside a bake tree, a file that has an output's name may be somebody's only copy."""
-        places = (f".displaced/{number}/{path}" for number in count(1))
-        place = next(place for place in places if not os.path.lexists(self._prefix + place))
-        self.make_folder(place.rpartition("/")[0])
-        os.rename(self._prefix + path, self._prefix + place)
-        message = "warning: %s was not gpubake's, and has made way for an output; it is now %s"
-        logging.getLogger("gpubake").warning(message, self._prefix + path, self._prefix + place)
+    def displace(self, path: str) -> None:
+        """Set a file aside, and say so."""
+        with suppress(FileNotFoundError):
+            patiently(lambda: set_aside(self.root / path, self.root, path), self._prefix + path)
+        del self.found[path]
 
     def keep_newer(self, path: str, newest: int) -> int:
         """See that an output is no older than its newest source, since the engine goes by dates. Returns its stamp."""
@@ -174,11 +209,11 @@ class Tree:
         self.folders |= parents(found)
 
     def restat(self, path: str) -> None:
-        self.found[path] = stat_of(os.lstat(self._prefix + path))
+        self.found[path] = stat_of(status_of_path(self._prefix + path, follow_symlinks=False))
 
     def remove(self, path: str) -> None:
         with suppress(FileNotFoundError):
-            os.remove(self._prefix + path)
+            patiently(lambda: os.remove(self._prefix + path), self._prefix + path)
         del self.found[path]
         self.removed.append(path)
 
@@ -188,11 +223,20 @@ class Tree:
             self.folders.discard(folder)
 
     def rename(self, old: str, new: str) -> None:
-        """A file, or a folder with all that it holds."""
+        """A file, or a folder with all that it holds. Their records go along."""
+
+        def renamed(path: str) -> str:
+            return new + path[len(old) :] if f"{path}/".startswith(f"{old}/") else path
+
         self.make_folder(new.rpartition("/")[0])
         os.rename(self._prefix + old, self._prefix + new)
-        if old in self.found:
-            self.found[new] = self.found.pop(old)
-            return
-        self.folders = {new + f[len(old) :] if f"{f}/".startswith(f"{old}/") else f for f in self.folders}
-        self.found = {new + p[len(old) :] if p.startswith(f"{old}/") else p: stat for p, stat in self.found.items()}
+        moved = [old] if old in self.found else [path for path in self.found if renamed(path) != path]
+        if old in self.folders:
+            self.folders = set(map(renamed, self.folders))
+        changes: dict[str, Record | None] = {}
+        for path in moved:
+            self.found[renamed(path)] = self.found.pop(path)
+            if path in self.journal.records:
+                changes[path] = None
+                changes[renamed(path)] = self.journal.records[path]
+        self.journal.commit(changes)

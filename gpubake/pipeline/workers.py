@@ -19,7 +19,7 @@ from gpubake.pipeline.freshness import Earlier
 from gpubake.pipeline.pool import KILLED, Pool, are_many, should_fork
 from gpubake.pipeline.request import Request
 from gpubake.pipeline.share import Outcome, run_share
-from gpubake.pipeline.sweep import discard
+from gpubake.pipeline.sweep import keep_as_last_good
 from gpubake.pipeline.tree import Tree
 from gpubake.project.stamps import ABSENT
 
@@ -50,7 +50,6 @@ class Workers:
         self._tree, self._request, self._account, self._workers = tree, request, account, account.threads
         self._done = self._total = 0
         self._clock = 0.0
-        self._refused: list[str] = []
         self._finished: defaultdict[tuple[str, str], set[Job]] = defaultdict(set)  # by pack and baker
 
     def run(self, tasks: Sequence[Task], earlier: Earlier) -> None:
@@ -66,8 +65,6 @@ class Workers:
         name = self._request.device if kernel_bytes else "cpu"
         cpu_seconds = kernel_bytes / _KERNEL_BYTES_A_SECOND / self._workers
         run_on_device(name, "bakers", partial(self._run_unfinished, tasks, earlier), cpu_seconds)
-        discard(self._tree, self._refused)  # a clean bake would not have their old outputs
-        self._refused.clear()
 
     def _unfinished(self, task: Task) -> Task:
         finished = self._finished[task.step.pack, task.step.name]
@@ -128,7 +125,7 @@ class Workers:
     def _take(self, share: Task, outcome: Outcome) -> None:
         self._tree.journal.commit(outcome.records(share.step))
         self._tree.note(outcome.found)
-        self._refused += outcome.refused
+        keep_as_last_good(self._tree, outcome.refused)
         self._finished[share.step.pack, share.step.name].update(outcome.finished)
         self._done += len(outcome.finished)
         before, self._clock = self._clock, time.perf_counter()

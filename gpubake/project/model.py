@@ -6,19 +6,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubake.errors import BakeError, ConfigError
+from gpubake.errors import BakeError, ConfigError, UsageError
 from gpubake.formats.ini import Entry, Section, parse_number, parse_strict_ini
-from gpubake.formats.spelling import Spellings, unseen_fault
 from gpubake.project.profile import Profile, choose_profile
-from gpubake.project.settings import DEFAULT, ConfigFile, Folders, Layer, Settings, relative_to
+from gpubake.project.proofreading import SIDE_FLAGS, proofread
+from gpubake.project.settings import DEFAULT, ConfigFile, Folders, Layer, Settings, outside_values_by_name, relative_to
+from gpubake.project.stamps import digest_of
 
 PathLike = str | os.PathLike[str]
 
-_SIDES = {"ServerOnly": "server", "ClientOnly": "client", "MapperOnly": "mapper"}
+MAX_SUB_CONFIGS = 1000
+
 _NOT_A_FOLDER_NAME = re.compile(r"[/\\:]|^\.|\.(report\.json|build-hash)$", re.IGNORECASE)
-_PACK_LISTS = "Bakers", "InputDirs", "InputFiles", "IncludePatterns", "ExcludePatterns"
-_KEYS = {"ResourcePack": Spellings(["Name", *_PACK_LISTS, *_SIDES]), "SubConfig": Spellings(["Name", "Parent"])}
-_HEADERS = Spellings(_KEYS)
 
 
 class Pack(NamedTuple):
@@ -44,28 +43,20 @@ class Project(NamedTuple):
     sub_configs: list[str]  # those applied
     overrides: list[tuple[str, str]]
 
+    def fingerprint(self) -> dict[str, str]:
+        """Digests of the config's text, and of each `$ENV{}` and `$FILE{}` in it that is found."""
+        text = self.config.decode("utf-8", "surrogateescape")
+        parts = {
+            "the config": self.config.replace(b"\r", b""),
+            "the choice of sub-configs": ascii(self.sub_configs).encode(),
+        }
+        for directive, value in outside_values_by_name(text, self.path.parent).items():
+            parts[directive] = ascii(value).encode()
+        return {name: digest_of(part) for name, part in parts.items()}
+
 
 def _text(section: Section, key: str) -> str:
     return section.entries[key].value if key in section.entries else ""
-
-
-def _check_spelling(config: Path, sections: Iterable[Section], settings: Settings) -> None:
-    """Of every sub-config too, chosen or not: the Config baker writes them all."""
-    firsts: dict[str, tuple[str, int]] = {}  # a game's own settings are known only from where they are first set
-    for header, line, entries, _ in sections:
-        if fault := _HEADERS.fault(header, "[{}]"):
-            raise ConfigError(f"{config}:{line}: {fault}")
-        for key, entry in entries.items():
-            place = f"{config}:{entry.line}"
-            if header in _KEYS and (fault := _KEYS[header].fault(key)):
-                raise ConfigError(f"{place}: {fault}")
-            if header in _KEYS and key in (*_PACK_LISTS, "Parent") and (fault := unseen_fault(entry.value)):
-                raise ConfigError(f"{place}: {key} {fault}")
-            if header in ("", "SubConfig"):
-                settings.check_spelling(key, entry.value, place)
-                first, first_line = firsts.setdefault(key.lower(), (key, entry.line))
-                if first != key and "." in key:
-                    raise ConfigError(f"{place}: letter case counts, and {key} is {first} in line {first_line}")
 
 
 def _read_pack(config: Path, section: Section) -> Pack:
@@ -75,7 +66,7 @@ def _read_pack(config: Path, section: Section) -> Pack:
     if _NOT_A_FOLDER_NAME.search(name):
         raise ConfigError(f"{place}: the pack name {name!r} must be a plain folder name, with no dot first")
     try:
-        flags = [flag for flag in _SIDES if parse_number(_text(section, flag))]
+        flags = [flag for flag in SIDE_FLAGS if parse_number(_text(section, flag))]
     except ValueError as error:
         raise ConfigError(f"{place}: pack {name} has the side flag {error.args[0]!r}; write True or False") from None
     if len(flags) > 1:
@@ -90,7 +81,11 @@ def _read_pack(config: Path, section: Section) -> Pack:
         _text(section, "ExcludePatterns").split(),
         line=section.line,
     )
-    return pack._replace(sides=(_SIDES[flags[0]],)) if flags else pack
+    return pack._replace(sides=(SIDE_FLAGS[flags[0]],)) if flags else pack
+
+
+def _last_of_each(words: list[str]) -> list[str]:
+    return list(dict.fromkeys(reversed(words)))[::-1]
 
 
 def _read_sub_configs(config: Path, sections: Iterable[Section]) -> dict[str, dict[str, Entry]]:
@@ -99,8 +94,10 @@ def _read_sub_configs(config: Path, sections: Iterable[Section]) -> dict[str, di
     for section in sections:
         if not (name := _text(section, "Name")):
             raise ConfigError(f"{config}:{section.line}: this [SubConfig] has no Name")
+        if len(sub_configs) == MAX_SUB_CONFIGS:
+            raise ConfigError(f"{config}:{section.line}: is past the limit of {MAX_SUB_CONFIGS:,} sub-configs")
         entries: dict[str, Entry] = {}
-        for parent in _text(section, "Parent").split():
+        for parent in _last_of_each(_text(section, "Parent").split()):
             if parent not in sub_configs:
                 raise ConfigError(f"{config}:{section.line}: the Parent {parent} of {name} is not defined above it")
             entries |= sub_configs[parent]
@@ -115,14 +112,14 @@ def _read_config(config: Path, settings: Settings, chosen: Sequence[str]) -> tup
         sections = parse_strict_ini(data)
     except (BakeError, OSError) as error:
         raise ConfigError(f"{config}: {getattr(error, 'strerror', error)}") from None
-    _check_spelling(config, sections, settings)
+    proofread(config, sections, settings)
     packs = [_read_pack(config, section) for section in sections if section.name == "ResourcePack"]
     if not packs:
         raise ConfigError(f"{config}: has no [ResourcePack] section, so there is nothing to bake")
     sub_configs = _read_sub_configs(config, (section for section in sections if section.name == "SubConfig"))
     for name in chosen:
         if name not in sub_configs:
-            raise ConfigError(f"{config}: has no sub-config {name!r}; it has {', '.join(sub_configs) or 'none'}")
+            raise UsageError(f"{config}: has no sub-config {name!r}; it has {', '.join(sub_configs) or 'none'}")
     settings.config = ConfigFile(config, sections[0].entries, sub_configs, [(pack.name, pack.sides) for pack in packs])
     for entries in (sections[0].entries, *(sub_configs[name] for name in chosen)):
         for key, entry in entries.items():
@@ -144,12 +141,13 @@ def _drop_ignored(packs: list[Pack], settings: Settings) -> list[Pack]:
     ]
 
 
-def _find_config(path: Path) -> Path | None:
+def find_config(path: Path) -> Path | None:
+    """The `.fomain` that a project's path means. None for a plain folder of images."""
     if not path.is_dir():
         return path
     configs = sorted(file for file in path.glob("[!.~]*") if file.suffix.lower() == ".fomain")
     if len(configs) > 1:
-        raise ConfigError(f"{path} holds {' and '.join(config.name for config in configs)}; name the one to bake")
+        raise UsageError(f"{path} holds {' and '.join(config.name for config in configs)}; name the one to bake")
     return configs[0] if configs else None
 
 
@@ -171,20 +169,23 @@ def load_project(
     path = Path(path)
     chosen = [name for name in sub_configs if name != "NONE"]
     given = list(overrides.items() if isinstance(overrides, Mapping) else overrides)
-    config = _find_config(path)
+    config = find_config(path)
     folder = config.parent if config else path
     profile = choose_profile(engine_profile, folder, Path(engine_dir) if engine_dir else None, engine_limits.items())
     settings = Settings.defaults(profile, folder)
     if config:
         data, packs = _read_config(config, settings, chosen)
     elif chosen:
-        raise ConfigError(f"{path} holds no .fomain, so it has no sub-config {chosen[0]!r}")
+        raise UsageError(f"{path} holds no .fomain, so it has no sub-config {chosen[0]!r}")
     else:
         name = Path(os.path.abspath(path)).name.lstrip(".") or "Art"
         data, packs = b"", [Pack(name, str(path), ["Image"], [path])]
         settings.apply("SpriteMesh.Enabled", Layer("True", DEFAULT, path))
     for name, value in given:
-        settings.apply(name, Layer(value, "the command line", Path()))
+        try:
+            settings.apply(name, Layer(value, "the command line", Path()))
+        except ConfigError as error:
+            raise UsageError(str(error)) from None
     tree = Path(output) if output else settings.path("Baking.BakeOutput", Path(output_root) if output_root else None)
     settings.folders = Folders(folder, Path(engine_dir or settings.folders.engine), tree)
     return Project(config or path, profile, settings, _drop_ignored(packs, settings), tree, data, chosen, given)

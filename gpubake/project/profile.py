@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubake.errors import ConfigError
+from gpubake.errors import ConfigError, UsageError
 
 _CONSTANT = re.compile(rb"constexpr \w+ (\w+_VERSION) *= *(\d+)")
 _OPTION = re.compile(r'\b(FO_\w+)\s+"?(\w+)')
@@ -20,6 +20,11 @@ _SAME_VERSIONS = {
     "MODEL_ANIMATION_RIG_DATA_SCHEMA_VERSION": 1,
     "MODEL_ANIMATION_JOINT_REMAP_SCHEMA_VERSION": 1,
     "MODEL_BOUNDS_VERSION": 2,
+}
+_VERSIONED_IN = {  # where the first header is there, all are
+    "Common.h": [*_SAME_VERSIONS, "METADATA_FILE_VERSION", "MODEL_DESCRIPTION_SCHEMA_VERSION", _MAPS],
+    "MetadataRegistration.h": ["METADATA_FILE_VERSION"],
+    "MapLoader.h": [_MAPS],
 }
 
 
@@ -63,9 +68,17 @@ class Profile(NamedTuple):
     def mismatch(self, constants: Iterable[str]) -> str | None:
         """How the project's engine differs from this profile in one of these versions, if it does."""
         for name in constants:
-            if self.declared.get(name, self.versions[name]) != self.versions[name]:
-                return f"the engine's {name} is {self.declared[name]}, and gpubake writes {self.versions[name]}"
+            declared, written = self.declared.get(name, self.versions[name]), self.versions[name]
+            if declared == 0 != written:
+                return f"the engine is from before {name}, and gpubake writes version {written}"
+            if declared != written:
+                return f"the engine's {name} is {declared}, and gpubake writes {written}"
         return None
+
+    @property
+    def is_too_old(self) -> bool:
+        """Whether the engine is from before any format had a version, so that no change in one can be told."""
+        return self.declared.get("SPRITE_RESOURCE_VERSION") == 0
 
 
 _ORDERS = {
@@ -113,9 +126,12 @@ PROFILES = {
 
 
 def _declared_versions(engine: Path) -> dict[str, int]:
-    headers = engine.glob("Source/Common/*.h")
+    """A format that is older than its version number has 0."""
+    headers = list(engine.glob("Source/Common/*.h"))
     found = {name.decode(): int(value) for header in headers for name, value in _CONSTANT.findall(header.read_bytes())}
-    return {_MAPS: 0} | found if (engine / "Source/Common/MapLoader.h").exists() else found
+    present = {header.name for header in headers}
+    absent = [name for header, names in _VERSIONED_IN.items() if header in present for name in names]
+    return dict.fromkeys(absent, 0) | found
 
 
 def _limit_value(name: str, text: str) -> str | int | None:
@@ -138,10 +154,10 @@ def _read_limits(build_script: Path, overrides: Iterable[tuple[str, str]]) -> Li
             limits[names[name]] = value
     for name, text in overrides:
         if name not in names:
-            raise ConfigError(f"unknown engine limit {name!r}; the limits are {', '.join(names)}")
+            raise UsageError(f"unknown engine limit {name!r}; the limits are {', '.join(names)}")
         if (value := _limit_value(name, text)) is None:
             wanted = "HEXAGONAL or SQUARE" if name == "FO_GEOMETRY" else "a whole number, ON or OFF"
-            raise ConfigError(f"the engine limit {name} is {text!r}; it must be {wanted}")
+            raise UsageError(f"the engine limit {name} is {text!r}; it must be {wanted}")
         limits[names[name]] = value
     return Limits(**limits)
 
@@ -154,9 +170,9 @@ def choose_profile(name: str | None, folder: Path, engine: Path | None, limits: 
     except OSError as error:
         raise ConfigError(f"{error.filename}: {error.strerror}") from None
     if engine and not declared:
-        raise ConfigError(f"{engine} is not the engine's folder: no header in its Source/Common declares a version")
+        raise UsageError(f"{engine} is not the engine's folder: no header in its Source/Common declares a version")
     nearest = max(PROFILES.values(), key=lambda profile: len(profile.versions.items() & declared.items()))
     name = name or os.environ.get("GPUBAKE_ENGINE_PROFILE") or nearest.name
     if name not in PROFILES:
-        raise ConfigError(f"unknown engine profile {name!r}; the profiles are {' and '.join(PROFILES)}")
+        raise UsageError(f"unknown engine profile {name!r}; the profiles are {' and '.join(PROFILES)}")
     return PROFILES[name]._replace(declared=declared, limits=chosen_limits)

@@ -50,6 +50,15 @@ _DEFAULTS = {
 DEFAULT = "the default"  # the place of a value that nobody wrote
 _FULL_NAMES = {name.partition(".")[2]: name for name in _DEFAULTS}
 _NAMES, _LOOSE_NAMES = Spellings(_DEFAULTS), Spellings([*_DEFAULTS, *_FULL_NAMES])
+_SHORT_NAMES = Spellings(_FULL_NAMES)
+_GROUPS = Spellings(name.partition(".")[0] for name in _DEFAULTS)
+_ENGINES_OTHERS = {  # of those groups, the settings that gpubake has no use for
+    f"Baking.{name}"
+    for name in (
+        "CacheResources", "ClientResourceEntries", "IgnoreMissingBakerWarning", "MapperResourceEntries",
+        "PlatformBinaries", "PrebakeOnStartup", "ServerResourceEntries",
+    )
+}  # fmt: skip
 
 
 class Layer(NamedTuple):
@@ -82,13 +91,19 @@ def _look_up(directive: re.Match[str], folder: Path) -> str | None:
         if directive[1] == "ENV":
             return os.environ[directive[2]]
         return (folder / directive[2]).read_text("utf-8-sig", "surrogateescape").strip()
-    except (KeyError, OSError):
+    except (KeyError, OSError, ValueError):
         return None
 
 
 def outside_values(text: str, folder: Path) -> list[str | None]:
     """What each `$ENV{}` and `$FILE{}` in a text stands for."""
     return [_look_up(directive, folder) for directive in _DIRECTIVE.finditer(text)]
+
+
+def outside_values_by_name(text: str, folder: Path) -> dict[str, str]:
+    """Those of `outside_values` that are found, by how they are written."""
+    values = {directive[0]: _look_up(directive, folder) for directive in _DIRECTIVE.finditer(text)}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def outside_files(text: str, folder: Path) -> list[Path]:
@@ -106,6 +121,20 @@ def resolved(text: str, folder: Path, place: str, name: str, warns: bool = True)
         return directive[0] if value is None else value
 
     return _DIRECTIVE.sub(resolve, text)
+
+
+def _typo_in(name: str) -> str:
+    """Empty, unless it is nearly the name of a setting that gpubake reads. A game may have any settings of its own."""
+    group, _, rest = name.partition(".")
+    if name in _DEFAULTS or name in _ENGINES_OTHERS:
+        return ""
+    if group in _GROUPS:
+        right = _SHORT_NAMES.nearest(rest) or rest
+    elif rest in _FULL_NAMES and _GROUPS.nearest(group):
+        right = rest
+    else:
+        return ""
+    return f"{name} is unknown; did you mean {_FULL_NAMES[right]}?" if right in _FULL_NAMES else ""
 
 
 class Settings:
@@ -133,8 +162,12 @@ class Settings:
     def full_name(self, name: str) -> str:
         return _FULL_NAMES.get(name, name) if self.profile.loose_settings else name
 
+    def is_known(self, name: str) -> bool:
+        """Whether it is one of the settings that gpubake reads."""
+        return self.full_name(name) in _DEFAULTS
+
     def check_spelling(self, name: str, value: str, place: str) -> None:
-        faults = [(_LOOSE_NAMES if self.profile.loose_settings else _NAMES).fault(name)]
+        faults = [(_LOOSE_NAMES if self.profile.loose_settings else _NAMES).fault(name), _typo_in(name)]
         faults += (_DIRECTIVES.fault(word, "${}") for word in _ANY_CASE_DIRECTIVE.findall(value))
         for fault in filter(None, faults):
             raise ConfigError(f"{place}: {fault}")
@@ -143,8 +176,10 @@ class Settings:
         """Set a value, or add it if it starts with `+`. `$ENV{}` and `$FILE{}` are resolved now."""
         self.check_spelling(name, layer.value, layer.place)
         name = self.full_name(name)
-        if name.lower().startswith("spritemesh.") and name not in _DEFAULTS:
-            _log.warning("warning: %s: %s is not a setting of the engine, and changes nothing", layer.place, name)
+        is_for_a_baker = name.startswith("Gpubake.") and name.endswith("Extensions")
+        is_unknown = name not in _DEFAULTS and name not in _ENGINES_OTHERS and not is_for_a_baker
+        if is_unknown and name.lower().startswith(("baking.", "gpubake.", "spritemesh.")):
+            _log.warning("warning: %s: %s is not a setting that gpubake knows, and it ignores it", layer.place, name)
         earlier = self._layers.get(name, []) if layer.value.startswith("+") else []
         value = resolved(layer.value.removeprefix("+").strip(), layer.folder, layer.place, name)
         self._layers[name] = [*earlier, layer._replace(value=value)]

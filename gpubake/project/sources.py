@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +13,14 @@ from typing import NamedTuple, Protocol
 from xxhash import xxh3_64_intdigest
 
 from gpubake.errors import BakeError, ConfigError
+from gpubake.formats.mishaps import check_not_lfs_pointer
 from gpubake.project.globs import path_filter
 from gpubake.project.model import Pack
-from gpubake.project.stamps import Stat, digest_of, listing, read_file, source_stat
+from gpubake.project.stamps import Entry, Stat, digest_of, listing, read_file, source_stat, status_of_open_file
 
 STATE_FOLDER = ".gpubake"
 REPORT = "Baking.report.json"
+MAX_MEMBER = (1 << 31) - 1  # bytes
 
 ESCAPES = re.compile(r"/[. ]*/" + (r"|[:\\]" if os.name == "nt" else ""))
 """Finds, in a path with a slash put at each end, what could lead out of its folder."""
@@ -30,6 +32,7 @@ class Mount(Protocol):
     path: Path
     stats: dict[str, Stat]  # of its files, by their path inside it
     links: list[str]  # where the links in it lead
+    broken_links: dict[str, str]  # by path, why it leads nowhere. They are in `stats` too, as files that cannot be read
 
     def read(self, name: str) -> tuple[bytes, int]:
         """The content, and the stamp that goes with it."""
@@ -53,6 +56,7 @@ class Folder:
         self.path, self._root = path, f"{path}/"
         self.stats: dict[str, Stat] = {}
         self.links: list[str] = []
+        self.broken_links: dict[str, str] = {}
         self._salt, self._listed = _salt(path), time.time_ns()
         pending: list[tuple[str, str, tuple[str, ...]]] = [(os.path.realpath(path), "", ())]
         while pending:
@@ -65,7 +69,7 @@ class Folder:
                         self.links += [real] if os.path.dirname(real) != folder else []
                         pending.append((real, f"{prefix}{name}/", (*above, folder)))
 
-    def _add_files(self, folder: str, prefix: str, entries: list[os.DirEntry[str]]) -> Iterator[str]:
+    def _add_files(self, folder: str, prefix: str, entries: list[Entry]) -> Iterator[str]:
         """Yields the subfolders."""
         stats, salt, now = self.stats, self._salt, self._listed
         for entry in entries:
@@ -78,9 +82,18 @@ class Folder:
                         self.links.append(os.path.realpath(f"{folder}/{name}"))
                 elif stat.S_ISDIR(entry.stat().st_mode):
                     yield name
-            except OSError:
-                if os.path.lexists(f"{folder}/{name}"):  # else it was an editor's temporary file
-                    stats[prefix + name] = (0, 0, 0)  # such as a broken link; it fails the job that reads it, if any
+            except OSError as error:
+                self._add_unreachable(f"{folder}/{name}", prefix + name, error)
+
+    def _add_unreachable(self, path: str, name: str, error: OSError) -> None:
+        """Raises `OSError` unless it is a broken link, since a source that cannot be reached is not a deleted one."""
+        try:
+            os.lstat(path)
+        except FileNotFoundError:  # it was an editor's temporary file
+            return
+        self.stats[name] = (0, 0, 0)
+        self.links.append(os.path.realpath(path))
+        self.broken_links[name] = str(error.strerror)
 
     def read(self, name: str) -> tuple[bytes, int]:
         data, status = read_file(self._root + name)
@@ -93,6 +106,7 @@ class Packed:
     def __init__(self, path: Path, open_files: ExitStack) -> None:
         self.path, self._open_files = path, open_files
         self.links: list[str] = []
+        self.broken_links: dict[str, str] = {}
         modified = self._open()
         self.stats = {name: (size, modified, self._stamp) for name, size in self._archive.sizes.items()}
 
@@ -100,7 +114,7 @@ class Packed:
         from gpubake.project.archives import open_archive
 
         file = self._open_files.enter_context(self.path.open("rb"))
-        _, modified, self._stamp = source_stat(os.fstat(file.fileno()), _salt(self.path), time.time_ns())
+        _, modified, self._stamp = source_stat(status_of_open_file(file.fileno()), _salt(self.path), time.time_ns())
         self._archive, self._process = open_archive(self.path, file), os.getpid()
         return modified
 
@@ -109,6 +123,8 @@ class Packed:
             self._open()
         if name not in self._archive.sizes:
             raise BakeError("has just been taken out of its archive")
+        if self._archive.sizes[name] > MAX_MEMBER:
+            raise BakeError(f"is past the limit of {MAX_MEMBER:,} bytes for a file in an archive")
         return self._archive.read(name), self._stamp
 
 
@@ -160,9 +176,11 @@ class PackFiles:
 
     def read(self, name: str) -> tuple[bytes, int]:
         try:
-            return self.mount_of(name).read(name)
+            data, stamp = self.mount_of(name).read(name)
         except OSError as error:
             raise BakeError(f"cannot be read: {error.strerror}") from None
+        check_not_lfs_pointer(data)
+        return data, stamp
 
     def digest(self, name: str) -> tuple[int, str]:
         """A file's stamp and digest, worked out once. One that cannot be read has neither."""
@@ -178,12 +196,14 @@ class PackFiles:
 class Mounts:
     """Lists each folder and archive once, however many packs share it."""
 
-    def __init__(self, open_files: ExitStack) -> None:
+    def __init__(self, open_files: ExitStack, was_folder: Callable[[str, str], bool] = lambda *_: False) -> None:
+        """`was_folder(pack, path)` says whether an earlier bake has read files below a path."""
         self.opened: dict[Path, Mount] = {}
         self._open = open_files
+        self._was_folder = was_folder
 
     def files_of(self, pack: Pack) -> PackFiles:
-        """Archives come after folders."""
+        """Archives come after folders. Raises `BakeError` if a link to a folder of the pack leads nowhere."""
         paths = (*pack.folders, *pack.archives)
         for path in paths:
             if path not in self.opened:
@@ -191,4 +211,15 @@ class Mounts:
                     self.opened[path] = Folder(path) if path in pack.folders else Packed(path, self._open)
                 except OSError as error:
                     raise ConfigError(f"{pack.place}: pack {pack.name}: {error.filename}: {error.strerror}") from None
+            self._check_links(pack, self.opened[path])
         return PackFiles([self.opened[path] for path in paths], pack.include, pack.exclude)
+
+    def _check_links(self, pack: Pack, mount: Mount) -> None:
+        """A broken link to a file fails only the job that reads it. One to a folder hides any number of sources."""
+        for name, cause in mount.broken_links.items():
+            is_passed_over = name.rpartition("/")[2].startswith("_") or not path_filter((), pack.exclude)(f"{name}/")
+            if not is_passed_over and (not extension(name) or self._was_folder(pack.name, name)):
+                raise BakeError(
+                    f"{mount.path.as_posix()}/{name}: is a link that leads nowhere ({cause}), so the pack {pack.name} "
+                    "is not baked; restore what it leads to, or delete it"
+                )

@@ -1,8 +1,9 @@
 """Telling whether a file has changed: by its stamp, which is cheap, and failing that by its content's digest."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from operator import attrgetter
 
 from xxhash import xxh3_128_hexdigest
@@ -15,44 +16,63 @@ BINARY = getattr(os, "O_BINARY", 0)
 
 digest_of: Callable[[bytes], str] = xxh3_128_hexdigest
 
-# A listing on Windows has no time of last change and no inode, which elsewhere betray a date that was put back.
-_identity = attrgetter("st_size", "st_mtime_ns", *(() if os.name == "nt" else ("st_ino", "st_ctime_ns")))
+# The inode and the time of last change betray a date that was put back.
+_identity = attrgetter("st_size", "st_mtime_ns", "st_ino", "st_ctime_ns")
 _SECOND = 10**9
 
+if sys.platform == "win32":
+    from gpubake.project import windows_status
 
-def stat_of(status: os.stat_result) -> Stat:
+    Status = windows_status.Status
+    Entry = windows_status.Entry
+    status_of_path = windows_status.stat
+    status_of_open_file = windows_status.fstat
+
+    @contextmanager
+    def listing(folder: str) -> Iterator[list[Entry]]:
+        """A folder's entries."""
+        yield windows_status.list_folder(folder)
+
+else:
+    Status = os.stat_result
+    Entry = os.DirEntry[str]
+    status_of_path = os.stat
+    status_of_open_file = os.fstat
+
+    @contextmanager
+    def listing(folder: str) -> Iterator[list[Entry]]:
+        """A folder's entries. Their `stat` starts from the open folder, which takes a third less time."""
+        opened = os.open(folder, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            try:
+                entries = list(os.scandir(opened))
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, folder) from None
+            yield entries
+        finally:
+            os.close(opened)
+
+
+def stat_of(status: Status) -> Stat:
     identity = _identity(status)
     return identity[0], identity[1], hash(identity)
 
 
-def source_stat(status: os.stat_result, salt: int, now: int) -> Stat:
-    """A file that changed within the current tick of its disk's clock could change again unseen, so it has no stamp."""
+def source_stat(status: Status, salt: int, now: int) -> Stat:
+    """A file has no stamp if it could change unseen: within the current tick of its disk's clock, or on a disk that
+    keeps no time of last change.
+    """
     identity = _identity(status)
     changed = identity[-1]
     settled = now - changed > 2 * _SECOND or (now - changed > _SECOND // 32 and changed % _SECOND)
-    return identity[0], identity[1], hash(identity) ^ salt if settled else 0
+    return identity[0], identity[1], hash(identity) ^ salt if settled and changed else 0
 
 
-@contextmanager
-def listing(folder: str) -> Iterator[list[os.DirEntry[str]]]:
-    """A folder's entries. Where it can, their `stat` starts from the open folder, which takes a third less time."""
-    with ExitStack() as closing:
-        opened: str | int = folder
-        if os.scandir in os.supports_fd:
-            opened = os.open(folder, os.O_RDONLY | os.O_NONBLOCK)
-            closing.callback(os.close, opened)
-        try:
-            entries = list(os.scandir(opened))
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, folder) from None
-        yield entries
-
-
-def read_file(path: str) -> tuple[bytes, os.stat_result]:
+def read_file(path: str) -> tuple[bytes, Status]:
     """The content, and the status from just before it was read. Takes four system calls, where `open` takes eight."""
     handle = os.open(path, os.O_RDONLY | BINARY)
     try:
-        status = os.fstat(handle)
+        status = status_of_open_file(handle)
         data = os.read(handle, status.st_size + 1)
         if len(data) != status.st_size:
             with open(handle, "rb", closefd=False) as rest:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from gpubake.devices import check_device, open_cpu, run_on_device
-from gpubake.errors import BakeError, DeviceError
+from gpubake.errors import DeviceError
 from gpubake.pipeline.pool import map_shares, should_fork
 from gpubake.pipeline.readiness import Finished, hold_tree, require_success
 from gpubake.project.model import Project
@@ -57,9 +57,8 @@ def verify_tree(project: Project, device: str, threads: int) -> Verified:
     with ExitStack() as closing:
         hold_tree(project, closing)
         require_success(project)
-        if not (finished := Finished(project, closing)).records:
-            raise BakeError(f"{project.output} has no record of a bake by gpubake; bake the project first")
-        finished.require_current(with_settings=True)
+        finished = Finished(project, closing)
+        finished.require_current()
         counts, faults = _check_files(checker := Checker(finished), checker.paths, threads)
         rebaked, devices, differences = _compare_devices(finished, device, threads)
     return Verified(

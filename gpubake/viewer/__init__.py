@@ -11,6 +11,7 @@ from string import Template
 
 from gpubake.bakers.image.facts import MeshSettings
 from gpubake.devices import check_device
+from gpubake.displacing import set_aside
 from gpubake.errors import BakeError
 from gpubake.pipeline.readiness import hold_tree, list_packs
 from gpubake.project.model import Project
@@ -36,6 +37,11 @@ def _parts(data: Mapping[str, object], cards: list[Card]) -> Iterator[str]:
     yield from (_block(f"sprite-{number}", card.drawing) for number, card in enumerate(cards))
 
 
+def _is_preview(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"\n<title>gpubake</title>\n<style>" in file.read(1024)
+
+
 def _save(path: Path, parts: Iterator[str]) -> None:
     draft = path.with_name(f".{path.name}.draft")
     try:
@@ -46,6 +52,8 @@ def _save(path: Path, parts: Iterator[str]) -> None:
             closing.callback(draft.unlink, missing_ok=True)
             with draft.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(parts)
+            if path.is_file() and not _is_preview(path):
+                set_aside(path, path.parent, path.name)
             replace_file(draft, path)
     except OSError as error:
         raise BakeError(f"{path} cannot be written: {error.strerror}") from None

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from gpubake.pipeline.account import FULL_REPORT
 from gpubake.pipeline.disk import pack_of
 from gpubake.pipeline.report import Json
-from gpubake.pipeline.tree import read_json
+from gpubake.pipeline.state import FULL_REPORT, read_json
 from gpubake.project.sources import REPORT
 from gpubake.project.stamps import Stat
 

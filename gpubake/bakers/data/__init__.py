@@ -10,8 +10,9 @@ from gpubake.bakers.base import Baked, Baker, Failed, Job
 from gpubake.bakers.data.outline import maps_in, outline_of
 from gpubake.bakers.data.views import Records
 from gpubake.bakers.reader import Listing, Reader
-from gpubake.bakers.text import read_languages
+from gpubake.bakers.text import pack_name_fault, read_languages
 from gpubake.errors import BakeError, within
+from gpubake.formats.ini import has_idle_line
 from gpubake.kernels.device import Device
 from gpubake.metadata.built_ins import BuiltIns, EngineSources
 from gpubake.metadata.flags import unknown_properties
@@ -183,11 +184,12 @@ class ProtoBaker(_PrototypeBaker):
     def _make(self, job: Job, reader: Reader) -> Callable[[Job], bytes]:
         from gpubake.bakers.data.faults import Faults
         from gpubake.bakers.data.proto import References, compile_sides
-        from gpubake.bakers.data.prototypes import read_families
+        from gpubake.bakers.data.prototypes import read_families, warn_of_idle_lines
 
         schemas = [self._schema(reader, side) for side in SIDES]
         faults, references = Faults(), References()
         families = read_families(reader, self._extensions, schemas[0], faults)
+        warn_of_idle_lines(reader, self._extensions)
         compiled = compile_sides(schemas, families, self._inheritance, faults, references)
         sides = dict(zip(map(str.lower, SIDES), compiled, strict=True))
         faults.check(reader, references, {f"{kind} {name}" for kind, family in families.items() for name in family})
@@ -207,7 +209,10 @@ class ProtoTextBaker(_PrototypeBaker):
     def _unknowns(self, built_ins: BuiltIns) -> list[str]:
         return []
 
-    def jobs(self, pack: str, names: Listing) -> Iterator[Job]:
+    def jobs(self, pack: str, names: Listing) -> Iterator[Job | Failed]:
+        if self._has_sources(names) and (fault := pack_name_fault(pack)):
+            yield Failed(Job(f"pack {pack}", ""), fault)
+            return
         for language in self._languages if self._has_sources(names) else ():
             yield from (Job(f"pack {pack}", f"{pack}.{name}.{language}.fotxt-bin") for name in _TEXT_PACKS.values())
 
@@ -257,16 +262,22 @@ class MapBaker(_PrototypeBaker):
             yield from (Job(file, f"{name}.fomap-bin-{side}", name) for name in maps for side in ("server", "client"))
 
     def _make(self, job: Job, reader: Reader) -> Callable[[Job], bytes]:
-        from gpubake.bakers.data.faults import Faults
+        from gpubake.bakers.data.faults import Faults, tell_idle_lines
+        from gpubake.bakers.data.folding import fold, unfolded
         from gpubake.bakers.data.mapper import Source
 
         records, data = reader.consult(Records, ()), reader.read(job.source)
         if not records.side("Server").records and b"$Proto" in data:
             raise _Refusal("Map needs the prototypes, which have not been baked")
         mapper = self._make_mapper(self._schema(reader, "Server"), self._schema(reader, "Client"), records)
+        reader.consult(Records, [f"Map {job.argument}"])
+        size = mapper.size_of(job.argument)
         for folds in (True, False):
-            source = Source(job.source, Faults(), {})
-            sides = mapper.compile(source, data, job.argument, folds) or {}
+            source = Source(job.source, Faults(), {}, size)
+            folded = fold(data) if folds else unfolded(data)
+            if folds and has_idle_line("\n".join([body for _, body in folded.sections])):
+                tell_idle_lines(reader, job.source, is_nested=True)
+            sides = mapper.compile(source, folded, job.argument, folds) or {}
             source.faults.check(reader, source.references)
             if sides and not source.faults:
                 break

@@ -7,7 +7,7 @@ from typing import Any
 
 from gpubake.errors import BakeError, ConfigError
 from gpubake.formats.coded_text import decoded, real_number, shown, to_bytes, truth, whole_number, words_of
-from gpubake.formats.ini import Entry
+from gpubake.formats.ini import Entry, value_fault
 from gpubake.metadata.built_ins import BuiltIns
 from gpubake.project.profile import Profile
 from gpubake.project.settings import ConfigFile, resolved
@@ -139,6 +139,11 @@ class Configs:
         lines: dict[str, list[str]] = {"server": [], "client": []}
         for name, text in sorted(texts.items(), key=lambda pair: to_bytes(pair[0])):
             if text != baked_with.get(name) if name in in_metadata else text.lower() not in ("", "0", "false"):
+                if fault := value_fault(text):
+                    faults.append(
+                        f"{self._config.path}: the value of {name} has {fault}, so the game would misread it; "
+                        "correct it, or the $FILE{} or $ENV{} that it is from"
+                    )
                 for side in ("server", "client") if name in wanted["Client"] else ("server",):
                     lines[side].append(f"{name}={_shortened(text)}")
         trailer = list(self._trailer()) if self._profile.lean_configs else []

@@ -8,11 +8,18 @@ from gpubake.bakers.data.views import Functions, Records, Resources
 from gpubake.bakers.reader import Reader
 from gpubake.bakers.views import View
 from gpubake.formats.coded_text import from_bytes, shown
-from gpubake.formats.ini import Section, parse_ini
+from gpubake.formats.ini import Section, idle_lines, parse_ini
 from gpubake.properties.entries import FUNCTION, PROTOTYPE, RESOURCE, Reference
 
 MOST_TOLD = 200
 """For one output."""
+
+
+def tell_idle_lines(reader: Reader, file: str, is_nested: bool) -> None:
+    """Warn of each line that sets nothing: in a file's placements, or else in the rest of it."""
+    sections = [section for section in parse_ini(reader.read(file)) if ("/" in section.name) == is_nested]
+    for text, line in [line for section in sections for line in idle_lines(section)][:MOST_TOLD]:
+        reader.warn(file, f"line {line}: {shown(text)} has no key and =, so it sets nothing")
 
 
 class Spot(NamedTuple):

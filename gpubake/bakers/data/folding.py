@@ -18,6 +18,7 @@ class Folded(NamedTuple):
     numbers: "array[int]"  # among `sections`
     ids: "array[int]"  # -1 unless it was taken out of the text
     hexes: "array[int]"  # likewise; two 16-bit numbers
+    farthest: tuple[int, int] = (0, 0)  # the highest x and the highest y among those
 
 
 @Loop
@@ -25,7 +26,8 @@ def _fold(text: Bytes, size: int, keys: Bytes, out: Bytes, rows: Longs, most: in
     """Copies each distinct section to `out`. The text ends in LF. Gives the number of rows.
 
     `rows` has four columns of `most`: numbers, ids, hexes, and where each distinct section starts in `out`. The size
-    of the copy follows. A section that is not nested may start a map, so it stays whole, and none is matched across it.
+    of the copy follows, then the highest x and y of any hex. A section that is not nested may start a map, so it stays
+    whole, and none is matched across it.
     """
     at, written, count, distinct, floor, digest, is_nested = 0, 0, 0, 0, 0, 0, False
     starts = 3 * most
@@ -72,6 +74,9 @@ def _fold(text: Bytes, size: int, keys: Bytes, out: Bytes, rows: Longs, most: in
                 value, end = value | number << 16 * part, end + 1
             if value >= 0:
                 rows[column * most + count - 1], at = value, end
+                if column == 2:
+                    rows[4 * most + 1] = max(rows[4 * most + 1], value & 0xFFFF)
+                    rows[4 * most + 2] = max(rows[4 * most + 2], value >> 16)
                 continue
         while True:
             out[written], digest, written, at = text[at], (digest * 31 + text[at]) & 0xFFFFFFFFFF, written + 1, at + 1
@@ -84,13 +89,15 @@ def _fold(text: Bytes, size: int, keys: Bytes, out: Bytes, rows: Longs, most: in
 def fold(data: bytes) -> Folded:
     text = to_bytes(joined_text(data))
     most, out = text.count(b"[") + 1, bytearray(len(text))
-    rows, table = array("q", bytes(32 * most + 8)), array("q", bytes(8 << most.bit_length() + 1))
+    rows, table = array("q", bytes(32 * most + 24)), array("q", bytes(8 << most.bit_length() + 1))
     count = _fold(text, len(text), _KEYS, out, rows, most, table, len(table) - 1)
-    sections = sections_in(from_bytes(bytes(out[: rows[-1]])), data)
-    return Folded(sections, *(rows[column * most : column * most + count] for column in range(3)))
+    sections = sections_in(from_bytes(bytes(out[: rows[-3]])), data)
+    numbers, ids, hexes = (rows[column * most : column * most + count] for column in range(3))
+    return Folded(sections, numbers, ids, hexes, (rows[-2], rows[-1]))
 
 
 def unfolded(data: bytes) -> Folded:
     """Every section as it is."""
     sections = sections_in(joined_text(data), data)
-    return Folded(sections, array("q", range(len(sections))), *(array("q", [-1]) * len(sections) for _ in range(2)))
+    none = array("q", [-1]) * len(sections)
+    return Folded(sections, array("q", range(len(sections))), none, none[:])

@@ -1,11 +1,12 @@
 """A map's placements, for the server and the client."""
 
+import struct
 from array import array
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gpubake.bakers.data.faults import Faults, Spot
-from gpubake.bakers.data.folding import Folded, fold, unfolded
+from gpubake.bakers.data.folding import Folded
 from gpubake.bakers.data.placements import KINDS, find_placements, repair_ids
 from gpubake.bakers.data.proto import References, read_changes
 from gpubake.bakers.data.prototypes import check_keys
@@ -23,6 +24,7 @@ from gpubake.properties.types import hash_of
 
 _SIDES = "Server", "Client"
 _KEYS = Spellings(["$Id", "$Proto"])
+_PAIR = struct.Struct("<hh")
 _WORTH_KEEPING, _MOST_KEPT = 200, 1 << 16  # characters of a section; sections
 
 
@@ -32,6 +34,7 @@ class _Compiled(NamedTuple):
     references: list[Reference]
     id: int | None  # as its text has it
     takes_hex: bool  # one that is not in its text
+    hex: tuple[int, int] | None  # as its text or its prototype has it. None for an item in a container or an inventory
 
 
 class _Prototype(NamedTuple):
@@ -46,6 +49,24 @@ class Source(NamedTuple):
     file: str
     faults: Faults
     references: References
+    size: tuple[int, int] | None  # of the map, in hexes, if its prototype is baked
+
+
+def _pair(value: bytes | bytearray) -> tuple[int, int] | None:
+    """A hex or a map's size. None unless it is of the usual type."""
+    return _PAIR.unpack(value) if len(value) == _PAIR.size else None
+
+
+def _is_outside(hex: tuple[int, int], size: tuple[int, int]) -> bool:
+    return not (0 <= hex[0] < size[0] and 0 <= hex[1] < size[1])
+
+
+def _check_positions(source: Source, kind: str, compiled: Mapping[int, _Compiled]) -> None:
+    """The server refuses to start with a placement outside its map."""
+    for number, one in compiled.items():
+        if source.size and one.hex and _is_outside(one.hex, source.size):
+            cause = "{} {} is outside the map, whose Size is {} {}".format(*one.hex, *source.size)
+            source.faults.add(Spot(source.file, number + 1, kind, "Hex"), cause)
 
 
 def _spot_of_hex(setter: Setter) -> int:
@@ -58,7 +79,7 @@ class _Placer:
     """For one kind of placement. It keeps what it has compiled for later maps."""
 
     def __init__(self, kind: str, schemas: Mapping[str, Schema], records: Records) -> None:
-        self._kind, self._schema, self._records = kind, schemas["Server"], records
+        self.kind, self._schema, self._records = kind, schemas["Server"], records
         self.translator = Translator([schemas[side] for side in _SIDES], kind)
         self.setters = [Setter(schemas[side].owner(kind)) for side in _SIDES]
         self.spots = [*map(_spot_of_hex, self.setters)]
@@ -75,18 +96,18 @@ class _Placer:
     def _prototype(self, written: str) -> _Prototype:
         if not written:
             raise BakeError("is missing")
-        name = self._schema.current("Proto", self._kind, written)
-        server = self._values(0, key := f"{self._kind} {name}")
+        name = self._schema.current("Proto", self.kind, written)
+        server = self._values(0, key := f"{self.kind} {name}")
         is_static, is_hidden = (any(self.setters[0].plain_value(server, flag)) for flag in ("Static", "Hidden"))
-        client = self._values(1, key) if is_static and self._kind == "Item" else None
+        client = self._values(1, key) if is_static and self.kind == "Item" else None
         made = _Prototype(Reference(PROTOTYPE, key), hash_of(name).to_bytes(8, "little"), server, client, not is_hidden)
         return self._prototypes.setdefault(written, made)
 
     def compile(self, body: str, number: int, source: Source) -> _Compiled | None:
-        (file, faults, references), entries, (on_server, on_client) = source, read_entries(body), self.setters
+        (file, faults, references, _), entries, (on_server, on_client) = source, read_entries(body), self.setters
         name, told, ident = entries.get("$Proto", ""), len(faults), None
         check_keys(entries, file, number, faults, _KEYS)
-        spot = Spot(file, number, f"{self._kind} {name}".rstrip())
+        spot = Spot(file, number, f"{self.kind} {name}".rstrip())
         try:
             reference, label, server, client, is_shown = self._prototypes.get(name) or self._prototype(name)
         except BakeError as error:
@@ -96,7 +117,7 @@ class _Placer:
         try:
             ident = whole_number(entries["$Id"] or "0", high=2**62) if "$Id" in entries else None
         except BakeError as error:
-            faults.add(Spot(file, number, self._kind, "$Id"), error)
+            faults.add(Spot(file, number, self.kind, "$Id"), error)
         changes = self.translator.in_order(read_changes(self.translator, entries, spot, faults, references))
         server, client = on_server.changed(server, changes), client and on_client.changed(client, changes)
         compiled = _Compiled(
@@ -105,6 +126,7 @@ class _Placer:
             [reference, *[one for _, _, own in changes for one in own]],
             ident,
             min(self.spots) >= 0 and "Hex" not in [change[0] for change in changes],
+            None if any(on_server.plain_value(server, "Ownership")) else _pair(on_server.plain_value(server, "Hex")),
         )
         if len(body) < _WORTH_KEEPING and len(self.kept) < _MOST_KEPT and len(faults) == told:
             self.kept[body] = compiled
@@ -116,7 +138,7 @@ def _fits(folded: Folded, compiled: Mapping[int, _Compiled]) -> bool:
     odd = {number: one for number, one in compiled.items() if one.id is not None or not one.takes_hex}
     return not odd or not any(
         (ident >= 0 and odd[number].id is not None) or (place >= 0 and not odd[number].takes_hex)
-        for number, ident, place in zip(*folded[1:], strict=True)
+        for number, ident, place in zip(folded.numbers, folded.ids, folded.hexes, strict=True)
         if number in odd
     )
 
@@ -137,6 +159,8 @@ class Mapper:
 
     def __init__(self, schemas: Mapping[str, Schema], records: Records, version: int) -> None:
         self._version, self._placers = version, [_Placer(kind, schemas, records) for kind in KINDS]
+        self._records = records
+        self._server = schemas["Server"]
         texts = list({text for side in _SIDES for text in records.side(side).strings})
         self._strings = dict(zip(hash_spans(*spans_of(texts)), texts, strict=True))
 
@@ -144,15 +168,23 @@ class Mapper:
         met = self._placers[0].translator.strings
         return [self._strings.get(code) or to_bytes(met[code]) for code in sorted(codes) if code]
 
-    def compile(self, source: Source, data: bytes, name: str, folds: bool) -> dict[str, bytes] | None:
+    def size_of(self, name: str) -> tuple[int, int] | None:
+        """A map's width and height in hexes, by its prototype. None if that is not baked."""
+        record = self._records.record("Server", f"Map {name}")
+        return _pair(Setter(self._server.owner("Map")).plain_value(decode_record(record), "Size")) if record else None
+
+    def compile(self, source: Source, folded: Folded, name: str, folds: bool) -> dict[str, bytes] | None:
         """By side. Folding is quicker, but it may not fit, which gives None, and it tells faults at the wrong lines."""
-        folded, kinds = fold(data) if folds else unfolded(data), list[dict[int, _Compiled]]()
+        if folds and source.size and _is_outside(folded.farthest, source.size):
+            return None
+        kinds = list[dict[int, _Compiled]]()
         for placer, placed in zip(
             self._placers, find_placements(source.file, folded.sections, name, source.faults), strict=True
         ):
             kept = placer.kept if folds else {}
             found = ((number, kept.get(body) or placer.compile(body, number + 1, source)) for number, body in placed)
             kinds.append({number: one for number, one in found if one})
+            _check_positions(source, placer.kind, kinds[-1])
         if not all(_fits(folded, own) for own in kinds):
             return None
         for reference in {reference for own in kinds for one in own.values() for reference in one.references}:

@@ -3,7 +3,8 @@
 import re
 from functools import lru_cache
 
-from gpubake.formats.ini import ends_unfinished, joined_text, read_entries, sections_in
+from gpubake.errors import BakeError
+from gpubake.formats.ini import ends_unfinished, has_idle_line, joined_text, read_entries, sections_in
 
 ANCHOR = "ProtoMap"
 
@@ -28,7 +29,8 @@ def outline_of(data: bytes, stamp: int) -> bytes:
 def _outline(data: bytes) -> bytes:
     if not (nested := _NESTED.search(data)) or _TOP_LEVEL.search(data, nested.end()):
         return data
-    return data if ends_unfinished(head := data[: nested.start() + 1]) else head
+    head = data[: nested.start() + 1]
+    return data if ends_unfinished(head) or b"<<<<<<<" in head else head  # a conflict may end among the placements
 
 
 def stem_of(file: str) -> str:
@@ -41,6 +43,14 @@ def top_sections(outline: bytes) -> list[tuple[int, str, dict[str, str]]]:
     """The number, header and entries of those that are not nested. Several bakers ask."""
     sections = enumerate(sections_in(joined_text(outline), outline), 1)
     return [(number, header, read_entries(body)) for number, (header, body) in sections if "/" not in header]
+
+
+def has_idle_top_line(outline: bytes) -> bool:
+    """Whether it may have a line that sets nothing. False if it cannot be read, which is told elsewhere."""
+    try:
+        return has_idle_line(joined_text(outline))
+    except BakeError:
+        return False
 
 
 def maps_in(file: str, outline: bytes) -> list[str]:

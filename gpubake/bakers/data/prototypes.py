@@ -5,8 +5,8 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple, TypeVar
 
-from gpubake.bakers.data.faults import Faults, Spot
-from gpubake.bakers.data.outline import stem_of, top_sections
+from gpubake.bakers.data.faults import Faults, Spot, tell_idle_lines
+from gpubake.bakers.data.outline import has_idle_top_line, stem_of, top_sections
 from gpubake.bakers.data.views import Outlines
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
@@ -35,7 +35,7 @@ Family = dict[str, Declared]
 def check_keys(keys: Iterable[str], file: str, number: int, faults: Faults, known: Spellings = _KEYS) -> None:
     """Those that start with `$`; any other is a property. Words may follow, as they do `$Text`."""
     for key in keys:
-        if key[0] == "$" and (fault := known.fault(key.split()[0])):
+        if key[0] == "$" and (fault := known.fault(key.split()[0]) or known.near_miss(key.split()[0])):
             faults.add(Spot(file, number, key=key), fault)
 
 
@@ -50,9 +50,17 @@ def _sections(
                 faults.add(Spot(file, 0), error)
 
 
+def warn_of_idle_lines(reader: Reader, extensions: Sequence[str]) -> None:
+    for kind in extensions:
+        for file, outline in reader.consult(Outlines, [kind]).outlines(kind).items():
+            if has_idle_top_line(outline):
+                tell_idle_lines(reader, file, is_nested=False)
+
+
 def _by_ancestry(kind: str, family: Family, faults: Faults) -> Family:
-    """A parent that is missing or leads back is dropped."""
+    """A parent that is missing, leads back or has too many generations is dropped."""
     ordered, depths = Family(), dict[str, int]()
+    too_deep = f"it has more than {MAX_ANCESTRY} generations"
     for first in family:
         path = {first: iter(list(family[first].parents))} if first not in ordered else {}
         while path:
@@ -61,8 +69,14 @@ def _by_ancestry(kind: str, family: Family, faults: Faults) -> Family:
             if (parent := next(path[name], None)) is None:
                 del path[name]
                 ordered[name], depths[name] = own, 1 + max(map(depths.__getitem__, parents), default=0)
-                if depths[name] == MAX_ANCESTRY + 1:
-                    faults.add(spot._replace(key="$Parent"), f"it has more than {MAX_ANCESTRY} generations")
+                if depths[name] > MAX_ANCESTRY:
+                    faults.add(spot._replace(key="$Parent"), too_deep)
+                    parents.clear()
+                    depths[name] = 1
+            elif len(path) > MAX_ANCESTRY:
+                faults.add(family[first].spot._replace(key="$Parent"), too_deep)
+                parents.clear()
+                path[name] = iter(())
             elif parent not in family or parent in path:
                 ring = " -> ".join([*list(path)[list(path).index(parent) :], parent]) if parent in path else ""
                 faults.add(

@@ -1,7 +1,7 @@
 """Effect: each pass of a `.fofx` to shaders for every renderer, and a list of their bindings."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -85,7 +85,7 @@ class EffectBaker(Baker):
         for source, group in groupby(work, lambda pair: pair[0].source):
             jobs, (first, *others) = zip(*group, strict=True)
             try:
-                outputs = self._builder.build(first.read(source))
+                outputs = self._builder.build(first.read(source), partial(first.warn, source))
             except BakeError as error:
                 yield from (Failed(job, str(error)) for job in jobs)
                 continue

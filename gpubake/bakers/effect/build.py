@@ -1,10 +1,11 @@
 """Takes one effect from its text to all its outputs."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
-from gpubake.bakers.effect import dxbc, glslang, interface, spirv_cross
+from gpubake.bakers.effect import dialects, dxbc, glslang, interface, spirv_cross
+from gpubake.bakers.effect.complexity import check_complexity
 from gpubake.errors import BakeError
 from gpubake.formats.fofx import STAGES, parse_fofx
 from gpubake.formats.ini import Entry
@@ -13,12 +14,9 @@ from gpubake.project.profile import Limits
 
 _TRANSLATIONS = {"spv": ("glsl", "glsl_es", "hlsl"), "spv_sdl": ("msl_mac", "msl_ios")}
 
-MAX_TERM = 8192  # far past it, glslang overflows the stack
-_COMMENT = re.compile(r"//.*|/\*[\s\S]*?(?:\*/|\Z)")
-_LONG_TERM = re.compile(rf"(?<![^;,{{}}#])[^;,{{}}#]{{{MAX_TERM + 1}}}")
-
 _Stages = dict[str, list[Entry]]
 _Names = tuple[tuple[int, str], ...]
+_Members = tuple[tuple[int, int], ...]
 
 
 def _line_of(name: str, lines: list[Entry]) -> int:
@@ -30,10 +28,7 @@ def _line_of(name: str, lines: list[Entry]) -> int:
 
 
 def _compile_source(source: str, stage: str) -> Module:
-    code = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), source)
-    if term := _LONG_TERM.search(code):
-        message = f"an expression runs past the limit of {MAX_TERM:,} characters without a comma or semicolon"
-        raise glslang.Refusal(code.count("\n", 0, term.end()) + 1, message)
+    check_complexity(source)
     try:
         return Module(glslang.compile_glsl(source.encode("utf-8", "surrogateescape"), stage))
     except BakeError as error:
@@ -63,12 +58,15 @@ class Builder:
         interface.check_stage(stage, module.variables, self._sizes)
         return module
 
-    def _make_flavors(self, stage: str, module: Module, names: _Names) -> dict[str, bytes]:
+    def _make_flavors(self, stage: str, module: Module, names: _Names, highp: _Members) -> dict[str, bytes]:
         made = {"spv": module.code, "spv_sdl": module.rebind(interface.sdl_bindings(stage, module.variables))}
         wanted = [flavor.replace("dxbc", "hlsl") for flavor in self._flavors]
         for source, languages in _TRANSLATIONS.items():
             if chosen := [language for language in languages if language in wanted]:
-                made |= spirv_cross.translate(made[source], chosen, names)
+                renamed = {language: (*names, *dialects.safe_names(language, module.names)) for language in chosen}
+                made |= spirv_cross.translate(made[source], renamed, highp)
+        for flavor in self._flavors:
+            dialects.check_built_ins(flavor, made.get(flavor, b""))
         if "dxbc" in self._flavors:
             made["dxbc"] = dxbc.load().compile(made["hlsl"], stage)
         return {flavor: made[flavor] for flavor in self._flavors}
@@ -83,16 +81,18 @@ class Builder:
             line = _line_of(variable.name, stages[stage])
             raise BakeError(f"line {line}: {STAGES[stage]}: the {variable.kind} {variable.name} {message}") from None
         yield "info", interface.encode_info(*variables)
-        for stage, module in modules.items():
+        for (stage, module), highp in zip(modules.items(), interface.members_to_widen(*variables), strict=True):
             try:
-                flavored = self._flavored(stage, module, names[stage])
+                flavored = self._flavored(stage, module, names[stage], highp)
             except BakeError as error:
                 raise BakeError(f"line {_line_of('main', stages[stage])}: {STAGES[stage]}: {error}") from None
             yield from ((f"{stage}-{flavor}", content) for flavor, content in flavored.items())
 
-    def build(self, data: bytes) -> dict[str, bytes]:
+    def build(self, data: bytes, warn: Callable[[str], None]) -> dict[str, bytes]:
         """Each output, by what follows `.fofx` in its name."""
         fofx = parse_fofx(data, self._limits.effect_max_passes)
+        for doubt in fofx.doubts:
+            warn(doubt)
         return {"": fofx.text} | {
             f"-{number}-{ending}": content
             for number, stages in enumerate(fofx.passes, 1)

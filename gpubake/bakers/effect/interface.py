@@ -92,6 +92,22 @@ def link(vertex: Variables, fragment: Variables) -> tuple[tuple[int, str], ...]:
     return tuple(renamed)
 
 
+def members_to_widen(vertex: Variables, fragment: Variables) -> list[tuple[tuple[int, int], ...]]:
+    """For each stage, the members of uniform blocks that must get the highest precision, by struct and number.
+
+    OpenGL ES links a block only if both stages give it the same precisions, and their defaults for `int` differ.
+    """
+    blocks = {block.name: block for block in _of_kind(vertex, _BLOCK)}
+    pairs = [
+        (theirs, ours)
+        for block in _of_kind(fragment, _BLOCK)
+        if block.name in blocks
+        for theirs, ours in zip(blocks[block.name].precisions, block.precisions, strict=True)
+        if theirs.is_relaxed != ours.is_relaxed
+    ]
+    return [tuple((pair[stage].struct, pair[stage].member) for pair in pairs) for stage in range(2)]
+
+
 def sdl_bindings(stage: str, variables: Variables) -> dict[int, tuple[int, int]]:
     """SDL_GPU has a set for each kind of resource in each stage, and no gaps in it."""
     return {

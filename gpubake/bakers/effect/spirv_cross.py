@@ -3,7 +3,7 @@
 import ctypes
 import os
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from ctypes import byref, c_char_p, c_size_t, c_uint, c_void_p
 from functools import cache
 
@@ -16,6 +16,7 @@ _420_PACK, _VERSION, _ES = 0x2000007, 0x2000008, 0x2000009
 _SHADER_MODEL = 0x400000D
 _PLATFORM, _KEEP_BINDINGS = 0x800001F, 0x8000031
 _COPY, _TAKE = 0, 1
+_RELAXED_PRECISION = 0
 
 _LANGUAGES: dict[str, tuple[int, Mapping[int, int]]] = {
     "glsl": (_GLSL, {_VERSION: 330, _ES: 0, _420_PACK: 0}),
@@ -53,9 +54,14 @@ def version() -> str:
     return f"{[number.value for number in numbers]} {_load().spvc_get_commit_revision_and_timestamp()}"
 
 
-def translate(code: bytes, languages: Sequence[str], names: Collection[tuple[int, str]]) -> dict[str, bytes]:
-    """The text in each language. `names` are new names for some of the module's ids."""
-    library, texts = _load(), dict[str, bytes]()
+def translate(
+    code: bytes, names: Mapping[str, Collection[tuple[int, str]]], highp: Collection[tuple[int, int]]
+) -> dict[str, bytes]:
+    """The text in each language of `names`, which has for each the new names of some of the module's ids.
+
+    `highp` are the members of structs, by id and number, that get the highest precision whatever they were given.
+    """
+    library, texts, languages = _load(), dict[str, bytes](), list(names)
     context, parsed, compiler, options, text = c_void_p(), c_void_p(), c_void_p(), c_void_p(), c_char_p()
 
     def check(status: int) -> None:
@@ -74,7 +80,9 @@ def translate(code: bytes, languages: Sequence[str], names: Collection[tuple[int
             for option, value in settings.items():
                 check(library.spvc_compiler_options_set_uint(options, option, value))
             check(library.spvc_compiler_install_compiler_options(compiler, options))
-            for id, name in names:
+            for id, member in highp:
+                library.spvc_compiler_unset_member_decoration(compiler, id, member, _RELAXED_PRECISION)
+            for id, name in names[language]:
                 library.spvc_compiler_set_name(compiler, id, name.encode())
             check(library.spvc_compiler_compile(compiler, byref(text)))
             texts[language] = text.value or b""

@@ -10,6 +10,7 @@ from gpubake.bakers.image.facts import MeshSettings
 from gpubake.bakers.reader import Reader
 from gpubake.bakers.tally import Tally
 from gpubake.kernels.device import Device
+from gpubake.libraries import version_of
 from gpubake.project.settings import Settings
 from gpubake.project.sources import extension
 
@@ -28,6 +29,10 @@ class ImageBaker(Baker):
         self._directions = settings.profile.limits.directions
         self._converter: Converter | None = None
         self._lock = Lock()
+
+    def tools(self) -> dict[str, str]:
+        libraries = ("PIL", "deflate", "mapbox_earcut") if self.uses_kernels else ("PIL", "deflate")
+        return {name: version_of(name) for name in libraries}
 
     def jobs(self, pack: str, names: Collection[str]) -> Iterator[Job]:
         """The game asks for critters in lower case, and for a set of direction files as one animation."""

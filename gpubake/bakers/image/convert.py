@@ -13,7 +13,7 @@ from gpubake.bakers.image.load import load_sprite
 from gpubake.bakers.image.meshing import Fit, Mesher
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
-from gpubake.formats.sprite import EMPTY_MESH, Frame, Sprite, encode_sprite
+from gpubake.formats.sprite import ATLAS_SIDES, EMPTY_MESH, Frame, Sprite, encode_sprite
 from gpubake.formats.sprite_info import encode_entry
 from gpubake.kernels.device import Device
 
@@ -84,9 +84,15 @@ class Converter:
             except BakeError as error:
                 yield Failed(job, str(error))
             else:
+                longest = 0
                 for frame in sprites[-1][1].frames():
                     frames.append(frame.pixels)
                     room -= frame.pixels.size
+                    longest = max(longest, *frame.pixels.shape)
+                if longest > ATLAS_SIDES[-1]:  # a server's scripts can still read it
+                    reader.warn(
+                        job.source, f"has a side of {longest:,} pixels; the game draws {ATLAS_SIDES[-1]:,} at most"
+                    )
         census = iter(take_census(frames, self._threshold))
         fits = iter(self._mesher.fit(frames, device)) if self._mesher else None
         frames.clear()

@@ -9,6 +9,7 @@ from gpubake.formats import frm
 from gpubake.formats.art import decode_art
 from gpubake.formats.fofrm import Direction, Reference, parse_fofrm
 from gpubake.formats.infinity import decode_bam, decode_mos
+from gpubake.formats.mishaps import misnaming
 from gpubake.formats.png import decode_png
 from gpubake.formats.rix import decode_rix
 from gpubake.formats.spr import decode_spr
@@ -67,7 +68,10 @@ class _Loader:
 
     def load(self, name: str, options: str = "") -> Sprite:
         if (name, options) not in self._loaded:
-            self._loaded[name, options] = self._decode(name, options)
+            try:
+                self._loaded[name, options] = self._decode(name, options)
+            except BakeError as error:
+                raise BakeError(misnaming(self._reader.read(name), extension(name)) or str(error)) from None
         return self._loaded[name, options]
 
     def _decode(self, name: str, options: str) -> Sprite:
@@ -91,6 +95,8 @@ class _Loader:
 
     def _compose(self, name: str) -> Sprite:
         fofrm = parse_fofrm(self._reader.read(name), self._directions)
+        for doubt in fofrm.doubts:
+            self._reader.warn(name, doubt)
         sprite, pixels = Sprite([], fofrm.duration), 0
         for number, direction in enumerate(fofrm.directions):
             frames: list[Frame | int] = []
@@ -127,4 +133,7 @@ class _Loader:
 
 def load_sprite(name: str, reader: Reader, directions: int) -> Sprite:
     """For an engine with six or eight `directions`."""
-    return _Loader(reader, directions).load(name)
+    sprite = _Loader(reader, directions).load(name)
+    if 0 < sprite.duration < len(sprite.directions[0]):  # the game would divide by a frame's whole milliseconds
+        sprite.duration = len(sprite.directions[0])
+    return sprite

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from gpubake.bakers.base import Baked, Baker, Failed, Job
-from gpubake.bakers.model.libraries import MISSING, folder_of, version_of
+from gpubake.bakers.model.libraries import MISSING
 from gpubake.bakers.model.rules import read_rules
+from gpubake.bakers.model.textures import TextureFit  # noqa: F401 - a record can name the view before any job runs
 from gpubake.bakers.reader import Listing, Reader
 from gpubake.kernels.device import Device
+from gpubake.libraries import folder_of, version_of
 from gpubake.metadata.enums import EnumSources
 from gpubake.project.profile import Limits
 from gpubake.project.settings import Settings

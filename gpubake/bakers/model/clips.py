@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.errors import BakeError, within
+from gpubake.errors import BakeError
 from gpubake.formats.model_mesh import Floats
 from gpubake.formats.ozz import MAX_TIMES, MAX_VALUE, ROTATION, Keys, dot, normalized
 from gpubake.kernels.bounds.pose import MOST_TERMS, slerp_weights
 
 MAX_SECONDS = 3600
+POSE_SECONDS = 1 / 30
 
 WIDEST_STEP = 0.300313
 """The angle between two quaternions, in radians, at which Ozz's straight blend strays 0.05 degrees from the arc."""
@@ -50,27 +51,47 @@ def following(clip: Clip) -> NDArray[np.bool_]:
     return follows
 
 
+def _played_range(start: float, duration: float, times: NDArray[np.float64]) -> tuple[float, float]:
+    """When a take begins and how long it lasts, on the time line of its keys.
+
+    ufbx has moved the keys of a take that starts after 0, and only those. A take without a time span lasts as long as
+    its keys, and one whose keys are all at one time is a pose.
+    """
+    if duration > 0 or not len(times):
+        return min(start, 0.0), duration
+    return float(times.min()), float(np.ptp(times)) or POSE_SECONDS
+
+
 def _read_clip(answer: tuple[Any, ...], numbers: dict[int, int], names: Sequence[str]) -> Clip:
-    name, duration, ids, counts, vectors, quaternions = answer
-    if not 2.0**-127 < duration <= MAX_SECONDS:
-        raise BakeError(f"it lasts {duration:g} s; that must be above 0, and at most {MAX_SECONDS:,}")
+    name, span, ids, counts, vectors, quaternions = answer
     if not all(0 < count <= MAX_TIMES for count in counts):
         raise BakeError(f"its tracks have {min(counts):,} to {max(counts):,} keys; Ozz takes 1 to {MAX_TIMES:,}")
     nodes, tracks = [numbers[node] for node in ids], np.repeat(np.arange(len(counts)), counts)
-    rows, turns = np.zeros((len(tracks), 5), np.float32), tracks % 3 == ROTATION
+    rows, turns = np.zeros((len(tracks), 5)), tracks % 3 == ROTATION
     rows[turns] = np.frombuffer(quaternions).reshape(-1, 6)[:, :5]
     rows[~turns, :4] = np.frombuffer(vectors).reshape(-1, 5)[:, :4]
-    keys = Keys(tracks, rows[:, 0].copy(), rows[:, 1:].copy())
+    is_moving = np.repeat(np.greater(counts, 1), counts)  # a track that stands still has one key, at any time
+    start, duration = _played_range(span[0], span[1], rows[is_moving if is_moving.any() else slice(1), 0])
+    if not 2.0**-127 < duration <= MAX_SECONDS:
+        raise BakeError(f"it lasts {duration:g} s; that must be above 0, and at most {MAX_SECONDS:,}")
+    keys = Keys(tracks, (rows[:, 0] - start).astype(np.float32), rows[:, 1:].astype(np.float32))
     clip = Clip(name, float(np.float32(duration)), nodes, np.cumsum([0, *counts]), keys)
     _check_keys(keys, following(clip), [names[node] for node in nodes])
     return clip
 
 
-def read_clips(answer: Any, ids: Sequence[int], names: Sequence[str]) -> dict[bytes, Clip]:
+class Unusable(NamedTuple):
+    """A clip that is an error only if a description names it. Exporters leave empty takes in many files."""
+
+    name: str
+    cause: str
+
+
+def read_clips(answer: Any, ids: Sequence[int], names: Sequence[str]) -> dict[bytes, Clip | Unusable]:
     """From `fbx_worker`'s answer and its nodes' ids. By their names, in ASCII's lower case."""
     if isinstance(answer, str):
         raise BakeError(f"the FBX library cannot read its clips: {answer}; export it again")
-    clips: dict[bytes, Clip] = {}
+    clips: dict[bytes, Clip | Unusable] = {}
     numbers = {node: number for number, node in enumerate(ids)}
     for own in answer:
         if not own[0]:
@@ -79,8 +100,11 @@ def read_clips(answer: Any, ids: Sequence[int], names: Sequence[str]) -> dict[by
             raise BakeError(
                 f"its clips {clips[key].name!r} and {own[0]!r} have one name, as letter case does not count"
             )
-        with within(f"its clip {own[0]!r}"), np.errstate(all="ignore"):
-            clips[key] = _read_clip(own, numbers, names)
+        try:
+            with np.errstate(all="ignore"):
+                clips[key] = _read_clip(own, numbers, names)
+        except BakeError as error:
+            clips[key] = Unusable(own[0], f"its clip {own[0]!r}: {error}")
     return clips
 
 

@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from typing import NamedTuple
 
 from gpubake.bakers.base import Baked, Failed, Job
+from gpubake.bakers.model.batching import Choice, Part, check_batches
 from gpubake.bakers.model.bounds import Measuring, Surveyor, union
 from gpubake.bakers.model.entry import durations_of, make_entry, measurements
 from gpubake.bakers.model.links import Child, bound_links
@@ -105,6 +107,30 @@ class Describer:
         view = surveyor.view(source, link.hidden)
         return Child(link, Link(), view, (yield from surveyor.boxes(view, ()))[0])
 
+    def _part(self, link: Link, files: Files, names: Names) -> Part:
+        if not is_description(link.child):
+            return Part(files.model(link.child), [link])
+        with within(link.place), within(link.child):
+            description = self._parse_child(link.child, files, names)
+            return Part(find_model(description, files), [description.root, link])
+
+    def _check_batches(self, opened: _Opened, files: Files, names: Names) -> None:
+        limits = self._rules.limits
+        if limits.render_32bit_index:
+            return
+        choices: dict[tuple[int, int], Choice] = {}  # by layer and value
+        for link in opened.description.links:
+            choice = choices.setdefault((link.layer, link.value), Choice([], [], link.place))
+            if link.has_geometry:
+                choice.children.append(self._part(link, files, names))
+            elif not link.child:
+                choice.changes.append(link)
+        layers: dict[int, list[Choice]] = {}
+        for (layer, _), choice in choices.items():
+            layers.setdefault(layer, []).append(choice)
+        count_vertices = cache(partial(files.vertex_counts, limits=limits))
+        check_batches(Part(opened.model, [opened.description.root]), layers, limits.model_max_bones, count_vertices)
+
     def _attach(self, opened: _Opened, files: Files, names: Names) -> Measuring[None]:
         children = []
         for link in (link for link in opened.description.links if link.has_geometry):
@@ -118,10 +144,11 @@ class Describer:
             yield from bound_links(self._surveyor, opened.model, opened.motions, children)
 
     def _bake(self, job: Job, reader: Reader) -> Measuring[Baked]:
-        path, files = job.source, Files(reader, self._sources)
+        path, files = job.source, Files(reader, self._sources, self._rules.has_small_atlas)
         names = self._enums.enums(reader.read_resource(CLIENT_METADATA))
         description, model, motions = opened = _open(path, self._parse(path, files.read, names), files)
         check_references(description, model, files)
+        self._check_batches(opened, files, names)
         durations = durations_of(description, motions)
         named = dict(sorted({(m.source.path, m.clip.name): (m.source, m.clip) for m in motions}.items()))
         joints, fit = join_skeletons(model, named.values())

@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gpubake.bakers.model.libraries import folder_of
 from gpubake.errors import BakeError
 from gpubake.formats.obj_text import clean_obj
+from gpubake.libraries import folder_of
 
 MAX_BYTES = 1 << 30
 SECONDS, SECONDS_A_MEGABYTE = 60.0, 1.0  # that a file may take
@@ -57,15 +57,9 @@ def _close_all(workers: list[_Worker]) -> None:
         workers.pop().close()
 
 
-def refuse_pointer(data: bytes) -> None:
-    if data.startswith(b"version https://git-lfs"):
-        raise BakeError("is a Git LFS pointer, not the model; run git lfs pull")
-
-
 def _check(data: bytes) -> None:
     if len(data) > MAX_BYTES:
         raise BakeError(f"has {len(data):,} bytes, past the limit of {MAX_BYTES:,}")
-    refuse_pointer(data)
     if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
         raise BakeError("is UTF-16; save it as UTF-8 text")
 

@@ -64,6 +64,7 @@ def _mesh(mesh: Any) -> dict[str, Any]:
     result["faces"] = _memory(mesh, "faces", 8)
     result["order"] = b"".join(_memory(part, "face_indices", 4) for part in _each(mesh, "material_parts"))
     result["materials"] = [m.typed_id for m in _each(mesh, "materials")], _memory(mesh, "face_material", 4)
+    result["generated_normals"] = mesh.generated_normals
     result["has_shading"] = not mesh.generated_normals or any(
         len(_get(mesh, name)) for name in ("face_smoothing", "edge_smoothing")
     )
@@ -109,7 +110,7 @@ def _scene(ufbx: Any, scene: Any) -> tuple[Any, ...]:
 
 
 def _clips(ufbx: Any, scene: Any) -> list[tuple[Any, ...]]:
-    """For each: its name, its duration, its nodes, the number of keys in each track, and the two kinds of keys."""
+    """For each: its name, its start and duration, its nodes, each track's count of keys, and both kinds of keys."""
     clips = []
     for stack in _each(scene, "anim_stacks"):
         baked = _own(ufbx.bake_anim(scene, _get(stack, "anim"), trim_start_time=True))
@@ -117,7 +118,8 @@ def _clips(ufbx: Any, scene: Any) -> list[tuple[Any, ...]]:
         vectors = [ctypes.string_at(row[at], row[at + 1] * _VECTOR_KEY) for row in rows for at in (1, 5)]
         quaternions = [ctypes.string_at(row[3], row[4] * _QUATERNION_KEY) for row in rows]
         nodes, counts = [row[0] for row in rows], [count for row in rows for count in row[2::2]]
-        clips.append((stack.name, baked.playback_duration, nodes, counts, b"".join(vectors), b"".join(quaternions)))
+        span = baked.playback_time_begin, baked.playback_duration
+        clips.append((stack.name, span, nodes, counts, b"".join(vectors), b"".join(quaternions)))
     return clips
 
 

@@ -12,6 +12,9 @@ from gpubake.project.profile import Limits
 
 MAX_BYTES = 1 << 30
 
+_NORMAL_STEPS = 2.0**24
+"""Generated normals are rounded so, lest the last bits in which the faces of a plane differ keep vertices apart."""
+
 
 def _colors(values: NDArray[np.float64], used: NDArray[np.uint32]) -> NDArray[np.uint8]:
     wrong = ~((values >= 0) & (values <= 1))
@@ -22,6 +25,17 @@ def _colors(values: NDArray[np.float64], used: NDArray[np.uint32]) -> NDArray[np
     return np.asarray(np.where(wrong, 0, values) * 255 + 0.5, np.uint8)
 
 
+def _mend_normals(vertices: NDArray[np.void]) -> None:
+    """Give each corner whose normal is zero, and so would be drawn black, that of its triangle. Three make one."""
+    normals = vertices["normal"]
+    lacking = np.flatnonzero((normals[:, 0] == 0) & (normals[:, 1] == 0) & (normals[:, 2] == 0))
+    if len(lacking):
+        a, b, c = (vertices["position"][lacking // 3 * 3 + corner].astype(float) for corner in range(3))
+        facing = np.cross(b - a, c - a)
+        length = np.linalg.norm(facing, axis=1, keepdims=True)
+        normals[lacking] = facing / np.where(length > 0, length, 1) + 0.0  # a triangle without area is never drawn
+
+
 def _corner_vertices(skin: Skin, surface: Surface) -> NDArray[np.void]:
     points = np.zeros(len(skin.positions), vertex_type(skin.slots.shape[1]))
     points["position"], points["weights"], points["slots"] = skin.positions, skin.weights, skin.slots
@@ -30,8 +44,11 @@ def _corner_vertices(skin: Skin, surface: Surface) -> NDArray[np.void]:
         if name in surface.attributes:
             values, value_of = attribute(surface.attributes, name, size)
             used = value_of[surface.corners]
+            if name == "normal" and surface.attributes["generated_normals"]:
+                values = np.rint(values * _NORMAL_STEPS) / _NORMAL_STEPS + 0.0  # adding 0 turns -0 into 0
             checked = _colors(values, used) if name == "color" else single(values, f"the {name}", used)
             vertices[name] = checked.take(used, 0)
+    _mend_normals(vertices)
     if "uv" in surface.attributes:
         vertices["uv"][:, 1] = 1 - vertices["uv"][:, 1]
         vertices["base_uv"] = vertices["uv"]

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from gpubake.bakers.model.clips import Clip
 from gpubake.bakers.model.sources import Source, Sources
+from gpubake.bakers.model.textures import TextureFit
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError, within
 from gpubake.formats.fo3d import beside
 from gpubake.formats.model_info import Anim, Cut, Description, Link
+from gpubake.formats.model_mesh import read_model_mesh
 from gpubake.formats.rig import MAX_BINDINGS
+from gpubake.project.profile import Limits
 from gpubake.project.sources import extension
 from gpubake.project.stamps import digest_of
 
@@ -20,8 +23,9 @@ _PARTICLE_SOURCES = {"spk": "spark", "efk": "efkproj"}
 class Files:
     """One job's way to the project's resources, which may lie in any pack."""
 
-    def __init__(self, reader: Reader, sources: Sources) -> None:
+    def __init__(self, reader: Reader, sources: Sources, has_small_atlas: bool) -> None:
         self._reader, self._sources = reader, sources
+        self._has_small_atlas = has_small_atlas
         self._models: dict[tuple[str, bool], Source] = {}
 
     def _is_own(self, path: str) -> bool:
@@ -43,6 +47,17 @@ class Files:
         source = f"{stem}.{_PARTICLE_SOURCES.get(ending, '')}" if baker == "Particle" else path
         if not self._reader.is_resource(path, baker, source):
             raise BakeError(f"the {kind} {path} is not among the baked resources")
+        checks_fit = baker == "Image" and self._has_small_atlas
+        if checks_fit and (fault := self._reader.consult(TextureFit, [path]).content(path)):
+            raise BakeError(f"the {kind} {path} {fault.decode()}")
+
+    def vertex_counts(self, source: Source, limits: Limits) -> dict[int, int]:
+        """Of a model's baked meshes, by node. If another baker makes those, only the distinct positions are known."""
+        baked = self._reader.read_resource(source.path)
+        if baked is None:
+            return {node: len(skin.positions) for node, skin in source.scene.skins.items()}
+        nodes = read_model_mesh(baked, limits.model_bones_per_vertex, 4 if limits.render_32bit_index else 2)
+        return {number: len(node.mesh.vertices) for number, node in enumerate(nodes) if node.mesh}
 
     def _parse(self, path: str, data: bytes | None) -> Source:
         with within(path):
@@ -162,6 +177,8 @@ def check_references(description: Description, model: Source, files: Files) -> N
         with within(link.place):
             _require_bones(model, "Link", [link.bone])
             if link.particles:
+                if not link.bone:
+                    raise BakeError("AttachParticles needs a Link, as the game hangs particles only on a bone")
                 files.require("particle system", link.child, "Particle")
             elif not link.child:
                 _check_looks(link, model, None, files)

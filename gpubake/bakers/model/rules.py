@@ -14,6 +14,7 @@ class Rules(NamedTuple):
     overshoots: bool  # as in `bounds.Surveyor`
     checks_models: bool  # the extents are for whole models too, not only for attached meshes
     extents: tuple[float, float]
+    has_small_atlas: bool  # for textures; that of later engines is not known
 
 
 def read_rules(settings: Settings) -> Rules:
@@ -22,4 +23,4 @@ def read_rules(settings: Settings) -> Rules:
     extents = least, settings.number("Baking.ModelAttachmentMaxExtent", least, math.inf)
     precise = not modern or settings.flag("Baking.PreciseModelBounds")
     schema = profile.versions["MODEL_DESCRIPTION_SCHEMA_VERSION"]
-    return Rules(profile.limits, schema, precise, profile.overshoots_reversed, modern, extents)
+    return Rules(profile.limits, schema, precise, profile.overshoots_reversed, modern, extents, not modern)

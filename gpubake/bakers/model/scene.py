@@ -26,6 +26,7 @@ class Skin(NamedTuple):
     bones: list[str]  # as in `model_mesh.Mesh`
     offsets: Floats
     texture: str
+    corners: int = 0  # three for each triangle
 
 
 class Scene(NamedTuple):
@@ -107,7 +108,7 @@ def _read_mesh(mesh: dict[str, Any], limits: Limits) -> tuple[Skin, Surface] | N
         weights = np.zeros(slots.shape, np.float32)
         weights[:, 0] = 1
     surface = Surface(corners, (drawn.cumsum() - 1)[used], mesh)
-    return Skin(positions.take(points, 0), slots, weights, bones, matrices, ""), surface
+    return Skin(positions.take(points, 0), slots, weights, bones, matrices, "", len(corners)), surface
 
 
 def check_rotations(nodes: list[Any]) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from gpubake.bakers.model.clips import Clip, read_clips
+from gpubake.bakers.model.clips import Clip, Unusable, read_clips
 from gpubake.bakers.model.fbx import Parsers
 from gpubake.bakers.model.memo import Memo
 from gpubake.bakers.model.scene import Scene, Surface, read_scene
@@ -20,10 +20,11 @@ _OBJ_LINE = re.compile(rb"^(v|mtllib)\s", re.MULTILINE)
 class Source:
     """Equal only to itself, so that it can be part of a `Memo`'s key."""
 
-    def __init__(self, path: str, scene: Scene, clip_count: int, clips: dict[bytes, Clip] | str) -> None:
+    def __init__(self, path: str, scene: Scene, clip_count: int, clips: dict[bytes, Clip | Unusable] | str) -> None:
         """`clips` may be why they cannot be used, which matters only if one is."""
         self.path, self.scene, self.clip_count, self._clips = path, scene, clip_count, clips
         self.drawn = {scene.names[node] for node in scene.skins}
+        self.all_corners = sum(skin.corners for skin in scene.skins.values())  # its vertices are at most so many
         self.numbers = {name: number for number, name in enumerate(scene.names)}
 
     def check_names(self) -> None:
@@ -43,7 +44,10 @@ class Source:
         if key not in clips:
             known = ", ".join(clip.name for clip in clips.values()) or "none"
             raise BakeError(f"{self.path} has no clip {name!r}; it has {known[:500]}")
-        return clips[key]
+        clip = clips[key]
+        if isinstance(clip, Unusable):
+            raise BakeError(f"{self.path}: {clip.cause}")
+        return clip
 
 
 class Answer(NamedTuple):
@@ -77,7 +81,9 @@ class Sources:
         with in_turn(answer.faces):
             scene, surfaces = read_scene(answer.scene, self._limits)
             try:
-                found: dict[bytes, Clip] | str = read_clips(answer.clips or (), [n[2] for n in nodes], scene.names)
+                found: dict[bytes, Clip | Unusable] | str = read_clips(
+                    answer.clips or (), [n[2] for n in nodes], scene.names
+                )
             except BakeError as error:
                 found = str(error)
         if not surfaces and extension(path) == "obj" and not _OBJ_LINE.search(answer.data):

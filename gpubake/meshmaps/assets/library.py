@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.meshmaps.assets import documents
+from gpubake.meshmaps.assets import documents, transaction
 from gpubake.meshmaps.assets.names import parse_file_name
 from gpubake.meshmaps.assets.sidecar import PREFIX, Sidecar, as_guid, beside, parse_sidecar
 from gpubake.meshmaps.settings import USAGES, usage_of
@@ -74,6 +74,7 @@ class MeshMapLibrary:
 
     def __init__(self, project: str | os.PathLike[str] = ".") -> None:
         self._project = Path(project)
+        transaction.recover(self._project)
         sound = [asset for asset, sidecar in scan(self._project, warns=True) if not sidecar.fault]
         self.maps = [asset for asset in sound if (self._project / asset.path).is_file()]
         self._by_set = {(asset.set, asset.usage): asset for asset in reversed(self.maps)}

@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest
@@ -25,6 +27,9 @@ from gpubake.meshmaps.assets.sidecar import (
 from gpubake.meshmaps.baked import BakedMeshMaps, MeshMap
 
 RETIRED = Path("Library", "StaleMeshMaps")
+KEPT = Path("Library", "ReplacedFiles")
+
+_COMMENT = re.compile(rb"(?m)^[^'\"\n]*?(?<![^ \t\n])#")
 
 
 def _digest(data: bytes) -> str:
@@ -61,9 +66,24 @@ class Plan:
                 f"not as a bake left them, so perhaps painted on: {', '.join(self._painted)}. Nothing was written; "
                 "move them away, or give --overwrite-painted"
             )
-        self.warnings += [f"{path} had been changed by hand, and that is lost" for path in self._painted]
         if save_settings and (content := stored_settings.updated_file(project, baked.settings)):
-            self.files[project / stored_settings.PATH] = content
+            self._replace_document(project / stored_settings.PATH, content, is_damaged=False)
+
+    def _keep_copy(self, place: Path, content: bytes, why: str) -> None:
+        """Of a file that is about to be replaced, and may have somebody's work in it."""
+        for number in count(1):
+            copy = self._project / KEPT / str(number) / place.name
+            if self.files.get(copy, _picture(copy)) in (None, content):
+                break
+        self.files[copy] = content
+        self.warnings.append(f"{place} {why}, so a copy of it was kept as {copy}")
+
+    def _replace_document(self, place: Path, content: bytes, is_damaged: bool) -> None:
+        """The new one has all the keys of a sound old one, but not its comments."""
+        old = documents.read_bytes(place)
+        if content and old and (is_damaged or _COMMENT.search(old)):
+            self._keep_copy(place, old, "was damaged" if is_damaged else "had comments")
+        self.files[place] = content
 
     def _identify_model(self) -> Model:
         """One under `Assets/` gets a sidecar if it has none. The path of one outside stays out of the project."""
@@ -105,12 +125,14 @@ class Plan:
     def _add_map(self, one: MeshMap, set_name: str, path: str) -> None:
         place = self._project / path
         old, picture = read_sidecar(place), _picture(place)
-        if picture is not None and picture != one.png:
-            if old and "digest" in old.facts:
-                is_foreign = old.facts["digest"].lower() != _digest(picture)
-            else:  # a map from before digests is overwritten, but not a picture that never was one
-                is_foreign = bool(one.png) and not (old and ("usage" in old.facts or not old.entries))
-            self._painted += [path] * is_foreign
+        is_damaged = bool(old and old.damage)
+        if picture and picture != one.png and picture.strip(b"\0"):  # zeros are what a power cut leaves
+            digest = old.facts.get("digest", "").lower() if old else ""
+            was_a_map = old and ("usage" in old.facts or not old.entries)
+            if digest != _digest(picture):
+                is_foreign = bool(digest) or (bool(one.png) and not was_a_map)
+                self._painted += [path] * is_foreign
+                self._keep_copy(place, picture, "was changed by hand" if is_foreign else "had no digest in its sidecar")
         old = old or self._retired_sidecar(path, one.mesh)
         facts = {
             "usage": one.usage,
@@ -128,7 +150,8 @@ class Plan:
             (one.usage, self._baked.settings.space) == ("normal", "tangent"),
         )
         content = map_sidecar(guid, old.entries if old else {}, is_normal_map, facts) if one.png else b""
-        self.files |= {place: one.png, beside(place): content}
+        self.files[place] = one.png
+        self._replace_document(beside(place), content, is_damaged)
         self.assets.append(MeshMapAsset(set_name, one.usage, guid, path, self._model.guid, one.scale))
 
     def _retire(self, record: Record) -> None:
@@ -140,6 +163,10 @@ class Plan:
             self.warnings.append(f"{path} is from another mesh or settings, but was kept, as it may be painted on")
             return
         retired = self._project / RETIRED / place.name
+        if earlier := _picture(retired):
+            facts = parse_sidecar(documents.read_bytes(beside(retired)) or b"").facts
+            if facts.get("digest", "").lower() != _digest(earlier):
+                self._keep_copy(retired, earlier, "was changed by hand")
         self.files |= {retired: picture, beside(retired): documents.read_bytes(beside(place))}
         self.files |= {place: None, beside(place): None}
         self.warnings.append(f"{path} was from another mesh or settings, and was moved to {RETIRED.as_posix()}")

@@ -8,7 +8,7 @@ from typing import Any
 from yaml.nodes import Node, ScalarNode, SequenceNode
 
 from gpubake.errors import BakeError, ConfigError, within
-from gpubake.meshmaps.assets import documents
+from gpubake.meshmaps.assets import documents, transaction
 from gpubake.meshmaps.settings import ALWAYS, MeshMapSettings
 
 PATH = Path("ProjectSettings", "MeshMapBake.vxsettings")
@@ -64,6 +64,7 @@ def _read(project: Path) -> tuple[dict[str, Node], MeshMapSettings]:
 
 def load_mesh_map_settings(project: str | os.PathLike[str] = ".") -> MeshMapSettings:
     """A missing file or key means the default. Raises `ConfigError` for what cannot be read."""
+    transaction.recover(Path(project))
     return _read(Path(project))[1]
 
 

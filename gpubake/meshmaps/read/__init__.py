@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gpubake.bakers.model.fbx import refuse_pointer
 from gpubake.errors import BakeError, within
+from gpubake.formats.mishaps import check_not_lfs_pointer
 from gpubake.meshmaps.read.mesh import Mesh, check_count, checked
 
 _READERS = {".obj": "fbx", ".fbx": "fbx", ".gltf": "gltf", ".glb": "gltf", ".ply": "ply", ".stl": "stl"}
@@ -15,7 +15,7 @@ _READERS = {".obj": "fbx", ".fbx": "fbx", ".gltf": "gltf", ".glb": "gltf", ".ply
 
 def _named_apart(meshes: list[Mesh], stem: str) -> list[Mesh]:
     """A name's second use gets `.001`, as in Blender."""
-    names = [mesh.name.strip() or stem for mesh in meshes]
+    names = [(mesh.name.strip() or stem).encode(errors="replace").decode() for mesh in meshes]  # no lone surrogate
     taken, uses = set(names), Counter[str]()
     for at, name in enumerate(list(names)):
         while uses[name] and names[at] in taken:
@@ -35,7 +35,7 @@ def read_meshes(path: Path) -> list[Mesh]:
             data = path.read_bytes()
         except OSError as error:
             raise BakeError(error.strerror) from None
-        refuse_pointer(data)
+        check_not_lfs_pointer(data)
         meshes, count, reader = [], 0, import_module(f"{__name__}.{_READERS[path.suffix.lower()]}")
         for mesh in reader.read(path, data) if data else ():
             check_count(count := count + len(mesh.triangles))

@@ -1,9 +1,15 @@
-"""trimesh meets a damaged file with whatever Python raises."""
+"""Odd and damaged files, which trimesh meets with whatever Python raises."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gpubake.errors import BakeError
+
+
+def with_decimal_points(text: bytes) -> bytes:
+    """For a format whose numbers are apart by blanks. Programs write commas under many European locales."""
+    return re.sub(rb"(?<=\d),(?=\d)", b".", text) if b"," in text else text
 
 
 @contextmanager

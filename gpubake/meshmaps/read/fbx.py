@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from gpubake.bakers.model.fbx import Parsers
-from gpubake.bakers.model.libraries import MISSING, folder_of
+from gpubake.bakers.model.libraries import MISSING
 from gpubake.bakers.model.scene import attribute, check_rotations
 from gpubake.bakers.model.triangles import triangulate
 from gpubake.errors import BakeError
+from gpubake.libraries import folder_of
 from gpubake.meshmaps.read.mesh import Floats, Mesh, by_corner, transformed
 
 

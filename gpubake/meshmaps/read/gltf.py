@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 from trimesh.exchange.gltf import load_gltf
 
-from gpubake.errors import BakeError
+from gpubake.errors import BakeError, within
+from gpubake.formats.mishaps import check_not_lfs_pointer
 from gpubake.meshmaps.read.damage import reading
 from gpubake.meshmaps.read.mesh import Mesh, by_corner, check_count, join, transformed
 
@@ -36,9 +37,12 @@ def _buffer(folder: Path, uri: str) -> bytes:
     if not (path := (folder / unquote(uri)).resolve()).is_relative_to(folder.resolve()):
         raise BakeError(f"its buffer {uri!r} lies outside its folder; move it there, or export a .glb")
     try:
-        return path.read_bytes()
+        data = path.read_bytes()
     except OSError as error:
         raise BakeError(f"its buffer {uri!r}: {error.strerror}") from None
+    with within(f"its buffer {uri!r}"):
+        check_not_lfs_pointer(data)
+    return data
 
 
 def _plain_primitive(document: dict[str, Any], primitive: dict[str, Any]) -> dict[str, Any]:

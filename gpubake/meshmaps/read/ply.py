@@ -11,7 +11,7 @@ from trimesh.exchange.ply import _parse_header, _ply_ascii
 from gpubake.bakers.model.triangles import triangulate
 from gpubake.cpu_fallback.loops import Bytes, Longs, Loop
 from gpubake.errors import BakeError
-from gpubake.meshmaps.read.damage import reading
+from gpubake.meshmaps.read.damage import reading, with_decimal_points
 from gpubake.meshmaps.read.mesh import Mesh, by_corner
 
 _UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
@@ -82,7 +82,7 @@ def _elements(data: bytes) -> dict[str, Element]:
     declared, is_text, _ = _parse_header(BytesIO(re.sub(rb"(?m)^\s*(comment|obj_info).*\n|^\s*\n", b"", data[:at])))
     declared, elements = {name: one for name, one in declared.items() if one["length"] > 0}, {}
     if is_text:
-        _ply_ascii(declared, BytesIO(data[at:]))
+        _ply_ascii(declared, BytesIO(with_decimal_points(data[at:])))
     for name, one in declared.items():
         if is_text:
             kinds = one["properties"].items()

@@ -13,10 +13,12 @@ from gpubake.pipeline.disk import pack_of
 from gpubake.pipeline.handover import inputs
 from gpubake.pipeline.handover.config import settings_digest
 from gpubake.pipeline.handover.entries import as_idle, entries_of
+from gpubake.pipeline.handover.inputs import SETUP
 from gpubake.pipeline.handover.stage import Stage
 from gpubake.pipeline.journal import Record
 from gpubake.pipeline.marker import MARKER, read_marker
 from gpubake.pipeline.plan import Plan
+from gpubake.pipeline.recipe import FAILED
 from gpubake.pipeline.request import Request
 from gpubake.pipeline.roster import Duty, suppliers
 from gpubake.pipeline.tree import ENGINE_CACHE, Tree
@@ -25,9 +27,6 @@ from gpubake.project.profile import LAST_ORDER
 from gpubake.project.sources import Mounts, PackFiles
 from gpubake.project.stamps import ABSENT
 
-_SETUP = ".engine/"
-"""In the journal: the program and the settings, with what came of them as the entry. After it, each pack's inputs."""
-
 
 class Handover:
     def __init__(self, project: Project, request: Request, plan: Plan, tree: Tree, activities: list[Activity]) -> None:
@@ -35,7 +34,7 @@ class Handover:
         self._program = Path(request.engine_baker or "")
         self._duties = plan.roster.duties
         pairs = enumerate(zip(self._duties, plan.files, strict=True))
-        self._handed = {f"{_SETUP}{index}": (duty, files) for index, (duty, files) in pairs if duty.handed}
+        self._handed = {f"{SETUP}{index}": (duty, files) for index, (duty, files) in pairs if duty.handed}
         self._bakers: dict[str, list[str]] = {}  # by the folder that they write
         for duty, _ in self._handed.values():
             for folder in (duty.pack.name, ENGINE_CACHE):
@@ -50,7 +49,7 @@ class Handover:
         self._metadata = [path for step in metadata for path in step.outputs()]
         self._newest: dict[str, int] = {}  # of each pack's inputs
 
-        last = json.loads(setup.entry) if (setup := tree.journal.records.get(_SETUP)) else {}
+        last = json.loads(setup.entry) if (setup := tree.journal.records.get(SETUP)) else {}
         self.outputs: dict[str, str] = last.get("outputs", {})  # each with its digest
         self.overlays: dict[str, Any] = last.get("entries", {})
         self.build_hash = os.fsencode(last.get("hash", "")) or None
@@ -68,10 +67,10 @@ class Handover:
         return seen
 
     def _survey(self) -> dict[str, Record]:
-        """The records for the journal's `_SETUP` keys, as things are now."""
+        """The records for the journal's `SETUP` keys, as things are now."""
         project, old = self._project, self._tree.journal.records
-        program = inputs.program_read(self._program, old.get(_SETUP))
-        records = {_SETUP: Record("", LAST_ORDER, "", settings_digest(project, self._duties), "", [program])}
+        program = inputs.program_read(self._program, old.get(SETUP))
+        records = {SETUP: Record("", LAST_ORDER, "", settings_digest(project, self._duties), "", [program])}
         for key, (duty, pack_files) in self._handed.items():
             files, names = inputs.watched_files(duty, pack_files, project, f"{self._program.stem}.log")
             dates = [files.stats[name][1] for name in names] + [project.path.stat().st_mtime_ns]
@@ -86,12 +85,14 @@ class Handover:
 
     def run(self, native: set[str], forced: str | None) -> None:
         """`native` has the outputs of gpubake's own bakers."""
-        if self._opens_any() and not all(path in self._tree.found for path in self._metadata):
+        records = self._tree.journal.records
+        has_failed = any(path in records and records[path].recipe == FAILED for path in self._metadata)
+        if self._opens_any() and (has_failed or not all(path in self._tree.found for path in self._metadata)):
             self.failures = ["the engine's baker was not started, as it needs the metadata"]
             return
         started, old, survey = time.perf_counter(), self._tree.journal.records, self._survey()
         self.outputs = {path: digest for path, digest in self.outputs.items() if pack_of(path) in self._bakers}
-        everything = forced or inputs.what_changed(old.get(_SETUP), survey[_SETUP])
+        everything = forced or inputs.what_changed(old.get(SETUP), survey[SETUP])
         if not everything and not native.isdisjoint(self.outputs):
             everything = "gpubake now makes one of its outputs"
         damaged = (path for path, digest in self.outputs.items() if not self._tree.holds(path, digest))
@@ -106,10 +107,10 @@ class Handover:
                 return
             for key, (duty, _) in self._handed.items():  # the engine has now told its bakers' orders
                 changes[key] = survey[key]._replace(argument=self._seen_by(duty))
-            changes = {key: None for key in old if key.startswith(_SETUP)} | changes | self._changed_meanwhile(survey)
+            changes = {key: None for key in old if key.startswith(SETUP)} | changes | self._changed_meanwhile(survey)
         changes |= self._publish(reasons)
         last = {"outputs": self.outputs, "entries": as_idle(self.overlays), "hash": os.fsdecode(self.build_hash or b"")}
-        changes[_SETUP] = survey[_SETUP]._replace(entry=json.dumps(last) if reasons else old[_SETUP].entry)
+        changes[SETUP] = survey[SETUP]._replace(entry=json.dumps(last) if reasons else old[SETUP].entry)
         self._tree.journal.commit({key: record for key, record in changes.items() if record != old.get(key)})
         for activity in self._activities:
             activity.ran, activity.seconds = True, (time.perf_counter() - started) / len(self._activities)
@@ -181,13 +182,15 @@ class Handover:
         for path, digest in self.outputs.items():
             pack, _, name = path.partition("/")
             activity, newest = activities.get(pack) or Activity(pack, ""), self._newest.get(pack, 0)
-            if pack in reasons or not tree.holds(path, digest):
-                content = (self._stage.root / path).read_bytes()
-                (activity.changed if tree.put(path, content, newest)[2] else activity.unchanged)[name] = len(content)
-                cause = reasons.get(pack, "an earlier order changed" if reasons else "the output was damaged")
-                activity.scheduled[name] = f"by the engine's baker: {cause}"
-            else:
-                activity.up_to_date.append(name)
-            bakers = " ".join(self._bakers[pack])
-            records[path] = Record(bakers, LAST_ORDER, "", "", "", [], digest, tree.keep_newer(path, newest))
+            with tree.attempt():
+                if pack in reasons or not tree.holds(path, digest):
+                    content = (self._stage.root / path).read_bytes()
+                    _, _, changed = tree.put(path, content, newest)
+                    (activity.changed if changed else activity.unchanged)[name] = len(content)
+                    cause = reasons.get(pack, "an earlier order changed" if reasons else "the output was damaged")
+                    activity.scheduled[name] = f"by the engine's baker: {cause}"
+                else:
+                    activity.up_to_date.append(name)
+                bakers = " ".join(self._bakers[pack])
+                records[path] = Record(bakers, LAST_ORDER, "", "", "", [], digest, tree.keep_newer(path, newest))
         return records

@@ -2,12 +2,13 @@
 
 import json
 import os
+from pathlib import Path
 
 from gpubake.formats.ini import edit_ini, parse_ini
 from gpubake.pipeline.roster import Duty
 from gpubake.project.model import Project
 from gpubake.project.profile import LAST_ORDER
-from gpubake.project.settings import outside_values, relative_to
+from gpubake.project.settings import outside_values, relative_to, resolved
 from gpubake.project.stamps import digest_of
 
 STAND_IN = "RawCopy"
@@ -51,17 +52,20 @@ def derive_config(project: Project, duties: list[Duty], probe: bool = False) -> 
     return edit_ini(project.config, edits)
 
 
-def engine_options(project: Project, duties: list[Duty]) -> list[str]:
-    """The sub-configs and overrides of our command line, but for those that could only make it bake in vain."""
+def engine_overrides(project: Project, duties: list[Duty]) -> list[tuple[str, str]]:
+    """The settings of our command line, but for those that could only make the engine bake in vain.
+
+    `$FILE{}` and `$ENV{}` are resolved, since the engine runs in another folder.
+    """
     images = any("Image" in duty.handed for duty in duties)
-    options = [word for name in project.sub_configs for word in ("-ApplySubConfig", name)]
+    overrides = []
     for name, value in project.overrides:
         full = project.settings.full_name(name)
         if full not in ("Baking.BakeOutput", "Baking.ForceBaking") and (images or not full.startswith("SpriteMesh.")):
-            options += f"-{name}", value
+            overrides.append((name, resolved(value, Path(), "the command line", name, warns=False)))
     if _has_openers(project, duties):
-        options += "-Baking.RawCopyFileExtensions", "gpubake-copies-these"
-    return options
+        overrides.append(("Baking.RawCopyFileExtensions", "gpubake-copies-these"))
+    return overrides
 
 
 def settings_digest(project: Project, duties: list[Duty]) -> str:
@@ -72,5 +76,5 @@ def settings_digest(project: Project, duties: list[Duty]) -> str:
         for key, entry in section.entries.items()
         if section.name != "ResourcePack" or key not in _PACK_KEYS
     ]
-    options = [[word, outside_values(word, project.path.cwd())] for word in engine_options(project, duties)]
+    options = [project.sub_configs, engine_overrides(project, duties)]
     return digest_of(json.dumps([os.path.realpath(project.path.parent), entries, options]).encode())

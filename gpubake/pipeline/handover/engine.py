@@ -13,11 +13,14 @@ from subprocess import DEVNULL, PIPE
 from typing import Any, NamedTuple
 
 from gpubake.errors import BakeError, ConfigError
+from gpubake.formats.coded_text import to_bytes
 from gpubake.pipeline.disk import remove_all
-from gpubake.pipeline.handover.config import derive_config, engine_options
+from gpubake.pipeline.handover.arguments import engine_arguments
+from gpubake.pipeline.handover.config import derive_config, engine_overrides
 from gpubake.pipeline.request import Request
 from gpubake.pipeline.roster import Duty
-from gpubake.pipeline.tree import Tree, read_json
+from gpubake.pipeline.state import read_json
+from gpubake.pipeline.tree import Tree
 from gpubake.project.model import Project
 from gpubake.project.sources import REPORT
 from gpubake.project.stamps import digest_of
@@ -30,7 +33,7 @@ _LINES_SHOWN = 100
 
 
 # If gpubake is killed, the engine would go on writing beside the next bake. This waits for that, and stops it.
-_KEEPER = "import os, sys; sys.stdin.read(); os.kill(int(sys.argv[1]), 9); os.remove(sys.argv[2])"
+_KEEPER = "import os, sys; sys.stdin.read(); os.kill(int(sys.argv[1]), 9); list(map(os.remove, sys.argv[2:]))"
 
 
 class Outcome(NamedTuple):
@@ -58,13 +61,20 @@ class Engine:
         """The derived config must lie beside the project's, since its paths start from there."""
         folder, output = self._project.path.parent.absolute(), output.absolute()
         config = folder / f".gpubake-{digest_of(os.fsencode(output))[:8]}.fomain"
-        command: list[str | Path] = [
-            self._program, "-ApplyConfig", config, *engine_options(self._project, self._duties),
-            "-Baking.BakeOutput", output, "-Baking.ForceBaking", "False",
-        ]  # fmt: skip
         (output / REPORT).unlink(missing_ok=True)
         with ExitStack() as closing:
+            scratch_files = [config]
             closing.callback(config.unlink, missing_ok=True)
+
+            def keep_in_file(text: str) -> str:
+                path = config.with_suffix(f".{len(scratch_files)}")
+                scratch_files.append(path)
+                closing.callback(path.unlink, missing_ok=True)
+                path.write_bytes(to_bytes(text))
+                return path.name
+
+            overrides = engine_overrides(self._project, self._duties)
+            command = [str(self._program), *engine_arguments(self._project, config, output, overrides, keep_in_file)]
             config.write_bytes(derive_config(self._project, self._duties, probe))
             file = closing.enter_context(log.open("wb"))
             try:
@@ -72,7 +82,7 @@ class Engine:
             except OSError as error:
                 raise ConfigError(f"the engine's baker {self._program} cannot be run: {error.strerror}") from None
             closing.callback(closing.enter_context(process).kill)
-            keeper = [sys.executable, "-IS", "-c", _KEEPER, str(process.pid), str(config)]
+            keeper = [sys.executable, "-IS", "-c", _KEEPER, str(process.pid), *map(str, scratch_files)]
             closing.callback(closing.enter_context(subprocess.Popen(keeper, stdin=PIPE, stderr=DEVNULL)).kill)
             yield _Run(process, output / REPORT, log)
 
@@ -113,6 +123,8 @@ class Engine:
             raise BakeError("hung at its end, and was stopped")
         if run.process.returncode:
             raise BakeError(f"failed with exit code {run.process.returncode}")
+        if not run.report.is_file():
+            raise BakeError(f"ended without an error, but left no report in {run.report.parent}, so it baked elsewhere")
         self._check_bakers(read_json(run.report))
 
     def run(self, stage: Path) -> Outcome:

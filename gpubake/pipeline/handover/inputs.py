@@ -1,31 +1,25 @@
 """What the engine's bakers read, in records like a job's. Where that is not known, they count as reading all."""
 
 import json
-import os
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from gpubake.pipeline.disk import NOT_A_FILE, pack_of
+from gpubake.pipeline.foreign import extensions_read_by
 from gpubake.pipeline.journal import Read, Record
+from gpubake.pipeline.recipe import FAILED
 from gpubake.pipeline.report import Json
 from gpubake.pipeline.roster import Duty, suppliers
 from gpubake.pipeline.tree import Tree
 from gpubake.project.model import Project
 from gpubake.project.profile import LAST_ORDER
 from gpubake.project.sources import PackFiles, extension
-from gpubake.project.stamps import digest_of, source_stat
+from gpubake.project.stamps import digest_of, source_stat, status_of_path
 
-_EXTENSIONS = {
-    "Metadata": {"fos", "cs"},
-    "Config": set(),
-    "AngelScript": {"fos"},
-    "Audio": {"wav", "ogg"},
-    "Effect": {"fofx"},
-    "ModelMesh": {"fbx", "obj", "mtl"},
-    "Text": {"fotxt"},
-}
-_READ_PROTOTYPES = ("ProtoText", "Proto", "Map")
+SETUP = ".engine/"
+"""In the journal: the program and the settings, with what came of them as the entry. After it, each pack's inputs."""
+
 _OUTPUT_EXTENSIONS = {
     "Metadata": {"fometa-server", "fometa-client", "fometa-mapper"},
     "Proto": {"fopro-bin-server", "fopro-bin-client"},
@@ -66,6 +60,8 @@ def other_outputs(tree: Tree, duties: list[Duty]) -> list[str]:
 
     def is_shown(path: str, bakers: set[str]) -> bool:
         record = tree.journal.records.get(path)
+        if record and record.recipe == FAILED:
+            return False
         return record.order <= LAST_ORDER and record.baker not in bakers if record and record.recipe else not bakers
 
     files = ((path, pack_of(path)) for path, stat in tree.found.items() if stat is not NOT_A_FILE)
@@ -78,20 +74,11 @@ def outputs_digest(tree: Tree, paths: Iterable[str]) -> str:
     return digest_of(json.dumps(seen).encode())
 
 
-def _extensions_of(baker: str, project: Project) -> set[str] | None:
-    """None if it may read any file."""
-    if baker in _EXTENSIONS:
-        return _EXTENSIONS[baker]
-    setting = "Baking.ProtoFileExtensions" if baker in _READ_PROTOTYPES else f"Gpubake.{baker}Extensions"
-    kinds = {word.lower().removeprefix(".") for word in project.settings.copy({setting: ""}).words(setting)}
-    return {"fomap", *kinds} if baker in _READ_PROTOTYPES else kinds or None
-
-
 def watched_files(duty: Duty, files: PackFiles, project: Project, log_name: str) -> tuple[PackFiles, list[str]]:
     """The files that a pack's handed bakers can read, but for the log that the engine leaves in the project."""
     if "Particle" in duty.handed:  # it goes to the disk for what an effect refers to, past the pack's patterns
         files = PackFiles(files.mounts)
-    kinds = [_extensions_of(name, project) for name in duty.handed]
+    kinds = [extensions_read_by(name, project) for name in duty.handed]
     if None in kinds:
         return files, [name for name in files.stats if name.rpartition("/")[2] != log_name]
     wanted = {kind for own in kinds for kind in own or ()}
@@ -112,7 +99,7 @@ def current_reads(files: PackFiles, names: Collection[str], before: Record | Non
 
 
 def program_read(program: Path, before: Record | None) -> Read:
-    stamp = source_stat(os.stat(program), 0, time.time_ns())[2]
+    stamp = source_stat(status_of_path(program), 0, time.time_ns())[2]
     if stamp and before and before.reads[0][1] == stamp:
         return before.reads[0]
     from hashlib import file_digest

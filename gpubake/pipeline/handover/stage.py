@@ -18,7 +18,7 @@ _OLD = 315_792_000 * 10**9  # early in 1980, before which FAT has no dates
 class Stage:
     def __init__(self, tree: Tree) -> None:
         self._tree, self.root = tree, tree.root / ".engine"
-        own_folder(str(self.root))
+        own_folder(tree.root, self.root.name)
 
     def files(self) -> dict[str, Stat]:
         return list_tree(str(self.root), subfolders(str(self.root)))[0]

@@ -1,0 +1,45 @@
+"""Sets aside a file that is in gpubake's way, and that may be somebody's only copy."""
+
+import logging
+import os
+from itertools import count
+from pathlib import Path
+
+DISPLACED = ".displaced"
+
+
+def _is_copy(path: Path, place: Path) -> bool:
+    from filecmp import cmp
+
+    is_plain = not path.is_symlink() and not place.is_symlink()
+    return is_plain and cmp(path, place, shallow=False)
+
+
+def _move(path: Path, folder: Path, name: str) -> Path:
+    from shutil import move
+
+    folder.mkdir(exist_ok=True)
+    for number in count(1):
+        place = folder / str(number) / name
+        if os.path.lexists(place):
+            if _is_copy(path, place):
+                path.unlink()
+                break
+            continue
+        try:
+            place.parent.mkdir(parents=True, exist_ok=True)
+        except (FileExistsError, NotADirectoryError):  # an earlier file has the name of one of these folders
+            continue
+        if place.parent.stat().st_dev == path.parent.stat().st_dev:
+            os.rename(path, place)
+        else:
+            move(path, place)
+        break
+    return place
+
+
+def set_aside(path: Path, root: Path, name: str) -> None:
+    """Move a file or link to `<root>/.displaced/<number>/<name>`, with the first number that is free, and say so."""
+    place = _move(path, root / DISPLACED, name)
+    message = "warning: %s is not known to be gpubake's work, so it was set aside; it is now %s"
+    logging.getLogger("gpubake").warning(message, path, place)
