@@ -32,6 +32,8 @@ def address(array: Any) -> int:
     try:
         return ctypes.addressof(ctypes.c_char.from_buffer(array))
     except (TypeError, ValueError):  # it is read-only, or empty; this way takes three times as long
+        if not memoryview(array).nbytes:
+            return 0
         if not array.flags.c_contiguous:
             raise
         return int(array.ctypes.data)

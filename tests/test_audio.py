@@ -82,7 +82,9 @@ def test_the_bytes_repeat_and_follow_the_quality(game):
     assert sizes[0] < sizes[1] < len(OGG) < sizes[2]
 
 
-@pytest.mark.parametrize("data", [b"ID3\3" + bytes(300) + OGG, OGG[:-100], OGG + OGG], ids=["tagged", "cut", "chained"])
+@pytest.mark.parametrize(
+    "data", [b"ID3\3" + bytes(300) + OGG, OGG + b"TAG" + bytes(125), OGG + OGG], ids=["ID3v2", "ID3v1", "chained"]
+)
 def test_an_ogg_that_the_engine_takes_passes_unchanged(bake, data):
     assert bake({"Art/a.ogg": data}, config=CONFIG).tree == {"Art/a.ogg": data}
 
@@ -100,7 +102,7 @@ def without_codebooks():
 
 BAD = {
     "empty.wav": (b"", "is empty"),
-    "ogg.wav": (OGG, "must be named .ogg"),
+    "ogg.wav": (OGG, "is named .wav, but its content is OGG"),
     "mp3.wav": (b"ID3" + bytes(50), "is not a RIFF WAVE"),
     "adpcm.wav": (riff(fmt(bits=4, tag=2), DATA), "holds ADPCM of 4 bits"),
     "double.wav": (riff(fmt(bits=64, tag=3), DATA), "holds floating point of 64 bits"),
@@ -110,8 +112,10 @@ BAD = {
     "nan.wav": (riff(fmt(bits=32, tag=3), riff_chunk(b"data", np.float32([0, np.nan]).tobytes())), "sample 1 is not"),
     "fast.wav": (wav([[0]], 384_000), "up to 255 at 200,000 Hz"),
     "crowd.wav": (wav([[0] * 256]), "has 256 channels"),
-    "wav.ogg": (BEEP, "must be named .wav"),
+    "wav.ogg": (BEEP, "is named .ogg, but its content is WAV"),
     "opus.ogg": (opus(), "holds Opus"),
+    "half.wav": (wav(tune(900))[:900], "it has 856 of its 1,800 bytes of samples"),
+    "half.ogg": (OGG[:-100], "ends in the middle of a page"),
     "short.ogg": (OGG[:500], "is cut short"),
     "flipped.ogg": (OGG[:500] + bytes([~OGG[500] & 255]) + OGG[501:], "wrong checksum"),
     "codebooks.ogg": (without_codebooks(), "headers cannot be read"),
@@ -133,3 +137,15 @@ def test_a_bad_sound_is_named_and_the_others_are_baked(bake, name):
 def test_a_wrong_setup_is_refused_even_without_sounds(bake, option, message):
     result = bake({"Art/a.txt": ""}, option, config=CONFIG)
     assert (result.code, message in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["half.wav", "half.ogg"])
+def test_half_a_sound_is_not_copied_for_an_older_engine_either(bake, name):
+    result = bake({f"Art/{name}": BAD[name][0]}, "--engine-profile=2026.08")
+    assert (result.code, result.tree) == (1, {})
+    assert BAD[name][1] in result.err
+
+
+def test_an_ogg_that_is_cut_between_pages_gets_a_warning(bake):
+    result = bake({"Art/a.ogg": OGG[: OGG.rindex(b"OggS")]}, config=CONFIG)
+    assert "a.ogg: its last page is not marked as the last" in result.err

@@ -81,7 +81,8 @@ def test_every_failing_file_is_reported_in_one_run(bake):
 def test_a_baker_that_gpubake_lacks_fails_the_bake_unless_left_out(bake):
     files, config = {"Art/a.png": DOT, "Art/b.json": ""}, PACK.replace("RawCopy", "RawCopy Particle")
     assert list(bake(files, "--only", "RawCopy", config=config).tree) == ["Art/b.json"]
-    result = bake(files, config=config)
+    assert bake(files, config=config).code == 0  # it has no files yet
+    result = bake({"Art/fire.spark": ""}, config=config)
     assert (result.code, len(result.tree)) == (1, 3)
     assert "--skip Particle" in result.err
     config = config.replace("Particle", "Particle Dialog")

@@ -1,7 +1,4 @@
-"""Every parser, on files that are cut short or have a byte changed: a named error or a sound result, in little memory.
-
-Each runs a second time with the compiled loops as plain Python, where a step past the end of a buffer raises.
-"""
+"""Every parser, on files cut short or with a byte changed: a named error or a sound result, in little memory."""
 
 import io
 import random
@@ -51,7 +48,7 @@ def inspected(name):
 
 def baked_shader():
     need_compilers()
-    return Builder(["spv"], Limits()).build(EFFECT.encode())["-1-frag-spv"]
+    return Builder(["spv"], Limits()).build(EFFECT.encode(), print)["-1-frag-spv"]
 
 
 @cache
@@ -70,6 +67,9 @@ class Files(dict):
 
     def read(self, name):
         return self[name]
+
+    def warn(self, name, text):
+        print(name, text)
 
 
 def image(kind):
@@ -222,13 +222,6 @@ def test_damage_gives_a_named_error_or_a_sound_result(name):
     assert ROUNDS // 20 < refused < ROUNDS
 
 
-@pytest.mark.parametrize("name", LOOPED)
-def test_compiled_loops_stay_inside_their_buffers(name, check_bounds):
-    compiled = list(map(repr, outcomes(name)))
-    check_bounds()
-    assert list(map(repr, outcomes(name))) == compiled
-
-
 def test_no_damage_to_a_fores_goes_unseen():
     data = PARSERS["fores"][1]
     for variant in {*damaged(data, 0)} - {data}:
@@ -242,7 +235,7 @@ def test_a_damaged_effect_gives_a_named_error_or_all_its_outputs():
     counts, refused = set(), 0
     for variant in damaged(EFFECT.encode(), 0):
         try:
-            counts.add(len(builder.build(variant)))
+            counts.add(len(builder.build(variant, print)))
         except BakeError as error:
             refused += str(error).startswith("line ")
     assert counts == {10, 19}

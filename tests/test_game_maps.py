@@ -140,7 +140,7 @@ def test_folding_loses_nothing(check_bounds):
     check_bounds()
     for _ in range(1000):
         data = "\n".join(choose.choices(headers + lines, k=20)).encode()
-        (sections, *rows), whole = fold(data), unfolded(data).sections
+        (sections, *rows, _), whole = fold(data), unfolded(data).sections
         saved += len(whole) - len(sections)
         for (header, body), number, ident, place in zip(whole, *rows, strict=True):
             taken = [f"$Id = {ident}"] * (ident >= 0) + [f"Hex = {place & 0xFFFF} {place >> 16}"] * (place >= 0)

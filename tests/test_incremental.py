@@ -9,6 +9,7 @@ from gpubake.bakers.image import ImageBaker
 from gpubake.bakers.raw_copy import RawCopyBaker
 from gpubake.cli import main
 from gpubake.errors import ConfigError
+from gpubake.formats.sprite_info import read_index
 from gpubake.pipeline import recipe
 from gpubake.project import sources, stamps
 from tests.files import DOT, PACK, frm, png, rgba, tga
@@ -45,9 +46,14 @@ def test_editing_a_frame_rebakes_what_read_it(game):
 
 def test_deleting_a_frame_fails_as_a_clean_bake_does_until_it_is_back(game):
     game.bake(WALK)
+    good = game.tree()
     for _ in range(2):
         assert "walk.fofrm: line 1" in game.rebake({"Art/a/0.png": None} if _ == 0 else {}).failures[0]
-    assert game.tree().keys() == {"Art/other.png"}
+    assert game.tree()["Art/a/walk.fofrm"] == good["Art/a/walk.fofrm"]
+    assert [entry.name for entry in read_index(game.tree()["Art/SpriteInfo/Art.foinfo"])] == [
+        "a/walk.fofrm",
+        "other.png",
+    ]
     assert "Art/other.png" not in game.rebake(WALK).baked
 
 
@@ -178,7 +184,7 @@ def test_a_new_baker_version_code_or_profile_rebakes(game, monkeypatch):
     monkeypatch.setattr(recipe, "_code_of", lambda module: "edited")
     assert game.bake().baked.keys() == {"Art/a.png", "Art/b.json"}
     monkeypatch.setenv("GPUBAKE_ENGINE_PROFILE", "2026.08")
-    assert game.bake().baked["Art/b.json"] == "the engine profile changed"
+    assert game.bake().baked == {"Art/a.png": "the engine profile changed"}
 
 
 @pytest.mark.parametrize("damage", [lambda d: d[:-3], lambda d: d[:30] + b"?" + d[31:], lambda d: b"\2" + d[1:], None])
@@ -248,7 +254,6 @@ def test_the_four_rebuild_reasons_and_the_marker(game):
     assert outcome(build_hash="B", skip=["Image"]) == ("build_hash_changed", False, 1, "A")
     assert outcome(build_hash="B") == ("build_hash_changed", True, 1, "B")
     game.write({"Art/bad.png": ""})
-    assert outcome() == ("incremental", False, 0, "B")
-    assert outcome(build_hash="B") == ("incremental", False, 0, False)
+    assert outcome() == outcome(build_hash="B") == ("incremental", False, 0, False)
     game.write({"Art/bad.png": None})
     assert outcome(build_hash="B") == ("incremental", False, 0, "B")

@@ -4,6 +4,8 @@ import hashlib
 import os
 import re
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,8 +16,10 @@ import yaml
 import gpubake
 from gpubake import MeshMapLibrary
 from gpubake.cli import main
+from gpubake.meshmaps.assets import transaction
 from gpubake.meshmaps.assets.names import file_name, parse_file_name, safe_name
 from gpubake.meshmaps.bake import Bake
+from tests.game import ROOT
 from tests.surfaces import bake, ball, floor, ply, save
 
 MAPS, SETTINGS = Path("Assets/MeshMaps"), Path("ProjectSettings/MeshMapBake.vxsettings")
@@ -306,7 +310,8 @@ def test_painted_maps_are_named_before_any_ray_and_the_override_is_not_saved(run
     with pytest.raises(gpubake.BakeError, match="painted"):
         gpubake.write_mesh_maps(bake(Path("Assets/a.obj")).baked, save_settings=True)
     assert everything() == before
-    assert run("Assets/a.obj", None, "--gutter", 1, "--overwrite-painted").err.count("that is lost") == 2
+    assert run("Assets/a.obj", None, "--gutter", 1, "--overwrite-painted").err.count("a copy of it was kept") == 2
+    assert [path.read_bytes() for path in Path("Library/ReplacedFiles").rglob("*.png")] == [b"painted"] * 2
     (MAPS / "Cube_ao.png").write_bytes(b"painted")
     run("Assets/a.obj", code=1)
     strip_keys("Cube", "digest")
@@ -357,19 +362,19 @@ def test_a_damaged_sidecar_is_written_again_with_its_guid_and_still_guards(damag
 
 
 @pytest.mark.parametrize("failure", [PermissionError(13, "In use", "x"), KeyboardInterrupt()])
-@pytest.mark.parametrize("step", ["replace", "write_bytes"])
+@pytest.mark.parametrize("step", ["replace", "_write"])
 def test_a_write_that_fails_at_any_step_is_undone(step, failure, run, monkeypatch):
     run("Assets/a.obj", CUBE, "--maps", "ao")
     save("Assets/a.obj", OTHER)
     baked, before = bake(Path("Assets/a.obj"), maps="id", resolution=8).baked, everything()
-    owner = os if step == "replace" else Path
+    owner = os if step == "replace" else transaction
     real, calls = getattr(owner, step), []
 
-    def failing(*arguments):
+    def failing(*arguments, **options):
         calls.append(1)
         if len(calls) == last:
             raise failure
-        return real(*arguments)
+        return real(*arguments, **options)
 
     monkeypatch.setattr(owner, step, failing)
     for last in range(1, 10):  # noqa: B007
@@ -455,3 +460,58 @@ def test_list_prints_what_the_sidecars_say(run, monkeypatch):
     assert "id map was not baked for apple" in failures[1].err
     monkeypatch.chdir("Assets/z")
     assert run.command("list").out == "".join(lines)
+
+
+KILLED_AT = """
+import os, sys
+from gpubake.cli import main
+left = int(sys.argv.pop(1))
+def count(event, arguments):
+    global left
+    if event in ("open", "os.rename", "os.remove") and (".tmp" in str(arguments[0]) or "pending" in str(arguments[0])):
+        left -= 1
+        if not left:
+            os._exit(9)
+sys.addaudithook(count)
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+@pytest.mark.parametrize("step", [2, 9, 14, 17, 20, 24, 26])
+def test_a_write_that_is_killed_is_finished_or_undone_by_the_next_run(run, step):
+    run("Assets/a.obj", CUBE, "--maps", "ao")
+    save("Assets/a.obj", OTHER)
+    before = everything()
+    command = [sys.executable, "-c", KILLED_AT, str(step), "mesh-maps", "bake", "Assets/a.obj", "--gutter", "1"]
+    assert subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT)}).returncode == 9
+    assert run.command("list").code == 0
+    settled = everything()
+    assert run("Assets/a.obj", None, "--gutter", 1).err == ""
+    assert settled in (before, everything())
+
+
+@pytest.mark.parametrize("cut_before", ["meshMap.digest", "Map.model", "extensions", "ha256"])
+def test_a_painted_map_and_its_damaged_sidecar_are_never_lost(run, cut_before):
+    run("Assets/a.obj", CUBE)
+    picture, sidecar = MAPS / "Cube_normal.png", MAPS / "Cube_normal.png.meta"
+    picture.write_bytes(b"painted")
+    sidecar.write_text(sidecar.read_text().partition(cut_before)[0])
+    assert "Cube_normal.png" in run.command("bake", "Assets/a.obj").err
+    assert b"painted" in everything().values()
+
+
+def test_comments_in_a_sidecar_or_the_settings_are_kept_in_a_copy(run):
+    run("Assets/a.obj", CUBE)
+    commented = [path.read_bytes() + b"# ask Ann first\n" for path in (MAPS / "Cube_normal.png.meta", SETTINGS)]
+    (MAPS / "Cube_normal.png.meta").write_bytes(commented[0])
+    SETTINGS.write_bytes(commented[1])
+    assert run("Assets/a.obj", None, "--gutter", 1).err.count("had comments") == 2
+    assert set(commented) <= set(everything().values())
+
+
+def test_a_map_that_a_power_cut_has_zeroed_is_baked_again(run):
+    run("Assets/a.obj", CUBE)
+    before = everything()
+    (MAPS / "Cube_normal.png").write_bytes(bytes(70))
+    run("Assets/a.obj")
+    assert everything() == before

@@ -7,6 +7,7 @@ import pytest
 import gpubake
 from gpubake.bakers.model import describe
 from gpubake.bakers.model.fbx import Parsers
+from gpubake.formats.model_index import read_model_index
 from gpubake.pipeline import pool
 from tests.fbx import Node, Take, box, fbx
 from tests.game import pack, picture
@@ -31,13 +32,13 @@ def models(game):
     ("edit", "baked"),
     [
         ({}, []),
-        ({"Art/go.fbx": clip(2)}, ["Art/a.fo3d", "Art/go.fbx", f"Art/{INDEX}"]),
+        ({"Art/go.fbx": clip(2)}, ["Art/a.fo3d", "Art/go.fbx", f"Art/{INDEX}", f"More/{INDEX}"]),
         ({"Art/TEMPLATE_All.fo3d": "Model body.fbx Anim 1 1 go.fbx Go DisableShadow"}, ["Art/a.fo3d"]),
         ({"More/hat.fo3d": "Model hat.fbx Scale 2"}, ["Art/b.fo3d", "More/hat.fo3d"]),
         ({"More/hat.fbx": fbx([box(size=2)])}, ["Art/b.fo3d", "More/hat.fbx", "More/hat.fo3d", f"More/{INDEX}"]),
         ({"Art/hat.fo3d": "Model body.fbx"}, ["Art/b.fo3d", "Art/hat.fo3d", f"Art/{INDEX}"]),
         ({"More/skin.png": picture(1)}, ["More/skin.png"]),
-        ({"Art/a.fo3d": None}, [f"Art/{INDEX}"]),
+        ({"Art/a.fo3d": None}, [f"Art/{INDEX}", f"More/{INDEX}"]),
     ],
     ids=["nothing", "clip", "template", "child", "child's mesh", "nearer child", "texture", "deleted"],
 )
@@ -117,3 +118,16 @@ def test_a_catalog_bakes_the_same_and_sees_edits(models):
 def test_a_target_in_an_empty_tree(models):
     result = models.bake(output=models.root / "Other", targets=["b.fo3d"])
     assert (result.output / "Art/b.fo3d").read_bytes() == models.tree()["Art/b.fo3d"]
+
+
+def test_the_index_that_the_game_reads_lists_the_models_of_every_pack(models):
+    def listed(pack):
+        return read_model_index(models.tree()[f"{pack}/{INDEX}"])
+
+    assert list(listed("More")) == ["a.fo3d", "b.fo3d", "hat.fo3d"]
+    models.bake({"Art/go.fbx": clip(3)}, targets=["Art/a.fo3d"])
+    assert listed("More")["a.fo3d"] == listed("Art")["a.fo3d"]
+    with gpubake.Catalog(gpubake.load_project(models.root)) as catalog:
+        assert catalog.bake(f"More/{INDEX}") == models.tree()[f"More/{INDEX}"]
+    models.rebake({"More/a.fo3d": "Model hat.fbx"})
+    assert listed("More")["a.fo3d"] == listed("More")["hat.fo3d"]

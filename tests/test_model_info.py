@@ -153,7 +153,8 @@ REFUSED = {
     LAYER + "Attach a.fbx": "must be attached through a .fo3d",
     LAYER + "Attach gone.fo3d": "no pack of models has gone.fo3d",
     LAYER + "Attach TEMPLATE_bad.fo3d": "line 2: TEMPLATE_bad.fo3d: line 2: 'Oops'",
-    LAYER + "AttachParticles fire.spk": "the particle system fire.spk is not among",
+    LAYER + "AttachParticles fire.spk": "AttachParticles needs a Link",
+    LAYER + "AttachParticles fire.spk Link Hip": "the particle system fire.spk is not among",
     "Model a.fbx Cut hat.fbx 1 Crown - - -": "Cut names the mesh 'Crown'",
     "Model a.fbx Cut hat.fbx 1 Brim Hip - -": "both of its unskin bones",
     "Model a.fbx Cut hat.fbx 1 Brim - - Brim": "both of its unskin bones",
@@ -202,7 +203,7 @@ def test_enums_come_from_the_engine_and_the_scripts(bake_models, bake):
 
 
 def test_resources_may_come_from_any_pack_and_from_bakers_that_are_left_out(bake):
-    text = "Model a.fbx Texture 0 skin.png Layer 1 Value 1 AttachParticles fx/fire.spk Value 2 Attach hat.fo3d"
+    text = "Model a.fbx Texture 0 skin.png Layer 1 Value 1 AttachParticles fx/fire.spk Link Hip Value 2 Attach hat.fo3d"
     files = {"Art/a.fbx": FILES["a.fbx"], "Art/a.fo3d": text, "More/skin.png": DOT, "Fx/fx/fire.spark": ""}
     files |= {"More/hat.fo3d": "Model hat.fbx", "More/hat.fbx": fbx(FILES["hat.fbx"])}
     config = PACK + pack("More", "Image ModelMesh ModelInfo")

@@ -16,7 +16,7 @@ from gpubake.cli import main
 from gpubake.formats import fores, zip_pack
 from gpubake.formats.fnv import fnv, fnv_each
 from gpubake.formats.pack import Member
-from tests.files import read_tree
+from tests.files import DOT, read_tree
 from tests.game import pack, posix_only
 
 CONFIG = (
@@ -59,11 +59,9 @@ def load(path):
     return files, deflated
 
 
-def test_the_engines_test_vector(tmp_path):
-    files = {"Alpha.bin": "alpha payload", "Zeta.bin": "", "nested/Beta.bin": "beta"}
-    for name, text in {"../../Game.fomain": pack("P", "RawCopy"), **files}.items():
-        (tmp_path / "Baking/P/nested").mkdir(parents=True, exist_ok=True)
-        (tmp_path / "Baking/P" / name).write_text(text)
+def test_the_engines_test_vector(bake):
+    files = {"P/Alpha.bin": "alpha payload", "P/Zeta.bin": "", "P/nested/Beta.bin": "beta"}
+    bake(files, config="Baking.RawCopyFileExtensions = bin\n" + pack("P", "RawCopy"))
     assert main(["pack", "--side", "client", "-Baking.ResourcePackMinCompressGain", "100"]) == 0
     digest = hashlib.sha256(Path("Baking-client/Resources/P.fores").read_bytes()).hexdigest()
     assert digest == "6de69cf65af27ad53b77159c586a6eabf6b85347dda423a2c76777318478f6ae"
@@ -152,8 +150,30 @@ REFUSALS = {
     "killed bake": ({"Baking/Baking.report.json": None}, [], 1, "failed or was cut short"),
     "failed bake": ({"Baking/Baking.report.json": '{"status": "failed"}'}, [], 1, "failed or was cut short"),
     "no bake": ({}, ["--output=Other"], 1, "bake the project first"),
-    "new pack": ({"Game.fomain": CONFIG + pack("New", "RawCopy", "Small")}, [], 1, "New has not been baked"),
-    "empty pack": ({"Baking/Seen/s.bin": None}, [], 1, "no files for the client"),
+    "new pack": (
+        {"Game.fomain": CONFIG + pack("New", "RawCopy", "Small")},
+        [],
+        1,
+        "in the pack New, s.bin has not been baked",
+    ),
+    "missing output": ({"Baking/Both/a.bin": None}, [], 1, "a.bin: is missing"),
+    "edited output": ({"Baking/Seen/s.bin": "smell"}, [], 1, "s.bin: is not what gpubake wrote"),
+    "no record": ({"Baking/.gpubake/journal": ""}, [], 1, "has no record of a bake"),
+    "fewer kinds": ({"Game.fomain": CONFIG.replace(" bin-client", "")}, [], 1, "x.bin-client is gone, or is not baked"),
+    "new pattern": ({"Game.fomain": CONFIG + "ExcludePatterns = s.*\n"}, [], 1, "s.bin is gone"),
+    "lost baker": ({"Game.fomain": CONFIG.replace("RawCopy\nMapper", "Text\nMapper")}, [], 1, "not list RawCopy"),
+    "new baker": (
+        {"Game.fomain": CONFIG.replace("RawCopy\nClient", "RawCopy Text\nClient"), "Small/A.engl.fotxt": ""},
+        [],
+        1,
+        "A.engl.fotxt has not been baked",
+    ),
+    "baker not run": (
+        {"Game.fomain": CONFIG.replace("RawCopy\nClient", "RawCopy Particle\nClient"), "Small/a.spark": ""},
+        [],
+        1,
+        "Particle has not been run on the pack Seen",
+    ),
     "other build": ({}, ["--build-hash=7"], 1, "not baked for the build 7"),
     "into the tree": ({}, ["--to=Baking/Both"], 2, "in a baked pack"),
     "onto a file": ({}, ["--to=Game.fomain"], 1, "Game.fomain"),
@@ -187,12 +207,109 @@ def test_a_machine_that_only_packs_needs_no_sources(game):
 
 
 @posix_only
-@pytest.mark.parametrize("name", ["link", "a:b", "\udcff"])
-def test_links_and_names_that_no_pack_can_hold_are_refused(game, name):
-    path = game.output / "Both" / name
-    path.symlink_to(game.root / "Game.fomain") if name == "link" else path.touch()
-    with pytest.raises(gpubake.BakeError, match=r"Both.*(is a link|cannot be in a pack)"):
+@pytest.mark.parametrize("name", ["a:b.bin", "\udcff.bin"])
+def test_names_that_no_pack_can_hold_are_refused(game, name):
+    game.bake({f"Both/{name}": ""})
+    with pytest.raises(gpubake.BakeError, match=r"Both.*cannot be in a pack"):
         gpubake.pack(".", "client")
+
+
+def package(side="client", **options):
+    gpubake.pack(".", side, **options)
+    return read_tree(Path(f"Baking-{side}"))
+
+
+def test_a_pack_without_files_for_the_side_is_refused(game):
+    game.bake({"Small/s.bin": None, "Small/s.bin-server": ""})
+    with pytest.raises(gpubake.BakeError, match="no files for the client"):
+        package()
+
+
+def test_strays_in_the_tree_are_not_shipped(game):
+    clean = package()
+    game.write({"Baking/Both/notes.txt": "mine", "Baking/Both/_old/a.bin": "mine", "Baking/Both/~a.bin": "mine"})
+    assert package() == clean
+
+
+@pytest.mark.parametrize("is_known", [True, False])
+def test_a_pack_that_the_side_has_lost_leaves_its_package(game, is_known):
+    before = package()
+    game.write({"Baking-client/Resources/readme.txt": "mine", "Baking-client/Resources/Mod.fores": "mine"})
+    game.bake({"Game.fomain": CONFIG.replace("ClientOnly", "ServerOnly")})
+    if not is_known:
+        game.write({"Baking/.gpubake/packages.json": "[damaged"})
+    assert before.keys() ^ package().keys() == {
+        f"Resources/{name}" for name in ("Seen.fores", "readme.txt", "Mod.fores")
+    }
+    assert list(game.displaced().values()) == [before["Resources/Seen.fores"]] * (not is_known)
+
+
+def test_packs_of_an_old_name_folder_or_profile_leave_the_package(game):
+    package()
+    game.bake({"Game.fomain": "Baking.ClientResources = Data\n" + CONFIG.replace("Name = Seen", "Name = Shown")})
+    gpubake.pack(gpubake.load_project(engine_profile="2026.08"), "client")
+    assert package().keys() == {"Embedded.zip", "Data/Both.fores", "Data/Shown.fores"}
+    assert game.displaced() == {}
+
+
+def test_somebodys_file_with_a_packs_name_is_set_aside(game, caplog):
+    game.write({"Baking-client/Embedded.zip": "mine"})
+    package()
+    assert game.displaced() == {"1/Baking-client/Embedded.zip": b"mine"}
+    assert "Embedded.zip" in caplog.text
+
+
+def test_other_settings_than_the_bakes_are_refused(game):
+    config = CONFIG + pack("Art", "Image")
+    game.bake({"Game.fomain": config, "Art/a.png": DOT}, settings={"SpriteMesh.Enabled": "1"})
+    with pytest.raises(gpubake.BakeError, match=r"SpriteMesh.Enabled.* other options"):
+        package()
+    game.write({"Game.fomain": "SpriteMesh.Enabled = True\n" + config})
+    assert "Resources/Art.fores" in package()
+
+
+def test_a_failure_stops_packing_until_it_is_mended_whatever_is_baked_meanwhile(game):
+    game.bake({"Game.fomain": CONFIG + pack("Art", "Image"), "Art/a.png": DOT}, build_hash="7")
+    game.rebake({"Art/a.png": "broken"})
+    game.bake(only=["RawCopy"])
+    assert not (game.output / "Resources.build-hash").exists()
+    with pytest.raises(gpubake.BakeError, match=r"the last bake of Art/a.png failed"):
+        package()
+    game.bake({"Art/a.png": DOT})
+    assert "Resources/Art.fores" in package(build_hash="7")
+
+
+def test_a_baker_that_was_left_out_must_be_left_out_by_name(game):
+    config = CONFIG.replace("RawCopy\nClient", "RawCopy Particle\nClient")
+    game.bake({"Game.fomain": config, "Small/a.spark": ""}, skip=["Particle"])
+    assert "Resources/Seen.fores" in package(skip=["Particle"])
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        ({"Code/a.fos": "2"}, "a.fos changed"),
+        ({"Code/b.fos": "2"}, "b.fos is new"),
+        ({"VERSION": "2"}, r"FILE\{VERSION\} changed"),
+        ({"Game.fomain": "A.B = 1\n" + pack("Code", "AngelScript")}, "the config changed"),
+    ],
+)
+def test_the_engines_outputs_are_packed_only_while_they_are_current(game, fake_baker, edit, cause):
+    files = {"Game.fomain": "A.B = $FILE{VERSION}\n" + pack("Code", "AngelScript"), "VERSION": "1", "Code/a.fos": "1"}
+    game.bake(files, engine_baker=fake_baker.path)
+    assert list(package()) == ["Resources/Code.fores"]
+    game.write(edit)
+    with pytest.raises(gpubake.BakeError, match=cause):
+        package()
+    game.bake(engine_baker=fake_baker.path)
+    package()
+
+
+def test_without_the_sources_a_changed_config_is_still_noticed(game):
+    Path("Both").rename("Elsewhere")
+    game.write({"Game.fomain": CONFIG.replace(" bin-client", "")})
+    with pytest.raises(gpubake.BakeError, match="the config changed"):
+        package()
 
 
 @pytest.mark.parametrize("fault", ["compressor", "disk"])

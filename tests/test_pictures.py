@@ -81,9 +81,9 @@ def test_a_fourth_byte_of_zeros_is_padding_unless_it_is_declared_as_alpha():
             data += bytes(494) + struct.pack("<BI4x", kind, len(data)) + b"TRUEVISION-XFILE.\0"
         return decode_tga(data)[0, :, 3].tolist()
 
-    assert alpha(0) == alpha(8, kind=2) == [255, 255]
+    assert alpha(0) == alpha(8, kind=2) == alpha(8, last=9, kind=0) == alpha(0, last=9, kind=1) == [255, 255]
     assert alpha(8) == alpha(8, kind=3) == [0, 0]
-    assert alpha(0, last=9) == alpha(8, last=9, kind=0) == [0, 9]
+    assert alpha(0, last=9) == alpha(0, last=9, kind=3) == [0, 9]
 
 
 def test_tga_colour_map_may_start_past_zero():

@@ -116,7 +116,7 @@ def test_totals_of_an_incremental_bake_and_the_full_report_that_it_leaves(game):
 def test_a_failed_bake_is_reported_and_keeps_the_last_full_report(game):
     game.bake({"Art/a.png": DOT})
     full = game.report()
-    game.write({"Art/bad.png": "", "Game.fomain": pack("Art", "Image RawCopy Particle")})
+    game.write({"Art/bad.png": "", "Art/a.spark": "", "Game.fomain": pack("Art", "Image RawCopy Particle")})
     game.try_bake(force=True)
     report = game.report()
     assert (report["status"], game.report("Baking.full.report.json")) == ("failed", full)

@@ -1,4 +1,7 @@
-"""Random histories of a project. After every step, the tree must be what a clean bake gives."""
+"""Random histories of a project. After every step, the tree must be what a clean bake gives.
+
+And whatever a user has left in the tree must still be somewhere in it.
+"""
 
 import os
 import random
@@ -46,6 +49,7 @@ class Killed(BaseException):
 class History:
     def __init__(self, game, seed, monkeypatch, engine):
         self.game, self.random, self.monkeypatch, self.settings = game, random.Random(seed), monkeypatch, {}
+        self.planted = set()
         self.contents = CONTENTS | (ENGINES_CONTENTS if engine else {})
         self.bakers = ["Image", "RawCopy", "Text", *(["Effect", "AngelScript", "Proto"] if engine else [])]
         for folder in ("Base", "Mod"):
@@ -109,19 +113,33 @@ class History:
     def damage_output(self):
         if path := self.pick("Baking/[!.]*", "Baking/.engine"):
             data = path.read_bytes()
+            if data in self.planted:
+                return
             path.unlink()
             if (content := self.random.choice([None, data[:-1], data + b"x"])) is not None:
                 path.write_bytes(content)
 
-    def leave_stray(self):
-        if path := self.pick("Baking/[!.]*"):
-            path.with_name("stray.bin").write_bytes(b"x")
+    def plant(self):
+        """Somebody's work: beside an output, in its place, or under the name that one may get later."""
+        path = self.pick("Baking/[!.]*")
+        names = ["notes.txt", "new/notes.txt", f"{self.random.choice(STEMS)}.{self.random.choice(['png', 'json'])}"]
+        path = path and path.parent / self.random.choice([*names, path.name])
+        if path and not (path.exists() and path.read_bytes() in self.planted):
+            self.planted.add(content := b"mine " + self.random.randbytes(8))
+            self.game.write({path: content})
 
     def damage_state(self):
-        if (journal := self.game.output / ".gpubake/journal").exists():
+        """All but one of the files that say whose the pack folders are, without which they would be anybody's."""
+        output = self.game.output
+        if (journal := output / ".gpubake/journal").exists():
             os.truncate(journal, self.random.randrange(journal.stat().st_size + 1))
-            if self.random.random() < 0.2 and (self.game.output / "Baking.report.json").exists():
+            has_report = (output / "Baking.report.json").exists() and (output / "Baking.report.json").read_bytes()
+            has_state = (output / ".gpubake/tree.json").exists() and (output / ".gpubake/tree.json").read_bytes()
+            damage = self.random.randrange(5) if has_report and has_state else None
+            if damage == 0:
                 shutil.rmtree(journal.parent)
+            elif damage in (1, 2):
+                self.game.write({output / ("Baking.report.json" if damage == 1 else ".gpubake/tree.json"): ""})
 
     def bake_partly(self):
         self.edit()
@@ -144,15 +162,20 @@ class History:
         with self.monkeypatch.context() as patch, suppress(Killed):
             for owner, name in ((Tree, "replace"), (Tree, "remove"), (Tree, "rename"), (Journal, "commit")):
                 patch.setattr(owner, name, mortal(getattr(owner, name)))
+            patch.setattr(Tree, "displace", mortal(Tree.displace))
             self.game.try_bake(settings=self.settings)
 
     def step(self):
-        rare = [self.spoil, self.touch, self.rename_folder, self.repack, self.reconfigure, self.leave_stray]
-        usual = [self.delete, self.rename, self.change_setting, self.damage_output, self.bake_and_die]
+        rare = [self.spoil, self.touch, self.rename_folder, self.repack, self.reconfigure]
+        usual = [self.delete, self.rename, self.change_setting, self.damage_output, self.bake_and_die, self.plant]
         choices = [self.edit] * 7 + 2 * usual + rare + [self.damage_state, self.bake_partly]
         for action in self.random.choices(choices, k=self.random.randint(1, 3)):
             action()
-        self.game.rebake(settings=self.settings)
+        result = self.game.rebake(settings=self.settings)
+        assert self.planted <= {
+            *self.game.displaced().values(),
+            *(self.game.tree().values() if result.failures else ()),
+        }
         assert self.game.try_bake(settings=self.settings).baked == {}
 
 
@@ -161,6 +184,7 @@ def test_any_history_gives_a_clean_bakes_tree(game, monkeypatch, seed):
     history = History(game, seed, monkeypatch, engine=False)
     for _ in range(80):
         history.step()
+    assert history.planted
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gpubake.errors import BakeError
-from gpubake.formats.coded_text import from_bytes, shown, to_bytes
+from gpubake.formats.coded_text import from_bytes, to_bytes
 from gpubake.formats.mishaps import check_no_conflict
 from gpubake.formats.spelling import Spellings, unseen_fault
 
@@ -36,7 +36,8 @@ def _cleaned(line: str) -> str:
         elif keyword != "f" and _NO_NUMBER.search(code + comment_mark):
             if keyword == "vn":
                 return "vn 0 0 0"  # which is generated anew
-            fault = f"{shown(line.strip())} has a value that is no number"
+            words = ("nan" if _NO_NUMBER.search(word) else word for word in re.split(r"\s#", line)[0].split())
+            return " ".join(words)  # the spelling that ufbx reads. It is an error if a face uses it
     else:
         fault = _KEYWORDS.fault(keyword) or (unseen_fault(keyword) if rest or keyword.strip() else "")
     if fault:

@@ -60,7 +60,7 @@ def warn_of_idle_lines(reader: Reader, extensions: Sequence[str]) -> None:
 def _by_ancestry(kind: str, family: Family, faults: Faults) -> Family:
     """A parent that is missing, leads back or has too many generations is dropped."""
     ordered, depths = Family(), dict[str, int]()
-    too_deep = f"it has more than {MAX_ANCESTRY} generations"
+    too_deep: Spot | None = None  # the first that is; its descendants need not be told
     for first in family:
         path = {first: iter(list(family[first].parents))} if first not in ordered else {}
         while path:
@@ -70,11 +70,11 @@ def _by_ancestry(kind: str, family: Family, faults: Faults) -> Family:
                 del path[name]
                 ordered[name], depths[name] = own, 1 + max(map(depths.__getitem__, parents), default=0)
                 if depths[name] > MAX_ANCESTRY:
-                    faults.add(spot._replace(key="$Parent"), too_deep)
+                    too_deep = too_deep or spot
                     parents.clear()
                     depths[name] = 1
             elif len(path) > MAX_ANCESTRY:
-                faults.add(family[first].spot._replace(key="$Parent"), too_deep)
+                too_deep = too_deep or family[first].spot
                 parents.clear()
                 path[name] = iter(())
             elif parent not in family or parent in path:
@@ -86,6 +86,8 @@ def _by_ancestry(kind: str, family: Family, faults: Faults) -> Family:
                 parents.remove(parent)
             elif parent not in ordered:
                 path[parent] = iter(list(family[parent].parents))
+    if too_deep:
+        faults.add(too_deep._replace(key="$Parent"), f"it has more than {MAX_ANCESTRY} generations")
     return ordered
 
 
