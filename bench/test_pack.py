@@ -21,7 +21,6 @@ with zipfile.ZipFile("Packs/Art.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=i
 @pytest.fixture(scope="module", params=["one", "many", "large", "real art"])
 def project(request, tmp_path_factory):
     folder = make_project(request, tmp_path_factory, lambda: named_sources("zar", request.param))
-    subprocess.run(GPUBAKE, cwd=folder, check=True, capture_output=True)
     yield request.param, folder
     shutil.rmtree(folder)
 
@@ -30,13 +29,9 @@ def project(request, tmp_path_factory):
 @pytest.mark.parametrize("packer", ["fores", "zip", "zipfile"])
 def test_pack(benchmark, project, packer, level):
     benchmark.group = f"pack: {project[0]}, level {level}"
-    command = [
-        *GPUBAKE,
-        "pack",
-        "--side=client",
-        "--to=Packs",
-        f"--engine-profile={'2026.08' if packer == 'zip' else '2026.10'}",
-    ]
+    profile = f"--engine-profile={'2026.08' if packer == 'zip' else '2026.10'}"
+    subprocess.run([*GPUBAKE, profile], cwd=project[1], check=True, capture_output=True)
+    command = [*GPUBAKE, "pack", "--side=client", "--to=Packs", profile]
     command += [f"--set=Baking.{name}CompressLevel={level}" for name in ("ResourcePack", "Zip")]
     time_command(
         benchmark, [sys.executable, "-c", ZIPFILE, level] if packer == "zipfile" else command, project[1], "Packs"

@@ -10,7 +10,7 @@ import threading
 import pytest
 
 import gpubake
-from gpubake.pipeline.handover import engine
+from gpubake.pipeline.handover import arguments, engine
 from tests.files import DOT
 from tests.game import pack, picture, posix_only, wait_for
 
@@ -284,3 +284,31 @@ def test_a_wrong_program_or_name_is_refused(game):
         game.bake(hand_over=["Efect"])
     with pytest.raises(gpubake.ConfigError, match=r"holds no \.fomain"):
         gpubake.bake("Art", hand_over="Image", **game.options)
+
+
+def test_a_negative_value_is_not_taken_for_an_option(game, fake_baker):
+    game.bake(settings={"Game.Offset": "-5"})
+    assert fake_baker.calls()[0]["options"]["-Game.Offset"] == " -5"
+
+
+def test_an_output_path_has_no_backslash_for_the_engine_to_unescape(game, fake_baker):
+    game.bake(output=game.root / "disk\\repos")
+    assert (game.root / "disk\\repos/Art/glow.fofx").exists()
+    assert not list(game.root.glob(".gpubake-*"))
+    assert "\\" not in fake_baker.calls()[0]["options"]["-Baking.BakeOutput"]
+
+
+def test_on_windows_other_letters_reach_the_engine_in_a_file(game, monkeypatch):
+    monkeypatch.setattr(arguments, "ONLY_ASCII", True)
+    kept = []
+    project, folder = gpubake.load_project(game.root), game.root / "игра"
+    words = arguments.engine_arguments(
+        project, folder / "a.fomain", folder, [("Game.Name", "имя")], lambda text: kept.append(text) or "file"
+    )
+    assert all(map(str.isascii, words))
+    assert kept == ["имя", folder.as_posix()]
+
+
+def test_a_baker_without_files_needs_no_engine(bake):
+    result = bake({"Art/a.png": DOT}, config=pack("Art", "Image Particle AngelScript"))
+    assert (result.code, result.err) == (0, "")

@@ -296,3 +296,22 @@ def test_meshes_that_cannot_be_baked_are_passed_over_but_still_cast_shadows():
     assert "Roof gets no maps: it has no texture coordinates" in maps.warnings
     assert "Far gets no maps: all its UVs lie outside" in maps.warnings
     assert Maps(maps.baked, "Floor").ao.max() == 0
+
+
+TEXT_STL = "solid Würfel\nfacet normal 0 0 1\nouter loop\nvertex 0 0 0.5\nvertex 1.5 0 0\nvertex 0 1.25 0\n"
+TEXT_STL += "endloop\nendfacet\nendsolid\n"
+TEXT_PLY = "ply\nformat ascii 1.0\ncomment Würfel\nelement vertex 3\nproperty float x\nproperty float y\n"
+TEXT_PLY += "property float z\nelement face 1\nproperty list uchar int vertex_indices\nend_header\n"
+TEXT_PLY += "0 0 0.5\n1.5 0 0\n0 1.25 0\n3 0 1 2\n"
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.stl", TEXT_STL), ("a.ply", TEXT_PLY)], ids=["stl", "ply"])
+def test_a_text_mesh_as_a_german_program_saves_it(name, text):
+    data = re.sub(r"\.(?=[25])", ",", text).encode("latin-1")
+    (mesh,) = read_meshes(save(name, data))
+    assert mesh.points[mesh.triangles[0]].tolist() == [[0, 0, 0.5], [1.5, 0, 0], [0, 1.25, 0]]
+
+
+def test_normals_of_zero_are_made_anew():
+    plain = floor()
+    assert_alike(bake(plain.but(normals=0 * plain.points), floor(z=0.01)), bake(plain, floor(z=0.01)))

@@ -5,6 +5,7 @@ With its sources in GPUBAKE_TEST_ENGINE_DIR, Metadata and the data bakers are al
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -175,3 +176,15 @@ def test_every_type_of_property_is_as_the_engine_bakes_it(game, monkeypatch):
     )
     assert made.baked["Protos/Protos.fopro-bin-server"] == "it is new"
     assert_is_a_plain_bakes_tree(game)
+
+
+@pytest.mark.parametrize("only_ascii", [False, True])
+def test_odd_arguments_reach_the_engine_as_they_were_meant(game, monkeypatch, only_ascii):
+    copy_case(game, "data-game", monkeypatch)
+    monkeypatch.setattr("gpubake.pipeline.handover.arguments.ONLY_ASCII", only_ascii)
+    output = game.root / ("игра" if os.name == "nt" else "игра\\repos")
+    game.bake(output=output, settings={"Common.GameName": "Имя", "Network.ServerPort": "-5"})
+    log = (output / ".gpubake/engine.log").read_text("utf-8")
+    assert "Protos/Protos.fopro-bin-server" in read_tree(output)
+    assert re.search(r"Set Network.ServerPort to +-5", log)
+    assert only_ascii or "Set Common.GameName to Имя" in log

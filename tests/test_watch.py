@@ -112,3 +112,15 @@ def test_an_interruption_ends_it(game, watch):
     game.write({"Art/a.json": "1"})
     (process := watch()).send_signal(signal.SIGINT)
     assert process.wait() == 130
+
+
+@posix_only
+def test_sources_behind_links_are_watched(game, watch):
+    game.write({"Art/a.json": "1", "Elsewhere/file.json": "1", "Shared/b.json": "1"})
+    (game.root / "Art/linked.json").symlink_to(game.root / "Elsewhere/file.json")
+    (game.root / "Art/shared").symlink_to(game.root / "Shared")
+    watch()
+    game.write({"Elsewhere/file.json": "2"})
+    becomes(game, "Art/linked.json", b"2")
+    game.write({"Shared/b.json": "3"})
+    becomes(game, "Art/shared/b.json", b"3")

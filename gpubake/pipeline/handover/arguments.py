@@ -38,13 +38,11 @@ def _value(project: Project, name: str, value: str, keep_in_file: Callable[[str]
 def engine_arguments(
     project: Project, config: Path, output: Path, overrides: list[tuple[str, str]], keep_in_file: Callable[[str], str]
 ) -> list[str]:
-    """For an engine that runs in the folder of `config`. Both paths are absolute.
+    """For an engine that runs in the folder of `config`. `output` is absolute, or starts from there.
 
     `keep_in_file(text)` writes a text to a file in that folder, and gives the file's name.
     """
     folder = output.as_posix()
-    if project.profile.loose_settings:
-        folder = folder.replace("\\", "\\\\")
     arguments = ["-ApplyConfig", config.as_posix() if _survives(str(config)) else f"./{config.name}"]
     for name in project.sub_configs:
         arguments += "-ApplySubConfig", _name(name)

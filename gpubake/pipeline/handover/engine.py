@@ -73,8 +73,16 @@ class Engine:
                 path.write_bytes(to_bytes(text))
                 return path.name
 
+            reachable = output
+            if "\\" in output.as_posix():  # in a name on POSIX. The engine would take it for a separator
+                link = config.with_suffix(".output")
+                scratch_files.append(link)
+                closing.callback(link.unlink, missing_ok=True)
+                link.unlink(missing_ok=True)
+                link.symlink_to(output.parent)  # not to the folder itself, which the engine may delete
+                reachable = Path(link.name, output.name)
             overrides = engine_overrides(self._project, self._duties)
-            command = [str(self._program), *engine_arguments(self._project, config, output, overrides, keep_in_file)]
+            command = [str(self._program), *engine_arguments(self._project, config, reachable, overrides, keep_in_file)]
             config.write_bytes(derive_config(self._project, self._duties, probe))
             file = closing.enter_context(log.open("wb"))
             try:
