@@ -90,7 +90,7 @@ def maps(count, chance):
     """Of 2,000 placements, every tenth with a value of its own."""
     yield from prototypes(500, chance)
     for number in range(count):
-        parts = ["[ProtoMap]\n"]
+        parts = ["[ProtoMap]\nSize = 300 300\n"]
         for ident in range(1, 2001):
             own = {"Hex": f"{chance.randrange(300)} {chance.randrange(300)}"}
             own |= {"Price": chance.randrange(9999)} if ident % 10 == 0 else {}

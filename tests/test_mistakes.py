@@ -121,6 +121,12 @@ def test_a_placement_must_be_inside_its_map(world, place, is_inside, kind):
     assert [f"{place} is outside the map, whose Size is 10 20" in fault for fault in faults] == [True] * (not is_inside)
 
 
+def test_a_map_without_a_size_is_one_error(world):
+    world.declare("Property Map Common mpos Size")
+    town = "[ProtoMap]\n" + placed("Item", 1, "Coin", Hex="1 1") + placed("Item", 2, "Coin", Hex="2 2")
+    assert world.faults({"Maps/Town.fomap": town}) == ["Maps/Town.fomap:2: Item: is placed on a map that has no Size"]
+
+
 @pytest.mark.parametrize("text", ["north\nWorld.Size = 1", "north # not a comment", "north \\"])
 def test_a_value_from_a_file_cannot_add_to_the_baked_config(world, text):
     world.declare("Setting Server string Shop.Vault")

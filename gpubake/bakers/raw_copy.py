@@ -22,7 +22,7 @@ class RawCopyBaker(Baker):
 
     def bake(self, job: Job, reader: Reader) -> Baked:
         data = reader.read(job.source)
-        if b"\0" not in data[:256]:
+        if data.find(b"\0", 0, 8000) < 0:  # a text, as Git tells one
             check_no_conflict(data)
         elif doubt := check_length(data):  # a 2026.08 engine gets its sounds this way
             reader.warn(job.source, doubt)

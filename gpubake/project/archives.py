@@ -23,7 +23,9 @@ _MEMBER = struct.Struct("<?III")
 
 
 def _tidy(name: str) -> str:
-    return posixpath.normpath(name.replace("\\", "/"))
+    name = name.replace("\\", "/")
+    is_tidy = "/." not in f"/{name}" and "//" not in f"/{name}/"  # as nearly all are, and `normpath` is slow
+    return name if is_tidy else posixpath.normpath(name)
 
 
 def _check_names(names: Iterable[str]) -> None:
@@ -34,6 +36,8 @@ def _check_names(names: Iterable[str]) -> None:
 
 def _name_of(member: zipfile.ZipInfo) -> str:
     """Many programs write names in UTF-8 without saying so, and the engine takes a name's bytes as they are."""
+    if member.filename.isascii():
+        return member.filename
     if member.flag_bits & _IS_UTF_8 or member.filename != member.orig_filename.replace(os.sep, "/"):
         return member.filename  # the second is a name that newer Pythons take from Info-ZIP's extra field
     with suppress(UnicodeError):
@@ -43,7 +47,7 @@ def _name_of(member: zipfile.ZipInfo) -> str:
 
 def _is_from_finder(name: str) -> bool:
     """macOS adds a file of attributes for each file that it archives."""
-    return name.startswith("__MACOSX/") or posixpath.basename(name).startswith("._")
+    return name.startswith("__MACOSX/") or name.rpartition("/")[2].startswith("._")
 
 
 class Zip:

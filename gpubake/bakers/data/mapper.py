@@ -63,8 +63,14 @@ def _is_outside(hex: tuple[int, int], size: tuple[int, int]) -> bool:
 
 def _check_positions(source: Source, kind: str, compiled: Mapping[int, _Compiled]) -> None:
     """The server refuses to start with a placement outside its map."""
-    for number, one in compiled.items():
-        if source.size and one.hex and _is_outside(one.hex, source.size):
+    if source.size is None:
+        return
+    if source.size == (0, 0) and any(one.hex for one in compiled.values()):
+        source.faults.add(Spot(source.file, min(compiled) + 1, kind), "is placed on a map that has no Size")
+        return
+    outside = {hex for hex in {one.hex for one in compiled.values()} if hex and _is_outside(hex, source.size)}
+    for number, one in compiled.items() if outside else ():
+        if one.hex and one.hex in outside:
             cause = "{} {} is outside the map, whose Size is {} {}".format(*one.hex, *source.size)
             source.faults.add(Spot(source.file, number + 1, kind, "Hex"), cause)
 
