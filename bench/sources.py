@@ -8,10 +8,10 @@ import io
 import numpy as np
 from PIL import Image
 
-from tests import legacy
-from tests.effects import EFFECT
-from tests.files import frm
-from tests.sounds import tune, wav
+from tests.support import legacy
+from tests.support.effects import EFFECT
+from tests.support.files import frm
+from tests.support.sounds import tune, wav
 
 
 def figure(height, width, seed=0):

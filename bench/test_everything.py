@@ -19,8 +19,8 @@ from bench.test_pack import ZIPFILE
 from bench.workloads import SIZES, WORKLOADS, project_files
 from gpubake.metadata.built_ins import EngineSources
 from gpubake.project.settings import Folders
-from tests.files import write_tree
-from tests.game import picture
+from tests.support.files import write_tree
+from tests.support.game import picture
 
 ROUNDS = 3
 WAYS = ["command", "library", "peer"]

@@ -8,7 +8,7 @@ import pytest
 import gpubake
 from bench.test_command import GPUBAKE
 from gpubake.selftest.maps import ring
-from tests.surfaces import Maps, Shape, obj, stl
+from tests.support.surfaces import Maps, Shape, obj, stl
 
 BAKES = {
     "normal": ["--maps=normal"],

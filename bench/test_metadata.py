@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from bench.test_command import GPUBAKE
-from tests.files import write_tree
-from tests.natives import CONFIG, engine_files, script
+from tests.support.files import write_tree
+from tests.support.natives import CONFIG, engine_files, script
 
 SCRIPTS, CODE = 400, "void Work()\n{\n    Critter@ cr = Find(); // nothing to see\n}\n" * 250
 

@@ -6,9 +6,9 @@ import pytest
 
 from bench.test_command import CONFIG, GPUBAKE, time_command
 from gpubake.selftest.bounds import run_stage, sample_tasks
-from tests import fbx
-from tests.files import write_tree
-from tests.game import pack
+from tests.support import fbx
+from tests.support.files import write_tree
+from tests.support.game import pack
 
 _BEFORE = "Baking.ModelAttachmentMaxExtent = 50\n" + pack("Metadata", "Metadata", "Scripts")
 MODELS = CONFIG.replace("= Image", "= ModelMesh ModelInfo").replace("[ResourcePack]", _BEFORE + "[ResourcePack]")

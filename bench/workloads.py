@@ -8,12 +8,12 @@ import numpy as np
 from bench import sources
 from bench.test_metadata import source
 from bench.test_models import ACTIONS, characters, props
-from tests.effects import EFFECT
-from tests.files import frm
-from tests.game import pack
-from tests.natives import script
-from tests.sounds import wav
-from tests.world import TAGS, item, placed
+from tests.support.effects import EFFECT
+from tests.support.files import frm
+from tests.support.game import pack
+from tests.support.natives import script
+from tests.support.sounds import wav
+from tests.support.world import TAGS, item, placed
 
 SETTINGS = """\
 View.ScreenWidth = 1024

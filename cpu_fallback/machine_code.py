@@ -21,7 +21,7 @@ from gpubake.libraries import version_of
 loading = Lock()
 """To be held for `load`."""
 
-Build = Callable[[], tuple[str, str]]
+CompileStep = Callable[[], tuple[str, str]]
 """Compiles with Numba. Gives the LLVM assembly, and the name in it of the function to call."""
 
 _ENTRY = "entry"
@@ -96,7 +96,7 @@ def _jit_enabled() -> Iterator[None]:
         reload_config()
 
 
-def _code_of(body: Callable[..., Any], version: bytes, build: Build) -> bytes:
+def _code_of(body: Callable[..., Any], version: bytes, build: CompileStep) -> bytes:
     source = Path(sys.modules[body.__module__].__file__ or "")
     tools = (*_processor(), version_of("numba"), version_of("llvmlite"), sys.version)
     parts = [source.read_bytes(), version, Path(__file__).read_bytes(), *map(str.encode, tools)]
@@ -109,7 +109,7 @@ def _code_of(body: Callable[..., Any], version: bytes, build: Build) -> bytes:
     return code
 
 
-def load(body: Callable[..., Any], version: bytes, build: Build, *signature: Any) -> Callable[..., int]:
+def load(body: Callable[..., Any], version: bytes, build: CompileStep, *signature: Any) -> Callable[..., int]:
     """What `build` makes of `body`, to be called without the GIL. `signature` is ctypes' result and parameters.
 
     `version` is all that its code depends on, besides the file that defines `body`.

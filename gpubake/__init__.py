@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.6.0"
+from gpubake.version import __version__ as __version__
 
 # In a checkout, `kernels` and `cpu_fallback` are links to top-level folders. Git on Windows writes links as text files.
 if not os.path.isdir(os.path.join(__path__[0], "kernels")):
@@ -21,12 +21,12 @@ _MODULES = {
     "meshmaps.assets.write": ("WrittenMeshMaps", "write_mesh_maps"),
     "meshmaps.baked": ("BakedMeshMaps", "MeshMap"),
     "meshmaps.settings": ("MeshMapSettings",),
-    "packing": ("Packed",),
+    "packing.package": ("Packed",),
     "pipeline.catalog": ("Catalog",),
     "pipeline.request": ("BakeFailed", "Result"),
     "project.model": ("Project", "load_project"),
     "project.settings": ("Settings",),
-    "verification": ("Verified",),
+    "verification.tree": ("Verified",),
 }
 
 __all__ = [
@@ -48,12 +48,12 @@ if TYPE_CHECKING:
     from gpubake.meshmaps.assets.write import WrittenMeshMaps, write_mesh_maps
     from gpubake.meshmaps.baked import BakedMeshMaps, MeshMap
     from gpubake.meshmaps.settings import MeshMapSettings
-    from gpubake.packing import Packed
+    from gpubake.packing.package import Packed
     from gpubake.pipeline.catalog import Catalog
     from gpubake.pipeline.request import BakeFailed, Result
     from gpubake.project.model import Project, load_project
     from gpubake.project.settings import Settings
-    from gpubake.verification import Verified
+    from gpubake.verification.tree import Verified
 else:
 
     def __getattr__(name: str) -> object:

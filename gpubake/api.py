@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from gpubake.formats.sprite import Frame, Pixels, Sprite
     from gpubake.meshmaps.baked import BakedMeshMaps
     from gpubake.meshmaps.settings import MeshMapSettings
-    from gpubake.packing import Packed
-    from gpubake.verification import Verified
+    from gpubake.packing.package import Packed
+    from gpubake.verification.tree import Verified
 
 
 def _find_program(name: PathLike) -> Path:
@@ -103,7 +103,7 @@ def pack(
     `skip` names the bakers that need not have run.
     Raises `BakeError`, with no pack replaced, if the bake is unfinished or out of date, or a pack cannot be written.
     """
-    from gpubake.packing import make_packs
+    from gpubake.packing.package import make_packs
 
     project = _opened(project)
     return make_packs(
@@ -116,7 +116,7 @@ def verify(project: Project | PathLike = ".", *, device: str = "auto", jobs: int
 
     Raises `BakeError` if the bake is unfinished or out of date.
     """
-    from gpubake.verification import verify_tree
+    from gpubake.verification.tree import verify_tree
 
     return verify_tree(_opened(project), device, _threads(jobs))
 
@@ -130,7 +130,7 @@ def preview(
     jobs: int | None = None,
 ) -> Path:
     """Write one HTML page of a project's bake and mesh maps. Returns its path."""
-    from gpubake.viewer import write_page
+    from gpubake.viewer.page import write_page
 
     project = _opened(project)
     path, assets = (
@@ -143,7 +143,7 @@ def preview(
 
 def inspect(path: PathLike) -> dict[str, Any]:
     """What `gpubake inspect --json` prints. Raises `BakeError` if the file is damaged, or of no known kind."""
-    from gpubake.inspection import summarize_file
+    from gpubake.inspection.summary import summarize_file
 
     return summarize_file(Path(path))
 
@@ -175,8 +175,10 @@ def bake_mesh_maps(
     _check_jobs(jobs)
     high_path, cage_path = (None if path is None else Path(path) for path in (high, cage))
     files = Path(low), high_path, settings or MeshMapSettings(), cage_path
-    request = bake.Request(*files, _several(meshes), merge, name, match_names, udim, device, jobs, progress, cancel)
-    return bake.Bake(request).run()
+    request = bake.MeshMapRequest(
+        *files, _several(meshes), merge, name, match_names, udim, device, jobs, progress, cancel
+    )
+    return bake.MeshMapBake(request).run()
 
 
 def mesh_sprite(

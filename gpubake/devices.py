@@ -11,7 +11,7 @@ from gpubake.errors import DeviceError, DeviceUnavailable, DeviceUntested, Usage
 from gpubake.kernels.device import Device
 
 if TYPE_CHECKING:
-    from gpubake.kernels.cuda.connection import Server
+    from gpubake.kernels.cuda.connection import ServerProcess
     from gpubake.kernels.cuda.gpu import Gpu
 
 GPU_WORTHWHILE = {"bakers": 0.2, "mesh maps": 0.04}
@@ -77,20 +77,20 @@ class _Cuda:
 
     def __init__(self) -> None:
         self.has_failed = False  # so `auto` has said why, and does not try again
-        self._server: Server | None = None
+        self._server: ServerProcess | None = None
         self._gpu: Gpu | None = None
         self._passed: set[str] = set()  # the subjects for which the open card is known to be sound
         self._lock = RLock()
 
-    def start(self) -> "Server":
+    def start(self) -> "ServerProcess":
         """Begin to open the card, unless it is open. This returns at once."""
         with self._lock:
             if self._server is None or self._server.has_ended():
-                from gpubake.kernels.cuda.connection import Server
+                from gpubake.kernels.cuda.connection import ServerProcess
 
                 _find_cuda()
                 self.stop()
-                self._server = Server()
+                self._server = ServerProcess()
             return self._server
 
     def stop(self) -> None:

@@ -15,7 +15,7 @@ GROUP = 32
 """Elements in an item: one for each lane of a warp."""
 
 
-class _Work(NamedTuple):
+class _ElementRange(NamedTuple):
     first: int
     end: int
     words: int  # of scratch, for each lane
@@ -26,7 +26,7 @@ def per_lane(task: Callable[[int, Ints, Any], None]) -> Body:
     """Make a body of `task(element, scratch, args)`. The scratch is the lane's own, and 16 bytes aligned."""
     device(task)
 
-    def body(item: int, team: Team, work: _Work) -> None:
+    def body(item: int, team: Team, work: _ElementRange) -> None:
         own, first = tail(team.scratch, team.lane * work.words), work.first + item * GROUP
         for element in range(first + team.lane, min(first + GROUP, work.end), team.lanes):
             task(element, own, work.args)
@@ -56,7 +56,7 @@ class Runner(NamedTuple):
 
         return type(held)(*map(move, held))
 
-    def _launch(self, body: Body, work: _Work, done: Callable[[int], None] | None = None) -> None:
+    def _launch(self, body: Body, work: _ElementRange, done: Callable[[int], None] | None = None) -> None:
         self.check_cancel()
         items = -((work.first - work.end) // GROUP)
         self.device.launch(body, items, Scratch(np.int64, work.words * self.device.lanes), work, done)
@@ -78,10 +78,10 @@ class Runner(NamedTuple):
                 done(min(items * GROUP, count))
                 self.check_cancel()
 
-            self._launch(body, _Work(0, count, words, args), after_launch)
+            self._launch(body, _ElementRange(0, count, words, args), after_launch)
             return
         step = max(grain, 1)
-        shares = [_Work(first, min(first + step, count), words, args) for first in range(0, count, step)]
+        shares = [_ElementRange(first, min(first + step, count), words, args) for first in range(0, count, step)]
         futures = [self.pool.submit(self._launch, body, work) for work in shares] if shares[1:] else []
         try:
             for at, work in enumerate(shares):

@@ -13,8 +13,8 @@ from gpubake.kernels import quads
 _INDEX = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), 4), ir.VectorType(_INDEX, 4)
 
-_Vector = type("Vector", (types.Type,), {})
-_QUAD, _TRUTHS = _Vector("quad"), _Vector("truths")
+_LlvmVector = type("Vector", (types.Type,), {})
+_QUAD, _TRUTHS = _LlvmVector("quad"), _LlvmVector("truths")
 
 _Form = tuple[tuple[Any, ...], Any, Callable[..., Any]]
 """Parameters, result, and what emits the code from an LLVM builder and the arguments."""
@@ -123,6 +123,8 @@ def _define(extending: Any, primitive: Any, forms: list[_Form]) -> None:
 def register_quads(extending: Any, choose: Choose) -> None:
     """`extending` is the target's module of that name."""
     model = extending.models.PrimitiveModel
-    extending.register_model(_Vector)(lambda manager, kind: model(manager, kind, _FLOATS if kind == _QUAD else _INTS))
+    extending.register_model(_LlvmVector)(
+        lambda manager, kind: model(manager, kind, _FLOATS if kind == _QUAD else _INTS)
+    )
     for primitive, forms in _forms(choose):
         _define(extending, primitive, forms)

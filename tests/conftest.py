@@ -12,10 +12,10 @@ from gpubake.formats.model_index import read_model_index
 from gpubake.formats.model_info import read_model_info
 from gpubake.formats.model_mesh import read_model_mesh
 from gpubake.formats.sprite import decode_sprite
-from tests import models
-from tests.fbx import fbx
-from tests.files import PACK, read_tree, write_tree
-from tests.game import Game
+from tests.support import models
+from tests.support.fbx import fbx
+from tests.support.files import PACK, read_tree, write_tree
+from tests.support.game import Game
 
 
 @pytest.fixture(autouse=True)
@@ -82,12 +82,12 @@ def game(tmp_path):
 
 @pytest.fixture
 def fake_baker(tmp_path_factory, tmp_path, monkeypatch):
-    """tests/fake_baker.py as a program. `calls()` gives what it was started with since the last call.
+    """tests/support/fake_baker.py as a program. `calls()` gives what it was started with since the last call.
 
     A shader compiler is missing, so effects are left to it.
     """
     monkeypatch.setenv("GPUBAKE_SPIRV_CROSS", "no-such-library")
-    script, folder = Path(__file__).with_name("fake_baker.py"), tmp_path_factory.mktemp("engine")
+    script, folder = Path(__file__).parent / "support/fake_baker.py", tmp_path_factory.mktemp("engine")
     program = folder / ("fake_baker.bat" if os.name == "nt" else "fake_baker")
     line = f'"{sys.executable}" -S "{script}"'
     program.write_text(f"@{line} %*" if os.name == "nt" else f'#!/bin/sh\nexec {line} "$@"')

@@ -10,9 +10,9 @@ import pytest
 
 import gpubake
 from gpubake.pipeline import roster
-from tests.files import DOT, PACK, png, rgba
-from tests.game import ROOT, pack
-from tests.shapes import SLIVER
+from tests.support.files import DOT, PACK, png, rgba
+from tests.support.game import ROOT, pack
+from tests.support.shapes import SLIVER
 
 EXAMPLE = ROOT / "examples/table_baker"
 TABLES = {"Game.fomain": pack("Data", "Table") + PACK, "Data/items.csv": "name,icon\nbox,Art/a.png", "Art/a.png": DOT}

@@ -8,8 +8,8 @@ import sysconfig
 
 import pytest
 
-from tests.files import DOT, PACK, frm, read_tree, write_tree
-from tests.game import ROOT, pack
+from tests.support.files import DOT, PACK, frm, read_tree, write_tree
+from tests.support.game import ROOT, pack
 
 ENVIRONMENT = {**os.environ, "PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
 CONFIG = PACK + "[SubConfig]\nName = Public\nBaking.BakeOutput = Public\nBaking.RawCopyFileExtensions = txt\n"

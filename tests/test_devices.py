@@ -28,9 +28,9 @@ from gpubake.kernels.sprite import layout
 from gpubake.pipeline import pool
 from gpubake.selftest import bounds, maps, sprites
 from gpubake.selftest.quick import JOBS, quick_test
-from tests import fake_card, surfaces
-from tests.files import DOT, png, read_tree, rgba, write_tree
-from tests.game import ROOT
+from tests.support import fake_card, surfaces
+from tests.support.files import DOT, png, read_tree, rgba, write_tree
+from tests.support.game import ROOT
 
 ART = {f"Art/{number}.png": png(rgba(alpha)) for number, alpha in enumerate(sprites.sample_frames(40, 24))}
 needs_signals = pytest.mark.skipif(os.name == "nt", reason="Windows cannot send a process these signals")
@@ -270,7 +270,7 @@ def test_a_signal_ends_a_bake_that_waits_for_the_card(card, tmp_path, command, h
     if is_tested:
         devices.open_cuda()
     card.behave(habit)
-    arguments = [sys.executable, "-m", "tests.fake_card", card.folder, *command, "--device=cuda"]
+    arguments = [sys.executable, "-m", "tests.support.fake_card", card.folder, *command, "--device=cuda"]
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     process = subprocess.Popen(arguments, env=environment, stderr=subprocess.PIPE, text=True, start_new_session=True)
     try:
@@ -305,7 +305,16 @@ def test_cancel_ends_a_wait_for_the_card(card, tmp_path, monkeypatch, subject):
 def test_a_bake_with_warm_caches_does_not_import_numba(card, tmp_path):
     write_tree(tmp_path, ART)
     devices.open_cuda()
-    arguments = [sys.executable, "-X", "importtime", "-m", "tests.fake_card", card.folder, "Art", "--device=cuda"]
+    arguments = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "tests.support.fake_card",
+        card.folder,
+        "Art",
+        "--device=cuda",
+    ]
     run = subprocess.run(arguments, env=os.environ | {"PYTHONPATH": str(ROOT)}, capture_output=True, text=True)
     assert f"on {fake_card.NAME}" in run.stdout
     imported = {line.rpartition("| ")[2].strip() for line in run.stderr.splitlines()}

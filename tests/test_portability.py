@@ -8,10 +8,10 @@ import tomllib
 
 import pytest
 
-from gpubake import replacing
 from gpubake.cli import main
-from tests.game import ROOT
-from tests.test_inspect import QUAD
+from gpubake.files import replacing
+from tests.inspection.test_inspect import QUAD
+from tests.support.game import ROOT
 
 
 def test_every_folder_of_code_is_packaged():

@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from gpubake.cli import main
-from tests import fbx, models
-from tests.effects import essentials, need_compilers
-from tests.files import SHARED, needs_shared, read_tree, without_times
+from tests.support import fbx, models
+from tests.support.effects import essentials, need_compilers
+from tests.support.files import SHARED, needs_shared, read_tree, without_times
 
 pytestmark = needs_shared
 

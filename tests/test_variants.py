@@ -4,9 +4,9 @@ import pytest
 
 import gpubake
 from gpubake import ConfigError
-from tests.files import DOT
-from tests.game import Game, pack
-from tests.world import PACKS, SETTINGS, World, item, placed, section
+from tests.support.files import DOT
+from tests.support.game import Game, pack
+from tests.support.world import PACKS, SETTINGS, World, item, placed, section
 
 NBSP, BOM = "\xa0", "\ufeff"
 MAIN, SPRITE, TEXT, PROTO, MAP = "Game.fomain", "Art/a.fofrm", "Art/Game.germ.fotxt", "Content/a.fopro", "Maps/a.fomap"

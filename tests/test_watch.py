@@ -10,8 +10,8 @@ import zipfile
 
 import pytest
 
-from tests.files import PACK
-from tests.game import pack, picture, posix_only, wait_for
+from tests.support.files import PACK
+from tests.support.game import pack, picture, posix_only, wait_for
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from gpubake.bakers.base import Baked, Baker, Failed, Job
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
+from gpubake.files.stamps import digest_of
 from gpubake.kernels.device import Device
 from gpubake.metadata.built_ins import EngineSources
 from gpubake.project.settings import Settings
 from gpubake.project.sources import extension
-from gpubake.project.stamps import digest_of
 
 
 class MetadataBaker(Baker):

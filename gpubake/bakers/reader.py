@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from gpubake.bakers.views import View, Views
 from gpubake.errors import BakeError
+from gpubake.files.stamps import ABSENT, digest_of
 from gpubake.project.sources import PackFiles
-from gpubake.project.stamps import ABSENT, digest_of
 
 _V = TypeVar("_V", bound=View)
 

@@ -5,8 +5,8 @@ from threading import Lock
 from typing import ClassVar, Protocol, TypeVar
 
 from gpubake.errors import BakeError
+from gpubake.files.stamps import digest_of
 from gpubake.project.sources import PackFiles
-from gpubake.project.stamps import digest_of
 
 VIEWED = "/\5"
 """Starts the name under which a view's keys are noted. No source's name starts so, and no pack's follows the slash."""

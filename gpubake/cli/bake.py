@@ -10,10 +10,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from gpubake import __version__
 from gpubake.cli.options import MANY, add_device_option, add_project_options, counted, open_project, parse, positive
 from gpubake.cli.progress import progress_bar
 from gpubake.errors import BakeError, ConfigError
+from gpubake.version import __version__
 
 if TYPE_CHECKING:
     from gpubake.pipeline.request import Result

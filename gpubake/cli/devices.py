@@ -8,13 +8,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from gpubake import __version__, devices
+from gpubake import devices
 from gpubake.cli.options import positive
 from gpubake.errors import DeviceError
 from gpubake.kernels.device import Device
+from gpubake.version import __version__
 
 if TYPE_CHECKING:
-    from gpubake.selftest.check import Comparison, Timing
+    from gpubake.selftest.check import DeviceComparison, Timing
 
 _Report = dict[str, Any]
 
@@ -34,7 +35,7 @@ def _describe_machine() -> _Report:
     }
 
 
-def _describe_comparison(comparison: "Comparison") -> str:
+def _describe_comparison(comparison: "DeviceComparison") -> str:
     verdict = f"{comparison.differing:,} DIFFER" if comparison.differing else "the same bytes"
     return f"{comparison.name}: {verdict} in {comparison.compared:,} {comparison.unit}"
 

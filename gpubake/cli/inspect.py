@@ -53,7 +53,7 @@ def run(arguments: Sequence[str]) -> int:
         paths = export_frames(read_sprite(options.file), options.file.stem, options.png)
         print(f"Wrote {counted(len(paths), 'picture')} into {options.png}.")
         return 0
-    from gpubake.inspection import summarize_file
+    from gpubake.inspection.summary import summarize_file
 
     summary = summarize_file(options.file)
     print(json.dumps(summary, indent=2) if options.json else "\n".join(_lines(options.file, summary)))

@@ -91,16 +91,20 @@ def _bake(options: argparse.Namespace, project: Path) -> int:
     is_projected = options.high is not None or options.match_names
     seconds = cpu_seconds(settings, is_projected, options.jobs or usable_cores())
     start_early(options.device, "mesh maps", seconds)  # before NumPy is imported
-    from gpubake.meshmaps.assets.plan import Plan
+    from gpubake.meshmaps.assets.plan import AssetPlan
     from gpubake.meshmaps.assets.write import write_mesh_maps
-    from gpubake.meshmaps.bake import Bake, Request
+    from gpubake.meshmaps.bake import MeshMapBake, MeshMapRequest
 
     passed = {
         name: getattr(options, name) for name in ("cage", "merge", "name", "match_names", "udim", "device", "jobs")
     }
     with progress_bar(" rows", options.quiet) as progress:
-        bake = Bake(Request(options.low, options.high, settings, meshes=options.mesh, progress=progress, **passed))
-        Plan(bake.outline, project, options.overwrite_painted, save_settings=False)  # refuses before the rays are cast
+        bake = MeshMapBake(
+            MeshMapRequest(options.low, options.high, settings, meshes=options.mesh, progress=progress, **passed)
+        )
+        AssetPlan(
+            bake.outline, project, options.overwrite_painted, save_settings=False
+        )  # refuses before the rays are cast
         baked = bake.run()
     written = write_mesh_maps(
         baked, project, overwrite_painted=options.overwrite_painted, save_settings=settings != stored

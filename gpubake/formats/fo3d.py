@@ -29,7 +29,7 @@ _SWITCHES = {
 }
 
 
-class Names(Protocol):
+class EnumNames(Protocol):
     """The game's enums."""
 
     def value(self, name: str) -> int: ...
@@ -59,7 +59,7 @@ def _listed(word: str) -> list[str]:
 class _Parser:
     """A command is a method `_do_<Word>` whose parameters are the words that follow it."""
 
-    def __init__(self, read: Callable[[str], bytes], names: Names, layers: int, textures: int) -> None:
+    def __init__(self, read: Callable[[str], bytes], names: EnumNames, layers: int, textures: int) -> None:
         self.description, self._read, self._names = Description(), read, names
         self._layers, self._textures, self._budget = layers, textures, MAX_BYTES
         self._link, self._layer, self._value, self._mesh = self.description.root, -1, 0, ""
@@ -240,7 +240,7 @@ class _Parser:
         self.description.action_aliases.append((self._member(_ACTION, alias), self._member(_ACTION, action)))
 
 
-def parse_fo3d(path: str, read: Callable[[str], bytes], names: Names, layers: int, textures: int) -> Description:
+def parse_fo3d(path: str, read: Callable[[str], bytes], names: EnumNames, layers: int, textures: int) -> Description:
     """`layers` and `textures` are the engine's limits."""
     parser = _Parser(read, names, layers, textures)
     try:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpubake.errors import BakeError
 from gpubake.formats.coded_text import shown
-from gpubake.formats.ini import Entry, Section, idle_lines, parse_number, parse_strict_ini
+from gpubake.formats.ini import IniEntry, Section, idle_lines, parse_number, parse_strict_ini
 from gpubake.formats.spelling import Spellings
 
 _MOST_DOUBTS = 20
@@ -16,7 +16,7 @@ _KEYS = Spellings(["fps", "Fps", "count", "Count", "offs_x", "OffsetX", "offs_y"
 _FRAME_KEYS = Spellings(["frm_", "Frm_", "next_x_", "NextX_", "next_y_", "NextY_"])
 
 
-class Reference(NamedTuple):
+class FrameReference(NamedTuple):
     name: str  # relative to the FOFRM's folder
     line: int
     step: tuple[int, int]  # added to that of each frame
@@ -24,7 +24,7 @@ class Reference(NamedTuple):
 
 class Direction(NamedTuple):
     offset: tuple[int, int]
-    references: list[Reference]
+    references: list[FrameReference]
 
 
 class Fofrm(NamedTuple):
@@ -33,7 +33,7 @@ class Fofrm(NamedTuple):
     doubts: list[str]  # about the lines that mean nothing
 
 
-def _number(entries: dict[str, Entry], old_key: str, key: str, default: int) -> int:
+def _number(entries: dict[str, IniEntry], old_key: str, key: str, default: int) -> int:
     """A key has two spellings. Where both are given, the newer counts."""
     key = key if key in entries else old_key
     if key not in entries:
@@ -46,16 +46,16 @@ def _number(entries: dict[str, Entry], old_key: str, key: str, default: int) -> 
         ) from None
 
 
-def _offset(entries: dict[str, Entry], inherited: tuple[int, int]) -> tuple[int, int]:
+def _offset(entries: dict[str, IniEntry], inherited: tuple[int, int]) -> tuple[int, int]:
     return _number(entries, "offs_x", "OffsetX", inherited[0]), _number(entries, "offs_y", "OffsetY", inherited[1])
 
 
-def _reference(entries: dict[str, Entry], index: int) -> Reference | None:
+def _reference(entries: dict[str, IniEntry], index: int) -> FrameReference | None:
     for key in (f"frm_{index}", f"Frm_{index}", *(("frm", "Frm") if index == 0 else ())):
         if key in entries and entries[key].value:
             step_x = _number(entries, f"next_x_{index}", f"NextX_{index}", 0)
             step_y = _number(entries, f"next_y_{index}", f"NextY_{index}", 0)
-            return Reference(*entries[key], (step_x, step_y))
+            return FrameReference(*entries[key], (step_x, step_y))
     return None
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.formats.ini import Entry, Section, parse_ini, parse_number
+from gpubake.formats.ini import IniEntry, Section, parse_ini, parse_number
 from gpubake.formats.render_state import check_render_state
 
 MAX_BYTES = 1 << 18
@@ -13,12 +13,12 @@ STAGES = {"vert": "VertexShader", "frag": "FragmentShader"}
 class Fofx(NamedTuple):
     text: bytes  # as the game can read it
     version: int  # of GLSL ES
-    passes: list[dict[str, list[Entry]]]  # for each stage, its lines, with those of [ShaderCommon] first
+    passes: list[dict[str, list[IniEntry]]]  # for each stage, its lines, with those of [ShaderCommon] first
     doubts: list[str]  # about what the game will not read
 
 
 def _whole(effect: Section, key: str, default: int, low: int, high: int) -> int:
-    value, line = effect.entries.get(key, Entry(str(default), effect.line))
+    value, line = effect.entries.get(key, IniEntry(str(default), effect.line))
     try:
         if low <= (number := int(parse_number(value))) <= high:
             return number
@@ -38,7 +38,7 @@ def parse_fofx(data: bytes, max_passes: int) -> Fofx:
     if _whole(effect, "ShadowPass", -1, -1, max_passes) == 0:
         raise BakeError(f"line {effect.entries['ShadowPass'].line}: ShadowPass is 0, but passes are counted from 1")
     lines = {name: section.lines for name, section in sections.items()}
-    passes: list[dict[str, list[Entry]]] = []
+    passes: list[dict[str, list[IniEntry]]] = []
     for number in range(1, 1 + _whole(effect, "Passes", 1, 1, max_passes)):
         passes.append({})
         for stage, name in STAGES.items():

@@ -10,7 +10,7 @@ import deflate
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import require
 from gpubake.formats.fnv import BASIS, fnv, fnv_each
-from gpubake.formats.pack import Data, Entry, Member, check_paths, check_sizes
+from gpubake.formats.pack import Data, Member, PackEntry, check_paths, check_sizes
 
 SIGNATURE = b"FORS"
 
@@ -23,7 +23,7 @@ _CHUNK = 1 << 20
 hash_each = fnv_each
 
 
-def _content_hash(entries: Sequence[Entry]) -> int:
+def _content_hash(entries: Sequence[PackEntry]) -> int:
     paths = (entry.path.encode() for entry in entries)
     rows = (struct.pack("<IQQ", len(path), e.size, e.check) + path for path, e in zip(paths, entries, strict=True))
     return fnv(struct.pack("<I", len(entries)) + b"".join(rows))
@@ -39,7 +39,7 @@ def write(file: BinaryIO, members: Iterable[Member], level: int, gain: int) -> N
     """`members` come in the order of their paths."""
     entries, at, pack_hash = [], file.write(bytes(_START)), BASIS
     for path, size, check, stored, deflated in members:
-        entries.append(Entry(path, at, len(stored), size, deflated, check))
+        entries.append(PackEntry(path, at, len(stored), size, deflated, check))
         at, pack_hash = at + file.write(stored), fnv(stored, pack_hash)
 
     rows, paths, path_at = [], [entry.path.encode() for entry in entries], _ENTRY.size * len(entries)
@@ -56,7 +56,7 @@ def write(file: BinaryIO, members: Iterable[Member], level: int, gain: int) -> N
     file.write(header + struct.pack("<Q", fnv(header)))
 
 
-def unpack(data: Data, entry: Entry) -> bytes:
+def unpack(data: Data, entry: PackEntry) -> bytes:
     check_sizes(entry)
     content = stored = data[entry.offset : entry.offset + entry.stored]
     if entry.deflated:
@@ -68,7 +68,7 @@ def unpack(data: Data, entry: Entry) -> bytes:
     return content
 
 
-def read_entries(data: Data) -> list[Entry]:
+def read_entries(data: Data) -> list[PackEntry]:
     """Checks all that the engine does when it mounts a pack."""
     require(len(data) >= _START and data[:4] == SIGNATURE, "it does not start with a whole header")
     _, major, minor, _, at, stored, size, codec, count, start, payloads, content_hash = _HEADER.unpack_from(data)
@@ -81,7 +81,7 @@ def read_entries(data: Data) -> list[Entry]:
         (start, at, len(data)) == (_START, start + payloads, at + stored), "it is cut short, or its parts misplaced"
     )
     require(codec < 2 and count * _ENTRY.size <= size, "the catalog has an unknown codec, or too few bytes")
-    catalog, entries = unpack(data, Entry("the catalog", at, stored, size, bool(codec), 0)), list[Entry]()
+    catalog, entries = unpack(data, PackEntry("the catalog", at, stored, size, bool(codec), 0)), list[PackEntry]()
     room = size - count * _ENTRY.size
     for path_at, length, offset, stored, own_size, codec, holder, check in _ENTRY.iter_unpack(catalog[: size - room]):
         number, room = len(entries), room - length
@@ -92,7 +92,7 @@ def read_entries(data: Data) -> list[Entry]:
             codec < 2 and not holder and _START <= offset <= at - stored, f"the bytes of entry {number} are misplaced"
         )
         path = catalog[path_at : path_at + length].decode("utf-8", "surrogateescape")
-        entries.append(Entry(path, offset, stored, own_size, bool(codec), check))
+        entries.append(PackEntry(path, offset, stored, own_size, bool(codec), check))
     check_paths([entry.path for entry in entries])
     require(_content_hash(entries) == content_hash, "the content hash is wrong")
     return entries

@@ -19,7 +19,7 @@ _IDLE_LINE = re.compile(r"\n[ \t\f\v]*+(?:=|[^=#\[\s][^=#\n]*+(?!=))")  # it has
 _NUMBER = re.compile(r"[-+]?(?:(0[xX][\da-fA-F]{1,16})|(?:\d{1,30}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d\d?)?f?)", re.ASCII)
 
 
-class Entry(NamedTuple):
+class IniEntry(NamedTuple):
     value: str
     line: int
 
@@ -27,8 +27,8 @@ class Entry(NamedTuple):
 class Section(NamedTuple):
     name: str  # empty for what comes before the first header
     line: int
-    entries: dict[str, Entry]
-    lines: list[Entry]  # all that are not blank, comments included
+    entries: dict[str, IniEntry]
+    lines: list[IniEntry]  # all that are not blank, comments included
 
 
 def _text_of(data: bytes) -> str:
@@ -121,12 +121,12 @@ def parse_ini(data: bytes) -> list[Section]:
             sections.append(Section(name, number, {}, []))
             parts.append({})
         elif line:
-            sections[-1].lines.append(Entry(line, number))
+            sections[-1].lines.append(IniEntry(line, number))
             if key := _take(line, parts[-1]):
-                sections[-1].entries[key] = Entry(parts[-1][key][0], number)
+                sections[-1].entries[key] = IniEntry(parts[-1][key][0], number)
     for section, own in zip(sections, parts, strict=True):
         for key in (key for key in own if len(own[key]) > 1):
-            section.entries[key] = Entry(_value_of(own[key]), section.entries[key].line)
+            section.entries[key] = IniEntry(_value_of(own[key]), section.entries[key].line)
     return sections
 
 
@@ -135,7 +135,7 @@ def has_idle_line(text: str) -> bool:
     return _IDLE_LINE.search(f"\n{text}") is not None
 
 
-def idle_lines(section: Section) -> list[Entry]:
+def idle_lines(section: Section) -> list[IniEntry]:
     """Those that are no comment and yet set nothing, such as `Price 20`."""
     return [line for line in section.lines if has_idle_line(line.value)]
 

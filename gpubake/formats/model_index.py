@@ -7,7 +7,7 @@ import numpy as np
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import require
 from gpubake.formats.ini import Section, header_fault, parse_ini
-from gpubake.formats.model_info import Box, as_box, is_sound
+from gpubake.formats.model_info import AABB, as_box, is_sound
 
 _SIDES = [f"{side}{axis}" for side in ("Min", "Max") for axis in "XYZ"]
 _DURATIONS = ["StateAnimations", "ActionAnimations", "DurationsMs"]
@@ -15,11 +15,11 @@ _CLIPS = ["BoundsStateAnimations", "BoundsActionAnimations", *(f"Bounds{side}" f
 _WHOLE = [f"{name}Bounds{side}" for name in ("Model", "View") for side in _SIDES]
 
 
-class Entry(NamedTuple):
-    bounds: Box
-    view: Box
+class ModelIndexEntry(NamedTuple):
+    bounds: AABB
+    view: AABB
     durations: dict[tuple[int, int], int]  # in milliseconds, by state and action, aliases included
-    clips: dict[tuple[int, int], Box]
+    clips: dict[tuple[int, int], AABB]
 
 
 def _spelled(number: float) -> str:
@@ -34,7 +34,7 @@ def _spelled(number: float) -> str:
     )
 
 
-def encode_entry(name: str, entry: Entry) -> str:
+def encode_entry(name: str, entry: ModelIndexEntry) -> str:
     """The index is these, in the order of their names."""
     if fault := header_fault(name):
         raise BakeError(f"its path has {fault}, and the game would misread that in the model index; rename it")
@@ -58,10 +58,10 @@ def _table(section: Section, keys: list[str]) -> list[list[float]]:
     return rows
 
 
-def _read_entry(section: Section) -> Entry:
+def _read_entry(section: Section) -> ModelIndexEntry:
     whole, durations, clips = (_table(section, keys) for keys in (["BoundsVersion", *_WHOLE], _DURATIONS, _CLIPS))
     require(len(whole) == 1 and whole[0][0] == 2, f"[{section.name}] lacks bounds of version 2")
-    entry = Entry(
+    entry = ModelIndexEntry(
         as_box(whole[0][1:7]),
         as_box(whole[0][7:]),
         {(int(state), int(action)): int(duration) for state, action, duration in durations},
@@ -74,7 +74,7 @@ def _read_entry(section: Section) -> Entry:
     return entry
 
 
-def read_model_index(data: bytes) -> dict[str, Entry]:
+def read_model_index(data: bytes) -> dict[str, ModelIndexEntry]:
     require(data.endswith(b"\n\n"), "its last section is cut short")
     nameless, *sections = parse_ini(data)
     entries = {section.name: _read_entry(section) for section in sections}

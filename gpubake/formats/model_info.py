@@ -14,7 +14,7 @@ SIGNATURE = b"LFMODINF"
 _UNSTORED = frozenset(["place", "allowed_geometry"])
 _OMITTED = {1: _UNSTORED | {"bounds"}, 3: _UNSTORED}
 
-Box = tuple[float, float, float, float, float, float]
+AABB = tuple[float, float, float, float, float, float]
 """The least x, y and z, and then the greatest."""
 
 
@@ -30,7 +30,7 @@ class Cut:
 
 @dataclass
 class LinkBounds:
-    union: Box
+    union: AABB
     clips: list[tuple[int, int, float, float, float, float, float, float]]  # a state, an action and a box
 
 
@@ -99,11 +99,11 @@ def encode_model_info(description: Description, rig: bytes, schema: int) -> byte
     return b"".join([head, pack_record(description, _OMITTED[schema]), struct.pack("<Q", len(rig)), rig])
 
 
-def as_box(numbers: Iterable[float]) -> Box:
-    return cast(Box, tuple(numbers))
+def as_box(numbers: Iterable[float]) -> AABB:
+    return cast(AABB, tuple(numbers))
 
 
-def is_sound(box: Box) -> bool:
+def is_sound(box: AABB) -> bool:
     return all(low <= high for low, high in zip(box[:3], box[3:], strict=True)) and box[:3] != box[3:]
 
 

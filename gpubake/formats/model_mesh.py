@@ -15,15 +15,15 @@ from gpubake.formats.records import pack_text, read_flag, read_text
 SIGNATURE = b"LFMODMSH"
 MAX_NODES, MAX_DEPTH = 1024, 128  # the root counts in both
 
-Floats = NDArray[np.float32]
+Float32Array = NDArray[np.float32]
 
 
-class Mesh(NamedTuple):
+class BakedMesh(NamedTuple):
     vertices: NDArray[np.void]  # of `vertex_type`
     indices: NDArray[np.unsignedinteger[Any]]  # three a triangle
     texture: str
     bones: list[str]  # of each skin slot; empty for the mesh's own node
-    offsets: Floats  # (slots, 4, 4): from the mesh's space to each bone's
+    offsets: Float32Array  # (slots, 4, 4): from the mesh's space to each bone's
 
 
 class Node(NamedTuple):
@@ -31,9 +31,9 @@ class Node(NamedTuple):
 
     name: str
     parent: int  # -1 for the root
-    local: Floats
-    world: Floats
-    mesh: Mesh | None
+    local: Float32Array
+    world: Float32Array
+    mesh: BakedMesh | None
 
 
 @cache
@@ -56,17 +56,17 @@ def encode_model_mesh(nodes: Sequence[Node]) -> bytes:
     return b"".join(parts)
 
 
-def _matrices(cursor: Cursor, count: int) -> Floats:
+def _matrices(cursor: Cursor, count: int) -> Float32Array:
     matrices = cursor.array("<f4", 16 * count).reshape(count, 4, 4)
     require(np.isfinite(matrices).all(), f"a matrix before byte {cursor.at} is not finite")
     return matrices
 
 
-def _read_mesh(cursor: Cursor, name: str, influences: int, index_bytes: int) -> Mesh:
+def _read_mesh(cursor: Cursor, name: str, influences: int, index_bytes: int) -> BakedMesh:
     vertices = cursor.array(vertex_type(influences), cursor.count())
     indices, texture = cursor.array(f"<u{index_bytes}", cursor.count()), read_text(cursor)
     bones = [read_text(cursor) for _ in range(cursor.count())]
-    mesh = Mesh(vertices, indices, texture, bones, _matrices(cursor, cursor.count()))
+    mesh = BakedMesh(vertices, indices, texture, bones, _matrices(cursor, cursor.count()))
     weights, slots = vertices["weights"], vertices["slots"]
     finite = all(np.isfinite(vertices[field]).all() for field in vertices.dtype.names or ())
     require(finite, f"mesh {name!r} has a vertex that is not finite")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import Cursor, require
-from gpubake.formats.model_mesh import MAX_NODES, Floats
+from gpubake.formats.model_mesh import MAX_NODES, Float32Array
 
 MAX_TIMES = 0xFFFF
 MAX_VALUE = 65504
@@ -29,18 +29,18 @@ _FARTHEST = 0xFFFE  # that a key may lie after its track's previous one
 class Skeleton(NamedTuple):
     names: list[str]  # each joint is followed by all that is below it
     parents: list[int]
-    rest: Floats  # (joints, 3, 4)
+    rest: Float32Array  # (joints, 3, 4)
 
 
 class Keys(NamedTuple):
     """Sorted by track, then time. Joint `j` has the tracks `3 * j + TRANSLATION`, `+ ROTATION` and `+ SCALE`."""
 
     tracks: NDArray[np.intp]
-    times: Floats
-    values: Floats  # (keys, 4)
+    times: Float32Array
+    values: Float32Array  # (keys, 4)
 
     @classmethod
-    def held(cls, joints: NDArray[np.intp], transforms: Floats, duration: float) -> "Keys":
+    def held(cls, joints: NDArray[np.intp], transforms: Float32Array, duration: float) -> "Keys":
         """Of joints that stand still, each in its own transform."""
         tracks = np.repeat(3 * joints[:, None] + np.arange(3), 2)
         ends = np.array([0, duration] * 3 * len(joints), np.float32)
@@ -70,21 +70,21 @@ class Keys(NamedTuple):
         return keys
 
 
-class Animation(NamedTuple):
+class OzzAnimation(NamedTuple):
     name: str
     duration: float
     joints: int
     keys: Keys  # every track has one at 0 and one at `duration`
 
 
-def dot(a: Floats, b: Floats) -> Floats:
+def dot(a: Float32Array, b: Float32Array) -> Float32Array:
     """Of rows of four, in an order that is the same on every machine."""
     x, y, z, w = (a * b).T
-    total: Floats = (w + x) + (y + z)
+    total: Float32Array = (w + x) + (y + z)
     return total
 
 
-def normalized(quaternions: Floats) -> Floats:
+def normalized(quaternions: Float32Array) -> Float32Array:
     return quaternions * np.reciprocal(np.sqrt(dot(quaternions, quaternions)))[:, None]
 
 
@@ -112,7 +112,7 @@ def read_skeleton(data: bytes) -> Skeleton:
     return Skeleton(names, parents.tolist(), rest)
 
 
-def _pack_rotations(values: Floats, first: NDArray[np.bool_]) -> NDArray[np.uint16]:
+def _pack_rotations(values: Float32Array, first: NDArray[np.bool_]) -> NDArray[np.uint16]:
     """Each takes the sign that is nearer to its track's previous one. It keeps 15 bits of three components."""
     values = normalized(values)
     turned = np.where(first, values[:, 3], dot(values, np.roll(values, 1, axis=0))) < 0
@@ -125,7 +125,7 @@ def _pack_rotations(values: Floats, first: NDArray[np.bool_]) -> NDArray[np.uint
     return words.view(np.uint16).reshape(-1, 4)
 
 
-def _unpack_rotations(packed: NDArray[np.uint16]) -> Floats:
+def _unpack_rotations(packed: NDArray[np.uint16]) -> Float32Array:
     words = (packed.astype(np.int64) << (0, 16, 32)).sum(axis=1)
     others = (words[:, None] >> (3, 18, 33) & 0x7FFF) / _STEPS - _HALF_ROOT
     rows, values = np.arange(len(words)), np.empty((len(words), 4), np.float32)
@@ -150,7 +150,7 @@ def _in_playing_order(keys: Keys) -> tuple[Keys, NDArray[np.bool_], NDArray[np.i
         keys = keys.with_midpoints(np.flatnonzero(distances > _FARTHEST) - 2)
 
 
-def encode_animation(animation: Animation) -> bytes:
+def encode_animation(animation: OzzAnimation) -> bytes:
     name, duration, joints, keys = animation.name.encode(), np.float32(animation.duration), *animation[2:]
     if spare := -joints % 4:  # it too takes joints four at a time
         keys = Keys.joined(keys, Keys.held(joints + np.arange(spare), np.array([IDENTITY] * spare), animation.duration))
@@ -180,7 +180,7 @@ def encode_animation(animation: Animation) -> bytes:
     return b"".join(parts)
 
 
-def _read_channel(cursor: Cursor, channel: int, count: int, joints: int, times: Floats) -> Keys:
+def _read_channel(cursor: Cursor, channel: int, count: int, joints: int, times: Float32Array) -> Keys:
     points, distances = cursor.array("u1" if len(times) <= 0xFF else "<u2", count), cursor.array("<u2", count)
     cursor.skip(4)
     packed, width = cursor.array("<u2", 3 * count).reshape(-1, 3), joints + -joints % 4
@@ -203,7 +203,7 @@ def _read_channel(cursor: Cursor, channel: int, count: int, joints: int, times: 
     return Keys(3 * previous[real] + channel, times[points[real]], values[real])
 
 
-def read_animation(data: bytes) -> Animation:
+def read_animation(data: bytes) -> OzzAnimation:
     cursor = Cursor(data)
     cursor.expect(_ANIMATION)
     duration, joints, name_size, time_count, *counts = cursor.read("f6I")
@@ -214,4 +214,4 @@ def read_animation(data: bytes) -> Animation:
     require(spans, f"the times of the animation {name!r} do not rise from its start to its end")
     channels = [_read_channel(cursor, c, count, joints, ratios * duration) for c, count in enumerate(counts)]
     cursor.finish()
-    return Animation(name, duration, joints, Keys.joined(*channels))
+    return OzzAnimation(name, duration, joints, Keys.joined(*channels))

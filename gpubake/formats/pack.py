@@ -26,7 +26,7 @@ class Member(NamedTuple):
     deflated: bool
 
 
-class Entry(NamedTuple):
+class PackEntry(NamedTuple):
     """A file in a pack."""
 
     path: str
@@ -42,8 +42,8 @@ class Format(Protocol):
 
     def squeeze(self, content: bytes, level: int, gain: int) -> tuple[bytes, bool]: ...
     def write(self, file: BinaryIO, members: Iterable[Member], level: int, gain: int) -> None: ...
-    def read_entries(self, data: Data) -> list[Entry]: ...
-    def unpack(self, data: Data, entry: Entry) -> bytes: ...
+    def read_entries(self, data: Data) -> list[PackEntry]: ...
+    def unpack(self, data: Data, entry: PackEntry) -> bytes: ...
     def hash_each(self, contents: Sequence[bytes], /) -> list[int]: ...
     def check_whole(self, data: Data) -> dict[str, str]: ...
 
@@ -57,7 +57,7 @@ def check_paths(paths: Sequence[str]) -> None:
             raise BakeError(f"the path {path!r} is there twice, or out of order")
 
 
-def check_sizes(entry: Entry) -> None:
+def check_sizes(entry: PackEntry) -> None:
     """Refuse a size before any memory is spent on it."""
     if entry.size > entry.stored * (DEFLATE_RATIO if entry.deflated else 1):
         raise BakeError(f"is damaged: {entry.path} cannot have {entry.size} bytes in {entry.stored}")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gpubake.formats.cursor import Cursor, require
 from gpubake.formats.fnv import fnv
-from gpubake.formats.ozz import Animation, Skeleton, read_animation, read_skeleton
+from gpubake.formats.ozz import OzzAnimation, Skeleton, read_animation, read_skeleton
 from gpubake.formats.records import pack_text, read_text
 
 REVISION = "6cbdc790123aa4731d82e255df187b3a8a808256"
@@ -23,7 +23,7 @@ Binding = tuple[int, int, int, bool]
 """A state, an action, the number of its clip, and whether that plays backwards."""
 
 
-class Archive(NamedTuple):
+class RigArchive(NamedTuple):
     kind: int
     signature: int  # of what it was made from
     source: str
@@ -54,11 +54,11 @@ class Remap(NamedTuple):
 class Rig(NamedTuple):
     skeleton: Skeleton
     base: Remap
-    clips: list[tuple[str, Animation, Remap]]  # each with its source file
+    clips: list[tuple[str, OzzAnimation, Remap]]  # each with its source file
     bindings: list[Binding]
 
 
-def _envelope(archive: Archive, rig: int, policy: int) -> bytes:
+def _envelope(archive: RigArchive, rig: int, policy: int) -> bytes:
     """With the manifest that comes before it, and repeats its identity."""
     kind, signature, source, name, payload = archive
     identity = pack_text(source) + pack_text(name)
@@ -69,18 +69,18 @@ def _envelope(archive: Archive, rig: int, policy: int) -> bytes:
     )
 
 
-def encode_rig(rig: int, policy: int, archives: Sequence[Archive], bindings: Sequence[Binding]) -> bytes:
+def encode_rig(rig: int, policy: int, archives: Sequence[RigArchive], bindings: Sequence[Binding]) -> bytes:
     """`rig` and `policy` are signatures. The archives are in pairs: the skeleton or a clip, and then its remap."""
     head = struct.pack("<8sHHQQII", _RIG, 1, 0, rig, policy, len(archives) // 2 - 1, len(bindings))
     tail = (struct.pack("<iiII", *binding) for binding in sorted(bindings))
     return b"".join([head, *(_envelope(archive, rig, policy) for archive in archives), *tail])
 
 
-def _read_archive(cursor: Cursor, kind: int, rig: int, policy: int) -> Archive:
+def _read_archive(cursor: Cursor, kind: int, rig: int, policy: int) -> RigArchive:
     start, [signature], source, name = cursor.at, cursor.read("Q"), read_text(cursor), read_text(cursor)
     inner = Cursor(cursor.take(cursor.read("Q")[0]))
     inner.skip(40 + len(pack_text(REVISION) + pack_text(source) + pack_text(name)) + 16)
-    archive = Archive(kind, signature, source, name, inner.data[inner.at :])
+    archive = RigArchive(kind, signature, source, name, inner.data[inner.at :])
     sound = signature and source and name and _envelope(archive, rig, policy) == cursor.data[start : cursor.at]
     require(sound, f"the archive {name!r} does not match its hash or its manifest")
     return archive

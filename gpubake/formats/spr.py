@@ -23,7 +23,7 @@ _EVENT_WITH_POINT = -43  # other events are one negative number in a sequence; t
 _GRID_ANGLE, _PIXELS_A_UNIT = math.radians(63.5), 6.7
 
 
-class _Layer(NamedTuple):
+class _SprLayer(NamedTuple):
     x: int
     y: int
     width: int
@@ -32,11 +32,11 @@ class _Layer(NamedTuple):
     end: int
 
 
-class _Animation(NamedTuple):
+class _SprAnimation(NamedTuple):
     data: bytes
     palettes: list[Palette]
     corners: NDArray[np.int32]  # (frames, facings, 2): where each picture lies
-    layers: list[_Layer | None]
+    layers: list[_SprLayer | None]
     order: NDArray[np.intp]  # (frames, facings, 4): indices into `layers`
 
 
@@ -71,7 +71,7 @@ def _find_sequence(cursor: Cursor, wanted: str) -> tuple[list[int], int]:
     raise BakeError(f"has no sequence {wanted!r}; it has {', '.join(names[:40]) or 'none'}")
 
 
-def _read_layer(cursor: Cursor) -> _Layer | None:
+def _read_layer(cursor: Cursor) -> _SprLayer | None:
     if cursor.at == len(cursor.data) or cursor.data[cursor.at] > 1 or not cursor.data[cursor.skip(1)]:
         return None
     x, y, signature, version, width, height, has_palette, size = _LAYER.unpack_from(
@@ -79,10 +79,10 @@ def _read_layer(cursor: Cursor) -> _Layer | None:
     )
     if signature != b"<zar>\0" or version not in b"45" or has_palette:
         raise BakeError("is damaged: a layer is not a ZAR of version 4 or 5 without a palette")
-    return _Layer(x, y, width, height, cursor.skip(size), cursor.at)
+    return _SprLayer(x, y, width, height, cursor.skip(size), cursor.at)
 
 
-def _read_animation(data: bytes, number: int) -> _Animation:
+def _read_animation(data: bytes, number: int) -> _SprAnimation:
     cursor = Cursor(data)
     for _ in range(number + 1):
         cursor.pass_over(b"<spranim>")
@@ -100,10 +100,10 @@ def _read_animation(data: bytes, number: int) -> _Animation:
         cursor, order = Cursor(cursor.inflate(cursor.count())), numbers.reshape(_LAYERS, facings, frames).T
     palettes = [read_palette(cursor) for _ in range(_LAYERS)]
     layers = [_read_layer(cursor) for _ in range(order.size)]
-    return _Animation(cursor.data, palettes, boxes[..., :2], layers, order)
+    return _SprAnimation(cursor.data, palettes, boxes[..., :2], layers, order)
 
 
-def _size(layers: list[_Layer | None]) -> tuple[int, int]:
+def _size(layers: list[_SprLayer | None]) -> tuple[int, int]:
     width = height = 1
     for layer in filter(None, layers):
         width, height = max(width, layer.x + layer.width), max(height, layer.y + layer.height)
@@ -117,7 +117,7 @@ def _tinted(palette: Palette, tint: NDArray[np.int64]) -> Palette:
     return channels.view(np.uint32).ravel()
 
 
-def _paint(data: bytes, layers: list[_Layer | None], palettes: list[Palette], width: int, height: int) -> Pixels:
+def _paint(data: bytes, layers: list[_SprLayer | None], palettes: list[Palette], width: int, height: int) -> Pixels:
     """A later layer replaces what is under it where its alpha is 128 or more."""
     canvas = np.zeros((height, width, 4), np.uint8)
     for number, (layer, palette) in enumerate(zip(layers, palettes, strict=True)):

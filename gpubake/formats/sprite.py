@@ -120,7 +120,7 @@ def triangle_areas(vertices: NDArray[np.integer], indices: NDArray[np.integer]) 
     return areas
 
 
-class _Cursor:
+class _SpriteCursor:
     def __init__(self, data: bytes) -> None:
         self.rest = memoryview(data)
         self.size = len(data)
@@ -143,7 +143,7 @@ class _Cursor:
             raise BakeError(f"is not a sound baked sprite: at byte {self.size - len(self.rest)}, {fault}")
 
 
-def _decode_mesh(cursor: _Cursor, width: int, height: int) -> Mesh | None:
+def _decode_mesh(cursor: _SpriteCursor, width: int, height: int) -> Mesh | None:
     if cursor.flag(3, "mesh kind") != _MESH:
         return None if cursor.take(1)[0] == _QUAD else EMPTY_MESH
     _, points, corners, source_width, source_height, left, top = cursor.read(_GEOMETRY)
@@ -160,7 +160,7 @@ def _decode_mesh(cursor: _Cursor, width: int, height: int) -> Mesh | None:
     return Mesh(vertices, indices, (source_width, source_height), (left, top))
 
 
-def _decode_frame(cursor: _Cursor, index: int) -> Frame | int:
+def _decode_frame(cursor: _SpriteCursor, index: int) -> Frame | int:
     if cursor.flag(2, "frame kind"):
         earlier = cursor.read(_SHARED)[1]
         cursor.require(earlier < index, f"frame {index} repeats frame {earlier}, which does not come before it")
@@ -173,7 +173,7 @@ def _decode_frame(cursor: _Cursor, index: int) -> Frame | int:
 
 def decode_sprite(data: bytes) -> Sprite:
     """Read a container, refusing all that the engine's loader refuses."""
-    cursor = _Cursor(data)
+    cursor = _SpriteCursor(data)
     magic, version, count, duration, directions = cursor.read(_HEADER)
     cursor.require((magic, version) == (_MAGIC, _VERSION), "the signature or version is wrong")
     cursor.require(count and directions, "there are no frames")

@@ -15,7 +15,7 @@ _ENTRY = re.compile(
 )
 
 
-class Entry(NamedTuple):
+class SpriteIndexEntry(NamedTuple):
     name: str
     source: str
     frames: int
@@ -44,12 +44,12 @@ def encode_entry(source: str, output: str, sprite: Sprite) -> str:
     return "".join([head, *lists, "\n"])
 
 
-def read_index(data: bytes) -> list[Entry]:
-    text, at, entries = data.decode("utf-8", "surrogateescape"), 0, list[Entry]()
+def read_index(data: bytes) -> list[SpriteIndexEntry]:
+    text, at, entries = data.decode("utf-8", "surrogateescape"), 0, list[SpriteIndexEntry]()
     while at < len(text):
         if not (match := _ENTRY.match(text, at)):
             raise BakeError(f"is cut short or damaged: its entry {len(entries) + 1} cannot be read")
-        entries.append(entry := Entry(match[1], match[2], int(match[3]), int(match[4]), int(match[5])))
+        entries.append(entry := SpriteIndexEntry(match[1], match[2], int(match[3]), int(match[4]), int(match[5])))
         counts, at = {own.count(" ") for own in match.groups()[5:]}, match.end()
         require(counts == {entry.frames * entry.directions}, f"a list of {entry.name} does not have each frame once")
     return entries

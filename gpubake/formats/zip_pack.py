@@ -10,7 +10,7 @@ from typing import IO, BinaryIO, cast
 import deflate
 
 from gpubake.errors import BakeError
-from gpubake.formats.pack import Data, Entry, Member, check_paths, check_sizes
+from gpubake.formats.pack import Data, Member, PackEntry, check_paths, check_sizes
 
 SIGNATURE = b"PK\3\4"
 
@@ -38,17 +38,19 @@ def write(file: BinaryIO, members: Iterable[Member], level: int, gain: int) -> N
         archive.filelist += records
 
 
-def _entry(data: Data, record: zipfile.ZipInfo) -> Entry:
+def _entry(data: Data, record: zipfile.ZipInfo) -> PackEntry:
     signature, name, extra = _LOCAL.unpack_from(data, max(record.header_offset, 0))
     start = record.header_offset + _LOCAL.size + name + extra
     if signature != SIGNATURE or not 0 <= start <= len(data) - record.compress_size:
         raise BakeError(f"is damaged: {record.filename} is not where the directory says")
     if record.flag_bits & 1 or record.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise BakeError(f"{record.filename} is encrypted, or compressed by other means than Deflate")
-    return Entry(record.filename, start, record.compress_size, record.file_size, bool(record.compress_type), record.CRC)
+    return PackEntry(
+        record.filename, start, record.compress_size, record.file_size, bool(record.compress_type), record.CRC
+    )
 
 
-def read_entries(data: Data) -> list[Entry]:
+def read_entries(data: Data) -> list[PackEntry]:
     try:
         with zipfile.ZipFile(io.BytesIO(data) if isinstance(data, bytes) else cast(IO[bytes], data)) as archive:
             entries = sorted(_entry(data, record) for record in archive.infolist() if not record.filename.endswith("/"))
@@ -58,7 +60,7 @@ def read_entries(data: Data) -> list[Entry]:
     return entries
 
 
-def unpack(data: Data, entry: Entry) -> bytes:
+def unpack(data: Data, entry: PackEntry) -> bytes:
     check_sizes(entry)
     content = data[entry.offset : entry.offset + entry.stored]
     if entry.deflated:

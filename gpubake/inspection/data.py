@@ -12,7 +12,7 @@ from gpubake.formats.fopro import read_prototypes
 from gpubake.formats.property_record import Values, decode_record
 from gpubake.formats.string_hash import hash_spans, spans_of
 from gpubake.formats.text_pack import read_texts
-from gpubake.inspection import Summary
+from gpubake.inspection.summary import Summary
 
 
 def metadata(data: bytes) -> Summary:

@@ -8,7 +8,7 @@ from gpubake.formats.cursor import Cursor, require
 from gpubake.formats.fofx import parse_fofx
 from gpubake.formats.ini import parse_ini
 from gpubake.formats.spirv import read_module
-from gpubake.inspection import Summary
+from gpubake.inspection.summary import Summary
 
 
 def effect(data: bytes) -> Summary:

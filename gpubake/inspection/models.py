@@ -7,7 +7,7 @@ from typing import Any
 
 from gpubake.errors import BakeError
 from gpubake.formats import model_index, model_info, model_mesh
-from gpubake.inspection import Summary
+from gpubake.inspection.summary import Summary
 
 
 def _read_mesh(data: bytes) -> tuple[list[model_mesh.Node], int, int]:

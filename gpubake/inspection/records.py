@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from gpubake.errors import BakeError
 from gpubake.formats.coded_text import from_bytes
-from gpubake.inspection import Summary
+from gpubake.inspection.summary import Summary
 
 
 def report(data: bytes) -> Summary:

@@ -7,7 +7,7 @@ from gpubake.errors import BakeError
 from gpubake.formats.sprite import Frame, Sprite, decode_sprite
 from gpubake.formats.sprite_geometry import drawn_area, uncropped
 from gpubake.formats.sprite_info import read_index
-from gpubake.inspection import Summary
+from gpubake.inspection.summary import Summary
 
 
 def _frame(frame: Frame | int) -> Summary:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.errors import BakeError
-from gpubake.meshmaps.read.mesh import Floats, Mesh, joined
+from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, joined
 from gpubake.meshmaps.surface import uv_areas
 
 MAX_TILES = 100
@@ -36,8 +36,8 @@ def _tiles(low: NDArray[np.int32], high: NDArray[np.int32]) -> dict[int, tuple[i
     return {1001 + at: (at % 10, at // 10) for at in np.flatnonzero(reached).tolist()}
 
 
-def _make_atlas(name: str, meshes: Sequence[Mesh], udim: bool, warnings: list[str]) -> Atlas:
-    uvs: Floats = joined([mesh.uvs for mesh in meshes], meshes, 2)
+def _make_atlas(name: str, meshes: Sequence[InputMesh], udim: bool, warnings: list[str]) -> Atlas:
+    uvs: FloatArray = joined([mesh.uvs for mesh in meshes], meshes, 2)
     a, b, c = uvs.transpose(1, 0, 2)
     low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
     drawn = abs(uv_areas(uvs)) > _THINNEST * np.hypot(*(high - low).T)
@@ -58,7 +58,7 @@ def _make_atlas(name: str, meshes: Sequence[Mesh], udim: bool, warnings: list[st
     return Atlas(name, [mesh.name for mesh in meshes], drawn, tiles)
 
 
-def make_atlases(low: Sequence[Mesh], merged_name: str | None, udim: bool, warnings: list[str]) -> list[Atlas]:
+def make_atlases(low: Sequence[InputMesh], merged_name: str | None, udim: bool, warnings: list[str]) -> list[Atlas]:
     """One for each mesh with UVs that can be baked, or one for all. Raises `BakeError` if there is none."""
     mapped, atlases, faults = [mesh for mesh in low if mesh.uvs is not None], [], []
     for name, meshes in [(merged_name, mapped)] if merged_name else [(mesh.name, [mesh]) for mesh in mapped]:

@@ -15,7 +15,7 @@ from gpubake import devices
 from gpubake.errors import BakeError, Cancelled, ConfigError, within
 from gpubake.kernels.device import Device, should_stop
 from gpubake.kernels.lanes import Runner
-from gpubake.kernels.maps.layout import Scene
+from gpubake.kernels.maps.layout import MapScene
 from gpubake.kernels.maps.tile import Tiles
 from gpubake.meshmaps import findings
 from gpubake.meshmaps.atlas import Atlas, make_atlases
@@ -28,7 +28,7 @@ from gpubake.meshmaps.stage import RAY_MAPS, make_rules, make_source, make_targe
 from gpubake.meshmaps.surface import Surface, box_of
 
 
-class Request(NamedTuple):
+class MeshMapRequest(NamedTuple):
     """As `gpubake.bake_mesh_maps` takes them."""
 
     low: Path
@@ -46,7 +46,7 @@ class Request(NamedTuple):
     cancel: Event | None = None
 
 
-def _digest_inputs(pairing: Pairing, request: Request) -> dict[str, str]:
+def _digest_inputs(pairing: Pairing, request: MeshMapRequest) -> dict[str, str]:
     """Settings that only make a map finer, such as the number of rays, do not outdate one."""
     settings, shared = request.settings, xxh3_64()
     for mesh in (*pairing.low, *(pairing.high or ()), ("", pairing.cage)):
@@ -60,10 +60,10 @@ def _digest_inputs(pairing: Pairing, request: Request) -> dict[str, str]:
     return {usage: xxh3_64_hexdigest(f"{shared.hexdigest()}{own[usage]}".encode()) for usage in USAGES}
 
 
-class Bake:
+class MeshMapBake:
     """Making one finds most faults of the meshes, and says which maps there will be. `run` does the work."""
 
-    def __init__(self, request: Request, pairing: Pairing | None = None) -> None:
+    def __init__(self, request: MeshMapRequest, pairing: Pairing | None = None) -> None:
         self._request, self._settings, self._rows_done = request, request.settings, 0
         devices.check_device(request.device)
         self._threads = request.jobs or devices.usable_cores()
@@ -132,15 +132,17 @@ class Bake:
             yield MeshMap(atlas.name, tile, usage, png, float(str(scale)))
         self._check_cancel()
 
-    def _set_stage(self, cpu: Runner, warnings: list[str]) -> tuple[Surface, Scene]:
+    def _set_stage(self, cpu: Runner, warnings: list[str]) -> tuple[Surface, MapScene]:
         """All on the CPU, which has the time while a card opens, and would else wait for copies both ways."""
         pairing, box, settings = self._pairing, self._box, self._settings
         low = Surface(pairing.low, box, cpu)
         high = Surface(pairing.high, box, cpu) if pairing.high else low
         source = make_source(pairing, high, box, settings, cpu, warnings)
-        return low, Scene(make_target(pairing, low, box, settings), source, make_rules(pairing, settings))
+        return low, MapScene(make_target(pairing, low, box, settings), source, make_rules(pairing, settings))
 
-    def _measure(self, low: Surface, scene: Scene, cpu: Runner, warnings: list[str], device: Device) -> BakedMeshMaps:
+    def _measure(
+        self, low: Surface, scene: MapScene, cpu: Runner, warnings: list[str], device: Device
+    ) -> BakedMeshMaps:
         runner = cpu._replace(device=device)
         maps: list[MeshMap] = []
         warnings = list(warnings)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.formats.png import encode_png
-from gpubake.meshmaps.read.mesh import Floats
+from gpubake.meshmaps.read.mesh import FloatArray
 from gpubake.meshmaps.settings import MeshMapSettings
 
 SCALED = ("height", "curvature")
@@ -21,7 +21,7 @@ _ROWS = 32  # at once, which stay in the cache
 _NEARLY_ZERO = np.float32(1e-5)
 
 
-def range_of(usage: str, covered: Sequence[Floats]) -> float:
+def range_of(usage: str, covered: Sequence[FloatArray]) -> float:
     """What white stands for, from the values in the charts of all tiles. A few sharp corners do not set it."""
     sizes = abs(np.concatenate(covered))
     if usage == "height":
@@ -30,7 +30,7 @@ def range_of(usage: str, covered: Sequence[Floats]) -> float:
     return float(np.quantile(sizes, _SHARE_IN_RANGE, method="lower")) if len(sizes) else 0.0
 
 
-def _palette(count: int) -> Floats:
+def _palette(count: int) -> FloatArray:
     """(3, count + 1): black for no id, and then hues a golden angle apart."""
     hues = np.arange(count, dtype=np.float32) * np.float32(0.6180339887) % 1
     sectors = (np.array([[5], [3], [1]], np.float32) + 6 * hues) % 6
@@ -46,7 +46,7 @@ def _gains(usage: str, settings: MeshMapSettings, extent: float) -> list[float] 
     return [1, -1 if is_flipped else 1, 1] if usage in _DIRECTIONS else None
 
 
-def encode(usage: str, planes: Floats, settings: MeshMapSettings, extent: float = 0) -> bytes:
+def encode(usage: str, planes: FloatArray, settings: MeshMapSettings, extent: float = 0) -> bytes:
     """`planes` is (1 or 3, side, side), from v = 0 upwards. `extent` is from `range_of`."""
     top, gains = (1 << settings.bits) - 1, _gains(usage, settings, extent)
     palette = _palette(int(planes.max())) if usage == "id" else None

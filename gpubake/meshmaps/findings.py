@@ -11,7 +11,7 @@ from gpubake.errors import BakeError
 from gpubake.kernels.maps.layout import MISSED, OVERLAPPED
 from gpubake.meshmaps.pairing import Pairing, listed
 from gpubake.meshmaps.settings import MeshMapSettings
-from gpubake.meshmaps.surface import Box, box_of
+from gpubake.meshmaps.surface import SurfaceBounds, box_of
 
 _MANY_MISSED, _MANY_OVERLAPPED = 0.02, 0.001  # of the covered texels
 _FARTHEST = 1e4  # in diagonals; beyond, 32-bit floats could not tell the high mesh's parts apart
@@ -23,7 +23,7 @@ def count_texels(is_covered: NDArray[np.bool_], marks: NDArray[np.uint8]) -> Cou
     return Counter({name: int(np.count_nonzero(texels)) for name, texels in marked.items()})
 
 
-def _misfit(low: Box, high: Box) -> str:
+def _misfit(low: SurfaceBounds, high: SurfaceBounds) -> str:
     return (
         f"the low and the high mesh are not aligned: their boxes' centres are {math.dist(low.centre, high.centre):.4g} "
         f"apart, and their diagonals {low.diagonal:.4g} and {high.diagonal:.4g} long; export both with the same "
@@ -31,7 +31,7 @@ def _misfit(low: Box, high: Box) -> str:
     )
 
 
-def check_sizes(pairing: Pairing, box: Box) -> None:
+def check_sizes(pairing: Pairing, box: SurfaceBounds) -> None:
     """Raise `BakeError` if there is nothing to measure, or it is out of reach."""
     if not box.diagonal > 1e-30:
         raise BakeError(f"all the vertices of the {'high' if pairing.high else 'low'} mesh are in one place")
@@ -41,7 +41,9 @@ def check_sizes(pairing: Pairing, box: Box) -> None:
             raise BakeError(_misfit(low, box))
 
 
-def about_meshes(pairing: Pairing, box: Box, settings: MeshMapSettings, texels: Counter[str]) -> Iterator[str]:
+def about_meshes(
+    pairing: Pairing, box: SurfaceBounds, settings: MeshMapSettings, texels: Counter[str]
+) -> Iterator[str]:
     """A low mesh may be a part of the high one, so a smaller box counts only where rays miss."""
     if not pairing.high:
         return

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.errors import BakeError, ConfigError, within
-from gpubake.meshmaps.read import read_meshes
-from gpubake.meshmaps.read.mesh import Mesh
+from gpubake.meshmaps.read.mesh import InputMesh
+from gpubake.meshmaps.read.model_file import read_meshes
 from gpubake.meshmaps.surface import box_of
 from gpubake.meshmaps.topology import following
 
@@ -20,8 +20,8 @@ _MARKED = re.compile(rf"(.*)_({_SIDES})|(.*?)_({_SIDES})[_\d].*", re.DOTALL)
 
 class Pairing(NamedTuple):
     names: list[str]  # of all the meshes in the low file
-    low: list[Mesh]
-    high: list[Mesh] | None  # None in a self-bake
+    low: list[InputMesh]
+    high: list[InputMesh] | None  # None in a self-bake
     partners: dict[str, tuple[str, ...]]  # for each low mesh, the high ones that it is projected on; empty for all
     cage: NDArray[np.float64] | None  # for each of the low meshes' corners
 
@@ -37,7 +37,7 @@ def _parse(name: str) -> tuple[str, bool]:
     return (marked[1] or marked[3] or "", (marked[2] or marked[4])[0] == "h") if marked else (name, False)
 
 
-def _partners(low: Sequence[Mesh], high: Sequence[Mesh]) -> dict[str, tuple[str, ...]]:
+def _partners(low: Sequence[InputMesh], high: Sequence[InputMesh]) -> dict[str, tuple[str, ...]]:
     groups: dict[str, list[str]] = {}
     for mesh in high:
         groups.setdefault(_parse(mesh.name)[0], []).append(mesh.name)
@@ -48,7 +48,7 @@ def _partners(low: Sequence[Mesh], high: Sequence[Mesh]) -> dict[str, tuple[str,
     return {name: tuple(groups[_parse(name)[0]]) for name in baked}
 
 
-def _read_beside(path: Path, low: Sequence[Mesh]) -> list[Mesh]:
+def _read_beside(path: Path, low: Sequence[InputMesh]) -> list[InputMesh]:
     """In the low file's units, if that makes the sizes agree: Blender writes FBX in centimetres, and OBJ in metres."""
     meshes = read_meshes(path)
     factor = meshes[0].metres / low[0].metres
@@ -59,12 +59,12 @@ def _read_beside(path: Path, low: Sequence[Mesh]) -> list[Mesh]:
     return [mesh._replace(points=mesh.points * factor) for mesh in meshes] if agrees else meshes
 
 
-def _edges(mesh: Mesh) -> NDArray[np.int64]:
+def _edges(mesh: InputMesh) -> NDArray[np.int64]:
     edges: NDArray[np.int64] = mesh.triangles.ravel().astype(np.int64) << 32 | following(mesh.triangles)
     return edges
 
 
-def _cage_corners(low: Mesh, cage: Mesh) -> NDArray[np.float64]:
+def _cage_corners(low: InputMesh, cage: InputMesh) -> NDArray[np.float64]:
     """Corner for corner; or vertex for vertex, since a moved quad may be split along its other diagonal."""
     if len(cage.triangles) != len(low.triangles):
         raise BakeError(f"it has {len(cage.triangles):,} triangles for the {len(low.triangles):,} of {low.name!r}")
@@ -78,7 +78,7 @@ def _cage_corners(low: Mesh, cage: Mesh) -> NDArray[np.float64]:
     return min(readings, key=lambda points: np.square(points - low.points).sum())[low.triangles]
 
 
-def _read_cage(path: Path, everything: Sequence[Mesh], low: Sequence[Mesh]) -> NDArray[np.float64]:
+def _read_cage(path: Path, everything: Sequence[InputMesh], low: Sequence[InputMesh]) -> NDArray[np.float64]:
     cages = _read_beside(path, everything)
     with within(str(path)):
         if len(cages) not in (len(everything), len(low)):

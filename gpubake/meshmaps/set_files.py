@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gpubake.kernels.device import Device, wait_for
 from gpubake.kernels.maps.layout import WIDTHS, Planes
 from gpubake.meshmaps.encode import SCALED, encode, range_of
-from gpubake.meshmaps.read.mesh import Floats
+from gpubake.meshmaps.read.mesh import FloatArray
 from gpubake.meshmaps.settings import USAGES, MeshMapSettings
 
 
@@ -22,8 +22,8 @@ class EncodedMap(NamedTuple):
 
 
 class _Fetched(NamedTuple):
-    values: Floats  # (1 or 3, side, side)
-    covered: Floats | None  # for a map of SCALED, the values in the charts
+    values: FloatArray  # (1 or 3, side, side)
+    covered: FloatArray | None  # for a map of SCALED, the values in the charts
 
 
 class SetFiles:

@@ -3,22 +3,22 @@
 import numpy as np
 
 from gpubake.kernels.lanes import Runner
-from gpubake.kernels.maps.layout import CAGE, LINES, SELF, Rules, Source, Target
+from gpubake.kernels.maps.layout import CAGE, LINES, SELF, HighMesh, MapRules, Target
 from gpubake.kernels.maps.rays import ray_tables
 from gpubake.kernels.maps.tree import build_tree
 from gpubake.meshmaps.pairing import Pairing
 from gpubake.meshmaps.settings import MeshMapSettings
-from gpubake.meshmaps.surface import NOTHING, Box, Surface
+from gpubake.meshmaps.surface import NOTHING, Surface, SurfaceBounds
 
 RAY_MAPS = frozenset({"ao", "bent", "thickness"})
 
 
 def _groups(pairing: Pairing) -> dict[tuple[str, ...], int]:
-    """The root in `Source.parts` of each group of high meshes."""
+    """The root in `HighMesh.parts` of each group of high meshes."""
     return {names: root for root, names in enumerate(dict.fromkeys(pairing.partners.values()))}
 
 
-def make_target(pairing: Pairing, low: Surface, box: Box, settings: MeshMapSettings) -> Target:
+def make_target(pairing: Pairing, low: Surface, box: SurfaceBounds, settings: MeshMapSettings) -> Target:
     count, roots_of = len(low.shell.vertices) // 3, _groups(pairing)
     if settings.space == "tangent" and (pairing.high or "bent" in settings.maps):
         tangents, signs = low.tangents()
@@ -35,8 +35,8 @@ def make_target(pairing: Pairing, low: Surface, box: Box, settings: MeshMapSetti
 
 
 def make_source(
-    pairing: Pairing, high: Surface, box: Box, settings: MeshMapSettings, cpu: Runner, warnings: list[str]
-) -> Source:
+    pairing: Pairing, high: Surface, box: SurfaceBounds, settings: MeshMapSettings, cpu: Runner, warnings: list[str]
+) -> HighMesh:
     everything, groups = high.numbers(list(high.spans)), [*map(high.numbers, _groups(pairing))]
     is_traced = RAY_MAPS.intersection(settings.maps) or (pairing.high and not groups)
     whole = build_tree(cpu, high.shell, [everything if is_traced else everything[:1]])
@@ -48,12 +48,14 @@ def make_source(
         )
     low, top = box.scaled(box.low), box.scaled(box.high)
     frame = np.append(low, np.divide(1, top - low, where=top - low > 1e-6, out=np.zeros(3, np.float32)))
-    return Source(high.shell, whole, parts, high.curvatures() if "curvature" in settings.maps else NOTHING, ids, frame)
+    return HighMesh(
+        high.shell, whole, parts, high.curvatures() if "curvature" in settings.maps else NOTHING, ids, frame
+    )
 
 
-def make_rules(pairing: Pairing, settings: MeshMapSettings) -> Rules:
+def make_rules(pairing: Pairing, settings: MeshMapSettings) -> MapRules:
     projection = SELF if not pairing.high else LINES if pairing.cage is None else CAGE
     radii, is_tangent_space = (settings.search_radius, settings.occlusion_radius), int(settings.space == "tangent")
-    return Rules(
+    return MapRules(
         projection, *radii, is_tangent_space, settings.supersampling, settings.samples, *ray_tables(settings.samples)
     )

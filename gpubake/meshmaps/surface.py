@@ -11,14 +11,14 @@ from gpubake.kernels.device import Body
 from gpubake.kernels.lanes import Runner
 from gpubake.kernels.maps import fans
 from gpubake.kernels.maps.layout import Shell
-from gpubake.meshmaps.read.mesh import Floats, Mesh, joined
-from gpubake.meshmaps.topology import Indices, components, following, kinds, rim_vertices, sort_into
+from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, joined
+from gpubake.meshmaps.topology import IndexArray, components, following, kinds, rim_vertices, sort_into
 
 NOTHING = np.zeros(4, np.float32)
 """For an array that a kernel will not read."""
 
 
-class Box(NamedTuple):
+class SurfaceBounds(NamedTuple):
     low: NDArray[np.float64]
     high: NDArray[np.float64]
 
@@ -30,25 +30,25 @@ class Box(NamedTuple):
     def diagonal(self) -> float:
         return float(np.sqrt(np.square(self.high - self.low).sum()))
 
-    def scaled(self, points: NDArray[np.float64]) -> Floats:
+    def scaled(self, points: NDArray[np.float64]) -> FloatArray:
         """In diagonals from the centre, where 32 bits are enough whatever the model's size and place."""
         return ((points - self.centre) / self.diagonal).astype(np.float32)
 
 
-def box_of(meshes: Sequence[Mesh]) -> Box:
+def box_of(meshes: Sequence[InputMesh]) -> SurfaceBounds:
     ends = np.array([[(axis.min(), axis.max()) for axis in mesh.points.T] for mesh in meshes])
-    return Box(ends[..., 0].min(axis=0), ends[..., 1].max(axis=0))
+    return SurfaceBounds(ends[..., 0].min(axis=0), ends[..., 1].max(axis=0))
 
 
-def uv_areas(uvs: Floats) -> Floats:
+def uv_areas(uvs: FloatArray) -> FloatArray:
     """Doubled, and negative where a triangle is mirrored."""
     (u1, v1), (u2, v2) = (uvs[:, 1] - uvs[:, 0]).T, (uvs[:, 2] - uvs[:, 0]).T
-    areas: Floats = u1 * v2 - u2 * v1
+    areas: FloatArray = u1 * v2 - u2 * v1
     return areas
 
 
 class Surface:
-    def __init__(self, meshes: Sequence[Mesh], box: Box, cpu: Runner) -> None:
+    def __init__(self, meshes: Sequence[InputMesh], box: SurfaceBounds, cpu: Runner) -> None:
         self.meshes, self._cpu = meshes, cpu
         ends = np.cumsum([len(mesh.triangles) for mesh in meshes]).tolist()
         self.spans = {mesh.name: range(end - len(mesh.triangles), end) for mesh, end in zip(meshes, ends, strict=True)}
@@ -62,8 +62,13 @@ class Surface:
         self._run(fans.complete_normals, self._fans, 1, words=fans.NORMAL_WORDS)
 
     def _run(
-        self, kernel: Body, groups: tuple[Indices, Indices], size: int, given: Floats = NOTHING, words: int = 2
-    ) -> Floats:
+        self,
+        kernel: Body,
+        groups: tuple[IndexArray, IndexArray],
+        size: int,
+        given: FloatArray = NOTHING,
+        words: int = 2,
+    ) -> FloatArray:
         starts, corners = groups
         out = np.empty(size, np.float32)
         self._cpu.run(
@@ -72,22 +77,22 @@ class Surface:
         return out
 
     @cached_property
-    def uvs(self) -> Floats:
+    def uvs(self) -> FloatArray:
         return joined([mesh.uvs for mesh in self.meshes], self.meshes, 2)
 
-    def numbers(self, names: Sequence[str]) -> Indices:
+    def numbers(self, names: Sequence[str]) -> IndexArray:
         """Of these meshes' triangles."""
         return np.concatenate([np.arange(self.spans[n].start, self.spans[n].stop, dtype=np.int32) for n in names])
 
-    def averaged_normals(self) -> Floats:
+    def averaged_normals(self) -> FloatArray:
         return self._run(fans.average_normals, self._fans, self.shell.normals.size)
 
-    def curvatures(self) -> Floats:
+    def curvatures(self) -> FloatArray:
         values = self._run(fans.measure_curvature, self._fans, len(self.shell.points))
         values[rim_vertices(self.shell.vertices)] = 0
         return values
 
-    def _tangent_groups(self, is_mirrored: NDArray[np.bool_]) -> Indices:
+    def _tangent_groups(self, is_mirrored: NDArray[np.bool_]) -> IndexArray:
         """Corners share a tangent if they are alike in all else, and edges between unflipped neighbours join them."""
         alike, _ = kinds(self.shell.vertices, self.shell.normals, self.uvs.reshape(-1, 2))
         corners, ahead = np.arange(len(alike), dtype=np.int32), following(alike)
@@ -98,7 +103,7 @@ class Surface:
         others, after = firsts[edges[ones]], following(corners)
         return components(len(alike), np.append(ones, after[ones]), np.append(after[others], others))
 
-    def tangents(self) -> tuple[Floats, Floats]:
+    def tangents(self) -> tuple[FloatArray, FloatArray]:
         """For each corner, the file's or else MikkTSpace's; and the sign of each triangle's bitangent."""
         is_mirrored = uv_areas(self.uvs) < 0
         groups, signs = sort_into(self._tangent_groups(is_mirrored)), 1 - 2 * is_mirrored.astype(np.float32)
@@ -111,7 +116,7 @@ class Surface:
                 signs[self.spans[mesh.name].start + given] = np.where(mesh.tangents[given, 0, 3] < 0, -1, 1)
         return tangents, signs
 
-    def ids(self) -> tuple[Indices, bool]:
+    def ids(self) -> tuple[IndexArray, bool]:
         """By material, or with fewer than two, by each mesh's connected shells; and whether it is the latter."""
         materials = np.concatenate([mesh.materials for mesh in self.meshes])
         if materials.min() < materials.max():

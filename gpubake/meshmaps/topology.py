@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.bakers.model.rows import distinct_rows
 from gpubake.cpu_fallback.loops import Loop, Words
+from gpubake.geometry.distinct_rows import distinct_rows
 
-Indices = NDArray[np.int32]
+IndexArray = NDArray[np.int32]
 
 
-def kinds(*columns: NDArray[Any]) -> tuple[Indices, Indices]:
+def kinds(*columns: NDArray[Any]) -> tuple[IndexArray, IndexArray]:
     """For each row of 32-bit values the number of its kind, and for each kind its first row."""
     numbers, firsts = distinct_rows(np.column_stack([(column + 0).view(np.uint32) for column in columns]))  # -0 is 0
     return numbers.view(np.int32), firsts.view(np.int32)
@@ -25,7 +25,7 @@ def _deal(groups: Words, count: int, places: Words, members: Words) -> int:
     return 0
 
 
-def sort_into(groups: Indices) -> tuple[Indices, Indices]:
+def sort_into(groups: IndexArray) -> tuple[IndexArray, IndexArray]:
     """Where each group starts, with the last's end, and the members of all."""
     starts, members = np.cumsum(np.append(0, np.bincount(groups)), dtype=np.int32), np.empty(len(groups), np.int32)
     _deal(groups, len(groups), starts.copy(), members)
@@ -48,7 +48,7 @@ def _unite(ones: Words, others: Words, links: int, labels: Words, count: int) ->
     return 0
 
 
-def components(count: int, ones: Indices, others: Indices) -> Indices:
+def components(count: int, ones: IndexArray, others: IndexArray) -> IndexArray:
     """For each of `count` members, the lowest that links connect it with."""
     labels = np.arange(count, dtype=np.int32)
     _unite(ones, others, len(ones), labels, count)
@@ -60,7 +60,7 @@ def following(corners: NDArray[Any]) -> NDArray[Any]:
     return corners.reshape(-1, 3)[:, [1, 2, 0]].ravel()
 
 
-def rim_vertices(vertices: Indices) -> NDArray[np.int64]:
+def rim_vertices(vertices: IndexArray) -> NDArray[np.int64]:
     """Those on an edge that does not have exactly two triangles. A triangle with a vertex twice does not count."""
     a, b, c = vertices.reshape(-1, 3).T
     ones = vertices.reshape(-1, 3)[(a != b) & (b != c) & (c != a)].ravel()

@@ -5,9 +5,9 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from gpubake.errors import BakeError
+from gpubake.files.stamps import digest_of
 from gpubake.metadata.built_ins import BuiltIns, EngineSources
 from gpubake.project.settings import Settings
-from gpubake.project.stamps import digest_of
 
 if TYPE_CHECKING:
     from gpubake.formats.fometa import Sections

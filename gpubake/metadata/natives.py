@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.project.stamps import read_file
+from gpubake.files.stamps import read_file
 
 SOURCE_LIST = "BuildTools/cmake/stages/EngineSources.cmake"
 

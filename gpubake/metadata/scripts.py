@@ -27,7 +27,7 @@ def version_of(tags: Iterable[Tag]) -> str:
     return f"{state:016x}"
 
 
-class _Faults:
+class _ScriptFaults:
     """Each is told once, with the sides that it concerns unless all have it."""
 
     def __init__(self) -> None:
@@ -62,7 +62,7 @@ def compile_scripts(
     absence: str,
 ) -> dict[str, Metadata]:
     """Raises `BakeError` with every fault. `absence` is the remedy for having no `built_ins`."""
-    faults, tags = _Faults(), list[Tag]()
+    faults, tags = _ScriptFaults(), list[Tag]()
     for name in names:
         try:
             tags += read_tags(name, read(name))

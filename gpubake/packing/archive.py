@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from gpubake.errors import BakeError
+from gpubake.files.stamps import digest_of, read_file
 from gpubake.formats import fores, zip_pack
-from gpubake.formats.pack import Data, Entry, Format, Member
-from gpubake.packing.contents import Archive
-from gpubake.project.stamps import digest_of, read_file
+from gpubake.formats.pack import Data, Format, Member, PackEntry
+from gpubake.packing.contents import PackArchive
 
 _T = TypeVar("_T")
 _FORMATS: dict[str, Format] = {"fores": fores, "zip": zip_pack}
@@ -27,7 +27,7 @@ Written = dict[str, tuple[int, int, str]]
 class Inventory(NamedTuple):
     kind: str
     hashes: dict[str, str]
-    entries: list[Entry]
+    entries: list[PackEntry]
 
 
 def _batches(sized: Iterable[tuple[_T, int]]) -> Iterator[list[_T]]:
@@ -42,7 +42,7 @@ def _batches(sized: Iterable[tuple[_T, int]]) -> Iterator[list[_T]]:
     yield batch
 
 
-def write_archive(archive: Archive, path: Path, pool: Executor, threads: int) -> Written:
+def write_archive(archive: PackArchive, path: Path, pool: Executor, threads: int) -> Written:
     kind, options = _FORMATS[archive.path.suffix[1:]], (archive.level, archive.gain)
     written: Written = {}
 
@@ -71,7 +71,7 @@ def write_archive(archive: Archive, path: Path, pool: Executor, threads: int) ->
     return written
 
 
-def _check_files(kind: Format, data: Data, entries: list[Entry]) -> None:
+def _check_files(kind: Format, data: Data, entries: list[PackEntry]) -> None:
     for entry, check in zip(entries, kind.hash_each([kind.unpack(data, entry) for entry in entries]), strict=True):
         if check != entry.check:
             raise BakeError(f"is damaged: {entry.path} does not match its hash")
@@ -104,12 +104,12 @@ def read_archive(path: Path, pool: Executor) -> Inventory:
         return read_data(data, pool)
 
 
-def read_back(archive: Archive, path: Path, pool: Executor, written: Written) -> None:
+def read_back(archive: PackArchive, path: Path, pool: Executor, written: Written) -> None:
     """Every file must be stored as it was written, and unpack with the right checksum."""
     kind = _FORMATS[archive.path.suffix[1:]]
     with _mapped(path) as data:
 
-        def look(entries: list[Entry]) -> Written:
+        def look(entries: list[PackEntry]) -> Written:
             return {
                 e.path: (len(kind.unpack(data, e)), e.check, digest_of(data[e.offset : e.offset + e.stored]))
                 for e in entries

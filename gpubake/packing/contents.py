@@ -17,7 +17,7 @@ EMBEDDED = "Embedded"  # goes inside the program, so it is a ZIP in every profil
 _FOREIGN = {"server": "client|mapper", "client": "server|mapper", "mapper": "server"}
 
 
-class Archive(NamedTuple):
+class PackArchive(NamedTuple):
     path: Path
     root: Path  # the baked pack's folder
     sizes: dict[str, int]  # of its files, in the order of their paths
@@ -70,7 +70,7 @@ def shipped_packs(project: Project, side: str) -> set[str]:
     return packs
 
 
-def _archives_for(finished: Finished, side: str, folder: Path, embedded: bool) -> Iterator[Archive]:
+def _archives_for(finished: Finished, side: str, folder: Path, embedded: bool) -> Iterator[PackArchive]:
     project = finished.project
     settings, kind = project.settings, project.profile.pack_extension
     for pack in _packs_for(project, side):
@@ -80,10 +80,10 @@ def _archives_for(finished: Finished, side: str, folder: Path, embedded: bool) -
         setting = "Zip" if kind == "zip" else "Bundle" if pack == EMBEDDED else "ResourcePack"
         level = settings.integer(f"Baking.{setting}CompressLevel", 0, 9)
         gain = settings.integer("Baking.ResourcePackMinCompressGain", 0, 100)
-        yield Archive(path, project.output / pack, *_files_for(finished, pack, side), level, gain)
+        yield PackArchive(path, project.output / pack, *_files_for(finished, pack, side), level, gain)
 
 
-def _check_places(project: Project, archives: list[Archive]) -> None:
+def _check_places(project: Project, archives: list[PackArchive]) -> None:
     inputs = {os.path.realpath(path) for pack in project.packs for path in pack.archives}
     baked = [os.path.realpath(project.output / pack.name) for pack in project.packs]
     places = set()
@@ -98,7 +98,7 @@ def _check_places(project: Project, archives: list[Archive]) -> None:
         places.add(place.lower())
 
 
-def plan_archives(finished: Finished, side: str, folder: Path) -> list[Archive]:
+def plan_archives(finished: Finished, side: str, folder: Path) -> list[PackArchive]:
     """One for each of the `shipped_packs`, or two for one that a server has both for itself and for its players."""
     archives = list(_archives_for(finished, side, folder, True))
     archives += _archives_for(finished, "client", folder, False) if side == "server" else ()

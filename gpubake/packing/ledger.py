@@ -10,13 +10,13 @@ from pathlib import Path
 
 from xxhash import xxh3_128
 
-from gpubake.displacing import set_aside
-from gpubake.packing.contents import EMBEDDED, Archive
+from gpubake.files.replacing import patiently, replace_file
+from gpubake.files.set_aside import set_aside
+from gpubake.packing.contents import EMBEDDED, PackArchive
 from gpubake.pipeline.state import read_json
 from gpubake.project.model import Project
 from gpubake.project.profile import PROFILES
 from gpubake.project.sources import STATE_FOLDER
-from gpubake.replacing import patiently, replace_file
 
 _PACK_SUFFIXES = {f".{profile.pack_extension}" for profile in PROFILES.values()}
 
@@ -49,7 +49,7 @@ class Ledger:
         name = f"{self._folder.name}/{path.name}"
         patiently(lambda: set_aside(path, self._project.output, name), path)
 
-    def _candidates(self, archives: Sequence[Archive]) -> Iterator[Path]:
+    def _candidates(self, archives: Sequence[PackArchive]) -> Iterator[Path]:
         """The packs that may be left over: those written for this package, and all beside the wanted ones."""
         for path, entry in self._entries.items():
             if (entry.get("side"), entry.get("folder")) == (self._side, str(self._folder)):
@@ -59,7 +59,7 @@ class Ledger:
         if any(pack.name == EMBEDDED for pack in self._project.packs):
             yield from filter(Path.is_file, [self._folder / f"{EMBEDDED}.zip"])
 
-    def remove_stale(self, archives: Sequence[Archive]) -> None:
+    def remove_stale(self, archives: Sequence[PackArchive]) -> None:
         """Take out the packs that this side does not get any more."""
         packs = self._project.packs
         names = {pack.name.lower() for pack in packs}

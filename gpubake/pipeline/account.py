@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gpubake import __version__
 from gpubake.bakers.base import Baker
 from gpubake.bakers.tally import Tally
 from gpubake.pipeline.activity import Activity
@@ -19,6 +18,7 @@ from gpubake.pipeline.state import FULL_REPORT
 from gpubake.pipeline.tree import Tree, describe
 from gpubake.project.model import Project
 from gpubake.project.sources import REPORT
+from gpubake.version import __version__
 
 
 class Account:

@@ -9,6 +9,7 @@ from gpubake.bakers.base import Baked, Failed, Job
 from gpubake.bakers.reader import Reader
 from gpubake.devices import check_device, run_on_device
 from gpubake.errors import BakeError
+from gpubake.files.stamps import digest_of
 from gpubake.pipeline.index import join_entries
 from gpubake.pipeline.plan import Plan, Step, make_plan
 from gpubake.pipeline.request import Request
@@ -16,7 +17,6 @@ from gpubake.pipeline.resources import Resources
 from gpubake.pipeline.roster import make_roster
 from gpubake.project.model import Project
 from gpubake.project.sources import Mounts
-from gpubake.project.stamps import digest_of
 
 
 class _FreshReader(Reader):

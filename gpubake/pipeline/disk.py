@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from gpubake.displacing import set_aside
-from gpubake.project.stamps import Stat, Status, listing, stat_of
+from gpubake.files.set_aside import set_aside
+from gpubake.files.stamps import Stat, Status, listing, stat_of
 
 NOT_A_FILE: Stat = (-1, 0, 0)
 """A link, or anything else that is neither file nor folder."""

@@ -1,6 +1,6 @@
 """Which source files the engine's bakers work on, as far as gpubake knows."""
 
-from gpubake.bakers.image import EXTENSIONS as IMAGE_EXTENSIONS
+from gpubake.bakers.image.baker import EXTENSIONS as IMAGE_EXTENSIONS
 from gpubake.project.model import Project
 from gpubake.project.sources import PackFiles
 

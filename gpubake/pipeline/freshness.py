@@ -7,13 +7,13 @@ from gpubake.bakers.base import Job
 from gpubake.bakers.reader import BAKED, MISSING, PRESENT, UNSTEADY
 from gpubake.bakers.views import VIEWED, Views
 from gpubake.errors import BakeError
+from gpubake.files.stamps import ABSENT
 from gpubake.pipeline.journal import Read, Record
 from gpubake.pipeline.plan import Plan, Step
 from gpubake.pipeline.recipe import FAILED, difference
 from gpubake.pipeline.resources import Resources, subject_of
 from gpubake.pipeline.tree import Tree
 from gpubake.project.sources import PackFiles
-from gpubake.project.stamps import ABSENT
 
 Reads = Sequence[Read]
 

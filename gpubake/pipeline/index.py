@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
+from gpubake.files.stamps import ABSENT, digest_of
 from gpubake.pipeline.activity import Activity
 from gpubake.pipeline.freshness import newest_of
 from gpubake.pipeline.journal import Record
 from gpubake.pipeline.plan import Step
 from gpubake.pipeline.tree import Tree
-from gpubake.project.stamps import ABSENT, digest_of
 
 
 def join_entries(entries: list[str]) -> bytes:

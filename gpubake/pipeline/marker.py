@@ -7,9 +7,9 @@ import logging
 import os
 from pathlib import Path
 
+from gpubake.files.replacing import replace_file
 from gpubake.pipeline.request import Request
 from gpubake.pipeline.tree import Tree
-from gpubake.replacing import replace_file
 
 MARKER = "Resources.build-hash"
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterator, Mapping
 
+from gpubake.files.stamps import digest_of
 from gpubake.pipeline.disk import pack_of
 from gpubake.pipeline.foreign import has_work
 from gpubake.pipeline.freshness import Earlier, confirm_reads
@@ -14,7 +15,6 @@ from gpubake.pipeline.recipe import FAILED, difference
 from gpubake.pipeline.roster import Duty
 from gpubake.pipeline.state import TreeState
 from gpubake.project.model import Project
-from gpubake.project.stamps import digest_of
 
 
 def _recipe_change(old: str, new: str) -> str:

@@ -5,12 +5,13 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from functools import cached_property
 
-from gpubake.bakers import BAKERS, added_names
+from gpubake.bakers.registry import BAKERS, added_names
 from gpubake.errors import BakeError
+from gpubake.files.lock import TreeLock
+from gpubake.files.stamps import Stat
 from gpubake.pipeline.disk import list_tree, pack_of, subfolders
 from gpubake.pipeline.handover.inputs import SETUP
 from gpubake.pipeline.journal import Journal
-from gpubake.pipeline.lock import TreeLock
 from gpubake.pipeline.outdated import Comparison
 from gpubake.pipeline.plan import Plan, make_plan
 from gpubake.pipeline.request import Request
@@ -18,7 +19,6 @@ from gpubake.pipeline.roster import make_roster
 from gpubake.pipeline.state import read_json
 from gpubake.project.model import Project
 from gpubake.project.sources import REPORT, STATE_FOLDER, Mounts
-from gpubake.project.stamps import Stat
 
 
 def hold_tree(project: Project, closing: ExitStack) -> None:

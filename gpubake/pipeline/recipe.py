@@ -11,9 +11,9 @@ import gpubake
 import gpubake.cpu_fallback
 import gpubake.kernels
 from gpubake.bakers.base import Baker
+from gpubake.files.stamps import digest_of, read_file
 from gpubake.libraries import version_of
 from gpubake.project.settings import Settings
-from gpubake.project.stamps import digest_of, read_file
 
 FAILED = "failed"
 """In a record, in place of the recipe: the output's job has failed since, so the output is only the last good one."""

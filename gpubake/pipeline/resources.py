@@ -6,10 +6,10 @@ from contextlib import suppress
 from gpubake.bakers.reader import EXISTS, LAST_OUTPUT, LAST_SOURCE, MISSING, OVERRIDDEN
 from gpubake.bakers.views import Views
 from gpubake.errors import BakeError, ConfigError
+from gpubake.files.stamps import digest_of
 from gpubake.pipeline.plan import Plan
 from gpubake.pipeline.roster import Duty
 from gpubake.project.sources import PackFiles
-from gpubake.project.stamps import digest_of
 
 
 def subject_of(question: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
-from gpubake.bakers import BAKERS, added_names, load_added
 from gpubake.bakers.base import Baker
+from gpubake.bakers.registry import BAKERS, added_names, load_added
 from gpubake.errors import ConfigError, UsageError
 from gpubake.metadata.natives import has_sources
 from gpubake.pipeline.request import Request

@@ -7,9 +7,10 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from gpubake.bakers import BAKERS
+from gpubake.bakers.registry import BAKERS
 from gpubake.devices import check_device, default_threads, run_on_device
 from gpubake.errors import BakeError, Cancelled, ConfigError, UsageError
+from gpubake.files.replacing import patiently
 from gpubake.pipeline.account import Account
 from gpubake.pipeline.activity import Task
 from gpubake.pipeline.disk import pack_of
@@ -28,7 +29,6 @@ from gpubake.pipeline.tree import ENGINE_CACHE, Tree, describe
 from gpubake.project.model import Project
 from gpubake.project.profile import LAST_ORDER
 from gpubake.project.sources import REPORT, STATE_FOLDER, Mounts
-from gpubake.replacing import patiently
 
 if TYPE_CHECKING:
     from gpubake.pipeline.workers import Workers
@@ -148,7 +148,7 @@ class _Bake:
 
     def _hand_over(self, native: set[str]) -> bytes | None:
         """Returns the engine's build hash."""
-        from gpubake.pipeline.handover import Handover
+        from gpubake.pipeline.handover.handover import Handover
 
         with self._account.stage("engine"):
             handover = Handover(self._project, self._request, self._plan, self._tree, self._account.others)

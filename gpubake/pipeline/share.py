@@ -4,13 +4,13 @@ from collections.abc import Callable, Collection, Iterator
 
 from gpubake.bakers.base import Baked, Failed, Job
 from gpubake.bakers.reader import Reader
+from gpubake.files.stamps import Stat
 from gpubake.kernels.device import Device
 from gpubake.pipeline.activity import Activity
 from gpubake.pipeline.freshness import Earlier, newest_of
 from gpubake.pipeline.journal import Record
 from gpubake.pipeline.plan import Step
 from gpubake.pipeline.tree import Tree, describe, is_disk_full
-from gpubake.project.stamps import Stat
 
 
 class Outcome:

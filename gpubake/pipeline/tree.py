@@ -7,15 +7,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from gpubake.displacing import set_aside
 from gpubake.errors import ConfigError
+from gpubake.files.lock import TreeLock
+from gpubake.files.replacing import patiently, replace_file
+from gpubake.files.set_aside import set_aside
+from gpubake.files.stamps import ABSENT, BINARY, Stat, digest_of, read_file, stat_of, status_of_path
 from gpubake.pipeline.disk import NOT_A_FILE, is_folder, list_tree, own_folder, parents, remove_all, subfolders
 from gpubake.pipeline.journal import Journal, Record
-from gpubake.pipeline.lock import TreeLock
 from gpubake.pipeline.state import TreeState
 from gpubake.project.sources import STATE_FOLDER
-from gpubake.project.stamps import ABSENT, BINARY, Stat, digest_of, read_file, stat_of, status_of_path
-from gpubake.replacing import patiently, replace_file
 
 ENGINE_CACHE = ".baker-cache"
 """The engine's notes on its particle outputs. Like a pack, a folder of outputs."""

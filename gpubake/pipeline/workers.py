@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 from gpubake.bakers.base import Job
 from gpubake.devices import run_on_device
 from gpubake.errors import BakeError
+from gpubake.files.stamps import ABSENT
 from gpubake.kernels.device import Device
 from gpubake.pipeline.account import Account
 from gpubake.pipeline.activity import Task
@@ -21,7 +22,6 @@ from gpubake.pipeline.request import Request
 from gpubake.pipeline.share import Outcome, run_share
 from gpubake.pipeline.sweep import keep_as_last_good
 from gpubake.pipeline.tree import Tree
-from gpubake.project.stamps import ABSENT
 
 _JOB_BYTES = 4096  # what handling a file costs, however small it is, in bytes of source
 _KERNEL_BYTES_A_SECOND = 30e6  # of images: a GPU spares one core a second for so many

@@ -7,11 +7,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpubake.errors import BakeError, ConfigError, UsageError
-from gpubake.formats.ini import Entry, Section, parse_number, parse_strict_ini
+from gpubake.files.stamps import digest_of
+from gpubake.formats.ini import IniEntry, Section, parse_number, parse_strict_ini
 from gpubake.project.profile import Profile, choose_profile
 from gpubake.project.proofreading import SIDE_FLAGS, proofread
-from gpubake.project.settings import DEFAULT, ConfigFile, Folders, Layer, Settings, outside_values_by_name, relative_to
-from gpubake.project.stamps import digest_of
+from gpubake.project.settings import (
+    DEFAULT,
+    ConfigFile,
+    Folders,
+    SettingLayer,
+    Settings,
+    outside_values_by_name,
+    relative_to,
+)
 
 PathLike = str | os.PathLike[str]
 
@@ -88,15 +96,15 @@ def _last_of_each(words: list[str]) -> list[str]:
     return list(dict.fromkeys(reversed(words)))[::-1]
 
 
-def _read_sub_configs(config: Path, sections: Iterable[Section]) -> dict[str, dict[str, Entry]]:
+def _read_sub_configs(config: Path, sections: Iterable[Section]) -> dict[str, dict[str, IniEntry]]:
     """Each sub-config's entries, those of its parents included."""
-    sub_configs: dict[str, dict[str, Entry]] = {}
+    sub_configs: dict[str, dict[str, IniEntry]] = {}
     for section in sections:
         if not (name := _text(section, "Name")):
             raise ConfigError(f"{config}:{section.line}: this [SubConfig] has no Name")
         if len(sub_configs) == MAX_SUB_CONFIGS:
             raise ConfigError(f"{config}:{section.line}: is past the limit of {MAX_SUB_CONFIGS:,} sub-configs")
-        entries: dict[str, Entry] = {}
+        entries: dict[str, IniEntry] = {}
         for parent in _last_of_each(_text(section, "Parent").split()):
             if parent not in sub_configs:
                 raise ConfigError(f"{config}:{section.line}: the Parent {parent} of {name} is not defined above it")
@@ -123,7 +131,7 @@ def _read_config(config: Path, settings: Settings, chosen: Sequence[str]) -> tup
     settings.config = ConfigFile(config, sections[0].entries, sub_configs, [(pack.name, pack.sides) for pack in packs])
     for entries in (sections[0].entries, *(sub_configs[name] for name in chosen)):
         for key, entry in entries.items():
-            settings.apply(key, Layer(entry.value, f"{config}:{entry.line}", config.parent))
+            settings.apply(key, SettingLayer(entry.value, f"{config}:{entry.line}", config.parent))
     return data, packs
 
 
@@ -180,10 +188,10 @@ def load_project(
     else:
         name = Path(os.path.abspath(path)).name.lstrip(".") or "Art"
         data, packs = b"", [Pack(name, str(path), ["Image"], [path])]
-        settings.apply("SpriteMesh.Enabled", Layer("True", DEFAULT, path))
+        settings.apply("SpriteMesh.Enabled", SettingLayer("True", DEFAULT, path))
     for name, value in given:
         try:
-            settings.apply(name, Layer(value, "the command line", Path()))
+            settings.apply(name, SettingLayer(value, "the command line", Path()))
         except ConfigError as error:
             raise UsageError(str(error)) from None
     tree = Path(output) if output else settings.path("Baking.BakeOutput", Path(output_root) if output_root else None)

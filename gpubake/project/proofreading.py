@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gpubake.errors import ConfigError
-from gpubake.formats.ini import Entry, Section, idle_lines
+from gpubake.formats.ini import IniEntry, Section, idle_lines
 from gpubake.formats.spelling import Spellings, unseen_fault
 from gpubake.project.globs import pattern_fault
 from gpubake.project.settings import Settings
@@ -35,7 +35,7 @@ def _check_idle_lines(config: Path, section: Section, settings: Settings) -> Non
         _warn(f"{config}:{line}", "this line has no key and =, so it sets nothing")
 
 
-def _check_pack_entry(place: str, key: str, entry: Entry, settings: Settings) -> None:
+def _check_pack_entry(place: str, key: str, entry: IniEntry, settings: Settings) -> None:
     if fault := _PACK_KEYS.fault(key):
         raise ConfigError(f"{place}: {fault}")
     if key in _PACK_LISTS and (fault := unseen_fault(entry.value)):
@@ -54,7 +54,7 @@ def _check_pack_entry(place: str, key: str, entry: Entry, settings: Settings) ->
     _warn(place, f"{key} is no key of a [ResourcePack], and changes nothing")
 
 
-def _check_sub_config_entry(place: str, key: str, entry: Entry) -> None:
+def _check_sub_config_entry(place: str, key: str, entry: IniEntry) -> None:
     """Any key but its own two is a setting."""
     if key in _PACK_KEYS and key != "Name":
         raise ConfigError(f"{place}: {key} belongs in a [ResourcePack], not in a [SubConfig]")

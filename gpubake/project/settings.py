@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from gpubake.errors import ConfigError
-from gpubake.formats.ini import Entry, parse_number
+from gpubake.formats.ini import IniEntry, parse_number
 from gpubake.formats.spelling import Spellings, unseen_fault
 from gpubake.project.profile import Profile
 
@@ -61,7 +61,7 @@ _ENGINES_OTHERS = {  # of those groups, the settings that gpubake has no use for
 }  # fmt: skip
 
 
-class Layer(NamedTuple):
+class SettingLayer(NamedTuple):
     """One value of a setting. A later layer replaces the earlier ones, unless it adds to them."""
 
     value: str
@@ -81,8 +81,8 @@ class ConfigFile(NamedTuple):
     """A `.fomain` as it is written, with nothing applied."""
 
     path: Path
-    root: Mapping[str, Entry] = {}
-    sub_configs: Mapping[str, Mapping[str, Entry]] = {}  # each with the entries of its parents
+    root: Mapping[str, IniEntry] = {}
+    sub_configs: Mapping[str, Mapping[str, IniEntry]] = {}  # each with the entries of its parents
     packs: Sequence[tuple[str, tuple[str, ...]]] = ()  # names and sides
 
 
@@ -140,14 +140,16 @@ def _typo_in(name: str) -> str:
 class Settings:
     """Notes in `reads` each value that it gives out, so that a baker's outputs can depend on just those."""
 
-    def __init__(self, profile: Profile, layers: dict[str, list[Layer]], folders: Folders, config: ConfigFile) -> None:
+    def __init__(
+        self, profile: Profile, layers: dict[str, list[SettingLayer]], folders: Folders, config: ConfigFile
+    ) -> None:
         self.profile, self._layers, self.folders, self.config = profile, layers, folders, config
         self.reads: dict[str, object] = {}
 
     @classmethod
     def defaults(cls, profile: Profile, folder: Path) -> "Settings":
         values = {**_DEFAULTS, "Baking.RawCopyFileExtensions": profile.raw_copy_extensions}
-        layers = {name: [Layer(value, DEFAULT, folder)] for name, value in values.items()}
+        layers = {name: [SettingLayer(value, DEFAULT, folder)] for name, value in values.items()}
         return cls(profile, layers, Folders(folder, folder / "Engine", folder / "Baking"), ConfigFile(folder))
 
     def copy(self, defaults: Mapping[str, str] = {}) -> "Settings":
@@ -156,7 +158,7 @@ class Settings:
         for name, layers in self._layers.items() if defaults else ():
             if fault := own.fault(name):
                 raise ConfigError(f"{layers[-1].place}: {fault}")
-        below = {name: [Layer(value, DEFAULT, Path())] for name, value in defaults.items()}
+        below = {name: [SettingLayer(value, DEFAULT, Path())] for name, value in defaults.items()}
         return Settings(self.profile, below | self._layers, self.folders, self.config)
 
     def full_name(self, name: str) -> str:
@@ -172,7 +174,7 @@ class Settings:
         for fault in filter(None, faults):
             raise ConfigError(f"{place}: {fault}")
 
-    def apply(self, name: str, layer: Layer) -> None:
+    def apply(self, name: str, layer: SettingLayer) -> None:
         """Set a value, or add it if it starts with `+`. `$ENV{}` and `$FILE{}` are resolved now."""
         self.check_spelling(name, layer.value, layer.place)
         name = self.full_name(name)
@@ -237,7 +239,7 @@ class Settings:
         self.reads[name] = value
         return value
 
-    def _layers_of(self, name: str) -> list[Layer]:
+    def _layers_of(self, name: str) -> list[SettingLayer]:
         if name not in self._layers:
             raise ConfigError(f"the setting {name} is needed, but has no value")
         return self._layers[name]

@@ -13,10 +13,10 @@ from typing import NamedTuple, Protocol
 from xxhash import xxh3_64_intdigest
 
 from gpubake.errors import BakeError, ConfigError
+from gpubake.files.stamps import Entry, Stat, digest_of, listing, read_file, source_stat, status_of_open_file
 from gpubake.formats.mishaps import check_not_lfs_pointer
 from gpubake.project.globs import path_filter
 from gpubake.project.model import Pack
-from gpubake.project.stamps import Entry, Stat, digest_of, listing, read_file, source_stat, status_of_open_file
 
 STATE_FOLDER = ".gpubake"
 REPORT = "Baking.report.json"
@@ -49,7 +49,7 @@ def _salt(path: Path) -> int:
     return xxh3_64_intdigest(os.fsencode(os.path.abspath(path))) >> 1
 
 
-class Folder:
+class FolderMount:
     """Passes over hidden and backup names, folders that start with `_`, bake trees, and links that loop."""
 
     def __init__(self, path: Path) -> None:
@@ -100,7 +100,7 @@ class Folder:
         return data, source_stat(status, self._salt, self._listed)[2]
 
 
-class Packed:
+class ArchiveMount:
     """An archive. Its members have its date and stamp."""
 
     def __init__(self, path: Path, open_files: ExitStack) -> None:
@@ -208,7 +208,7 @@ class Mounts:
         for path in paths:
             if path not in self.opened:
                 try:
-                    self.opened[path] = Folder(path) if path in pack.folders else Packed(path, self._open)
+                    self.opened[path] = FolderMount(path) if path in pack.folders else ArchiveMount(path, self._open)
                 except OSError as error:
                     raise ConfigError(f"{pack.place}: pack {pack.name}: {error.filename}: {error.strerror}") from None
             self._check_links(pack, self.opened[path])

@@ -19,7 +19,7 @@ class Reference(NamedTuple):
     key: str  # a path; or the type of the function or prototype, a space, and its name
 
 
-Change = tuple[str, bytes, tuple[Reference, ...]]
+PropertyChange = tuple[str, bytes, tuple[Reference, ...]]
 """A property's name, its bytes, and what those refer to."""
 
 
@@ -41,11 +41,11 @@ class Translator:
 
     def __init__(self, schemas: Sequence[Schema], name: str) -> None:
         self._sides = [(schema, schema.owner(name)) for schema in schemas]
-        self._keys: dict[str, tuple[Schema | None, Property, dict[str, Change]]] = {}  # with the values met
+        self._keys: dict[str, tuple[Schema | None, Property, dict[str, PropertyChange]]] = {}  # with the values met
         self.strings = ChainMap(*(schema.strings for schema in schemas))
         self.has_old_names = False
 
-    def _look_up(self, key: str) -> tuple[Schema | None, Property, dict[str, Change]]:
+    def _look_up(self, key: str) -> tuple[Schema | None, Property, dict[str, PropertyChange]]:
         found = [(schema, find_property(schema, owner, key)) for schema, owner in self._sides]
         schema, prop = next((pair for pair in found if pair[1].is_here), (None, found[0][1]))
         if schema and "Virtual" in prop.flags:
@@ -55,7 +55,7 @@ class Translator:
         self.has_old_names |= prop.name != key
         return self._keys.setdefault(key, (schema, prop, {}))
 
-    def change(self, key: str, text: str) -> Change | None:
+    def change(self, key: str, text: str) -> PropertyChange | None:
         """None for a property of none of its sides."""
         schema, prop, known = self._keys.get(key) or self._look_up(key)
         if (change := known.get(text)) or not schema:
@@ -66,7 +66,7 @@ class Translator:
             known[text] = change
         return change
 
-    def in_order(self, changes: Mapping[str, Change]) -> list[Change]:
+    def in_order(self, changes: Mapping[str, PropertyChange]) -> list[PropertyChange]:
         """Where a property is set by an old name too, the key that is last in the alphabet wins."""
         return [changes[key] for key in sorted(changes)] if self.has_old_names else [*changes.values()]
 
@@ -92,7 +92,7 @@ class Setter:
                 found += tuple(code for part in hashes_in(self._hashed[slot], values.slots[slot]) for code in part)
         return found
 
-    def changed(self, values: Values, changes: Sequence[Change]) -> Values:
+    def changed(self, values: Values, changes: Sequence[PropertyChange]) -> Values:
         plain, slots, spans = bytearray(values.plain), {**values.slots}, self._spans
         for name, data, _ in changes:
             if name in spans:

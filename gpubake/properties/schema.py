@@ -12,7 +12,7 @@ from gpubake.metadata.built_ins import BuiltIns
 from gpubake.metadata.declarations import KINDS
 from gpubake.metadata.flags import read_flags
 from gpubake.metadata.types import PRIMITIVES, Type, entity_types
-from gpubake.properties.types import Base, Shape
+from gpubake.properties.types import Base, PropertyShape
 
 _LEFT_OUT = {"Server": "Client", "Client": "Server"}  # the mapper has both
 _BLOCKS = ("PublicSync", "OwnerSync", "")
@@ -21,7 +21,7 @@ _ACTIONS = ("Rename", "Transform", "Remove")
 
 class Property(NamedTuple):
     name: str
-    shape: Shape
+    shape: PropertyShape
     flags: dict[str, str]
     is_here: bool  # on this side
     place: int  # its offset in the plain block, or its slot; -1 if it has none
@@ -71,7 +71,7 @@ class Owner:
         return struct.Struct(layout)
 
     @cached_property
-    def slot_shapes(self) -> list[Shape]:
+    def slot_shapes(self) -> list[PropertyShape]:
         return [prop.shape for prop in self.stored if not prop.shape.is_plain]
 
     @property
@@ -136,7 +136,7 @@ class Schema:
 
     def _property(self, side: str, written: str, name: str, *words: str) -> Property:
         *key, base = map(self._base, written.removesuffix("[]").split("=>"))
-        shape = Shape(key[0] if key else None, base, written.endswith("[]"))
+        shape = PropertyShape(key[0] if key else None, base, written.endswith("[]"))
         return Property(name, shape, read_flags(words), side != _LEFT_OUT.get(self.side), -1)
 
     def owner(self, name: str) -> Owner:

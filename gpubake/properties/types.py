@@ -42,7 +42,7 @@ class Base(NamedTuple):
         return self.name if self.kind == "fixed" else self.name.removeprefix("Proto") if self.kind == "proto" else ""
 
 
-class Shape(NamedTuple):
+class PropertyShape(NamedTuple):
     """T, T[], K=>T or K=>T[]."""
 
     key: Base | None

@@ -11,7 +11,7 @@ from gpubake.cpu_fallback.loops import Bytes, Loop
 from gpubake.errors import BakeError
 from gpubake.formats.coded_text import decoded, real_number, shown, to_bytes, truth, whole_number, words_of
 from gpubake.properties.schema import Owner, Property, Schema
-from gpubake.properties.types import CODES, Base, Shape, hash_of
+from gpubake.properties.types import CODES, Base, PropertyShape, hash_of
 
 _QUOTE, _BLANK, _ZERO = b'" 0'
 
@@ -182,7 +182,7 @@ def encode_value(schema: Schema, prop: Property, text: str) -> bytes:
     return bytes(out)
 
 
-def hashes_in(shape: Shape, data: bytes) -> tuple[list[int], list[int]]:
+def hashes_in(shape: PropertyShape, data: bytes) -> tuple[list[int], list[int]]:
     """Those of its keys and of its values that the engine lists strings for. It lists none that are inside a value."""
     (key, base, is_list), keys, values, at = shape, list[int](), list[int](), 0
     if not key:

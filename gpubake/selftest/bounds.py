@@ -5,12 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpubake.formats.ozz import IDENTITY, ROTATION, normalized
-from gpubake.kernels.bounds.batch import Part, Task, make_clip, make_sampling, make_stage, measure, sample_times
+from gpubake.kernels.bounds.batch import (
+    BoundsTask,
+    StagePart,
+    make_clip,
+    make_sampling,
+    make_stage,
+    measure,
+    sample_times,
+)
 from gpubake.kernels.bounds.shape import Influences, envelopes, make_shape
 from gpubake.kernels.device import Device
 
 
-def _stage(random: np.random.Generator, vertices: int, nodes: int) -> Part:
+def _stage(random: np.random.Generator, vertices: int, nodes: int) -> StagePart:
     """A binary tree of limbs, each blended with its parent. Its shapes are every vertex, and the envelopes."""
     parents = (np.arange(nodes) - 1) // 2
     rests = np.tile(np.eye(4, 3, dtype=np.float32), (nodes, 1, 1))
@@ -28,7 +36,7 @@ def _stage(random: np.random.Generator, vertices: int, nodes: int) -> Part:
     )
 
 
-def _task(random: np.random.Generator, stage: Part, seconds: float, overshoot: bool) -> Task:
+def _task(random: np.random.Generator, stage: StagePart, seconds: float, overshoot: bool) -> BoundsTask:
     """Keys at 15 a second that wander, now and then by a wide turn. Every fifth node stands still."""
     nodes, keys = int(stage.ints[0]), int(15 * seconds) + 2
     steps = random.normal(0, 0.02, (nodes, 3, keys, 4)) * random.choice(
@@ -40,23 +48,25 @@ def _task(random: np.random.Generator, stage: Part, seconds: float, overshoot: b
     times = np.tile(np.linspace(0, seconds, keys, dtype=np.float32), 3 * nodes)
     clip = make_clip(np.arange(3 * nodes + 1) * keys, times, values.reshape(-1, 4))
     first_tracks = [3 * node if node % 5 != 2 else -1 for node in range(nodes)]
-    return Task(stage, clip, make_sampling(first_tracks, sample_times(times, times > 0, seconds, overshoot)), overshoot)
+    return BoundsTask(
+        stage, clip, make_sampling(first_tracks, sample_times(times, times > 0, seconds, overshoot)), overshoot
+    )
 
 
-def sample_tasks(models: int, vertices: int, nodes: int, clips: int, seconds: float) -> list[Task]:
+def sample_tasks(models: int, vertices: int, nodes: int, clips: int, seconds: float) -> list[BoundsTask]:
     random = np.random.default_rng(0)
     stages = [_stage(random, vertices, nodes) for _ in range(models)]
     return [_task(random, stage, seconds, clip % 6 == 1) for stage in stages for clip in range(clips)]
 
 
-def results(tasks: Sequence[Task], device: Device) -> list[bytes]:
+def results(tasks: Sequence[BoundsTask], device: Device) -> list[bytes]:
     return [boxes.tobytes() for boxes in measure(device, tasks)]
 
 
-def count_differences(tasks: Sequence[Task], device: Device, cpu: Device) -> int:
+def count_differences(tasks: Sequence[BoundsTask], device: Device, cpu: Device) -> int:
     return sum(ours != theirs for ours, theirs in zip(results(tasks, device), results(tasks, cpu), strict=True))
 
 
-def run_stage(tasks: Sequence[Task], device: Device) -> None:
+def run_stage(tasks: Sequence[BoundsTask], device: Device) -> None:
     for _ in measure(device, tasks):
         pass

@@ -8,7 +8,7 @@ from threading import Event
 from typing import Any, NamedTuple
 
 from gpubake.bakers.image.facts import MeshSettings
-from gpubake.kernels.bounds.batch import Task
+from gpubake.kernels.bounds.batch import BoundsTask
 from gpubake.kernels.device import Device, should_stop, wait_for
 from gpubake.selftest import bounds, maps, sprites
 
@@ -16,7 +16,7 @@ _RUNS = 3  # of each stage, of which the quickest counts
 _FEEDING_THREADS = 4  # that pack and copy a GPU's batches; more would only wait for each other's Python
 
 
-class Comparison(NamedTuple):
+class DeviceComparison(NamedTuple):
     name: str
     unit: str  # what was compared
     compared: int
@@ -56,7 +56,7 @@ class Check:
         self._gpu = gpu
         self._cpu = cpu
         self._alphas = sprites.sample_frames(size)
-        self._tasks: list[Task] = bounds.sample_tasks(
+        self._tasks: list[BoundsTask] = bounds.sample_tasks(
             models=size // 1000 + 1,
             vertices=min(50 * size, 5000),
             nodes=min(2 * size, 30),
@@ -64,7 +64,7 @@ class Check:
             seconds=1,
         )
 
-    def comparisons(self) -> Iterator[Comparison]:
+    def comparisons(self) -> Iterator[DeviceComparison]:
         """Each is yielded as soon as it is known."""
         devices = self._gpu, self._cpu
         few = self._alphas[: self._size // 50 + 1]
@@ -76,11 +76,15 @@ class Check:
             ("sprite meshes, large frames", large, MeshSettings(weight=100)),
         ):
             if frames:
-                yield Comparison(name, "frames", len(frames), sprites.count_differences(frames, settings, *devices))
-        yield Comparison("model bounds", "clips", len(self._tasks), bounds.count_differences(self._tasks, *devices))
+                yield DeviceComparison(
+                    name, "frames", len(frames), sprites.count_differences(frames, settings, *devices)
+                )
+        yield DeviceComparison(
+            "model bounds", "clips", len(self._tasks), bounds.count_differences(self._tasks, *devices)
+        )
         side = min(max(self._size // 400, 8), 256)
         for name, bake in maps.sample_bakes(side, side // 2):
-            yield Comparison(
+            yield DeviceComparison(
                 f"mesh maps, {name}", "maps", len(bake.outline.maps), maps.count_differences(bake, *devices)
             )
 

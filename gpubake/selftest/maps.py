@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from gpubake.kernels.device import Device
-from gpubake.meshmaps.bake import Bake, Request
+from gpubake.meshmaps.bake import MeshMapBake, MeshMapRequest
 from gpubake.meshmaps.pairing import Pairing
-from gpubake.meshmaps.read.mesh import Mesh
+from gpubake.meshmaps.read.mesh import InputMesh
 from gpubake.meshmaps.settings import USAGES, MeshMapSettings
 
 _CHART = 0.8, 0.7  # its width and height
 
 
-def ring(around: int, bumps: float = 0, thickness: float = 0.45) -> Mesh:
+def ring(around: int, bumps: float = 0, thickness: float = 0.45) -> InputMesh:
     """A torus of `around` by half as many quads. Its chart leaves a margin, and the UVs of one half are mirrored."""
     across = around // 2
     u, v = np.meshgrid(np.arange(around + 1) / around, np.arange(across + 1) / across, indexing="ij")
@@ -33,10 +33,12 @@ def ring(around: int, bumps: float = 0, thickness: float = 0.45) -> Mesh:
         .astype(np.float32)[triangles]
     )
     uvs[: len(uvs) // 2, :, 1] = 1 - uvs[: len(uvs) // 2, :, 1]
-    return Mesh("ring", points, triangles, np.arange(len(triangles), dtype=np.int32) * 5 // len(triangles), uvs=uvs)
+    return InputMesh(
+        "ring", points, triangles, np.arange(len(triangles), dtype=np.int32) * 5 // len(triangles), uvs=uvs
+    )
 
 
-def sample_bakes(side: int, rays: int) -> Iterator[tuple[str, Bake]]:
+def sample_bakes(side: int, rays: int) -> Iterator[tuple[str, MeshMapBake]]:
     """Between them they take every path through the kernels. The meshes grow with `side`."""
     around = max(side // 8, 3) * 2
     low, high, cage = ring(around), ring(max(side // 2, 4) * 2, 0.06), ring(around, thickness=0.6)
@@ -55,18 +57,18 @@ def sample_bakes(side: int, rays: int) -> Iterator[tuple[str, Bake]]:
         ),
     }
     for name, (pairing, settings) in cases.items():
-        yield name, Bake(Request(Path("ring"), None, settings), pairing)
+        yield name, MeshMapBake(MeshMapRequest(Path("ring"), None, settings), pairing)
 
 
 def _rays_a_texel(side: int) -> int:
     return max(side // 8, 1)
 
 
-def large_bake(side: int, maps: Collection[str] = USAGES, **options: Any) -> Bake:
+def large_bake(side: int, maps: Collection[str] = USAGES, **options: Any) -> MeshMapBake:
     """At a side of 2,048 it has 256 rays a texel, and 589,824 triangles."""
     pairing = Pairing([], [ring(max(side // 64, 3) * 2)], [ring(max(side * 3 // 16, 4) * 2, 0.06)], {}, None)
     settings = MeshMapSettings(resolution=side, samples=_rays_a_texel(side), maps=maps)
-    return Bake(Request(Path("ring"), None, settings, **options), pairing)
+    return MeshMapBake(MeshMapRequest(Path("ring"), None, settings, **options), pairing)
 
 
 def occlusion_rays(side: int) -> int:
@@ -81,5 +83,5 @@ def occlusion_seconds(side: int, device: Device) -> float:
     return times[-1] - times[0]
 
 
-def count_differences(bake: Bake, device: Device, cpu: Device) -> int:
+def count_differences(bake: MeshMapBake, device: Device, cpu: Device) -> int:
     return sum(ours != theirs for ours, theirs in zip(bake.run(device).maps, bake.run(cpu).maps, strict=True))

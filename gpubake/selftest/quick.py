@@ -5,7 +5,7 @@ from typing import Any
 
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.errors import BakeError, DeviceError
-from gpubake.kernels.cuda.cubins import Recipe
+from gpubake.kernels.cuda.cubins import CompileRequest
 from gpubake.kernels.cuda.gpu import Gpu, without_data
 from gpubake.kernels.device import Body, Device, Scratch
 
@@ -45,8 +45,8 @@ class RecordingCpu(Cpu):
         self._launches[body] = scratch.dtype, without_data(args)
         self._cpu.launch(body, items, scratch, args, done)
 
-    def recipes(self, capability: tuple[int, int]) -> list[Recipe]:
-        return [Recipe(body, dtype, args, capability) for body, (dtype, args) in self._launches.items()]
+    def recipes(self, capability: tuple[int, int]) -> list[CompileRequest]:
+        return [CompileRequest(body, dtype, args, capability) for body, (dtype, args) in self._launches.items()]
 
 
 def quick_test(device: Device, cpu: Device, subject: str, processes: int = 1) -> None:

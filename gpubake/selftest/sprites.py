@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.bakers.image.facts import MeshSettings
-from gpubake.bakers.image.meshing import Fit
+from gpubake.bakers.image.meshing import MeshFit
 from gpubake.bakers.image.search import search
 from gpubake.kernels.device import Device
 from gpubake.kernels.sprite.batch import plan_frames, run_batches
@@ -34,7 +34,7 @@ def sample_frames(count: int, side: int = 48, seed: int = 0) -> list[NDArray[np.
     return frames
 
 
-def _as_bytes(fit: Fit) -> tuple[object, ...]:
+def _as_bytes(fit: MeshFit) -> tuple[object, ...]:
     mesh = fit.mesh and (fit.mesh.vertices.tobytes(), fit.mesh.indices.tobytes(), fit.mesh.origin)
     return mesh, *fit[1:]
 

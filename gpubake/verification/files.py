@@ -6,17 +6,17 @@ from contextlib import suppress
 
 import numpy as np
 
-from gpubake.bakers import BAKERS
 from gpubake.bakers.image.facts import MeshSettings
 from gpubake.bakers.image.load import load_sprite
 from gpubake.bakers.reader import Reader
+from gpubake.bakers.registry import BAKERS
 from gpubake.errors import BakeError, within
+from gpubake.files.stamps import digest_of, read_file
 from gpubake.formats.sprite import Frame, decode_sprite
-from gpubake.inspection import UnknownKind, summarize
+from gpubake.inspection.summary import UnknownKind, summarize
 from gpubake.pipeline.disk import NOT_A_FILE
 from gpubake.pipeline.readiness import Finished
 from gpubake.pipeline.resources import Resources
-from gpubake.project.stamps import digest_of, read_file
 from gpubake.verification.sprites import check_cover, check_sprite
 
 

@@ -5,12 +5,12 @@ from functools import partial
 
 from gpubake.bakers.base import Baked, Job
 from gpubake.bakers.reader import Reader
+from gpubake.files.stamps import digest_of
 from gpubake.kernels.device import Device
 from gpubake.pipeline.freshness import Earlier
 from gpubake.pipeline.plan import Step, make_plan
 from gpubake.pipeline.pool import map_shares
 from gpubake.pipeline.readiness import Finished
-from gpubake.project.stamps import digest_of
 
 
 def _digests(step: Step, earlier: Earlier, device: Device, jobs: Sequence[Job]) -> dict[str, str]:

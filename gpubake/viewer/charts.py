@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from gpubake.files.stamps import Stat
 from gpubake.pipeline.disk import pack_of
 from gpubake.pipeline.report import Json
 from gpubake.pipeline.state import FULL_REPORT, read_json
 from gpubake.project.sources import REPORT
-from gpubake.project.stamps import Stat
 
 _MOST_BARS = 16
 _HISTOGRAMS = {

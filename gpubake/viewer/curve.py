@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.bakers.image.facts import MeshSettings
-from gpubake.bakers.image.meshing import Fit, Mesher
+from gpubake.bakers.image.meshing import Mesher, MeshFit
 from gpubake.devices import run_on_device
 from gpubake.formats.sprite import Pixels
 from gpubake.formats.sprite_geometry import uncropped
 from gpubake.kernels.device import Device
 from gpubake.pipeline.pool import map_shares
-from gpubake.viewer.sheets import Card, read_baked
+from gpubake.viewer.sheets import SpriteCard, read_baked
 
 SAMPLE = 500
 WEIGHTS = (4, 8, 16, 32, 64, 128, 256)
@@ -27,7 +27,7 @@ WEIGHTS = (4, 8, 16, 32, 64, 128, 256)
 _Pick = tuple[str, int, float]  # a sprite, its frame, and how many frames that stands for
 
 
-def _sample(cards: Sequence[Card]) -> list[_Pick]:
+def _sample(cards: Sequence[SpriteCard]) -> list[_Pick]:
     """At even steps through the frames in the order of their sizes."""
     frames = sorted((size, card.row.name, at) for card in cards for at, size in enumerate(card.sizes))
     sizes = np.array([size for size, _, _ in frames])
@@ -50,13 +50,13 @@ def _batches(root: Path, picks: Sequence[_Pick], most_pixels: int) -> Iterator[t
     yield frames, counts
 
 
-def _cost(fit: Fit, pixels: int) -> tuple[float, ...]:
+def _cost(fit: MeshFit, pixels: int) -> tuple[float, ...]:
     """Triangles, area, and the same of a quad."""
     return (len(fit.mesh.indices) // 3, fit.area / 2, 2, pixels) if fit.mesh else (2, pixels, 2, pixels)
 
 
 def trace_curve(
-    root: Path, cards: Sequence[Card], settings: MeshSettings, device_name: str, threads: int
+    root: Path, cards: Sequence[SpriteCard], settings: MeshSettings, device_name: str, threads: int
 ) -> dict[str, Any] | None:
     if not cards:
         return None

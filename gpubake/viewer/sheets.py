@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpubake.bakers.image import EXTENSIONS
+from gpubake.bakers.image.baker import EXTENSIONS
 from gpubake.errors import BakeError
+from gpubake.files.stamps import Stat, read_file
 from gpubake.formats.png import encode_png
 from gpubake.formats.sprite import Frame, Pixels, Sprite, count_slots, decode_sprite
 from gpubake.formats.sprite_geometry import drawn_area
@@ -19,7 +20,6 @@ from gpubake.pipeline.disk import pack_of
 from gpubake.pipeline.pool import map_shares, should_fork
 from gpubake.project.model import Project
 from gpubake.project.sources import extension
-from gpubake.project.stamps import Stat, read_file
 
 MOST_PIXELS = 96 << 20
 """On the page. Past it, the largest frames are shown with fewer."""
@@ -38,7 +38,7 @@ class Row(NamedTuple):
     triangles: int
 
 
-class Card(NamedTuple):
+class SpriteCard(NamedTuple):
     row: Row
     sizes: list[int]  # the pixels of each frame
     drawing: str  # JSON
@@ -110,7 +110,7 @@ def _slots(sprite: Sprite) -> list[list[int]]:
     return directions
 
 
-def _make_card(name: str, sprite: Sprite, threshold: int, allowance: float) -> Card:
+def _make_card(name: str, sprite: Sprite, threshold: int, allowance: float) -> SpriteCard:
     frames = sprite.frames()
     longest = max(max(frame.pixels.shape[:2]) for frame in frames)
     most = min(allowance * sum(map(len, sprite.directions)), _MOST_ON_A_SHEET)
@@ -123,19 +123,19 @@ def _make_card(name: str, sprite: Sprite, threshold: int, allowance: float) -> C
     triangles = sum(len(own["corners"]) // 6 for own in drawn)
     drawing = {"duration": sprite.duration, "step": step, "directions": _slots(sprite), "frames": drawn}
     text = f'{json.dumps(drawing, separators=(",", ":"))[:-1]},"sheet":"{data_url(sheet)}"}}'
-    return Card(Row(name, len(frames), sum(sizes), sum(map(drawn_area, frames)), visible, triangles), sizes, text)
+    return SpriteCard(Row(name, len(frames), sum(sizes), sum(map(drawn_area, frames)), visible, triangles), sizes, text)
 
 
 def make_cards(
     project: Project, found: Mapping[str, Stat], threshold: int, threads: int
-) -> tuple[list[Card], list[str]]:
+) -> tuple[list[SpriteCard], list[str]]:
     """The most wasteful first; and what could not be read."""
     packs = {pack.name for pack in project.packs if "Image" in pack.bakers}
     names = sorted(name for name in found if pack_of(name) in packs and extension(name) in EXTENSIONS)
     allowance = _allowance(project.output, {name: found[name][0] // 4 for name in names})
 
-    def work(share: Sequence[str]) -> list[Card | str]:
-        results: list[Card | str] = []
+    def work(share: Sequence[str]) -> list[SpriteCard | str]:
+        results: list[SpriteCard | str] = []
         for name in share:
             try:
                 results.append(_make_card(name, read_baked(project.output, name), threshold, allowance))
@@ -145,6 +145,6 @@ def make_cards(
 
     results = [one for share in map_shares(work, names, threads, should_fork(len(names), threads)) for one in share]
     cards = sorted(
-        (one for one in results if isinstance(one, Card)), key=lambda card: card.row.visible - card.row.drawn
+        (one for one in results if isinstance(one, SpriteCard)), key=lambda card: card.row.visible - card.row.drawn
     )
     return cards, [one for one in results if isinstance(one, str)]

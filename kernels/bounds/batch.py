@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.kernels.bounds import layout
-from gpubake.kernels.bounds.shape import Floats, Indices, Shape
+from gpubake.kernels.bounds.shape import BoundsFloats, BoundsShape, VertexIndices
 from gpubake.kernels.bounds.skin import bound_samples
 from gpubake.kernels.device import Device, Scratch
 
@@ -19,36 +19,36 @@ SAMPLES_A_SECOND = 60
 _GPU_STAGE_FLOATS = 1 << 20  # some 75,000 vertices. One lane may have to skin all of them, so more would take too long
 
 
-class Part(NamedTuple):
+class StagePart(NamedTuple):
     """A stage, a clip or a sampling, as in `layout.Batch`. A batch holds it once, however many tasks use it."""
 
     ints: NDArray[np.int32]
-    floats: Floats
+    floats: BoundsFloats
 
 
-class Task(NamedTuple):
-    stage: Part
-    clip: Part
-    sampling: Part
+class BoundsTask(NamedTuple):
+    stage: StagePart
+    clip: StagePart
+    sampling: StagePart
     overshoot: bool = False
 
 
-def make_stage(parents: Sequence[int], rests: Floats, shapes: Sequence[Shape]) -> Part:
+def make_stage(parents: Sequence[int], rests: BoundsFloats, shapes: Sequence[BoundsShape]) -> StagePart:
     """`rests` is (nodes, 4, 3): columns."""
     sizes = [(2 + len(parents) + 2 * len(shapes), rests.size)]
     sizes += [(len(shape.head) + len(shape.nodes), len(shape.entries)) for shape in shapes[:-1]]
     ints: list[Any] = [[len(parents), len(shapes), *parents], np.cumsum(sizes, axis=0).ravel()]
     ints += [part for shape in shapes for part in shape[:2]]
     floats = np.concatenate([rests.ravel(), *(shape.entries for shape in shapes)])
-    return Part(np.concatenate(ints, dtype=np.int32, casting="same_kind"), floats)
+    return StagePart(np.concatenate(ints, dtype=np.int32, casting="same_kind"), floats)
 
 
-def make_clip(starts: Indices, times: Floats, values: Floats) -> Part:
+def make_clip(starts: VertexIndices, times: BoundsFloats, values: BoundsFloats) -> StagePart:
     """A node's tracks are its translation, rotation and scale, one after another. `values` is (keys, 4)."""
-    return Part(np.concatenate([[len(times)], starts]).astype(np.int32), np.concatenate([times, values.ravel()]))
+    return StagePart(np.concatenate([[len(times)], starts]).astype(np.int32), np.concatenate([times, values.ravel()]))
 
 
-def sample_times(keys: Floats, follows: NDArray[np.bool_], duration: float, overshoot: bool) -> Floats:
+def sample_times(keys: BoundsFloats, follows: NDArray[np.bool_], duration: float, overshoot: bool) -> BoundsFloats:
     """Every key, the middle between each that `follows` in its track and the one before, and an even grid."""
     end, steps = np.float32(duration), math.ceil(duration * SAMPLES_A_SECOND)
     middles = ((keys[:-1].astype(float) + keys[1:]) / 2).astype(np.float32)[follows[1:]]
@@ -59,19 +59,19 @@ def sample_times(keys: Floats, follows: NDArray[np.bool_], duration: float, over
     return np.unique(np.concatenate([keys, middles, grid]).clip(0, end))
 
 
-def make_sampling(first_tracks: Sequence[int], times: Floats) -> Part:
+def make_sampling(first_tracks: Sequence[int], times: BoundsFloats) -> StagePart:
     """A few samples from all over the clip come first: they find a box that most of the others stay inside."""
     places = np.arange(len(times))
-    return Part(np.array(first_tracks, np.int32), times[np.argsort(-(places & -places), kind="stable")])
+    return StagePart(np.array(first_tracks, np.int32), times[np.argsort(-(places & -places), kind="stable")])
 
 
 class _Table(NamedTuple):
     """Tasks as arrays, so that packing them takes no Python for each."""
 
-    parts: list[Part]  # each once
-    sizes: Indices  # (parts, 2): how many integers and floats each has
-    uses: Indices  # (tasks, 3): the numbers of each task's stage, clip and sampling among `parts`
-    overshoots: Indices  # (tasks,)
+    parts: list[StagePart]  # each once
+    sizes: VertexIndices  # (parts, 2): how many integers and floats each has
+    uses: VertexIndices  # (tasks, 3): the numbers of each task's stage, clip and sampling among `parts`
+    overshoots: VertexIndices  # (tasks,)
 
     def rows(self, first: int, end: int) -> "_Table":
         """Some of the tasks, with only the parts that they use."""
@@ -82,7 +82,7 @@ class _Table(NamedTuple):
         return _Table(parts, self.sizes[used], uses.reshape(-1, 3), self.overshoots[first:end])
 
 
-def _tabulate(tasks: Sequence[Task]) -> _Table:
+def _tabulate(tasks: Sequence[BoundsTask]) -> _Table:
     """Parts are numbered in the order of their first use."""
     uses = [*chain.from_iterable(map(itemgetter(0, 1, 2), tasks))]
     parts = dict(zip(map(id, uses), uses, strict=True))
@@ -107,7 +107,7 @@ def _batch_end(table: _Table, first: int, memory: int) -> int:
     return max(int(np.searchsorted(task_ends, limit, side="right")), first + 1)
 
 
-def _measure_batch(device: Device, table: _Table) -> Iterator[Floats]:
+def _measure_batch(device: Device, table: _Table) -> Iterator[BoundsFloats]:
     """The launch is made at once, and the results are cut apart as they are asked for."""
     stages, stage_of = np.unique(table.uses[:, 0], return_inverse=True)
     nodes, shapes = np.array([table.parts[stage].ints[:2] for stage in stages.tolist()], np.intp)[stage_of].T
@@ -128,14 +128,16 @@ def _measure_batch(device: Device, table: _Table) -> Iterator[Floats]:
     items[:, layout.OVERSHOOT] = table.overshoots[task_of]
 
     ints, floats = map(device.upload_joined, zip(*table.parts, strict=True))
-    batch = layout.Batch(device.upload(items.ravel()), ints, floats, device.empty(int(out_sizes.sum()), np.float32))
+    batch = layout.BoundsBatch(
+        device.upload(items.ravel()), ints, floats, device.empty(int(out_sizes.sum()), np.float32)
+    )
     scratch = Scratch(np.float32, int((16 * nodes + 8 * shapes).max()) * device.lanes)
     device.launch(bound_samples, len(items), scratch, batch)
     boxes = device.download(batch.out).reshape(-1, 6) + np.float32(0)  # -0 and 0 compare equal, so either may be found
     return _boxes_by_task(boxes, item_counts.tolist(), shapes.tolist())
 
 
-def _boxes_by_task(boxes: Floats, item_counts: list[int], shape_counts: list[int]) -> Iterator[Floats]:
+def _boxes_by_task(boxes: BoundsFloats, item_counts: list[int], shape_counts: list[int]) -> Iterator[BoundsFloats]:
     """`boxes` has a row for each shape of each item."""
     first = 0
     for items, shapes in zip(item_counts, shape_counts, strict=True):
@@ -147,7 +149,7 @@ def _boxes_by_task(boxes: Floats, item_counts: list[int], shape_counts: list[int
         yield own
 
 
-def measure(device: Device, tasks: Sequence[Task]) -> Iterator[Floats]:
+def measure(device: Device, tasks: Sequence[BoundsTask]) -> Iterator[BoundsFloats]:
     """For each task, a row a shape: the least x, y and z over its samples, and then the greatest."""
     table = _tabulate(tasks)
     first = 0

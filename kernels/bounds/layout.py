@@ -13,11 +13,11 @@ SLACK = np.float32(1e-5)
 FAN = 8
 """Vertices in the smallest box, and boxes in each of the two larger sizes."""
 
-# The columns of `Batch.items`. A pair is where something starts in `ints` and in `floats`.
+# The columns of `BoundsBatch.items`. A pair is where something starts in `ints` and in `floats`.
 STAGE, CLIP, SAMPLING, FIRST, END, OUT_AT, OVERSHOOT, ITEM_COLUMNS = 0, 2, 4, 6, 7, 8, 9, 10
 
 
-class Batch(NamedTuple):
+class BoundsBatch(NamedTuple):
     """Flat device arrays. An item is one stage, posed by one clip at its samples from FIRST to before END.
 
                 ints                                          floats

@@ -9,7 +9,7 @@ is that of skinning every vertex, whatever the order of the samples and the numb
 from typing import NamedTuple
 
 from gpubake.kernels.bounds import layout
-from gpubake.kernels.bounds.layout import FAN, INFINITY, SLACK, ZERO, Batch
+from gpubake.kernels.bounds.layout import FAN, INFINITY, SLACK, ZERO, BoundsBatch
 from gpubake.kernels.bounds.pose import Tracks, columns, mixed, pose
 from gpubake.kernels.dsl import Floats, Ints, Team, barrier, device, tail
 from gpubake.kernels.triples import absolute, both_at_most, greatest, least, load, minus, plus, store, times, triple
@@ -96,7 +96,7 @@ def _pool_boxes(team: Team, shapes: int) -> None:
 
 
 @device
-def bound_samples(index: int, team: Team, batch: Batch) -> None:
+def bound_samples(index: int, team: Team, batch: BoundsBatch) -> None:
     """Needs 16 floats of scratch for each node and 8 for each shape, for each lane."""
     item, lanes = tail(batch.items, index * layout.ITEM_COLUMNS), team.lanes
     stage, rests = tail(batch.ints, item[layout.STAGE]), tail(batch.floats, item[layout.STAGE + 1])

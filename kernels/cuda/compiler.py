@@ -19,7 +19,7 @@ from llvmlite import ir
 from gpubake.kernels import dsl, triples
 from gpubake.kernels.cuda import entry
 from gpubake.kernels.cuda.card import LANES, TEAMS_A_BLOCK
-from gpubake.kernels.cuda.cubins import Compiled, Recipe
+from gpubake.kernels.cuda.cubins import CompiledKernel, CompileRequest
 from gpubake.kernels.quad_code import register_quads
 
 vars(np).setdefault("row_stack", lambda rows: np.vstack(rows))  # numba-cuda 0.30 needs what NumPy 2.5 removed
@@ -94,12 +94,12 @@ def _without_unrolling(module: str) -> str:
     return re.sub(r"^(define .*\))(.*)$", r"\1 optsize\2", module, flags=re.M)
 
 
-def _to_ptx(recipe: Recipe) -> str:
+def _to_ptx(recipe: CompileRequest) -> str:
     from numba.cuda.cudadrv import nvvm
 
     run_items = entry.make_worker(recipe.body)
 
-    def kernel(work: entry.Work, args: Any) -> None:
+    def kernel(work: entry.LaunchQueue, args: Any) -> None:
         number = cuda.blockIdx.x * TEAMS_A_BLOCK + cuda.threadIdx.x // LANES
         lane = cuda.threadIdx.x & LANES - 1
         board = work.queue  # any pointer will do, since a warp exchanges values by shuffles
@@ -112,7 +112,7 @@ def _to_ptx(recipe: Recipe) -> str:
     kernel.__name__ = kernel.__qualname__ = recipe.body.__name__
     _lower_for_cuda()
     dsl.register()
-    work = entry.Work(np.empty(0, np.int64), np.empty(0, recipe.scratch_dtype), 0, 0, 0, 0, 0)
+    work = entry.LaunchQueue(np.empty(0, np.int64), np.empty(0, recipe.scratch_dtype), 0, 0, 0, 0, 0)
     signature = dsl.numba_type(work), dsl.numba_type(recipe.args)
     card = SimpleNamespace(compute_capability=recipe.capability)
     with patch.object(nvvm, "compile_ir", compile_ir), patch("numba.cuda.dispatcher.get_current_device", lambda: card):
@@ -141,7 +141,7 @@ def main() -> None:
     ptx = _to_ptx(recipe)
     [symbol] = re.findall(r"\.entry (\S+)\(", ptx)
     with answer:
-        pickle.dump(Compiled(symbol, _to_cubin(ptx, recipe.capability), ptx), answer)
+        pickle.dump(CompiledKernel(symbol, _to_cubin(ptx, recipe.capability), ptx), answer)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ PATIENCE = 20.0
 SERVER_CODE = "from gpubake.kernels.cuda.server import main; main()"
 
 
-class Server:
+class ServerProcess:
     """A server process, which starts to open the card at once. A forked process may connect to its parent's."""
 
     def __init__(self) -> None:
@@ -67,7 +67,7 @@ class Server:
 class Connection:
     """For one thread at a time. After any failure it is closed, and the server frees what was allocated through it."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: ServerProcess) -> None:
         from multiprocessing.connection import Client
 
         deadline = time.monotonic() + PATIENCE

@@ -23,7 +23,7 @@ _PATIENCE = 900  # seconds for one kernel, which usually takes a few
 _TOOLS = ("numba", "llvmlite", "nvidia_nvvm", "nvidia_nvjitlink", "nvidia_cuda_nvcc")  # as their names start
 
 
-class Recipe(NamedTuple):
+class CompileRequest(NamedTuple):
     """All that the compiler needs to know of a kernel."""
 
     body: Body
@@ -32,7 +32,7 @@ class Recipe(NamedTuple):
     capability: tuple[int, int]
 
 
-class Compiled(NamedTuple):
+class CompiledKernel(NamedTuple):
     symbol: str  # the kernel's name in the cubin
     cubin: bytes
     ptx: str = ""  # only if it comes straight from the compiler
@@ -77,7 +77,7 @@ def _run_compiler(request: IO[bytes], answer: IO[bytes], log: IO[bytes]) -> int 
         process.wait()
 
 
-def compile_kernel(recipe: Recipe) -> Compiled:
+def compile_kernel(recipe: CompileRequest) -> CompiledKernel:
     """Run the compiler. Raises `DeviceError` with its last words if it fails."""
     from tempfile import TemporaryFile
 
@@ -93,7 +93,7 @@ def compile_kernel(recipe: Recipe) -> Compiled:
                 log.seek(0)
                 raise DeviceError(f"{failure}: {' '.join(log.read().decode(errors='replace').split())[-300:]}")
             answer.seek(0)
-            compiled: Compiled = pickle.load(answer)
+            compiled: CompiledKernel = pickle.load(answer)
             return compiled
     except OSError as error:
         raise DeviceUnavailable(f"{failure}: {error}") from None
@@ -104,10 +104,10 @@ class Cubins:
 
     def __init__(self, on_compile: Callable[[], None]) -> None:
         self._on_compile = on_compile
-        self._known: dict[str, Compiled] = {}
+        self._known: dict[str, CompiledKernel] = {}
         self._locks: dict[str, Lock] = {}
 
-    def get(self, recipe: Recipe) -> Compiled:
+    def get(self, recipe: CompileRequest) -> CompiledKernel:
         major, minor = recipe.capability
         name = f"{recipe.body.__name__}-sm_{major}{minor}-{code_digest()}.cubin"
         with self._locks.setdefault(name, Lock()):
@@ -115,7 +115,7 @@ class Cubins:
                 self._known[name] = self._read_or_compile(name, recipe)
         return self._known[name]
 
-    def prepare(self, recipes: Sequence[Recipe], processes: int) -> None:
+    def prepare(self, recipes: Sequence[CompileRequest], processes: int) -> None:
         """Compile those that are not cached, side by side."""
         from concurrent.futures import ThreadPoolExecutor
 
@@ -127,11 +127,11 @@ class Cubins:
             finally:
                 stop.set()
 
-    def _read_or_compile(self, name: str, recipe: Recipe) -> Compiled:
+    def _read_or_compile(self, name: str, recipe: CompileRequest) -> CompiledKernel:
         stored = read_cached(Path(__file__), name)
         if stored is not None:
             symbol, _, cubin = stored.partition(b"\n")
-            return Compiled(symbol.decode(), cubin)
+            return CompiledKernel(symbol.decode(), cubin)
         self._on_compile()
         compiled = compile_kernel(recipe)
         write_cached(Path(__file__), name, compiled.symbol.encode() + b"\n" + compiled.cubin)

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 from gpubake.kernels.device import Body
 from gpubake.kernels.dsl import Ints, Team, barrier, clock, device, share, tail
 
-_TICKETS, _STARTED = range(2)  # the cells of `Work.queue`
+_TICKETS, _STARTED = range(2)  # the cells of `LaunchQueue.queue`
 _simulated_atomics = Lock()
 
 
-class Work(NamedTuple):
+class LaunchQueue(NamedTuple):
     """The first parameter of every kernel."""
 
     queue: Any  # two int64, both 0 at first: how many tickets were taken, and the clock when the first team started
@@ -47,7 +47,7 @@ def set_once(cell: Ints, value: int) -> int:
 def make_worker(body: Body) -> Callable[..., None]:
     """A device function that runs `body` as one lane of a team. Its `number` counts the teams of the launch."""
 
-    def run_items(work: Work, args: Any, number: int, lane: int, lanes: int, board: Ints) -> None:
+    def run_items(work: LaunchQueue, args: Any, number: int, lane: int, lanes: int, board: Ints) -> None:
         scratch = tail(work.scratch, number * work.scratch_size)
         while True:
             now = clock()

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from gpubake.cpu_fallback.gather import Joined
 from gpubake.errors import DeviceError, DeviceUnavailable, DeviceUntested
 from gpubake.kernels.cuda.card import LANES
-from gpubake.kernels.cuda.connection import Connection, Server
-from gpubake.kernels.cuda.cubins import Cubins, Recipe
+from gpubake.kernels.cuda.connection import Connection, ServerProcess
+from gpubake.kernels.cuda.cubins import CompileRequest, Cubins
 from gpubake.kernels.cuda.staging import STAGING_BYTES, open_staging
 from gpubake.kernels.cuda.verdicts import CardIdentity
 from gpubake.kernels.device import Body, Device, Scratch, pack_arguments
@@ -41,7 +41,7 @@ class CardArray:
 class _Channel:
     """A connection to the server, with the memory that it shares."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: ServerProcess) -> None:
         self.connection = Connection(server)
         self.ask = self.connection.ask
         try:
@@ -80,7 +80,7 @@ class Gpu:
     item_seconds = 0.1
     """After this long an item that can give up does so, and is left to `host`."""
 
-    def __init__(self, server: Server, host: Device, on_compile: Callable[[], None]) -> None:
+    def __init__(self, server: ServerProcess, host: Device, on_compile: Callable[[], None]) -> None:
         self.server = server
         self.host: Device | None = host
         self.cubins = Cubins(on_compile)
@@ -169,7 +169,9 @@ class Gpu:
         channel = self._reserved.channels[-1]
         kernel = body.__name__
         if body not in channel.loaded:
-            compiled = self.cubins.get(Recipe(body, scratch.dtype, without_data(args), channel.identity.capability))
+            compiled = self.cubins.get(
+                CompileRequest(body, scratch.dtype, without_data(args), channel.identity.capability)
+            )
             channel.staging[: len(compiled.cubin)] = np.frombuffer(compiled.cubin, np.uint8)
             channel.ask(f"loading the kernel {kernel}", "load", kernel, len(compiled.cubin), compiled.symbol)
             channel.loaded.add(body)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.kernels.cuda.entry import Work, make_worker
+from gpubake.kernels.cuda.entry import LaunchQueue, make_worker
 from gpubake.kernels.device import Body, Device, Scratch
 
 _TEAMS = 2
@@ -77,12 +77,12 @@ class Simulator:
         finished = 0
         while finished < items:
             queue = np.zeros(2, np.int64)
-            self._run_teams(body, Work(queue, memory, scratch.size, finished, items, *limits), args)
+            self._run_teams(body, LaunchQueue(queue, memory, scratch.size, finished, items, *limits), args)
             finished = min(finished + int(queue[0]), items)
             if done:
                 done(finished)
 
-    def _run_teams(self, body: Body, work: Work, args: tuple[Any, ...]) -> None:
+    def _run_teams(self, body: Body, work: LaunchQueue, args: tuple[Any, ...]) -> None:
         threads = []
         for number in range(_TEAMS):
             team = Barrier(self.lanes)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpubake.kernels.dsl import Floats, Ints, as_floats, as_ints, bit, device, lowest_bit, popcount, prefetch, tail
-from gpubake.kernels.maps.layout import LEAF, LINKS, NODE, Tree
+from gpubake.kernels.maps.layout import BVH, LEAF, LINKS, NODE
 from gpubake.kernels.maps.meet import box_gaps, box_spans, boxes_from, leaf_span
 from gpubake.kernels.maps.packet import (
     RAYS,
@@ -176,7 +176,7 @@ def _strike(own: Ints, leaf: Floats, packet: Packet, rays: int, wants_nearest: b
 
 
 @device
-def _trace(tree: Tree, own: Ints, packet: Packet, wants_nearest: bool) -> int:
+def _trace(tree: BVH, own: Ints, packet: Packet, wants_nearest: bool) -> int:
     """Follow the rays that `_aim` made, from the tree's first root.
 
     Gives those that hit nothing. With `wants_nearest` it gives them all, and their limits are their distances.
@@ -217,7 +217,7 @@ def _trace(tree: Tree, own: Ints, packet: Packet, wants_nearest: bool) -> int:
 
 @device
 def trace_together(
-    tree: Tree, own: Ints, packet: Packet, inwards: bool, wants_sum: bool, depth: Any
+    tree: BVH, own: Ints, packet: Packet, inwards: bool, wants_sum: bool, depth: Any
 ) -> tuple[int, Vector, Any]:
     """Trace a packet. `own` is scratch, of `scratch_words`.
 

@@ -43,7 +43,7 @@ MISSED, OVERLAPPED = 1, 2
 """The bits of `Planes.marks`."""
 
 
-class Tree(NamedTuple):
+class BVH(NamedTuple):
     """The first nodes are roots."""
 
     nodes: Any  # float32
@@ -64,19 +64,19 @@ class Target(NamedTuple):
     tangents: Any  # float32: three a corner
     signs: Any  # float32: of each triangle's bitangent
     aims: Any  # float32, three a corner: the direction of projection, or the way to the cage
-    roots: Any  # int32: for each triangle, the root in `Source.parts` that it is projected on
+    roots: Any  # int32: for each triangle, the root in `HighMesh.parts` that it is projected on
 
 
-class Source(NamedTuple):
+class HighMesh(NamedTuple):
     shell: Shell
-    whole: Tree
-    parts: Tree
+    whole: BVH
+    parts: BVH
     curvatures: Any  # float32, one a vertex
     ids: Any  # int32, one a triangle
     box: Any  # float32: its low corner, and 1 over each side or else 0
 
 
-class Rules(NamedTuple):
+class MapRules(NamedTuple):
     projection: int
     search: float
     reach: float
@@ -87,10 +87,10 @@ class Rules(NamedTuple):
     turns: Any  # float32: TURNS cosines and sines
 
 
-class Scene(NamedTuple):
+class MapScene(NamedTuple):
     target: Target
-    source: Source
-    rules: Rules
+    source: HighMesh
+    rules: MapRules
 
 
 class Places(NamedTuple):

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gpubake.kernels.dsl import Ints, by_target, device, popcount, root, tail
 from gpubake.kernels.maps.hemisphere import trace_together
-from gpubake.kernels.maps.layout import TURNS, Places, Scene, Shell, corners_of
+from gpubake.kernels.maps.layout import TURNS, MapScene, Places, Shell, corners_of
 from gpubake.kernels.maps.packet import RAYS, Packet
 from gpubake.kernels.maps.single import trace_singly
 from gpubake.kernels.maps.space import ONE, TINY, Vector, add, apply_rows, blend, dot, frame, scale, sub
@@ -77,7 +77,7 @@ def rays_before(rays: int, samples: int, number: int) -> int:
 
 
 @device
-def shoot(scene: Scene, places: Places, own: Ints, sample: Sample, window: Window, sums: RaySums) -> RaySums:
+def shoot(scene: MapScene, places: Places, own: Ints, sample: Sample, window: Window, sums: RaySums) -> RaySums:
     """Add a sample's rays to `sums`, a packet at a time.
 
     Only the packets are traced whose first ray is in `window`. However a texel's rays are divided into windows, the

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpubake.kernels.dsl import Floats, Ints, as_floats, as_ints, device, lowest_bit, tail
-from gpubake.kernels.maps.layout import FAR, LEAF, LINKS, NODE, NUMBERS, SIZES, TOLERANCE, Shell, Tree, corners_of
+from gpubake.kernels.maps.layout import BVH, FAR, LEAF, LINKS, NODE, NUMBERS, SIZES, TOLERANCE, Shell, corners_of
 from gpubake.kernels.maps.meet import box_gaps, box_spans, boxes_from, edge_planes, triangles_from
 from gpubake.kernels.maps.space import ONE, TINY, ZERO, Vector, clamp, cross, dot, nearest_on_rim, sub
 from gpubake.kernels.quads import Quad, bits, greatest, least, load, part
@@ -43,7 +43,7 @@ def _push(stack: Ints, top: int, node: Floats, distances: Quad, chosen: int) -> 
 
 
 @device
-def along_line(tree: Tree, root: int, origin: Vector, direction: Vector, behind: Any, ahead: Any, stack: Ints) -> Found:
+def along_line(tree: BVH, root: int, origin: Vector, direction: Vector, behind: Any, ahead: Any, stack: Ints) -> Found:
     """The hit nearest `origin`, on either side of it and of a face. Of two equally near, the one ahead."""
     inverse = ONE / (direction[0] + NUDGE), ONE / (direction[1] + NUDGE), ONE / (direction[2] + NUDGE)
     links, keys = as_ints(stack), as_floats(stack)
@@ -98,7 +98,7 @@ def _nearest_on_triangle(shell: Shell, triangle: int, origin: Vector) -> tuple[A
 
 
 @device
-def closest(tree: Tree, root: int, shell: Shell, origin: Vector, stack: Ints) -> Found:
+def closest(tree: BVH, root: int, shell: Shell, origin: Vector, stack: Ints) -> Found:
     links, keys = as_ints(stack), as_floats(stack)
     links[0], keys[1], top = root, ZERO, 1
     best, triangle, u, v = FAR, -1, ZERO, ZERO

@@ -7,7 +7,7 @@ at the same time, and so go through the same boxes. On an H100 that order makes 
 from typing import Any
 
 from gpubake.kernels.dsl import Floats, Ints, as_floats, as_ints, bit, device, lowest_bit, narrow, private_words, tail
-from gpubake.kernels.maps.layout import FAR, LEAF, LINKS, NODE, TURNS, Tree
+from gpubake.kernels.maps.layout import BVH, FAR, LEAF, LINKS, NODE, TURNS
 from gpubake.kernels.maps.meet import box_spans, boxes_from
 from gpubake.kernels.maps.packet import (
     RAYS,
@@ -26,7 +26,7 @@ from gpubake.kernels.quads import bits, greatest, least, part, where
 _SECTOR_BITS = 4
 _SECTORS = 1 << _SECTOR_BITS
 
-_Child = tuple[Any, int]
+_ChildHit = tuple[Any, int]
 """Where a ray enters a box, or FAR if it does not, and the box's link."""
 
 
@@ -49,12 +49,14 @@ def _ray_at(packet: Packet, place: int) -> int:
 
 
 @device
-def _in_order(one: _Child, other: _Child) -> tuple[_Child, _Child]:
+def _in_order(one: _ChildHit, other: _ChildHit) -> tuple[_ChildHit, _ChildHit]:
     return (other, one) if other[0] < one[0] else (one, other)
 
 
 @device
-def _children(node: Floats, origin: Vector, inverse: Vector, limit: Any) -> tuple[_Child, _Child, _Child, _Child]:
+def _children(
+    node: Floats, origin: Vector, inverse: Vector, limit: Any
+) -> tuple[_ChildHit, _ChildHit, _ChildHit, _ChildHit]:
     """Nearest first. A node's spare places have the link 0."""
     low, high = boxes_from(node, origin)
     enters, leaves = box_spans(low, high, inverse)
@@ -70,7 +72,7 @@ def _children(node: Floats, origin: Vector, inverse: Vector, limit: Any) -> tupl
 
 
 @device
-def _push(stack: Ints, top: int, child: _Child) -> int:
+def _push(stack: Ints, top: int, child: _ChildHit) -> int:
     """Put a box on the stack, if the ray enters it. Returns the new top."""
     if child[0] == FAR:
         return top
@@ -80,7 +82,7 @@ def _push(stack: Ints, top: int, child: _Child) -> int:
 
 @device
 def _pop(stack: Ints, top: int, limit: Any) -> tuple[Any, int, int]:
-    """The latest `_Child` that the ray enters within `limit`, and the new top. If there is none, FAR and -1."""
+    """The latest `_ChildHit` that the ray enters within `limit`, and the new top. If there is none, FAR and -1."""
     while top:
         top = narrow(top - 1)
         if as_floats(stack)[2 * top] <= limit:
@@ -89,7 +91,7 @@ def _pop(stack: Ints, top: int, limit: Any) -> tuple[Any, int, int]:
 
 
 @device
-def _distance(tree: Tree, packet: Packet, ray: int, stack: Ints, any_will_do: bool) -> Any:
+def _distance(tree: BVH, packet: Packet, ray: int, stack: Ints, any_will_do: bool) -> Any:
     """To the nearest hit within reach, or FAR. With `any_will_do` it is 0 if there is any."""
     direction = _direction(packet, ray)
     inverse = ONE / (direction[0] + NUDGE), ONE / (direction[1] + NUDGE), ONE / (direction[2] + NUDGE)
@@ -129,7 +131,7 @@ def _distance(tree: Tree, packet: Packet, ray: int, stack: Ints, any_will_do: bo
 
 @device
 def trace_singly(
-    tree: Tree, _: Ints, packet: Packet, inwards: bool, wants_sum: bool, depth: Any
+    tree: BVH, _: Ints, packet: Packet, inwards: bool, wants_sum: bool, depth: Any
 ) -> tuple[int, Vector, Any]:
     """As `hemisphere.trace_together`."""
     private = private_words()

@@ -13,10 +13,10 @@ from gpubake.kernels.maps.layout import (
     OVERLAPPED,
     PADDING,
     SELF,
+    HighMesh,
+    MapScene,
     Planes,
-    Scene,
     Shell,
-    Source,
     Strip,
     corners_of,
     get_grey,
@@ -53,7 +53,7 @@ OWN_WORDS = 128
 
 
 class Measure(NamedTuple):
-    scene: Scene
+    scene: MapScene
     strip: Strip
     planes: Planes
     window: Window  # the rays of this launch, for `shoot`. Until the last, the planes hold `RaySums`
@@ -76,7 +76,7 @@ def _gather_samples(strip: Strip, x: int, y: int, side: int, samples_out: Ints) 
 
 
 @device
-def _project(scene: Scene, on_target: Found, point: Vector, normal: Vector, stack: Ints) -> tuple[Found, int]:
+def _project(scene: MapScene, on_target: Found, point: Vector, normal: Vector, stack: Ints) -> tuple[Found, int]:
     (triangle, u, v), source, search = on_target, scene.source, np.float32(scene.rules.search)
     aimed, tree_root = blend_corners(scene.target.aims, triangle, u, v), int(scene.target.roots[triangle])
     origin, behind, ahead = point, search, search
@@ -89,7 +89,7 @@ def _project(scene: Scene, on_target: Found, point: Vector, normal: Vector, stac
 
 
 @device
-def _decoder_inverse(scene: Scene, on_target: Found, normal: Vector) -> tuple[Vector, Vector, Vector]:
+def _decoder_inverse(scene: MapScene, on_target: Found, normal: Vector) -> tuple[Vector, Vector, Vector]:
     """The rows that undo a shader which leaves tangent and normal as interpolated, and makes the bitangent itself."""
     if not scene.rules.is_tangent_space:
         return (ONE, ZERO, ZERO), (ZERO, ONE, ZERO), (ZERO, ZERO, ONE)
@@ -138,14 +138,14 @@ def _height(way: Vector, normal: Vector) -> Any:
 
 
 @device
-def _curvature_at(source: Source, found: Found) -> Any:
+def _curvature_at(source: HighMesh, found: Found) -> Any:
     (triangle, u, v), values, vertices = found, source.curvatures, source.shell.vertices
     a, b, c = values[vertices[3 * triangle]], values[vertices[3 * triangle + 1]], values[vertices[3 * triangle + 2]]
     return a + (b - a) * u + (c - a) * v
 
 
 @device
-def _in_box(source: Source, point: Vector) -> Vector:
+def _in_box(source: HighMesh, point: Vector) -> Vector:
     (x, y, z), factors = sub(point, get(source.box, 0)), get(source.box, 1)
     return x * factors[0], y * factors[1], z * factors[2]
 

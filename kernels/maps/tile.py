@@ -10,7 +10,7 @@ from gpubake.kernels.lanes import Runner
 from gpubake.kernels.maps.cover import Bands, Cover, cover_row
 from gpubake.kernels.maps.gutter import Round, pad_texel
 from gpubake.kernels.maps.hemisphere import scratch_words
-from gpubake.kernels.maps.layout import WIDTHS, Places, Planes, Scene, Strip
+from gpubake.kernels.maps.layout import WIDTHS, MapScene, Places, Planes, Strip
 from gpubake.kernels.maps.rays import Window
 from gpubake.kernels.maps.search import search_words
 from gpubake.kernels.maps.texel import BLOCK, OWN_WORDS, Measure, measure_texel
@@ -58,7 +58,7 @@ class Tiles:
     thickness, so that the host can encode each pass's maps during the next.
     """
 
-    def __init__(self, runner: Runner, scene: Scene, wanted: Collection[str], side: int) -> None:
+    def __init__(self, runner: Runner, scene: MapScene, wanted: Collection[str], side: int) -> None:
         self._runner = runner
         self._scene = scene
         self._side = side

@@ -13,6 +13,7 @@ from gpubake.kernels.dsl import Floats, Ints, as_floats, as_ints, device, root, 
 from gpubake.kernels.lanes import Runner, per_lane
 from gpubake.kernels.maps.layout import (
     BOX,
+    BVH,
     FAR,
     GRID,
     LEAF,
@@ -23,7 +24,6 @@ from gpubake.kernels.maps.layout import (
     PADDING,
     SIZES,
     Shell,
-    Tree,
     corners_of,
 )
 from gpubake.kernels.maps.space import ONE, TINY, ZERO, Vector, cross, dot, scale, sub
@@ -37,7 +37,7 @@ _NO_AREA = np.float32(1e-14)  # of a triangle, squared, over its longest edge to
 _CHILDREN, _BOXES, _COSTS, _INDICES, _COUNTS, _WORDS = 0, 32, 224, 232, 234, 282
 
 
-class _Build(NamedTuple):
+class _BVHBuild(NamedTuple):
     shell: Shell
     order: Any  # int32: triangles, those of a node side by side
     boxes: Any  # float32: two quads for each of those
@@ -53,7 +53,7 @@ def _as_quad(a: Vector) -> Quad:
 
 
 @per_lane
-def box_triangle(at: int, _: Ints, build: _Build) -> None:
+def box_triangle(at: int, _: Ints, build: _BVHBuild) -> None:
     first, second, third = corners_of(build.shell, build.order[at])
     a, b, c, boxes = _as_quad(first), _as_quad(second), _as_quad(third), tail(build.boxes, 8 * at)
     store(boxes, 0, least(least(a, b), c))
@@ -127,7 +127,7 @@ def _cheapest_cut(total: int, bins: int, own: Ints) -> tuple[int, int]:
 
 
 @device
-def _divide(build: _Build, first: int, end: int, child: Floats, own: Ints) -> int:
+def _divide(build: _BVHBuild, first: int, end: int, child: Floats, own: Ints) -> int:
     """Reorder a child's triangles into two parts. Gives where the second starts."""
     boxes, order, bins = tail(build.boxes, 0), tail(build.order, 0), min(_BINS, 2 + (end - first >> 1))
     origin, most = load(child, 2), np.float32(bins) - np.float32(0.01)
@@ -149,7 +149,7 @@ def _divide(build: _Build, first: int, end: int, child: Floats, own: Ints) -> in
 
 
 @per_lane
-def split_node(node: int, own: Ints, build: _Build) -> None:
+def split_node(node: int, own: Ints, build: _BVHBuild) -> None:
     """Divide the widest child that is more than a leaf, until there are four.
 
     Triangles of ever smaller sizes would make a chain. Where that could outgrow MAX_DEPTH, they are quartered instead.
@@ -191,7 +191,7 @@ def _put_across(memory: Floats, a: Vector) -> None:
 
 
 @per_lane
-def fill_leaf(leaf: int, _: Ints, build: _Build) -> None:
+def fill_leaf(leaf: int, _: Ints, build: _BVHBuild) -> None:
     first, end = build.spans[2 * leaf], build.spans[2 * leaf + 1]
     for place in range(4):
         out, triangle = tail(build.out, LEAF * leaf + place), build.order[min(first + place, end - 1)]
@@ -214,13 +214,13 @@ def _aligned(size: int) -> NDArray[np.float32]:
     return memory[-memory.ctypes.data % 128 // 4 :][:size]
 
 
-def build_tree(cpu: Runner, shell: Shell, groups: Sequence[NDArray[np.int32]]) -> Tree:
+def build_tree(cpu: Runner, shell: Shell, groups: Sequence[NDArray[np.int32]]) -> BVH:
     """With a root for each group of triangles. None is empty."""
     order, ends = np.concatenate(groups), np.cumsum([0, *map(len, groups)], dtype=np.int32)
     spans = np.column_stack([ends[:-1], ends[1:]])
     levels: list[NDArray[np.float32]] = []
     leaves = []
-    build = _Build(shell, order, _aligned(8 * len(order)), order, order, _aligned(0))
+    build = _BVHBuild(shell, order, _aligned(8 * len(order)), order, order, _aligned(0))
     cpu.run(box_triangle, len(order), build, 1 << 19)
     node_count, leaf_count = len(spans), 0
     leaf_boxes = []
@@ -237,7 +237,7 @@ def build_tree(cpu: Runner, shell: Shell, groups: Sequence[NDArray[np.int32]]) -
         levels.append(nodes.ravel())
         leaves.append(found.ravel())
         leaf_boxes.append(nodes.view(np.int32)[:, :LINKS].reshape(-1, 3, 4).transpose(0, 2, 1)[is_leaf])
-    tree = Tree(np.concatenate(levels, out=_aligned(NODE * node_count)), _aligned(LEAF * leaf_count), len(levels))
+    tree = BVH(np.concatenate(levels, out=_aligned(NODE * node_count)), _aligned(LEAF * leaf_count), len(levels))
     cpu.run(fill_leaf, leaf_count, build._replace(spans=np.concatenate(leaves), out=tree.leaves), 1 << 16)
     last_quads = tree.leaves.view(np.int32).reshape(-1, LEAF)[:, 4 * BOX :]
     last_quads[:, :3] = np.concatenate(leaf_boxes)

@@ -61,7 +61,7 @@ def upload(
     ends = np.cumsum(sizes, axis=0)
     plan[:, [layout.ALPHA_AT, layout.STORE_AT, layout.OUT_AT]] = ends - sizes
     _, store, out = ends[-1].tolist()
-    batch = layout.Batch(
+    batch = layout.SpriteBatch(
         device.upload_joined(alphas),
         device.upload(plan.ravel()),
         device.empty(store, np.int64),

@@ -14,7 +14,7 @@ from gpubake.kernels.sprite.layout import (
     MIN_Y,
     PARENT,
     SIGNED_AREA,
-    Frame,
+    FrameView,
     Ring,
     contour_at,
     corner_limit,
@@ -46,7 +46,7 @@ def member_at(clusters: Clusters, index: int) -> Ints:
 
 
 @device
-def _try_bridge(frame: Frame, clusters: Clusters, index: int, partner: int) -> None:
+def _try_bridge(frame: FrameView, clusters: Clusters, index: int, partner: int) -> None:
     """Give a member a bridge to `partner`, if that is shorter than the one it has."""
     member = member_at(clusters, index)
     near, far = contour_at(frame, member[CONTOUR]), contour_at(frame, member_at(clusters, partner)[CONTOUR])
@@ -62,7 +62,7 @@ def _try_bridge(frame: Frame, clusters: Clusters, index: int, partner: int) -> N
 
 
 @device
-def gather(frame: Frame, team: Team, clusters: Clusters, hole: int) -> int:
+def gather(frame: FrameView, team: Team, clusters: Clusters, hole: int) -> int:
     """Make a cluster of `hole` and of each island in it (-1: in no hole). Returns how many.
 
     Each member but the first gets a bridge; together they are a minimum spanning tree (Prim).
@@ -107,7 +107,7 @@ def shortest_bridge(clusters: Clusters, count: int) -> int:
 
 
 @device
-def _facing(frame: Frame, clusters: Clusters, count: int, corner: int, towards: int) -> int:
+def _facing(frame: FrameView, clusters: Clusters, count: int, corner: int, towards: int) -> int:
     """The node at which a bridge can leave `corner` without crossing the bridges that are there already.
 
     That is the one whose outgoing edge comes first, turning inwards from the bridge.
@@ -125,7 +125,7 @@ def _facing(frame: Frame, clusters: Clusters, count: int, corner: int, towards: 
 
 
 @device
-def build_bridge(frame: Frame, clusters: Clusters, count: int, index: int) -> tuple[int, int]:
+def build_bridge(frame: FrameView, clusters: Clusters, count: int, index: int) -> tuple[int, int]:
     """Join the clusters at the ends of a member's bridge. Returns both: the lower, which remains, first."""
     member = member_at(clusters, index)
     near = _facing(frame, clusters, count, member[NEAR], member[FAR])
@@ -145,7 +145,7 @@ def build_bridge(frame: Frame, clusters: Clusters, count: int, index: int) -> tu
 
 
 @device
-def load_outline(frame: Frame, clusters: Clusters, cluster: int, lines: Lines) -> int:
+def load_outline(frame: FrameView, clusters: Clusters, cluster: int, lines: Lines) -> int:
     """Copy a cluster's outline to `lines`. Returns its size."""
     first = contour_at(frame, member_at(clusters, cluster)[CONTOUR])[FIRST]
     node, size = first, 0
@@ -157,7 +157,7 @@ def load_outline(frame: Frame, clusters: Clusters, cluster: int, lines: Lines) -
 
 
 @device
-def covers_cluster(frame: Frame, clusters: Clusters, cluster: Cluster, ring: Ring) -> bool:
+def covers_cluster(frame: FrameView, clusters: Clusters, cluster: Cluster, ring: Ring) -> bool:
     """Whether a ring that cuts no cell has every island of the cluster on its inner side."""
     for index in range(cluster.first, cluster.members):
         contour = contour_at(frame, member_at(clusters, index)[CONTOUR])

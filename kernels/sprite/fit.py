@@ -4,7 +4,7 @@ from gpubake.kernels.dsl import NEVER, Team, barrier, device, is_overdue, narrow
 from gpubake.kernels.sprite.clusters import Cluster, covers_cluster, load_outline
 from gpubake.kernels.sprite.cycles import next_cheapest, rank_cycles, trace_cycle
 from gpubake.kernels.sprite.geometry import ring_area, sweep_edge
-from gpubake.kernels.sprite.layout import FINE, PADDING, Frame, Ring
+from gpubake.kernels.sprite.layout import FINE, PADDING, FrameView, Ring
 from gpubake.kernels.sprite.lines import fill_dents, join_lines, list_lines, wrap_hull
 from gpubake.kernels.sprite.snap import snap_cycle
 from gpubake.kernels.sprite.workspace import Lines, Workspace
@@ -57,7 +57,7 @@ def _rank_within(team: Team, lines: Lines, count: int, price: int, dearest: int,
 
 
 @device
-def _is_sound(frame: Frame, team: Team, ring: Ring, hole: bool) -> bool:
+def _is_sound(frame: FrameView, team: Team, ring: Ring, hole: bool) -> bool:
     faults = int((ring_area(ring) < 0) != hole)
     for edge in range(team.lane, ring.size, team.lanes):
         faults += not sweep_edge(frame, ring, edge, frame.width)[0]
@@ -65,7 +65,7 @@ def _is_sound(frame: Frame, team: Team, ring: Ring, hole: bool) -> bool:
 
 
 @device
-def fit_ring(frame: Frame, team: Team, work: Workspace, cluster: Cluster, price: int, most: int) -> int:
+def fit_ring(frame: FrameView, team: Team, work: Workspace, cluster: Cluster, price: int, most: int) -> int:
     """Find a cheap, sound ring of at most `most` vertices round a cluster.
 
     Leaves it in `work.best_x` and `best_y` and returns its size; 0 if none was found. The best cycles can cross

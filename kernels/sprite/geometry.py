@@ -1,7 +1,7 @@
 """Exact integer predicates on rings."""
 
 from gpubake.kernels.dsl import device, narrow, popcount, tail
-from gpubake.kernels.sprite.layout import Frame, Mesh, Ring, ring_at
+from gpubake.kernels.sprite.layout import FrameView, MeshView, Ring, ring_at
 
 
 @device
@@ -35,7 +35,7 @@ def ring_bounds(ring: Ring) -> tuple[int, int, int, int]:
 
 
 @device
-def measure(mesh: Mesh, rings: int) -> tuple[int, int]:
+def measure(mesh: MeshView, rings: int) -> tuple[int, int]:
     """The area and the triangles of a mesh's first `rings` rings. A hole takes two more than its vertices."""
     area = triangles = 0
     for index in range(rings):
@@ -92,7 +92,7 @@ def rings_touch(ring: Ring, other: Ring) -> bool:
 
 
 @device
-def _cells_between(frame: Frame, y: int, left: int, right: int) -> int:
+def _cells_between(frame: FrameView, y: int, left: int, right: int) -> int:
     """How many guarded cells row `y` has from `left` up to `right`."""
     left, right = max(narrow(left), 0), min(narrow(right), narrow(frame.width))
     row = tail(frame.guard, y * frame.words)
@@ -105,7 +105,7 @@ def _cells_between(frame: Frame, y: int, left: int, right: int) -> int:
 
 
 @device
-def sweep_edge(frame: Frame, ring: Ring, edge: int, origin: int) -> tuple[bool, int]:
+def sweep_edge(frame: FrameView, ring: Ring, edge: int, origin: int) -> tuple[bool, int]:
     """Whether an edge is sound, and the guarded cells between it and the column `origin`, signed by its direction.
 
     A sound edge passes through no guarded cell, turns at its end, and touches no later edge but its neighbours. When

@@ -10,16 +10,16 @@ PADDING = 20
 FINE = 4
 """Costs are doubled areas with this many fractional bits."""
 
-# Columns of `Batch.plan`.
+# Columns of `SpriteBatch.plan`.
 WIDTH, HEIGHT, PRICE, BUDGET, BANNED, ALPHA_AT, STORE_AT, OUT_AT, PLAN_COLUMNS = range(9)
 
-# Columns of `Batch.facts`.
+# Columns of `SpriteBatch.facts`.
 (
     GUARDED, COMPONENTS, CONTOURS, ORIGIN, WINNER, FAMILY, TRIANGLE_COUNT, RINGS, VERTICES, AREA, LEFT, TOP, RIGHT,
     BOTTOM, FACT_COLUMNS,
 ) = range(15)  # fmt: skip
 
-# Columns of `Frame.contours`.
+# Columns of `FrameView.contours`.
 FIRST, COUNT, SIGNED_AREA, PARENT, MIN_X, MIN_Y, MAX_X, MAX_Y, CONTOUR_COLUMNS = range(9)
 
 # A frame's candidates.
@@ -42,7 +42,7 @@ GPU_SPAN = 1024
 long on a larger one, and `narrow` relies on it: twice the area of any triangle in the padded frame is below 2 ** 22."""
 
 
-class Batch(NamedTuple):
+class SpriteBatch(NamedTuple):
     """Flat device arrays, and the settings."""
 
     alpha: Any  # uint8: every frame, row by row
@@ -54,7 +54,7 @@ class Batch(NamedTuple):
     weight: float
 
 
-class Frame(NamedTuple):
+class FrameView(NamedTuple):
     width: int
     height: int
     words: int  # in a bitmap row: 32 cells each, and at least one spare cell
@@ -75,7 +75,7 @@ class Ring(NamedTuple):
     size: int
 
 
-class Mesh(NamedTuple):
+class MeshView(NamedTuple):
     """Rings that are not triangulated yet. Ring `r` has the vertices from `starts[r]` to `starts[r + 1]`."""
 
     rings: Ints  # one cell: how many
@@ -111,39 +111,39 @@ def store_layout(width: int, height: int, budget: int) -> tuple[int, int, int, i
 
 
 @device
-def frame_at(batch: Batch, index: int) -> Frame:
+def frame_at(batch: SpriteBatch, index: int) -> FrameView:
     plan = tail(batch.plan, index * PLAN_COLUMNS)
     width, height, store = plan[WIDTH], plan[HEIGHT], tail(batch.store, plan[STORE_AT])
     marks, contours, x, y, candidates, _ = store_layout(width, height, plan[BUDGET])
-    return Frame(
+    return FrameView(
         width, height, width // 32 + 1, plan[PRICE], plan[BUDGET], tail(batch.facts, index * FACT_COLUMNS),
         store, tail(store, marks), tail(store, contours), tail(store, x), tail(store, y), tail(store, candidates),
     )  # fmt: skip
 
 
 @device
-def needs_search(frame: Frame) -> bool:
+def needs_search(frame: FrameView) -> bool:
     return 0 < frame.facts[GUARDED] < frame.width * frame.height and frame.facts[ORIGIN] != ABANDONED
 
 
 @device
-def mesh_at(memory: Ints, triangles: int) -> Mesh:
+def mesh_at(memory: Ints, triangles: int) -> MeshView:
     """A mesh with room for `triangles` rings and three times as many vertices."""
     points = tail(memory, 2 * triangles + 2)
-    return Mesh(memory, tail(memory, 1), tail(memory, triangles + 2), points, tail(points, 3 * triangles))
+    return MeshView(memory, tail(memory, 1), tail(memory, triangles + 2), points, tail(points, 3 * triangles))
 
 
 @device
-def candidate_at(frame: Frame, slot: int) -> Mesh:
+def candidate_at(frame: FrameView, slot: int) -> MeshView:
     return mesh_at(tail(frame.candidates, slot * mesh_size(frame.budget)), frame.budget)
 
 
 @device
-def ring_at(mesh: Mesh, index: int) -> Ring:
+def ring_at(mesh: MeshView, index: int) -> Ring:
     first = mesh.starts[index]
     return Ring(tail(mesh.x, first), tail(mesh.y, first), mesh.starts[index + 1] - first)
 
 
 @device
-def contour_at(frame: Frame, index: int) -> Ints:
+def contour_at(frame: FrameView, index: int) -> Ints:
     return tail(frame.contours, index * CONTOUR_COLUMNS)

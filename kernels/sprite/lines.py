@@ -6,7 +6,7 @@ of chords between two outline points, each a tangent point or the bottom of a de
 
 from gpubake.kernels.dsl import NEVER, Ints, Team, barrier, device, from_lane, narrow, quotient, running_total, tail
 from gpubake.kernels.sprite.geometry import cross, turn
-from gpubake.kernels.sprite.layout import FINE, PADDING, Frame
+from gpubake.kernels.sprite.layout import FINE, PADDING, FrameView
 from gpubake.kernels.sprite.workspace import (
     ADDED,
     AHEAD,
@@ -181,7 +181,7 @@ def _room(at: int, step: int, size: int) -> int:
 
 
 @device
-def _measure_reach(frame: Frame, lines: Lines, size: int, line: Ints) -> None:
+def _measure_reach(frame: FrameView, lines: Lines, size: int, line: Ints) -> None:
     """Find how far a line runs free beyond each end. A line that is blocked between its ends gets -1.
 
     Its `HORIZON` is the last point at which a following line can start: the farthest on its outer side if it runs into
@@ -258,7 +258,7 @@ def _list_joints(lines: Lines, size: int, count: int, room: int, index: int) -> 
 
 
 @device
-def join_lines(frame: Frame, team: Team, lines: Lines, size: int, count: int) -> None:
+def join_lines(frame: FrameView, team: Team, lines: Lines, size: int, count: int) -> None:
     """Build the graph whose cycles are covers. A lane a line."""
     for index in range(team.lane, count, team.lanes):
         _measure_reach(frame, lines, size, line_at(lines, index))

@@ -1,13 +1,13 @@
 """Stage 1: the alpha mask, and its dilation by the one-pixel guard band."""
 
 from gpubake.kernels.dsl import Team, barrier, device, popcount, tail, total
-from gpubake.kernels.sprite.layout import ALPHA_AT, GUARDED, PLAN_COLUMNS, Batch, frame_at
+from gpubake.kernels.sprite.layout import ALPHA_AT, GUARDED, PLAN_COLUMNS, SpriteBatch, frame_at
 
 FULL_WORD = (1 << 32) - 1
 
 
 @device
-def mask_frame(index: int, team: Team, batch: Batch) -> None:
+def mask_frame(index: int, team: Team, batch: SpriteBatch) -> None:
     """Fill `guard` with every cell that is visible or next to a visible one, corners included. A lane a row."""
     frame = frame_at(batch, index)
     width, height, words = frame.width, frame.height, frame.words

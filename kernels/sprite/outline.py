@@ -20,9 +20,9 @@ from gpubake.kernels.sprite.layout import (
     ORIGIN,
     PARENT,
     SIGNED_AREA,
-    Batch,
-    Frame,
+    FrameView,
     Ring,
+    SpriteBatch,
     contour_at,
     contour_limit,
     corner_limit,
@@ -36,12 +36,12 @@ HOLE_TRIANGLES = 5
 
 
 @device
-def _guarded(frame: Frame, x: int, y: int) -> bool:
+def _guarded(frame: FrameView, x: int, y: int) -> bool:
     return x >= 0 and 0 <= y < frame.height and frame.guard[y * frame.words + (x >> 5)] >> (x & 31) & 1 != 0
 
 
 @device
-def _follow(frame: Frame, x: int, y: int, first: int) -> int:
+def _follow(frame: FrameView, x: int, y: int, first: int) -> int:
     """Follow the border through the left side of a cell, storing its corners from `first` on. 0 if they do not fit."""
     dx, dy = 0, -1
     if not _guarded(frame, x, y):
@@ -68,7 +68,7 @@ def _follow(frame: Frame, x: int, y: int, first: int) -> int:
 
 
 @device
-def _innermost(frame: Frame, contours: int, x: int, y: int) -> int:
+def _innermost(frame: FrameView, contours: int, x: int, y: int) -> int:
     """The last contour so far that goes round the cell (x, y), or -1."""
     for index in range(contours - 1, -1, -1):
         contour = contour_at(frame, index)
@@ -80,7 +80,7 @@ def _innermost(frame: Frame, contours: int, x: int, y: int) -> int:
 
 
 @device
-def _trace(frame: Frame, team: Team) -> int:
+def _trace(frame: FrameView, team: Team) -> int:
     """Store the contours, parents first. A hole too small to pay for itself is left out, with all that it holds.
 
     Returns the number of components, or 0 if they do not fit or time is up.
@@ -117,7 +117,7 @@ def _trace(frame: Frame, team: Team) -> int:
 
 
 @device
-def _weld(frame: Frame, team: Team) -> int:
+def _weld(frame: FrameView, team: Team) -> int:
     """Guard one more cell wherever two meet only at a corner, since rings may not touch. Returns how many."""
     welds, before = 0, -1
     while welds > before:
@@ -138,7 +138,7 @@ def _weld(frame: Frame, team: Team) -> int:
 
 
 @device
-def _coarsen(frame: Frame, team: Team, block: int) -> None:
+def _coarsen(frame: FrameView, team: Team, block: int) -> None:
     """Guard the whole of every `block` x `block` square that has a guarded cell. A lane a row of squares."""
     span, stride = min(block, 32), max(block // 32, 1)
     for top in range(team.lane * block, frame.height, team.lanes * block):
@@ -158,7 +158,7 @@ def _coarsen(frame: Frame, team: Team, block: int) -> None:
 
 
 @device
-def outline_frame(index: int, team: Team, batch: Batch) -> None:
+def outline_frame(index: int, team: Team, batch: SpriteBatch) -> None:
     """Trace the mask. One that is too intricate for the frame's store, such as noise, is grown until it fits."""
     frame = frame_at(batch, index)
     block, exact = 1, True

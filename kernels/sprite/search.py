@@ -18,10 +18,10 @@ from gpubake.kernels.sprite.layout import (
     PIECES,
     SIGNED_AREA,
     WHOLE,
-    Batch,
-    Frame,
-    Mesh,
+    FrameView,
+    MeshView,
     Ring,
+    SpriteBatch,
     candidate_at,
     contour_at,
     frame_at,
@@ -35,7 +35,7 @@ _WORTH_A_GAP = 8  # islands stay apart only if their squared distance is over th
 
 
 @device
-def _append(mesh: Mesh, ring: Ring, tag: int) -> None:
+def _append(mesh: MeshView, ring: Ring, tag: int) -> None:
     """Add a ring, which may be one that lies further on in the same mesh."""
     index = mesh.rings[0]
     first = mesh.starts[index]
@@ -45,7 +45,7 @@ def _append(mesh: Mesh, ring: Ring, tag: int) -> None:
 
 
 @device
-def _make_way(frame: Frame, slot: int, area: int, triangles: int) -> bool:
+def _make_way(frame: FrameView, slot: int, area: int, triangles: int) -> bool:
     """Empty a slot for a new candidate, if that is within budget and beats the one there."""
     candidate = candidate_at(frame, slot)
     old_area, old_triangles = measure(candidate, candidate.rings[0])
@@ -57,7 +57,7 @@ def _make_way(frame: Frame, slot: int, area: int, triangles: int) -> bool:
 
 
 @device
-def _offer(frame: Frame, slot: int, mesh: Mesh) -> None:
+def _offer(frame: FrameView, slot: int, mesh: MeshView) -> None:
     area, triangles = measure(mesh, mesh.rings[0])
     if _make_way(frame, slot, area, triangles):
         for index in range(mesh.rings[0]):
@@ -65,7 +65,7 @@ def _offer(frame: Frame, slot: int, mesh: Mesh) -> None:
 
 
 @device
-def _start_candidates(frame: Frame) -> None:
+def _start_candidates(frame: FrameView) -> None:
     """Empty every slot, and fill in the bounding box."""
     for slot in range(CANDIDATES):
         candidate = candidate_at(frame, slot)
@@ -80,7 +80,7 @@ def _start_candidates(frame: Frame) -> None:
 
 
 @device
-def _clash(mesh: Mesh, base: int, one: int, other: int) -> bool:
+def _clash(mesh: MeshView, base: int, one: int, other: int) -> bool:
     """Whether the rings of two clusters touch, or nest wrongly: a ring must be inside a hole and outside the rest."""
     for i in range(base, mesh.rings[0]):
         if mesh.tags[i] == other:
@@ -130,7 +130,7 @@ def _settle(work: Workspace, base: int, kept: int, gone: int, ring: Ring, price:
 
 
 @device
-def _join_close(frame: Frame, team: Team, work: Workspace, count: int, price: int, budget: int) -> int:
+def _join_close(frame: FrameView, team: Team, work: Workspace, count: int, price: int, budget: int) -> int:
     """Build the bridges that are too short to be worth a gap, or past the budget. Returns how many clusters remain."""
     left = count
     while left > 1 and not is_overdue_alone(team):
@@ -154,7 +154,7 @@ def _unite(clusters: Clusters, kept: int, gone: int, pieces: int) -> int:
 
 
 @device
-def _cover(frame: Frame, team: Team, work: Workspace, hole: int, price: int) -> int:
+def _cover(frame: FrameView, team: Team, work: Workspace, hole: int, price: int) -> int:
     """Add rings for `hole` and the islands in it (-1: in no hole), if they pay. Returns 1 if the budget was short."""
     mesh, clusters, first_lane = work.mesh, work.clusters, team.lane == 0
     base = mesh.rings[0]
@@ -203,7 +203,7 @@ def _cover(frame: Frame, team: Team, work: Workspace, hole: int, price: int) -> 
 
 
 @device
-def search_frame(index: int, team: Team, batch: Batch) -> None:
+def search_frame(index: int, team: Team, batch: SpriteBatch) -> None:
     """Fill the frame's candidate slots.
 
     When the pieces want more triangles than the budget has, the search is repeated with dearer triangles, which

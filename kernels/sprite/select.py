@@ -32,10 +32,10 @@ from gpubake.kernels.sprite.layout import (
     TRIANGLE_COUNT,
     VERTICES,
     WINNER,
-    Batch,
-    Frame,
-    Mesh,
+    FrameView,
+    MeshView,
     Ring,
+    SpriteBatch,
     candidate_at,
     frame_at,
     needs_search,
@@ -46,7 +46,7 @@ QUAD_SCORE = -2.0
 
 
 @device
-def _best_candidate(frame: Frame, weight: float, banned: int) -> tuple[int, bool]:
+def _best_candidate(frame: FrameView, weight: float, banned: int) -> tuple[int, bool]:
     """The slot with the highest score, then the least area, or -1. And whether it beats the quad."""
     whole = 2 * frame.width * frame.height
     best, best_score, best_area = -1, QUAD_SCORE, whole
@@ -61,7 +61,7 @@ def _best_candidate(frame: Frame, weight: float, banned: int) -> tuple[int, bool
 
 
 @device
-def _nest(mesh: Mesh, index: int) -> bool:
+def _nest(mesh: MeshView, index: int) -> bool:
     """Tag a ring with the outer ring that it belongs to. False if it touches another, or is covered twice or less."""
     ring = ring_at(mesh, index)
     hole = ring_area(ring) < 0
@@ -80,7 +80,7 @@ def _nest(mesh: Mesh, index: int) -> bool:
 
 
 @device
-def _is_valid(frame: Frame, team: Team, mesh: Mesh) -> bool:
+def _is_valid(frame: FrameView, team: Team, mesh: MeshView) -> bool:
     """Whether the rings bound a region without overlap that holds the whole square of every guarded cell."""
     left, top, right, bottom = ring_bounds(Ring(mesh.x, mesh.y, mesh.starts[mesh.rings[0]]))
     faults = int(min(left, top, frame.width - right, frame.height - bottom) < -PADDING)
@@ -100,7 +100,7 @@ def _is_valid(frame: Frame, team: Team, mesh: Mesh) -> bool:
 
 
 @device
-def _family(frame: Frame, mesh: Mesh) -> int:
+def _family(frame: FrameView, mesh: MeshView) -> int:
     rings, size = mesh.rings[0], mesh.starts[1]
     for index in range(rings):
         if mesh.tags[index] != index:
@@ -115,7 +115,7 @@ def _family(frame: Frame, mesh: Mesh) -> int:
 
 
 @device
-def _publish(frame: Frame, mesh: Mesh, out: Ints) -> None:
+def _publish(frame: FrameView, mesh: MeshView, out: Ints) -> None:
     """Write the rings, each outer one followed by its holes, measured from the corner of their bounds."""
     facts, rings = frame.facts, mesh.rings[0]
     vertices = mesh.starts[rings]
@@ -134,7 +134,7 @@ def _publish(frame: Frame, mesh: Mesh, out: Ints) -> None:
 
 
 @device
-def select_frame(index: int, team: Team, batch: Batch) -> None:
+def select_frame(index: int, team: Team, batch: SpriteBatch) -> None:
     """Fill in the frame's facts. A candidate that is banned by the host, or not valid, gives way to the next."""
     frame, plan = frame_at(batch, index), tail(batch.plan, index * PLAN_COLUMNS)
     if frame.facts[ORIGIN] == ABANDONED:

@@ -6,7 +6,7 @@ from, and a shortest path round the ring picks one for each. The spots then move
 
 from gpubake.kernels.dsl import NEVER, Ints, Team, barrier, device, narrow, popcount, quotient, share, tail, total, vote
 from gpubake.kernels.sprite.geometry import cross, turn
-from gpubake.kernels.sprite.layout import FINE, PADDING, Frame
+from gpubake.kernels.sprite.layout import FINE, PADDING, FrameView
 from gpubake.kernels.sprite.lines import bend_at, line_at
 from gpubake.kernels.sprite.workspace import (
     AFT_X,
@@ -109,7 +109,7 @@ def _list_walls(lines: Lines, lattice: Lattice, size: int, edges: int) -> None:
 
 
 @device
-def _list_spots(frame: Frame, team: Team, lines: Lines, lattice: Lattice, index: int) -> None:
+def _list_spots(frame: FrameView, team: Team, lines: Lines, lattice: Lattice, index: int) -> None:
     """List a vertex's spots. A lane a spot.
 
     The edge that leaves a spot must pass outside `FORE` and, looking back, `AFT`.
@@ -212,7 +212,7 @@ def _collect(lattice: Lattice, edges: int) -> int:
 
 
 @device
-def snap_cycle(frame: Frame, team: Team, lines: Lines, lattice: Lattice, size: int, edges: int, price: int) -> int:
+def snap_cycle(frame: FrameView, team: Team, lines: Lines, lattice: Lattice, size: int, edges: int, price: int) -> int:
     """Turn `lines.cycle` into a ring in `lattice.x` and `y`. Returns its size; 0 if no spots fit."""
     _round_corners(team, lines, lattice, size, edges)
     if team.lane == 0:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpubake.kernels.dsl import Ints, device, tail
-from gpubake.kernels.sprite.layout import Mesh, contour_limit, corner_limit, mesh_at, mesh_size
+from gpubake.kernels.sprite.layout import MeshView, contour_limit, corner_limit, mesh_at, mesh_size
 
 LINE_BITS = 12
 """A line's number fits in the low bits of a cost."""
@@ -69,7 +69,7 @@ class Workspace(NamedTuple):
     clusters: Clusters
     best_x: Ints  # the best ring so far for one outline
     best_y: Ints
-    mesh: Mesh  # the candidate being built
+    mesh: MeshView  # the candidate being built
     room: int  # in `mesh`, as triangles
     size: int
 

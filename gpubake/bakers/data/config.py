@@ -7,7 +7,7 @@ from typing import Any
 
 from gpubake.errors import BakeError, ConfigError
 from gpubake.formats.coded_text import decoded, real_number, shown, to_bytes, truth, whole_number, words_of
-from gpubake.formats.ini import Entry, value_fault
+from gpubake.formats.ini import IniEntry, value_fault
 from gpubake.metadata.built_ins import BuiltIns
 from gpubake.project.profile import Profile
 from gpubake.project.settings import ConfigFile, resolved
@@ -77,7 +77,7 @@ class Configs:
         self._types = built_ins.setting_types
         self._aliases = {name.partition(".")[2]: name for name in self._types} if profile.loose_settings else {}
 
-    def _apply(self, entries: Mapping[str, Entry], values: dict[str, Any], faults: list[str]) -> None:
+    def _apply(self, entries: Mapping[str, IniEntry], values: dict[str, Any], faults: list[str]) -> None:
         for key, (text, line) in sorted(entries.items()):
             place, name = f"{self._config.path}:{line}", self._aliases.get(key, key)
             try:

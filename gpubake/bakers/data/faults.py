@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from gpubake.bakers.data.views import Functions, Records, Resources
+from gpubake.bakers.data.views import Functions, Records, ResourceNames
 from gpubake.bakers.reader import Reader
 from gpubake.bakers.views import View
 from gpubake.formats.coded_text import from_bytes, shown
@@ -37,7 +37,7 @@ class Faults(dict[tuple[Spot, str], None]):
         self, reader: Reader, references: Mapping[Reference, Iterable[Spot]], own: set[str] | None = None
     ) -> None:
         """Prototypes must be among `own`, if that is given; or else among the baked ones."""
-        views: dict[str, type[View]] = {RESOURCE: Resources, FUNCTION: Functions, PROTOTYPE: Records}
+        views: dict[str, type[View]] = {RESOURCE: ResourceNames, FUNCTION: Functions, PROTOTYPE: Records}
         for kind, maker in views.items():
             if not (keys := [key for own_kind, key in references if own_kind == kind]):
                 continue

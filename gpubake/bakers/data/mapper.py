@@ -28,7 +28,7 @@ _PAIR = struct.Struct("<hh")
 _WORTH_KEEPING, _MOST_KEPT = 200, 1 << 16  # characters of a section; sections
 
 
-class _Compiled(NamedTuple):
+class _CompiledPlacement(NamedTuple):
     flats: tuple[bytes, bytes]  # for the server and the client; empty if that does not get it
     hashes: tuple[Sequence[int], Sequence[int]]
     references: list[Reference]
@@ -45,7 +45,7 @@ class _Prototype(NamedTuple):
     is_shown: bool
 
 
-class Source(NamedTuple):
+class MapSource(NamedTuple):
     file: str
     faults: Faults
     references: References
@@ -61,7 +61,7 @@ def _is_outside(hex: tuple[int, int], size: tuple[int, int]) -> bool:
     return not (0 <= hex[0] < size[0] and 0 <= hex[1] < size[1])
 
 
-def _check_positions(source: Source, kind: str, compiled: Mapping[int, _Compiled]) -> None:
+def _check_positions(source: MapSource, kind: str, compiled: Mapping[int, _CompiledPlacement]) -> None:
     """The server refuses to start with a placement outside its map."""
     if source.size is None:
         return
@@ -89,7 +89,7 @@ class _Placer:
         self.translator = Translator([schemas[side] for side in _SIDES], kind)
         self.setters = [Setter(schemas[side].owner(kind)) for side in _SIDES]
         self.spots = [*map(_spot_of_hex, self.setters)]
-        self._prototypes, self.kept = dict[str, _Prototype](), dict[str, _Compiled]()
+        self._prototypes, self.kept = dict[str, _Prototype](), dict[str, _CompiledPlacement]()
 
     def _values(self, at: int, key: str) -> Values:
         if not (record := self._records.record(_SIDES[at], key)):
@@ -109,7 +109,7 @@ class _Placer:
         made = _Prototype(Reference(PROTOTYPE, key), hash_of(name).to_bytes(8, "little"), server, client, not is_hidden)
         return self._prototypes.setdefault(written, made)
 
-    def compile(self, body: str, number: int, source: Source) -> _Compiled | None:
+    def compile(self, body: str, number: int, source: MapSource) -> _CompiledPlacement | None:
         (file, faults, references, _), entries, (on_server, on_client) = source, read_entries(body), self.setters
         name, told, ident = entries.get("$Proto", ""), len(faults), None
         check_keys(entries, file, number, faults, _KEYS)
@@ -126,7 +126,7 @@ class _Placer:
             faults.add(Spot(file, number, self.kind, "$Id"), error)
         changes = self.translator.in_order(read_changes(self.translator, entries, spot, faults, references))
         server, client = on_server.changed(server, changes), client and on_client.changed(client, changes)
-        compiled = _Compiled(
+        compiled = _CompiledPlacement(
             (flatten(server, label), flatten(client, label) if client and is_shown else b""),
             (on_server.hashes(server), on_client.hashes(client) if client else ()),
             [reference, *[one for _, _, own in changes for one in own]],
@@ -139,7 +139,7 @@ class _Placer:
         return compiled
 
 
-def _fits(folded: Folded, compiled: Mapping[int, _Compiled]) -> bool:
+def _fits(folded: Folded, compiled: Mapping[int, _CompiledPlacement]) -> bool:
     """Whether no section still has an id or a hex besides the one that was taken out of it."""
     odd = {number: one for number, one in compiled.items() if one.id is not None or not one.takes_hex}
     return not odd or not any(
@@ -149,7 +149,7 @@ def _fits(folded: Folded, compiled: Mapping[int, _Compiled]) -> bool:
     )
 
 
-def _ids(folded: Folded, kinds: Sequence[Mapping[int, _Compiled]]) -> "array[int]":
+def _ids(folded: Folded, kinds: Sequence[Mapping[int, _CompiledPlacement]]) -> "array[int]":
     """Critters come first. Usually every placement has an id of its own, and only the map's section has none."""
     ids = folded.ids
     if 0 < len(set(ids)) == len(ids) and ids[0] < 0 and 0 not in ids and not any(0 in own for own in kinds):
@@ -179,11 +179,11 @@ class Mapper:
         record = self._records.record("Server", f"Map {name}")
         return _pair(Setter(self._server.owner("Map")).plain_value(decode_record(record), "Size")) if record else None
 
-    def compile(self, source: Source, folded: Folded, name: str, folds: bool) -> dict[str, bytes] | None:
+    def compile(self, source: MapSource, folded: Folded, name: str, folds: bool) -> dict[str, bytes] | None:
         """By side. Folding is quicker, but it may not fit, which gives None, and it tells faults at the wrong lines."""
         if folds and source.size and _is_outside(folded.farthest, source.size):
             return None
-        kinds = list[dict[int, _Compiled]]()
+        kinds = list[dict[int, _CompiledPlacement]]()
         for placer, placed in zip(
             self._placers, find_placements(source.file, folded.sections, name, source.faults), strict=True
         ):

@@ -11,7 +11,7 @@ from gpubake.formats.coded_text import to_bytes
 from gpubake.formats.fopro import Prototypes, encode_prototypes
 from gpubake.formats.property_record import encode_records, flatten, split_records
 from gpubake.formats.string_hash import hash_spans, spans_of
-from gpubake.properties.entries import Change, Reference, Setter, Translator
+from gpubake.properties.entries import PropertyChange, Reference, Setter, Translator
 from gpubake.properties.schema import Schema
 
 References = dict[Reference, list[Spot]]
@@ -28,7 +28,7 @@ class Side(NamedTuple):
 
 def read_changes(
     translator: Translator, entries: Mapping[str, str], spot: Spot, faults: Faults, references: References
-) -> dict[str, Change]:
+) -> dict[str, PropertyChange]:
     changes = {}
     for key, text in entries.items():
         try:
@@ -45,7 +45,7 @@ def _by_hash(names: Collection[str]) -> list[str]:
     return [name for _, name in sorted(zip(hash_spans(*spans_of([*map(to_bytes, names)])), names, strict=True))]
 
 
-def _records(setter: Setter, changes: Sequence[Sequence[Change]]) -> tuple[list[bytes], set[int]]:
+def _records(setter: Setter, changes: Sequence[Sequence[PropertyChange]]) -> tuple[list[bytes], set[int]]:
     """And the hashes of their strings."""
     flats, codes, rows = [], set[int](), array("q", range(len(changes)))
     for own in changes:

@@ -11,10 +11,10 @@ from gpubake.formats.spelling import Spellings
 from gpubake.formats.string_hash import spans_of
 from gpubake.formats.text_pack import Texts
 
-_Entry = tuple[str, bytes, bytes, bytes]  # its language, its second and third key, and its text
+_TextEntry = tuple[str, bytes, bytes, bytes]  # its language, its second and third key, and its text
 
 
-def _own_texts(declared: Declared, base: str, languages: Spellings, faults: Faults) -> dict[str, _Entry]:
+def _own_texts(declared: Declared, base: str, languages: Spellings, faults: Faults) -> dict[str, _TextEntry]:
     texts = {}
     for key, value in declared.entries.items():
         if key.startswith("$Text"):

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from gpubake.bakers.data.outline import outline_of
 from gpubake.bakers.views import Others, View
 from gpubake.errors import BakeError, within
+from gpubake.files.stamps import digest_of
 from gpubake.project.sources import PackFiles, extension
-from gpubake.project.stamps import digest_of
 
 if TYPE_CHECKING:
     from gpubake.bakers.data.functions import Scripts
@@ -118,7 +118,7 @@ class Records(View):
         return "a prototype that it uses"
 
 
-class Resources(View):
+class ResourceNames(View):
     """A key is a path, and stands for why the game would not find it."""
 
     @cached_property

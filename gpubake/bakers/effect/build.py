@@ -8,18 +8,18 @@ from gpubake.bakers.effect import dialects, dxbc, glslang, interface, spirv_cros
 from gpubake.bakers.effect.complexity import check_complexity
 from gpubake.errors import BakeError
 from gpubake.formats.fofx import STAGES, parse_fofx
-from gpubake.formats.ini import Entry
+from gpubake.formats.ini import IniEntry
 from gpubake.formats.spirv import Module
 from gpubake.project.profile import Limits
 
 _TRANSLATIONS = {"spv": ("glsl", "glsl_es", "hlsl"), "spv_sdl": ("msl_mac", "msl_ios")}
 
-_Stages = dict[str, list[Entry]]
-_Names = tuple[tuple[int, str], ...]
-_Members = tuple[tuple[int, int], ...]
+_Stages = dict[str, list[IniEntry]]
+_NewNames = tuple[tuple[int, str], ...]
+_BlockMembers = tuple[tuple[int, int], ...]
 
 
-def _line_of(name: str, lines: list[Entry]) -> int:
+def _line_of(name: str, lines: list[IniEntry]) -> int:
     """Where a variable is declared."""
     word = re.compile(rf"\b{re.escape(name)}\b")
     naming = [entry for entry in lines if word.search(entry.value.partition("//")[0])]
@@ -32,7 +32,7 @@ def _compile_source(source: str, stage: str) -> Module:
     try:
         return Module(glslang.compile_glsl(source.encode("utf-8", "surrogateescape"), stage))
     except BakeError as error:
-        raise glslang.Refusal(0, str(error)) from None
+        raise glslang.ShaderError(0, str(error)) from None
 
 
 class Builder:
@@ -46,19 +46,19 @@ class Builder:
         self._module = lru_cache(256)(_compile_source)
         self._flavored = lru_cache(256)(self._make_flavors)
 
-    def _compile(self, stage: str, lines: list[Entry], version: int) -> Module:
+    def _compile(self, stage: str, lines: list[IniEntry], version: int) -> Module:
         preamble = [f"#version {version} es", *self._preamble]
         source = "\n".join([*preamble, *(entry.value for entry in lines), ""])
         try:
             module = self._module(source, stage)
-        except glslang.Refusal as refusal:
+        except glslang.ShaderError as refusal:
             line, message = refusal.args
             entry = lines[line - len(preamble) - 1] if 0 < line - len(preamble) <= len(lines) else lines[-1]
             raise BakeError(f"line {entry.line}: {STAGES[stage]}: {message}") from None
         interface.check_stage(stage, module.variables, self._sizes)
         return module
 
-    def _make_flavors(self, stage: str, module: Module, names: _Names, highp: _Members) -> dict[str, bytes]:
+    def _make_flavors(self, stage: str, module: Module, names: _NewNames, highp: _BlockMembers) -> dict[str, bytes]:
         made = {"spv": module.code, "spv_sdl": module.rebind(interface.sdl_bindings(stage, module.variables))}
         wanted = [flavor.replace("dxbc", "hlsl") for flavor in self._flavors]
         for source, languages in _TRANSLATIONS.items():

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpubake.bakers.effect.glslang import Refusal
+from gpubake.bakers.effect.glslang import ShaderError
 
 MAX_TERM = 8192  # characters without a comma or a semicolon
 MAX_DEPTH = 4096  # levels of one expression
@@ -96,9 +96,9 @@ def _expanded(code: str, macros: dict[str, list[_Macro]]) -> Iterator[tuple[str,
                 replacement.append(made)
                 budget -= 1
                 if budget < 0:
-                    raise Refusal(line, f"the macros expand past the limit of {MAX_TOKENS:,} tokens")
+                    raise ShaderError(line, f"the macros expand past the limit of {MAX_TOKENS:,} tokens")
             if len(token.within) >= MAX_MACRO_NESTING:
-                raise Refusal(line, f"the macros are nested past the limit of {MAX_MACRO_NESTING}")
+                raise ShaderError(line, f"the macros are nested past the limit of {MAX_MACRO_NESTING}")
             pending += reversed(replacement)
 
 
@@ -120,7 +120,9 @@ def _check_depth(tokens: Iterator[tuple[str, int]]) -> None:
         elif text in _OPERATORS:
             level[0] += 1
         if sum(level) > MAX_DEPTH or len(levels) > MAX_DEPTH:
-            raise Refusal(line, f"an expression is past the limit of {MAX_DEPTH:,} operators, with its macros expanded")
+            raise ShaderError(
+                line, f"an expression is past the limit of {MAX_DEPTH:,} operators, with its macros expanded"
+            )
 
 
 def _can_grow_large(code: str, definitions: list[re.Match[str]]) -> bool:
@@ -135,11 +137,11 @@ def _can_grow_large(code: str, definitions: list[re.Match[str]]) -> bool:
 
 
 def check_complexity(source: str) -> None:
-    """Raises `Refusal`."""
+    """Raises `ShaderError`."""
     code = _COMMENT.sub(_without_line_ends, source)
     if term := _LONG_TERM.search(code):
         message = f"an expression runs past the limit of {MAX_TERM:,} characters without a comma or semicolon"
-        raise Refusal(code.count("\n", 0, term.end()) + 1, message)
+        raise ShaderError(code.count("\n", 0, term.end()) + 1, message)
     definitions = list(_DEFINITION.finditer(code))
     if not _can_grow_large(code, definitions) and not _LONG_STATEMENT.search(code):
         return
@@ -147,7 +149,7 @@ def check_complexity(source: str) -> None:
     for definition in definitions:
         name, parameters, body = definition.groups()
         if "##" in body:
-            raise Refusal(code.count("\n", 0, definition.start()) + 1, "GLSL ES has no ## in macros")
+            raise ShaderError(code.count("\n", 0, definition.start()) + 1, "GLSL ES has no ## in macros")
         macro = _Macro(
             None if parameters is None else _WORD.findall(parameters), _TOKEN.findall(body.replace("\n", ""))
         )

@@ -18,7 +18,7 @@ _ADDED = b"\4\0\n\0GL_GOOGLE_cpp_style_line_directive\0\0"  # the one instructio
 _ADVICE = 'install gpubake with its shaders extra (pip install ".[shaders]")'
 
 
-class _Request(ctypes.Structure):
+class _GlslangInput(ctypes.Structure):
     """Slang's `glslang_CompileRequest_1_2`. What is left at zero asks for no optimisation and no debug data."""
 
     _fields_ = (
@@ -29,7 +29,7 @@ class _Request(ctypes.Structure):
     )
 
 
-class Refusal(Exception):
+class ShaderError(Exception):
     """Its arguments are the line of the first error, or 0, and what is wrong there."""
 
 
@@ -53,12 +53,14 @@ def compile_glsl(source: bytes, stage: str) -> bytes:
     log: list[bytes] = []
     code: list[bytes] = []
     text = ctypes.create_string_buffer(source)
-    request = _Request(ctypes.sizeof(_Request), b"source", ctypes.addressof(text), ctypes.addressof(text) + len(source))
+    request = _GlslangInput(
+        ctypes.sizeof(_GlslangInput), b"source", ctypes.addressof(text), ctypes.addressof(text) + len(source)
+    )
     request.on_log = _SINK(lambda data, size, _: log.append(ctypes.string_at(data, size)))
     request.on_code = _SINK(lambda data, size, _: code.append(ctypes.string_at(data, size)))
     request.stage, request.spirv_version = _STAGES[stage], (1, 0, 0)
     if _open()[0](ctypes.byref(request)) or not code:
         said = b"".join(log).decode(errors="replace")
         line, message = [*_ERROR.findall(said), ("", said)][0]
-        raise Refusal(int(line or 0), " ".join(message.split()))
+        raise ShaderError(int(line or 0), " ".join(message.split()))
     return b"".join(code).replace(_ADDED, b"", 1)

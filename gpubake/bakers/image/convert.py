@@ -10,7 +10,7 @@ from gpubake.bakers.image.census import take_census
 from gpubake.bakers.image.crop import apply_fit
 from gpubake.bakers.image.facts import FrameFacts, MeshSettings, SpriteFacts
 from gpubake.bakers.image.load import load_sprite
-from gpubake.bakers.image.meshing import Fit, Mesher
+from gpubake.bakers.image.meshing import Mesher, MeshFit
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
 from gpubake.formats.sprite import ATLAS_SIDES, EMPTY_MESH, Frame, Sprite, encode_sprite
@@ -20,7 +20,7 @@ from gpubake.kernels.device import Device
 _PIXELS_WITHOUT_MESHES = 1 << 18  # in a batch: few enough to stay in the processor's cache
 
 
-def _outcome(frame: Frame, fit: Fit, pixels: int) -> tuple[object, ...]:
+def _outcome(frame: Frame, fit: MeshFit, pixels: int) -> tuple[object, ...]:
     """The fields of `FrameFacts` from `canvas` on, for a frame that `fit` was applied to."""
     mesh = frame.mesh
     if mesh is None:
@@ -34,7 +34,9 @@ def _outcome(frame: Frame, fit: Fit, pixels: int) -> tuple[object, ...]:
     return width * height, fit.area, "mesh", fit.origin, fit.components, triangles, vertices, padding
 
 
-def _encode(job: Job, sprite: Sprite, census: Iterator[tuple[int, int]], fits: Iterator[Fit] | None) -> Baked | Failed:
+def _encode(
+    job: Job, sprite: Sprite, census: Iterator[tuple[int, int]], fits: Iterator[MeshFit] | None
+) -> Baked | Failed:
     """Takes an item of `census` and of `fits` for each of `sprite.frames()`. There are no fits when meshes are off."""
     facts = []
     for direction, frames in enumerate(sprite.directions):
@@ -55,7 +57,7 @@ def _encode(job: Job, sprite: Sprite, census: Iterator[tuple[int, int]], fits: I
     return Baked(job, content, entry=entry, facts=SpriteFacts(directions, directions * len(frames), facts))
 
 
-class Converter:
+class SpriteConverter:
     """Threads may share one."""
 
     def __init__(self, settings: MeshSettings, meshes: bool, directions: int) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpubake.bakers.image.meshing import Fit
+from gpubake.bakers.image.meshing import MeshFit
 from gpubake.formats.sprite import ATLAS_SIDES, EMPTY_MESH, MAX_SIDE, Frame
 from gpubake.formats.sprite_geometry import root_shift, window
 
@@ -11,7 +11,7 @@ def _outgrows_atlas(source_side: int, stored_side: int) -> bool:
     return any(source_side <= limit < stored_side for limit in (*ATLAS_SIDES, MAX_SIDE))
 
 
-def apply_fit(frame: Frame, fit: Fit) -> Frame:
+def apply_fit(frame: Frame, fit: MeshFit) -> Frame:
     """The frame with its mesh; or as it is, if the size or offset would be too much for an atlas or the container."""
     mesh, pixels = fit.mesh, frame.pixels
     if mesh is None or mesh is EMPTY_MESH:

@@ -7,7 +7,7 @@ from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError, within
 from gpubake.formats import frm
 from gpubake.formats.art import decode_art
-from gpubake.formats.fofrm import Direction, Reference, parse_fofrm
+from gpubake.formats.fofrm import Direction, FrameReference, parse_fofrm
 from gpubake.formats.infinity import decode_bam, decode_mos
 from gpubake.formats.mishaps import misnaming
 from gpubake.formats.png import decode_png
@@ -58,7 +58,7 @@ def _load_frm(name: str, reader: Reader, directions: int) -> Sprite:
     return frm.assemble(frm.spread(tracks, directions), palette)
 
 
-class _Loader:
+class _SpriteLoader:
     """Loads one job's files, each once."""
 
     def __init__(self, reader: Reader, directions: int) -> None:
@@ -121,7 +121,7 @@ class _Loader:
                 step = (frame.step[0] + reference.step[0], frame.step[1] + reference.step[1])
                 yield Frame(frame.pixels, direction.offset, step)
 
-    def _resolve(self, name: str, reference: Reference) -> tuple[str, str]:
+    def _resolve(self, name: str, reference: FrameReference) -> tuple[str, str]:
         """The file, and its options: what is between `$` and the extension."""
         folder, file = posixpath.split(posixpath.normpath(f"./{name}/../{reference.name}".replace("\\", "/")))
         stem, suffix = posixpath.splitext(file)
@@ -133,7 +133,7 @@ class _Loader:
 
 def load_sprite(name: str, reader: Reader, directions: int) -> Sprite:
     """For an engine with six or eight `directions`."""
-    sprite = _Loader(reader, directions).load(name)
+    sprite = _SpriteLoader(reader, directions).load(name)
     if 0 < sprite.duration < len(sprite.directions[0]):  # the game would divide by a frame's whole milliseconds
         sprite.duration = len(sprite.directions[0])
     return sprite

@@ -20,7 +20,7 @@ REMEMBERED = 1 << 14
 _Key = tuple[int, bytes]
 
 
-class Fit(NamedTuple):
+class MeshFit(NamedTuple):
     mesh: Mesh | None  # None keeps the quad
     size: tuple[int, int]  # of the mesh's bounds
     area: int  # doubled
@@ -34,17 +34,17 @@ class Mesher:
 
     def __init__(self, settings: MeshSettings) -> None:
         self._settings = settings
-        self._known: OrderedDict[_Key, Fit | tuple[Future[list[Fit]], int]] = OrderedDict()
+        self._known: OrderedDict[_Key, MeshFit | tuple[Future[list[MeshFit]], int]] = OrderedDict()
         self._lock = Lock()
 
-    def fit(self, frames: Sequence[Pixels], device: Device) -> list[Fit]:
+    def fit(self, frames: Sequence[Pixels], device: Device) -> list[MeshFit]:
         if not frames:
             return []
         from gpubake.bakers.image.search import search  # a bake without meshes never needs the kernels
 
         alphas = [np.ascontiguousarray(frame[..., 3]) for frame in frames]
         keys = [(len(alpha), xxh3_128_digest(alpha.data)) for alpha in alphas]
-        searched: Future[list[Fit]] = Future()
+        searched: Future[list[MeshFit]] = Future()
         new: dict[_Key, NDArray[np.uint8]] = {}
         with self._lock:
             for key, alpha in zip(keys, alphas, strict=True):
@@ -67,4 +67,4 @@ class Mesher:
             self._known.update(zip(new, searched.result(), strict=True))
             while len(self._known) > REMEMBERED:
                 self._known.popitem(last=False)
-        return [answer if isinstance(answer, Fit) else answer[0].result()[answer[1]] for answer in answers]
+        return [answer if isinstance(answer, MeshFit) else answer[0].result()[answer[1]] for answer in answers]

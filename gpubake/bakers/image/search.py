@@ -7,7 +7,7 @@ from mapbox_earcut import triangulate_int32
 from numpy.typing import NDArray
 
 from gpubake.bakers.image.facts import Candidate, MeshSettings
-from gpubake.bakers.image.meshing import Fit
+from gpubake.bakers.image.meshing import MeshFit
 from gpubake.errors import DeviceError
 from gpubake.formats.sprite import EMPTY_MESH, Mesh, triangle_areas
 from gpubake.kernels.device import Device
@@ -26,16 +26,18 @@ def _triangulate(points: NDArray[np.int32], ends: NDArray[np.int32]) -> NDArray[
     return np.concatenate(parts)
 
 
-def _without_mesh(facts: list[int]) -> Fit:
+def _without_mesh(facts: list[int]) -> MeshFit:
     origin, rejected = facts[layout.ORIGIN], None
     if origin == layout.QUAD_WINS:
         shape = facts[layout.TRIANGLE_COUNT], facts[layout.VERTICES], facts[layout.AREA]
         rejected = Candidate(layout.ORIGINS[facts[layout.FAMILY]], *shape)
     components = {layout.EMPTY: 0, layout.FILLED: 1}.get(origin, facts[layout.COMPONENTS] or None)
-    return Fit(EMPTY_MESH if origin == layout.EMPTY else None, (0, 0), 0, layout.ORIGINS[origin], components, rejected)
+    return MeshFit(
+        EMPTY_MESH if origin == layout.EMPTY else None, (0, 0), 0, layout.ORIGINS[origin], components, rejected
+    )
 
 
-def _read_winners(plan: NDArray[np.int64], facts: NDArray[np.int64], out: NDArray[np.int32]) -> list[Fit | None]:
+def _read_winners(plan: NDArray[np.int64], facts: NDArray[np.int64], out: NDArray[np.int32]) -> list[MeshFit | None]:
     """Each frame's fit. None where the triangles are not all wound one way, or miss the validated area."""
     fits = [_without_mesh(row) if row[layout.ORIGIN] < layout.TRIANGLE else None for row in facts.tolist()]
     meshed = np.flatnonzero(facts[:, layout.ORIGIN] >= layout.TRIANGLE)
@@ -65,7 +67,7 @@ def _read_winners(plan: NDArray[np.int64], facts: NDArray[np.int64], out: NDArra
     table = np.column_stack([meshed, *spans, plan[:, [layout.WIDTH, layout.HEIGHT]], facts[:, columns]])
     for frame, v0, v1, i0, i1, width, height, left, top, right, bottom, area, origin, parts in table[sound].tolist():
         mesh = Mesh(vertices[v0:v1], indices[i0:i1], (width, height), (left, top))
-        fits[frame] = Fit(mesh, (right - left, bottom - top), area, layout.ORIGINS[origin], parts or None)
+        fits[frame] = MeshFit(mesh, (right - left, bottom - top), area, layout.ORIGINS[origin], parts or None)
     return fits
 
 
@@ -76,10 +78,10 @@ def _ban(plan_row: NDArray[np.int64], winner: int) -> None:
     plan_row[layout.BANNED] |= 1 << winner
 
 
-def search(alphas: Sequence[NDArray[np.uint8]], settings: MeshSettings, device: Device) -> list[Fit]:
+def search(alphas: Sequence[NDArray[np.uint8]], settings: MeshSettings, device: Device) -> list[MeshFit]:
     """The best mesh of each contiguous (height, width) alpha plane, whatever the device and the other frames."""
     plan = plan_frames(alphas, settings.max_triangles, settings.weight)
-    fits: dict[int, Fit] = {}
+    fits: dict[int, MeshFit] = {}
     pending = list(range(len(alphas)))
     while pending:
         batches = run_batches(device, [alphas[i] for i in pending], plan[pending], settings.threshold, settings.weight)

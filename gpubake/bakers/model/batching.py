@@ -9,17 +9,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gpubake.bakers.model.sources import Source
+from gpubake.bakers.model.sources import ModelSource
 from gpubake.errors import BakeError
 from gpubake.formats.model_info import Link
 
 MOST_VERTICES = 0x10000
 
 
-class Part(NamedTuple):
+class DrawnModel(NamedTuple):
     """A model file as it is drawn."""
 
-    source: Source
+    source: ModelSource
     links: Sequence[Link]  # that hide its meshes or set their effects; the later wins
 
 
@@ -27,7 +27,7 @@ class Choice(NamedTuple):
     """What one value of one layer does."""
 
     changes: list[Link]  # of the model itself
-    children: list[Part]
+    children: list[DrawnModel]
     place: str
 
     def corners(self) -> int:
@@ -35,13 +35,13 @@ class Choice(NamedTuple):
 
 
 @dataclass
-class _Batch:
+class _DrawBatch:
     effect: str
     bones: int = 0
     vertices: int = 0
 
 
-def _drawn(part: Part) -> Iterator[tuple[int, str]]:
+def _drawn(part: DrawnModel) -> Iterator[tuple[int, str]]:
     """The node of each mesh that is shown, with its effect. That is empty for the default, and for a parent's."""
     hidden = {name for link in part.links for name in link.hidden}
     effects = [effect for link in part.links for effect in link.effects]
@@ -52,14 +52,16 @@ def _drawn(part: Part) -> Iterator[tuple[int, str]]:
             yield node, "" if effect.startswith("Parent") else effect
 
 
-def _largest_batch(parts: Sequence[Part], most_bones: int, count_vertices: Callable[[Source], dict[int, int]]) -> int:
-    batches: list[_Batch] = []
+def _largest_batch(
+    parts: Sequence[DrawnModel], most_bones: int, count_vertices: Callable[[ModelSource], dict[int, int]]
+) -> int:
+    batches: list[_DrawBatch] = []
     for part in parts:
         for node, effect in _drawn(part):
             bones = len(part.source.scene.skins[node].bones)
             batch = next((b for b in batches if b.effect == effect and b.bones + bones <= most_bones), None)
             if batch is None:
-                batches.append(batch := _Batch(effect))
+                batches.append(batch := _DrawBatch(effect))
             batch.bones += bones
             batch.vertices += count_vertices(part.source)[node]
     return max((batch.vertices for batch in batches), default=0)
@@ -77,7 +79,10 @@ def _outfits(layers: dict[int, list[Choice]]) -> Iterator[list[Choice]]:
 
 
 def check_batches(
-    model: Part, layers: dict[int, list[Choice]], most_bones: int, count_vertices: Callable[[Source], dict[int, int]]
+    model: DrawnModel,
+    layers: dict[int, list[Choice]],
+    most_bones: int,
+    count_vertices: Callable[[ModelSource], dict[int, int]],
 ) -> None:
     """`count_vertices` gives those of each of a file's baked meshes, by node. It is called only for large models."""
     for outfit in _outfits(layers):

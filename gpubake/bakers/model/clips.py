@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.errors import BakeError
-from gpubake.formats.model_mesh import Floats
+from gpubake.formats.model_mesh import Float32Array
 from gpubake.formats.ozz import MAX_TIMES, MAX_VALUE, ROTATION, Keys, dot, normalized
 from gpubake.kernels.bounds.pose import MOST_TERMS, slerp_weights
 
@@ -108,7 +108,7 @@ def read_clips(answer: Any, ids: Sequence[int], names: Sequence[str]) -> dict[by
     return clips
 
 
-def _values_at(clip: Clip, time: float) -> Floats:
+def _values_at(clip: Clip, time: float) -> Float32Array:
     """Of every track. Outside its keys, a track holds the last."""
     (_, times, all_values), first, last = clip.keys, clip.starts[:-1], clip.starts[1:] - 1
     at = first + np.add.reduceat(times <= time, first, dtype=np.intp) - 1

@@ -4,23 +4,23 @@ from collections.abc import Iterator, Sequence
 
 from gpubake.bakers.base import Baked, Failed, Job
 from gpubake.bakers.model.mesh import encode_scene
-from gpubake.bakers.model.sources import Answer, Source, Sources
+from gpubake.bakers.model.sources import Answer, ModelSource, ModelSources
 from gpubake.bakers.model.turns import in_turn
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
+from gpubake.files.stamps import digest_of
 from gpubake.project.profile import Limits
-from gpubake.project.stamps import digest_of
 
 _GROUP_BYTES = 512 << 10  # of sources
 
 
-class Converter:
+class MeshConverter:
     """Small files are parsed in groups, and then encoded.
 
     One by one, 1,000 small ones took half as much CPU time again: each wait for the parser leaves the caches cold.
     """
 
-    def __init__(self, sources: Sources, limits: Limits, keeps: bool) -> None:
+    def __init__(self, sources: ModelSources, limits: Limits, keeps: bool) -> None:
         """With `keeps`, the clips are read too, and `sources` holds each file for the descriptions."""
         self._sources, self._limits, self._keeps = sources, limits, keeps
 
@@ -38,7 +38,7 @@ class Converter:
         yield from self._encode(group)
 
     def _encode(self, group: dict[Job, Answer]) -> list[Baked | Failed]:
-        results, read = list[Baked | Failed](), dict[Source, bytes]()
+        results, read = list[Baked | Failed](), dict[ModelSource, bytes]()
         with in_turn(3 * max((answer.faces for answer in group.values()), default=0)):
             for job, answer in group.items():
                 try:

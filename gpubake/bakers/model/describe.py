@@ -7,23 +7,30 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from gpubake.bakers.base import Baked, Failed, Job
-from gpubake.bakers.model.batching import Choice, Part, check_batches
-from gpubake.bakers.model.bounds import Measuring, Surveyor, union
+from gpubake.bakers.model.batching import Choice, DrawnModel, check_batches
+from gpubake.bakers.model.bounds import BoundsMeasurer, Measuring, union
 from gpubake.bakers.model.entry import durations_of, make_entry, measurements
-from gpubake.bakers.model.links import Child, bound_links
+from gpubake.bakers.model.links import Attachment, bound_links
 from gpubake.bakers.model.memo import Memo
-from gpubake.bakers.model.references import Files, Motion, check_references, find_model, find_motions, is_description
+from gpubake.bakers.model.references import (
+    ModelFiles,
+    Motion,
+    check_references,
+    find_model,
+    find_motions,
+    is_description,
+)
 from gpubake.bakers.model.rig import build_rig
-from gpubake.bakers.model.rules import Rules
-from gpubake.bakers.model.skeleton import Fit, join_skeletons
-from gpubake.bakers.model.sources import Source, Sources
+from gpubake.bakers.model.rules import ModelRules
+from gpubake.bakers.model.skeleton import SkeletonFit, join_skeletons
+from gpubake.bakers.model.sources import ModelSource, ModelSources
 from gpubake.bakers.model.turns import in_turn
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError, within
-from gpubake.formats.fo3d import Names, parse_fo3d
+from gpubake.formats.fo3d import EnumNames, parse_fo3d
 from gpubake.formats.model_index import encode_entry
 from gpubake.formats.model_info import Description, Link, encode_model_info
-from gpubake.formats.model_mesh import Floats
+from gpubake.formats.model_mesh import Float32Array
 from gpubake.kernels.device import Device
 from gpubake.metadata.enums import CLIENT_METADATA, EnumSources
 
@@ -32,16 +39,16 @@ _AT_ONCE = 32  # descriptions whose bounds share launches
 
 class _Opened(NamedTuple):
     description: Description
-    model: Source
+    model: ModelSource
     motions: list[Motion]
 
 
-def _open(path: str, description: Description, files: Files) -> _Opened:
+def _open(path: str, description: Description, files: ModelFiles) -> _Opened:
     model = find_model(description, files)
     return _Opened(description, model, find_motions(path, description, model, files))
 
 
-def _report_fit(path: str, joints: int, fit: Fit) -> dict[str, int]:
+def _report_fit(path: str, joints: int, fit: SkeletonFit) -> dict[str, int]:
     said = [f"its clips add the joints {', '.join(fit.added)}"] if fit.added else []
     if fit.diverging:
         gap, joint, file = max(fit.diverging)
@@ -57,10 +64,10 @@ def _report_fit(path: str, joints: int, fit: Fit) -> dict[str, int]:
 class Describer:
     """One serves a whole bake, and its threads."""
 
-    def __init__(self, rules: Rules, sources: Sources, enums: EnumSources) -> None:
+    def __init__(self, rules: ModelRules, sources: ModelSources, enums: EnumSources) -> None:
         self._rules, self._sources, self._enums = rules, sources, enums
-        self._surveyor, self._archives = Surveyor(rules.precise, rules.overshoots), Memo()
-        self._children: dict[tuple[str, Names], tuple[Description, dict[str, bytes]]] = {}
+        self._surveyor, self._archives = BoundsMeasurer(rules.precise, rules.overshoots), Memo()
+        self._children: dict[tuple[str, EnumNames], tuple[Description, dict[str, bytes]]] = {}
 
     def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
         for first in range(0, len(work), _AT_ONCE):
@@ -68,11 +75,11 @@ class Describer:
             for number, result in self._surveyor.run_together(device, [self._bake(*pair) for pair in group]):
                 yield Failed(group[number][0], str(result)) if isinstance(result, BakeError) else result
 
-    def _parse(self, path: str, read: Callable[[str], bytes], names: Names) -> Description:
+    def _parse(self, path: str, read: Callable[[str], bytes], names: EnumNames) -> Description:
         limits = self._rules.limits
         return parse_fo3d(path, read, names, limits.model_layers_count, limits.model_max_textures)
 
-    def _parse_child(self, path: str, files: Files, names: Names) -> Description:
+    def _parse_child(self, path: str, files: ModelFiles, names: EnumNames) -> Description:
         """Shared, so not to be changed. Every job reads its texts, to note them, and as its pack may have others."""
         if known := self._children.get((path, names)):
             with suppress(BakeError):  # the parser will say where
@@ -83,10 +90,10 @@ class Describer:
         self._children[path, names] = description, texts
         return description
 
-    def _boxes(self, opened: _Opened) -> Measuring[Floats]:
+    def _boxes(self, opened: _Opened) -> Measuring[Float32Array]:
         return self._surveyor.boxes(self._surveyor.view(opened.model, opened.description.root.hidden), opened.motions)
 
-    def _check_extent(self, what: str, box: Floats) -> None:
+    def _check_extent(self, what: str, box: Float32Array) -> None:
         extent, (least, most) = abs(box).max(), self._rules.extents
         if not least <= extent <= most:
             limit = f"MaxExtent is {most:g}" if extent > most else f"MinExtent is {least:g}"
@@ -95,26 +102,26 @@ class Describer:
                 "export it in the units of the other models"
             )
 
-    def _child(self, link: Link, files: Files, names: Names) -> Measuring[Child]:
+    def _child(self, link: Link, files: ModelFiles, names: EnumNames) -> Measuring[Attachment]:
         surveyor = self._surveyor
         if is_description(link.child):
             with within(link.child):
                 opened = _open(link.child, self._parse_child(link.child, files, names), files)
                 root, box = opened.description.root, union((yield from self._boxes(opened)))
-            return Child(link, root, surveyor.view(opened.model, root.hidden + link.hidden), box)
+            return Attachment(link, root, surveyor.view(opened.model, root.hidden + link.hidden), box)
         if not (source := files.model(link.child)).drawn:
             raise BakeError(f"{link.child} has no mesh, and so no bounds")
         view = surveyor.view(source, link.hidden)
-        return Child(link, Link(), view, (yield from surveyor.boxes(view, ()))[0])
+        return Attachment(link, Link(), view, (yield from surveyor.boxes(view, ()))[0])
 
-    def _part(self, link: Link, files: Files, names: Names) -> Part:
+    def _part(self, link: Link, files: ModelFiles, names: EnumNames) -> DrawnModel:
         if not is_description(link.child):
-            return Part(files.model(link.child), [link])
+            return DrawnModel(files.model(link.child), [link])
         with within(link.place), within(link.child):
             description = self._parse_child(link.child, files, names)
-            return Part(find_model(description, files), [description.root, link])
+            return DrawnModel(find_model(description, files), [description.root, link])
 
-    def _check_batches(self, opened: _Opened, files: Files, names: Names) -> None:
+    def _check_batches(self, opened: _Opened, files: ModelFiles, names: EnumNames) -> None:
         limits = self._rules.limits
         if limits.render_32bit_index:
             return
@@ -129,9 +136,11 @@ class Describer:
         for (layer, _), choice in choices.items():
             layers.setdefault(layer, []).append(choice)
         count_vertices = cache(partial(files.vertex_counts, limits=limits))
-        check_batches(Part(opened.model, [opened.description.root]), layers, limits.model_max_bones, count_vertices)
+        check_batches(
+            DrawnModel(opened.model, [opened.description.root]), layers, limits.model_max_bones, count_vertices
+        )
 
-    def _attach(self, opened: _Opened, files: Files, names: Names) -> Measuring[None]:
+    def _attach(self, opened: _Opened, files: ModelFiles, names: EnumNames) -> Measuring[None]:
         children = []
         for link in (link for link in opened.description.links if link.has_geometry):
             with within(link.place):
@@ -144,7 +153,7 @@ class Describer:
             yield from bound_links(self._surveyor, opened.model, opened.motions, children)
 
     def _bake(self, job: Job, reader: Reader) -> Measuring[Baked]:
-        path, files = job.source, Files(reader, self._sources, self._rules.has_small_atlas)
+        path, files = job.source, ModelFiles(reader, self._sources, self._rules.has_small_atlas)
         names = self._enums.enums(reader.read_resource(CLIENT_METADATA))
         description, model, motions = opened = _open(path, self._parse(path, files.read, names), files)
         check_references(description, model, files)

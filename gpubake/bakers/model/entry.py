@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from gpubake.bakers.model.bounds import union
 from gpubake.bakers.model.references import Motion
 from gpubake.errors import BakeError
-from gpubake.formats.model_index import Entry
+from gpubake.formats.model_index import ModelIndexEntry
 from gpubake.formats.model_info import Description, as_box
-from gpubake.formats.model_mesh import Floats
+from gpubake.formats.model_mesh import Float32Array
 
 _UNARMED = _IDLE = 1
 _SIZES, _SIZE_NAMES = (1, 2, 3, 5, 10), ("<1", "1-2", "2-3", "3-5", "5-10", "10+")
@@ -46,14 +46,16 @@ def _view_rank(motion: Motion) -> tuple[bool, bool]:
     return motion.pair == (_UNARMED, _IDLE), motion.anim.action == _IDLE
 
 
-def make_entry(durations: dict[tuple[int, int], int], motions: Sequence[Motion], boxes: Floats) -> Entry:
+def make_entry(
+    durations: dict[tuple[int, int], int], motions: Sequence[Motion], boxes: Float32Array
+) -> ModelIndexEntry:
     """`boxes` has one for each motion, or else the one at rest."""
     clips = {motion.pair: as_box(box) for motion, box in zip(motions, boxes.tolist(), strict=False)}
     whole = as_box(union(boxes).tolist())
-    return Entry(whole, clips[max(motions, key=_view_rank).pair] if motions else whole, durations, clips)
+    return ModelIndexEntry(whole, clips[max(motions, key=_view_rank).pair] if motions else whole, durations, clips)
 
 
-def measurements(motions: Sequence[Motion], boxes: Floats) -> tuple[dict[str, int], dict[str, dict[str, int]]]:
+def measurements(motions: Sequence[Motion], boxes: Float32Array) -> tuple[dict[str, int], dict[str, dict[str, int]]]:
     """The engine's counters and histogram."""
     distinct = len({(motion.source.path, motion.anim.clip) for motion in motions})
     idle = any(motion.anim.action == _IDLE for motion in motions)

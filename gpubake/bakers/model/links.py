@@ -7,24 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpubake.bakers.model.bounds import Measuring, Surveyor, View, guarded, union
+from gpubake.bakers.model.bounds import BoundsMeasurer, Measuring, VisibleMeshes, guarded, union
 from gpubake.bakers.model.references import Motion
 from gpubake.bakers.model.scene import Scene
-from gpubake.bakers.model.sources import Source
-from gpubake.bakers.model.stage import Stage, transformed
+from gpubake.bakers.model.sources import ModelSource
+from gpubake.bakers.model.stage import BoundsStager, transformed
 from gpubake.formats.model_info import Link, LinkBounds, as_box
-from gpubake.formats.model_mesh import Floats
-from gpubake.kernels.bounds.shape import Shape, corners, make_shape, rigid
+from gpubake.formats.model_mesh import Float32Array
+from gpubake.kernels.bounds.shape import BoundsShape, corners, make_shape, rigid
 
 
-class Child(NamedTuple):
+class Attachment(NamedTuple):
     link: Link
     root: Link  # of its own description
-    view: View
-    box: Floats  # guarded: at rest, or for a description over all of its animations
+    view: VisibleMeshes
+    box: Float32Array  # guarded: at rest, or for a description over all of its animations
 
 
-def link_matrix(*links: Link) -> Floats:
+def link_matrix(*links: Link) -> Float32Array:
     """Move x rotation x scale, each of them gathered over the links. It is indexed by column, then row."""
     move, turn, scale = np.zeros(3), np.eye(3), np.ones(3)
     for link in links:
@@ -39,7 +39,7 @@ def link_matrix(*links: Link) -> Floats:
     return matrix
 
 
-def _through(matrix: Floats, boxes: Floats) -> Floats:
+def _through(matrix: Float32Array, boxes: Float32Array) -> Float32Array:
     """The eight corners of each box."""
     return transformed(matrix, corners(boxes[..., :3], boxes[..., 3:])).reshape(-1, 8, 3)
 
@@ -53,8 +53,11 @@ def _by_clip(motions: Sequence[Motion]) -> list[Motion]:
 
 
 def _survey(
-    surveyor: Surveyor, keys: Sequence[Hashable], place: Callable[[Any], tuple[Scene, Shape]], motions: Sequence[Motion]
-) -> Measuring[Iterator[Floats]]:
+    surveyor: BoundsMeasurer,
+    keys: Sequence[Hashable],
+    place: Callable[[Any], tuple[Scene, BoundsShape]],
+    motions: Sequence[Motion],
+) -> Measuring[Iterator[Float32Array]]:
     """For each key, the boxes of the shape that `place` makes of it: at rest, and then in each motion.
 
     They share one stage, so that each pose is worked out once.
@@ -62,34 +65,34 @@ def _survey(
     columns = {key: column for column, key in enumerate(dict.fromkeys(keys))}
     shapes, boxes = cache(lambda: list(map(place, columns))), np.empty((0, len(columns), 6), np.float32)
 
-    def moving() -> Stage:
+    def moving() -> BoundsStager:
         moved = ({motion.source.scene.names[node] for node in motion.clip.nodes} for motion in motions)
-        return Stage(shapes(), set.intersection(*moved))
+        return BoundsStager(shapes(), set.intersection(*moved))
 
     if keys:
-        boxes = yield from surveyor.survey((*columns,), lambda: Stage(shapes()), [None])
+        boxes = yield from surveyor.survey((*columns,), lambda: BoundsStager(shapes()), [None])
     if keys and motions:
         boxes = np.concatenate([boxes, (yield from surveyor.survey((*columns,), moving, motions))])
     return (boxes[:, columns[key]] for key in keys)
 
 
 @lru_cache(4096)  # templates give many models the same things to hold
-def _box_shape(points: bytes) -> Shape:
+def _box_shape(points: bytes) -> BoundsShape:
     return make_shape(rigid(np.zeros(8, np.intp), np.frombuffer(points, np.float32).reshape(8, 3)))
 
 
-def _held(key: tuple[Source, str, bytes]) -> tuple[Scene, Shape]:
+def _held(key: tuple[ModelSource, str, bytes]) -> tuple[Scene, BoundsShape]:
     model, bone, points = key
     return model.scene, (shape := _box_shape(points))._replace(nodes=shape.nodes + model.numbers[bone])
 
 
-def _set_bounds(link: Link, pairs: Sequence[tuple[int, int]], boxes: Floats) -> None:
+def _set_bounds(link: Link, pairs: Sequence[tuple[int, int]], boxes: Float32Array) -> None:
     rows: list[Any] = [(*pair, *box) for pair, box in zip(pairs, guarded(boxes[1:]).tolist(), strict=True)]
     link.bounds = LinkBounds(as_box(guarded(union(boxes)).tolist()), rows)
 
 
 def bound_links(
-    surveyor: Surveyor, model: Source, motions: Sequence[Motion], children: Sequence[Child]
+    surveyor: BoundsMeasurer, model: ModelSource, motions: Sequence[Motion], children: Sequence[Attachment]
 ) -> Measuring[None]:
     """Fills in the `bounds` of each child's link."""
     motions = _by_clip(motions)

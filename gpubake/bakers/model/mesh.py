@@ -4,10 +4,10 @@ import numpy as np
 from meshopt import reorder_mesh
 from numpy.typing import NDArray
 
-from gpubake.bakers.model.rows import distinct_rows
-from gpubake.bakers.model.scene import Scene, Skin, Surface, attribute, single
+from gpubake.bakers.model.scene import CornerData, Scene, Skin, attribute, single
 from gpubake.errors import BakeError, within
-from gpubake.formats.model_mesh import Mesh, Node, encode_model_mesh, vertex_type
+from gpubake.formats.model_mesh import BakedMesh, Node, encode_model_mesh, vertex_type
+from gpubake.geometry.distinct_rows import distinct_rows
 from gpubake.project.profile import Limits
 
 MAX_BYTES = 1 << 30
@@ -36,7 +36,7 @@ def _mend_normals(vertices: NDArray[np.void]) -> None:
         normals[lacking] = facing / np.where(length > 0, length, 1) + 0.0  # a triangle without area is never drawn
 
 
-def _corner_vertices(skin: Skin, surface: Surface) -> NDArray[np.void]:
+def _corner_vertices(skin: Skin, surface: CornerData) -> NDArray[np.void]:
     points = np.zeros(len(skin.positions), vertex_type(skin.slots.shape[1]))
     points["position"], points["weights"], points["slots"] = skin.positions, skin.weights, skin.slots
     vertices = points.view(np.uint32).reshape(len(points), -1).take(surface.points, 0).view(points.dtype)[:, 0]
@@ -55,7 +55,7 @@ def _corner_vertices(skin: Skin, surface: Surface) -> NDArray[np.void]:
     return vertices
 
 
-def _indexed(skin: Skin, surface: Surface, limits: Limits) -> tuple[NDArray[np.void], NDArray[np.uint32]]:
+def _indexed(skin: Skin, surface: CornerData, limits: Limits) -> tuple[NDArray[np.void], NDArray[np.uint32]]:
     corners = _corner_vertices(skin, surface)
     numbers, firsts = distinct_rows(rows := corners.view(np.uint32).reshape(len(corners), -1))
     if (distinct := len(firsts)) > 0x10000 and not limits.render_32bit_index:
@@ -67,13 +67,13 @@ def _indexed(skin: Skin, surface: Surface, limits: Limits) -> tuple[NDArray[np.v
     return rows.take(order, 0).view(corners.dtype)[:, 0], indices
 
 
-def encode_scene(scene: Scene, surfaces: dict[int, Surface], limits: Limits) -> bytes:
+def encode_scene(scene: Scene, surfaces: dict[int, CornerData], limits: Limits) -> bytes:
     meshes, indexed, size = {}, {}, 0
     for number, skin in scene.skins.items():
         if id(surface := surfaces[number]) not in indexed:  # nodes may share a mesh
             with within(f"the mesh {scene.names[number]!r}"):
                 indexed[id(surface)] = _indexed(skin, surface, limits)
-        meshes[number] = mesh = Mesh(*indexed[id(surface)], skin.texture, skin.bones, skin.offsets)
+        meshes[number] = mesh = BakedMesh(*indexed[id(surface)], skin.texture, skin.bones, skin.offsets)
         if (size := size + mesh.vertices.nbytes + mesh.indices.nbytes) > MAX_BYTES:
             raise BakeError(f"its baked meshes would be past the limit of {MAX_BYTES:,} bytes")
     rows = zip(scene.names, scene.parents, scene.local, scene.world, strict=True)

@@ -5,28 +5,28 @@ from functools import partial
 from typing import NamedTuple
 
 from gpubake.bakers.model.clips import Clip
-from gpubake.bakers.model.sources import Source, Sources
+from gpubake.bakers.model.sources import ModelSource, ModelSources
 from gpubake.bakers.model.textures import TextureFit
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError, within
+from gpubake.files.stamps import digest_of
 from gpubake.formats.fo3d import beside
 from gpubake.formats.model_info import Anim, Cut, Description, Link
 from gpubake.formats.model_mesh import read_model_mesh
 from gpubake.formats.rig import MAX_BINDINGS
 from gpubake.project.profile import Limits
 from gpubake.project.sources import extension
-from gpubake.project.stamps import digest_of
 
 _PARTICLE_SOURCES = {"spk": "spark", "efk": "efkproj"}
 
 
-class Files:
+class ModelFiles:
     """One job's way to the project's resources, which may lie in any pack."""
 
-    def __init__(self, reader: Reader, sources: Sources, has_small_atlas: bool) -> None:
+    def __init__(self, reader: Reader, sources: ModelSources, has_small_atlas: bool) -> None:
         self._reader, self._sources = reader, sources
         self._has_small_atlas = has_small_atlas
-        self._models: dict[tuple[str, bool], Source] = {}
+        self._models: dict[tuple[str, bool], ModelSource] = {}
 
     def _is_own(self, path: str) -> bool:
         if not path.isascii() and path.encode(errors="replace").decode() != path:
@@ -51,7 +51,7 @@ class Files:
         if checks_fit and (fault := self._reader.consult(TextureFit, [path]).content(path)):
             raise BakeError(f"the {kind} {path} {fault.decode()}")
 
-    def vertex_counts(self, source: Source, limits: Limits) -> dict[int, int]:
+    def vertex_counts(self, source: ModelSource, limits: Limits) -> dict[int, int]:
         """Of a model's baked meshes, by node. If another baker makes those, only the distinct positions are known."""
         baked = self._reader.read_resource(source.path)
         if baked is None:
@@ -59,11 +59,11 @@ class Files:
         nodes = read_model_mesh(baked, limits.model_bones_per_vertex, 4 if limits.render_32bit_index else 2)
         return {number: len(node.mesh.vertices) for number, node in enumerate(nodes) if node.mesh}
 
-    def _parse(self, path: str, data: bytes | None) -> Source:
+    def _parse(self, path: str, data: bytes | None) -> ModelSource:
         with within(path):
             return self._sources.parse(path, self._reader.read(path) if data is None else data, clips=True)[0]
 
-    def model(self, path: str, for_clips: bool = False) -> Source:
+    def model(self, path: str, for_clips: bool = False) -> ModelSource:
         """The one whose mesh the game loads. But as in the engine, the job's own pack's is the one `for_clips`."""
         if (path, for_clips) not in self._models:
             own = self._is_own(path) and (for_clips or not self._reader.is_overridden("ModelMesh", path))
@@ -78,7 +78,7 @@ class Motion(NamedTuple):
     """The `Anim` line that counts for its state and action."""
 
     anim: Anim
-    source: Source
+    source: ModelSource
     clip: Clip
 
     @property
@@ -94,7 +94,7 @@ def is_description(path: str) -> bool:
     return extension(path) == "fo3d"
 
 
-def find_model(description: Description, files: Files) -> Source:
+def find_model(description: Description, files: ModelFiles) -> ModelSource:
     model = files.model(description.model)
     model.check_names()
     if not model.drawn:
@@ -102,7 +102,7 @@ def find_model(description: Description, files: Files) -> Source:
     return model
 
 
-def find_motions(path: str, description: Description, model: Source, files: Files) -> list[Motion]:
+def find_motions(path: str, description: Description, model: ModelSource, files: ModelFiles) -> list[Motion]:
     motions, allowed = dict[tuple[int, int], Motion](), description.allowed_geometry
     for anim in description.anims:
         if (anim.state, anim.action) not in motions:
@@ -126,19 +126,19 @@ def find_motions(path: str, description: Description, model: Source, files: File
     return list(motions.values())
 
 
-def _require_bones(model: Source, word: str, names: Iterable[str]) -> None:
+def _require_bones(model: ModelSource, word: str, names: Iterable[str]) -> None:
     for name in names:
         if name and name not in model.numbers:
             raise BakeError(f"{word} names the bone {name!r}, which {model.path} lacks")
 
 
-def _require_meshes(model: Source, word: str, names: Iterable[str]) -> None:
+def _require_meshes(model: ModelSource, word: str, names: Iterable[str]) -> None:
     for name in names:
         if name and name not in model.drawn:
             raise BakeError(f"{word} names the mesh {name!r}, which {model.path} lacks")
 
 
-def _check_cut(cut: Cut, target: Source, files: Files) -> None:
+def _check_cut(cut: Cut, target: ModelSource, files: ModelFiles) -> None:
     if not (cut.shapes and cut.layers):
         raise BakeError(f"the Cut by {cut.file} needs a layer and a shape")
     if not all(cut.unskin_bones) and (any(cut.unskin_bones) or cut.unskin_shape):
@@ -147,7 +147,7 @@ def _check_cut(cut: Cut, target: Source, files: Files) -> None:
     _require_bones(target, "Cut", cut.unskin_bones)
 
 
-def _check_looks(link: Link, target: Source, parent: Source | None, files: Files) -> None:
+def _check_looks(link: Link, target: ModelSource, parent: ModelSource | None, files: ModelFiles) -> None:
     """What a link says about the meshes of `target`, which may hang on `parent`."""
     if link.speed < 0:
         raise BakeError(f"Speed is {link.speed:g}; it must not be negative")
@@ -165,7 +165,7 @@ def _check_looks(link: Link, target: Source, parent: Source | None, files: Files
         _check_cut(cut, target, files)
 
 
-def check_references(description: Description, model: Source, files: Files) -> None:
+def check_references(description: Description, model: ModelSource, files: ModelFiles) -> None:
     """All but the animations."""
     _require_bones(model, "RotationBone", [description.rotation_bone])
     _require_bones(model, "FastTransitionBone", description.fast_bones)

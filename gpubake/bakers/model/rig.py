@@ -9,11 +9,11 @@ import numpy as np
 from gpubake.bakers.model.clips import Clip, smooth_keys, stepped_keys
 from gpubake.bakers.model.memo import Memo
 from gpubake.bakers.model.skeleton import Joints, Path
-from gpubake.bakers.model.sources import Source
+from gpubake.bakers.model.sources import ModelSource
 from gpubake.errors import BakeError, within
 from gpubake.formats import ozz, rig
 from gpubake.formats.fnv import fnv
-from gpubake.formats.rig import Archive, Binding, Remap
+from gpubake.formats.rig import Binding, Remap, RigArchive
 
 _POLICIES = {False: 0xADE4E65EC6802279, True: 0xADE4E55EC68020C6}
 """The engine's signatures for its way of converting, by whether keys are left uninterpolated."""
@@ -33,9 +33,9 @@ def _sign(subject: str, *parts: bytes) -> int:
     return fnv(b"".join([_text(f"LF {subject} v1"), *parts])) or 1
 
 
-def _remap_archive(remap: Remap, source: str, name: str) -> Archive:
+def _remap_archive(remap: Remap, source: str, name: str) -> RigArchive:
     counts = struct.pack("<fI3Q", remap.duration, remap.joints, len(remap.targets), remap.joints, len(remap.nearest))
-    return Archive(rig.REMAP, _sign("ozz joint remap", counts, remap.body()), source, name, remap.encode())
+    return RigArchive(rig.REMAP, _sign("ozz joint remap", counts, remap.body()), source, name, remap.encode())
 
 
 def _key_bytes(keys: ozz.Keys) -> bytes:
@@ -48,7 +48,7 @@ def _key_bytes(keys: ozz.Keys) -> bytes:
     return words[kept].tobytes()
 
 
-def _clip_archives(joints: Joints, source: Source, clip: Clip, nearest: bool) -> tuple[Archive, Archive]:
+def _clip_archives(joints: Joints, source: ModelSource, clip: Clip, nearest: bool) -> tuple[RigArchive, RigArchive]:
     """A joint that the clip does not move holds its rest pose."""
     names, rest = source.scene.names, joints.skeleton.rest
     own, times = stepped_keys(clip, names) if nearest else (smooth_keys(clip, names), [])
@@ -56,16 +56,16 @@ def _clip_archives(joints: Joints, source: Source, clip: Clip, nearest: bool) ->
     still = np.array(sorted(set(range(len(rest))).difference(remap.targets)), np.intp)
     tracks = (3 * np.array(remap.targets, np.intp)[:, None] + np.arange(3)).ravel()
     keys = ozz.Keys.joined(own._replace(tracks=tracks[own.tracks]), ozz.Keys.held(still, rest[still], clip.duration))
-    payload = ozz.encode_animation(ozz.Animation(clip.name, clip.duration, len(rest), keys))
+    payload = ozz.encode_animation(ozz.OzzAnimation(clip.name, clip.duration, len(rest), keys))
     remapped = _remap_archive(remap, source.path, clip.name + rig.REMAP_SUFFIX)
     head = _text(clip.name) + struct.pack("<fQ", clip.duration, len(rest))
     signature = _sign("cropped ozz animation source", head, _key_bytes(keys), _COUNT(remapped.signature))
-    return Archive(rig.ANIMATION, signature, source.path, clip.name, payload), remapped
+    return RigArchive(rig.ANIMATION, signature, source.path, clip.name, payload), remapped
 
 
 def build_rig(
-    name: str, model: Source, joints: Joints, clips: Sequence[tuple[Source, Clip]], bindings: Sequence[Binding],
-    nearest: bool, memo: Memo,
+    name: str, model: ModelSource, joints: Joints, clips: Sequence[tuple[ModelSource, Clip]],
+    bindings: Sequence[Binding], nearest: bool, memo: Memo,
 ) -> bytes:  # fmt: skip
     """`name` is the description's. `clips` are sorted by file and name."""
     skeleton, paths, in_model = joints.skeleton, list(map(_path, joints.paths)), set(joints.base)
@@ -83,7 +83,7 @@ def build_rig(
     base = _remap_archive(Remap(0, len(paths), joints.base, ()), model.path, rig.BASE_NAME)
     nodes = (paths[joint] + matrix.tobytes() for joint, matrix in zip(joints.base, model.scene.local, strict=True))
     made_from = _sign("ozz base source", _text(model.path), _COUNT(len(joints.base)), *nodes, _COUNT(base.signature))
-    archives = [Archive(rig.SKELETON, made_from, name, rig.SKELETON_NAME, ozz.encode_skeleton(skeleton)), base]
+    archives = [RigArchive(rig.SKELETON, made_from, name, rig.SKELETON_NAME, ozz.encode_skeleton(skeleton)), base]
     for source, clip in clips:
         with within(f"the clip {clip.name!r} of {source.path}"):
             key = signature, source, clip.name, nearest

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.bakers.model.triangles import Corners, triangulate
 from gpubake.errors import BakeError, within
-from gpubake.formats.model_mesh import MAX_DEPTH, MAX_NODES, Floats
+from gpubake.formats.model_mesh import MAX_DEPTH, MAX_NODES, Float32Array
+from gpubake.geometry.triangulate import Corners, triangulate
 from gpubake.project.profile import Limits
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -20,11 +20,11 @@ _NO_MATRICES = np.zeros((0, 4, 4), np.float32)
 class Skin(NamedTuple):
     """A mesh's points that its triangles use. One without a skin hangs on its own node with the weight 1."""
 
-    positions: Floats  # (points, 3)
+    positions: Float32Array  # (points, 3)
     slots: NDArray[np.uint16]  # (points, influences), the heaviest first
-    weights: Floats  # likewise
+    weights: Float32Array  # likewise
     bones: list[str]  # as in `model_mesh.Mesh`
-    offsets: Floats
+    offsets: Float32Array
     texture: str
     corners: int = 0  # three for each triangle
 
@@ -34,12 +34,12 @@ class Scene(NamedTuple):
 
     names: list[str]
     parents: list[int]
-    local: Floats
-    world: Floats
+    local: Float32Array
+    world: Float32Array
     skins: dict[int, Skin]  # by node
 
 
-class Surface(NamedTuple):
+class CornerData(NamedTuple):
     """What only a baked mesh needs."""
 
     corners: Corners  # three a triangle, as the file's attributes count them
@@ -47,7 +47,7 @@ class Surface(NamedTuple):
     attributes: dict[str, Any]  # as `fbx_worker` sends them
 
 
-def single(values: NDArray[np.float64], what: str, used: Any = ...) -> Floats:
+def single(values: NDArray[np.float64], what: str, used: Any = ...) -> Float32Array:
     """As 32-bit floats. The first axis counts the elements, of which only those at `used` need to be sound."""
     if not abs(values).max(initial=0) <= _LARGEST:
         values, given = np.zeros_like(values), values
@@ -65,13 +65,13 @@ def attribute(attributes: dict[str, Any], name: str, size: int) -> tuple[NDArray
     return values, np.minimum(np.frombuffer(indices, np.uint32), len(values) - 1)
 
 
-def _matrices(columns: NDArray[np.float64], what: str) -> Floats:
+def _matrices(columns: NDArray[np.float64], what: str) -> Float32Array:
     matrices = np.zeros((len(columns), 4, 4), np.float32)
     matrices[:, :, :3], matrices[:, 3, 3] = single(columns, what).reshape(-1, 4, 3), 1
     return matrices
 
 
-def _heaviest(spans: bytes, table: bytes, points: Corners, most: int) -> tuple[NDArray[np.uint16], Floats]:
+def _heaviest(spans: bytes, table: bytes, points: Corners, most: int) -> tuple[NDArray[np.uint16], Float32Array]:
     """ufbx has sorted each point's influences, and dropped those that are not above 0."""
     own, places = np.frombuffer(spans, _SPAN)[points], np.arange(most)
     if not own["count"].all():
@@ -86,7 +86,7 @@ def _heaviest(spans: bytes, table: bytes, points: Corners, most: int) -> tuple[N
     return influences["slot"][rows].astype(np.uint16), weights / totals
 
 
-def _read_mesh(mesh: dict[str, Any], limits: Limits) -> tuple[Skin, Surface] | None:
+def _read_mesh(mesh: dict[str, Any], limits: Limits) -> tuple[Skin, CornerData] | None:
     """Without its texture; and without its bones, if it has no skin."""
     values, position_of = attribute(mesh, "position", 3)
     drawn = np.zeros(len(values), bool)
@@ -107,7 +107,7 @@ def _read_mesh(mesh: dict[str, Any], limits: Limits) -> tuple[Skin, Surface] | N
         slots = np.zeros((len(points), limits.model_bones_per_vertex), np.uint16)
         weights = np.zeros(slots.shape, np.float32)
         weights[:, 0] = 1
-    surface = Surface(corners, (drawn.cumsum() - 1)[used], mesh)
+    surface = CornerData(corners, (drawn.cumsum() - 1)[used], mesh)
     return Skin(positions.take(points, 0), slots, weights, bones, matrices, "", len(corners)), surface
 
 
@@ -132,14 +132,14 @@ def _check_tree(nodes: list[Any]) -> None:
 
 
 @lru_cache(16)  # the nodes of an OBJ file, and of many props, are all at the origin
-def _placements(data: bytes) -> tuple[Floats, Floats, Floats, NDArray[np.bool_]]:
+def _placements(data: bytes) -> tuple[Float32Array, Float32Array, Float32Array, NDArray[np.bool_]]:
     """Each node's matrix to its parent, to the world and from its geometry; and whether that is mirrored."""
     columns = np.frombuffer(data).reshape(-1, 4, 12)
     local, world, geometry = (_matrices(columns[:, kind], "the matrix of node") for kind in range(3))
     return local, world, geometry, np.linalg.det(np.nan_to_num(columns[:, 3, :9]).reshape(-1, 3, 3)) < 0
 
 
-def read_scene(answer: tuple[Any, ...], limits: Limits) -> tuple[Scene, dict[int, Surface]]:
+def read_scene(answer: tuple[Any, ...], limits: Limits) -> tuple[Scene, dict[int, CornerData]]:
     """From `fbx_worker`'s answer."""
     nodes, data, meshes, _ = answer
     _check_tree(nodes)

@@ -8,9 +8,9 @@ import numpy as np
 
 from gpubake.bakers.model.clips import Clip
 from gpubake.bakers.model.scene import Scene
-from gpubake.bakers.model.sources import Source
+from gpubake.bakers.model.sources import ModelSource
 from gpubake.errors import BakeError, within
-from gpubake.formats.model_mesh import MAX_NODES, Floats
+from gpubake.formats.model_mesh import MAX_NODES, Float32Array
 from gpubake.formats.ozz import IDENTITY, ROTATION, SCALE, TRANSLATION, Skeleton, normalized
 
 Path = tuple[str, ...]
@@ -26,7 +26,7 @@ class Joints(NamedTuple):
     base: list[int]  # the joint of each of the model's nodes
 
 
-class Fit(NamedTuple):
+class SkeletonFit(NamedTuple):
     """What differs between a model and its clips' files, and is allowed to."""
 
     added: list[str]  # the joints that only clips have
@@ -50,7 +50,7 @@ def with_ancestors(parents: list[int], nodes: Iterable[int]) -> list[int]:
     return sorted(found)[1:]
 
 
-def _quaternions(axes: Floats) -> Floats:
+def _quaternions(axes: Float32Array) -> Float32Array:
     """Each from the row of 4 q q^T that has the largest diagonal (Shepperd, 1978)."""
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = axes.transpose(1, 2, 0)
     products = np.array([
@@ -68,7 +68,7 @@ def _quaternions(axes: Floats) -> Floats:
 
 
 @lru_cache(16)  # many models have the same few nodes
-def _decompose(names: tuple[str, ...], matrices: bytes) -> Floats:
+def _decompose(names: tuple[str, ...], matrices: bytes) -> Float32Array:
     """Each node's rest matrix as a transform. A mirrored one gets a negative scale along x."""
     local, rest = np.frombuffer(matrices, np.float32).reshape(-1, 4, 4), np.zeros((len(names), 3, 4), np.float32)
     with np.errstate(all="ignore"):
@@ -87,10 +87,13 @@ def _decompose(names: tuple[str, ...], matrices: bytes) -> Floats:
     return rest
 
 
-def join_skeletons(model: Source, clips: Iterable[tuple[Source, Clip]]) -> tuple[Joints, Fit]:
+def join_skeletons(model: ModelSource, clips: Iterable[tuple[ModelSource, Clip]]) -> tuple[Joints, SkeletonFit]:
     """The model's nodes, and those that the clips move with their ancestors. Any file's root stands for the model's."""
-    base, moved = paths_of(model.scene), dict[Source, set[int]]()
-    known, fit = {path[-1]: (path, rest) for path, rest in zip(base, model.scene.local, strict=True)}, Fit([], [])
+    base, moved = paths_of(model.scene), dict[ModelSource, set[int]]()
+    known, fit = (
+        {path[-1]: (path, rest) for path, rest in zip(base, model.scene.local, strict=True)},
+        SkeletonFit([], []),
+    )
     for source, clip in clips:
         moved.setdefault(source, set()).update(clip.nodes)
     moved.pop(model, None)

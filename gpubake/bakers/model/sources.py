@@ -6,18 +6,18 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gpubake.bakers.model.clips import Clip, Unusable, read_clips
-from gpubake.bakers.model.fbx import Parsers
 from gpubake.bakers.model.memo import Memo
-from gpubake.bakers.model.scene import Scene, Surface, read_scene
+from gpubake.bakers.model.scene import CornerData, Scene, read_scene
 from gpubake.bakers.model.turns import in_turn
 from gpubake.errors import BakeError
+from gpubake.fbx.parsers import Parsers
 from gpubake.project.profile import Limits
 from gpubake.project.sources import extension
 
 _OBJ_LINE = re.compile(rb"^(v|mtllib)\s", re.MULTILINE)
 
 
-class Source:
+class ModelSource:
     """Equal only to itself, so that it can be part of a `Memo`'s key."""
 
     def __init__(self, path: str, scene: Scene, clip_count: int, clips: dict[bytes, Clip | Unusable] | str) -> None:
@@ -63,19 +63,19 @@ class Answer(NamedTuple):
         return sum(len(mesh["faces"]) for mesh in self.scene[2].values()) // 8
 
 
-class Sources:
+class ModelSources:
     def __init__(self, parsers: Parsers, limits: Limits) -> None:
         self._parsers, self._limits = parsers, limits
         self._memo = Memo()
 
-    def parse(self, path: str, data: bytes, clips: bool) -> tuple[Source, dict[int, Surface]]:
+    def parse(self, path: str, data: bytes, clips: bool) -> tuple[ModelSource, dict[int, CornerData]]:
         return self.read(self.ask(path, data, clips))
 
     def ask(self, path: str, data: bytes, clips: bool) -> Answer:
         """The half of `parse` that waits for a worker."""
         return Answer(path, data, *self._parsers.parse(data, extension(path) == "obj", clips))
 
-    def read(self, answer: Answer) -> tuple[Source, dict[int, Surface]]:
+    def read(self, answer: Answer) -> tuple[ModelSource, dict[int, CornerData]]:
         """The half that checks and converts."""
         path, (nodes, _, _, clip_count) = answer.path, answer.scene
         with in_turn(answer.faces):
@@ -88,11 +88,11 @@ class Sources:
                 found = str(error)
         if not surfaces and extension(path) == "obj" and not _OBJ_LINE.search(answer.data):
             raise BakeError("has no vertices, or is no OBJ file")  # any text at all reads as an empty one
-        return Source(path, scene, clip_count, found), surfaces
+        return ModelSource(path, scene, clip_count, found), surfaces
 
-    def get(self, path: str, digest: str, make: Callable[[], Source]) -> Source:
+    def get(self, path: str, digest: str, make: Callable[[], ModelSource]) -> ModelSource:
         """`make` is called if the file with this digest is not known yet."""
         return self._memo.get((path, digest), make)
 
-    def keep(self, source: Source, digest: str) -> None:
+    def keep(self, source: ModelSource, digest: str) -> None:
         self.get(source.path, digest, lambda: source)

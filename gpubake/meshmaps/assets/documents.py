@@ -21,7 +21,7 @@ _WORD = re.compile(
 )
 
 
-class _Loader(Composer, CParser, BaseResolver):
+class _YamlLoader(Composer, CParser, BaseResolver):
     """libyaml parses, which is ten times as fast. Python builds the tree, so that deep nesting is only an error."""
 
     def __init__(self, text: str) -> None:
@@ -52,7 +52,7 @@ def parse(data: bytes) -> MappingNode:
             if fault := unseen_fault(start[1]):
                 number = 1 + text.count("\n", 0, start.start())
                 raise ValueError(f"line {number}: {fault}")
-        root = _Loader(text).get_single_node() or mapping({})
+        root = _YamlLoader(text).get_single_node() or mapping({})
     except UnicodeDecodeError:
         raise ValueError("is not UTF-8 text") from None
     except RecursionError:

@@ -27,21 +27,21 @@ class MeshMapAsset(NamedTuple):
     scale: float  # a sample s stands for (2 s - 1) times this; 0 if the map has none, or is flat
 
 
-class Record(NamedTuple):
+class SidecarRecord(NamedTuple):
     """A map's sidecar. The picture may be gone."""
 
     asset: MeshMapAsset
     sidecar: Sidecar
 
 
-def _make_record(path: str, sidecar: Sidecar) -> Record | None:
+def _make_record(path: str, sidecar: Sidecar) -> SidecarRecord | None:
     facts, scale, name = sidecar.facts, 0.0, path.rpartition("/")[2]
     if (usage := facts.get("usage", "").lower()) not in USAGES:
         return None
     with suppress(ValueError):
         scale = number if 0 < (number := float(facts.get("scale", 0))) < math.inf else 0.0
     set_name, model = facts.get("mesh") or (parse_file_name(name) or [name[:-4]])[0], as_guid(facts.get("model", ""))
-    return Record(MeshMapAsset(set_name, usage, sidecar.guid or "", path, model, scale), sidecar)
+    return SidecarRecord(MeshMapAsset(set_name, usage, sidecar.guid or "", path, model, scale), sidecar)
 
 
 def _sidecar_paths(project: Path) -> Iterator[Path]:
@@ -52,7 +52,7 @@ def _sidecar_paths(project: Path) -> Iterator[Path]:
             yield from (Path(folder, name) for name in names if name.lower().endswith(".png.meta"))
 
 
-def scan(project: Path, warns: bool = False) -> list[Record]:
+def scan(project: Path, warns: bool = False) -> list[SidecarRecord]:
     """By set, then usage, and those in the maps' own folder first."""
     records = []
     for path in _sidecar_paths(project):
@@ -62,7 +62,7 @@ def scan(project: Path, warns: bool = False) -> list[Record]:
                 if warns and (cause := sidecar.fault or sidecar.damage):
                     logging.getLogger("gpubake").warning("warning: %s: its map is left out: %s", path, cause)
 
-    def order(record: Record) -> tuple[str, int, bool, int, str]:
+    def order(record: SidecarRecord) -> tuple[str, int, bool, int, str]:
         set_name, usage, _, path, *_ = record.asset
         return set_name, USAGES.index(usage), Path(path).parent != FOLDER, len(path), path
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.meshmaps.assets.library import FOLDER, Record
+from gpubake.meshmaps.assets.library import FOLDER, SidecarRecord
 from gpubake.meshmaps.assets.names import MOST_SETS, candidates, parse_file_name, safe_name, tile_name
 
 
@@ -17,24 +17,24 @@ class Model(NamedTuple):
 
 class Claim(NamedTuple):
     name: str
-    records: list[Record]  # of the maps that it has already, in all its tiles
+    records: list[SidecarRecord]  # of the maps that it has already, in all its tiles
 
 
-def tile_of(record: Record) -> int:
+def tile_of(record: SidecarRecord) -> int:
     tile = record.sidecar.facts.get("tile", "")
     return int(tile) if tile.isdecimal() and len(tile) == 4 else 0
 
 
-def _name_of(record: Record) -> str:
+def _name_of(record: SidecarRecord) -> str:
     return record.asset.set.removesuffix(tile_name("", tile_of(record)))
 
 
 class _Sets:
     """Names that differ only in case are one name, as they are on Windows."""
 
-    def __init__(self, records: Sequence[Record], model: Model) -> None:
+    def __init__(self, records: Sequence[SidecarRecord], model: Model) -> None:
         self._model, self._siblings = model, {safe_name(mesh).casefold() for mesh in model.meshes}
-        self._records: dict[str, list[Record]] = {}
+        self._records: dict[str, list[SidecarRecord]] = {}
         self._blocked: set[str] = set()  # by a map that was renamed to one of their files
         for record in records:
             self._records.setdefault(_name_of(record).casefold(), []).append(record)
@@ -47,24 +47,24 @@ class _Sets:
     def _is_for_another(self, name: str, mesh: str) -> bool:
         return name.casefold() in self._siblings and name != safe_name(mesh)
 
-    def _fits(self, record: Record, name: str, mesh: str) -> bool:
+    def _fits(self, record: SidecarRecord, name: str, mesh: str) -> bool:
         """The editor does not record the mesh. There a set called Cube_2 is that mesh's, if the model has one."""
         source = record.sidecar.facts.get("source")
         return source == mesh if source else not self._is_for_another(name, mesh)
 
-    def _is_of_model(self, record: Record) -> bool:
+    def _is_of_model(self, record: SidecarRecord) -> bool:
         if self._model.guid:
             return record.asset.model == self._model.guid
         return not record.asset.model and record.sidecar.facts.get("file") == self._model.file
 
-    def _may_adopt(self, record: Record) -> bool:
+    def _may_adopt(self, record: SidecarRecord) -> bool:
         return not record.asset.model and bool(self._model.guid or "file" not in record.sidecar.facts)
 
-    def _claim(self, name: str, records: list[Record]) -> Claim:
+    def _claim(self, name: str, records: list[SidecarRecord]) -> Claim:
         self._claimed.add(name.casefold())
         return Claim(name, records)
 
-    def _unclaimed(self, mesh: str) -> list[tuple[str, list[Record]]]:
+    def _unclaimed(self, mesh: str) -> list[tuple[str, list[SidecarRecord]]]:
         names = [name for name in candidates(mesh) if name.casefold() not in self._claimed]
         return [(name, self._records.get(name.casefold(), [])) for name in names]
 
@@ -86,7 +86,9 @@ class _Sets:
         )
 
 
-def claim_sets(records: Sequence[Record], model: Model, meshes: Sequence[str], warnings: list[str]) -> dict[str, Claim]:
+def claim_sets(
+    records: Sequence[SidecarRecord], model: Model, meshes: Sequence[str], warnings: list[str]
+) -> dict[str, Claim]:
     """What a mesh owns is looked for before any free name is taken."""
     sets = _Sets(records, model)
     owned, claims = {mesh: sets.find_own(mesh) for mesh in meshes}, {}

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_hexdigest
 
 from gpubake.errors import BakeError
 from gpubake.meshmaps.assets import documents, stored_settings
-from gpubake.meshmaps.assets.library import FOLDER, MeshMapAsset, Record, scan
+from gpubake.meshmaps.assets.library import FOLDER, MeshMapAsset, SidecarRecord, scan
 from gpubake.meshmaps.assets.names import file_name, tile_name
 from gpubake.meshmaps.assets.ownership import Claim, Model, claim_sets, tile_of
 from gpubake.meshmaps.assets.sidecar import (
@@ -45,7 +45,7 @@ def _picture(path: Path) -> bytes | None:
         raise BakeError(f"{path}: {error.strerror}") from None
 
 
-class Plan:
+class AssetPlan:
     """Raises `BakeError` for a bake that may not be written. Maps without bytes are checked as far as they can be."""
 
     def __init__(self, baked: BakedMeshMaps, project: Path, overwrite_painted: bool, save_settings: bool) -> None:
@@ -154,7 +154,7 @@ class Plan:
         self._replace_document(beside(place), content, is_damaged)
         self.assets.append(MeshMapAsset(set_name, one.usage, guid, path, self._model.guid, one.scale))
 
-    def _retire(self, record: Record) -> None:
+    def _retire(self, record: SidecarRecord) -> None:
         """Take a map that no longer fits its set out of `Assets/`, unless work may have gone into it."""
         path, place = record.asset.path, self._project / record.asset.path
         if (picture := _picture(place)) is None:

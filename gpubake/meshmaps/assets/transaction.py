@@ -14,14 +14,14 @@ from typing import NamedTuple
 from xxhash import xxh3_128_hexdigest
 
 from gpubake.errors import BakeError
-from gpubake.pipeline.lock import TreeLock
-from gpubake.replacing import patiently, replace_file
+from gpubake.files.lock import TreeLock
+from gpubake.files.replacing import patiently, replace_file
 
 LOCK = Path("Library", "MeshMaps.lock")
 _PENDING = Path("Library", "MeshMaps.pending")
 
 
-class _Change(NamedTuple):
+class _FileChange(NamedTuple):
     path: str  # from the project's folder
     old: str | None  # digests. None stands for no file
     new: str | None
@@ -49,15 +49,15 @@ def _inside(project: Path, path: Path) -> str:
     return ("Assets" / path.resolve().relative_to((project / "Assets").resolve())).as_posix()
 
 
-def _read_pending(project: Path) -> list[_Change]:
+def _read_pending(project: Path) -> list[_FileChange]:
     """Empty if the list is torn, which it can be only before any other file is touched."""
     with suppress(ValueError, TypeError):
-        changes = [_Change(*row) for row in json.loads((project / _PENDING).read_bytes())]
+        changes = [_FileChange(*row) for row in json.loads((project / _PENDING).read_bytes())]
         return [one for one in changes if not Path(one.path).anchor and ".." not in Path(one.path).parts]
     return []
 
 
-def _undo(path: Path, change: _Change) -> None:
+def _undo(path: Path, change: _FileChange) -> None:
     """A file that somebody has changed since stays as it is."""
     try:
         if _digest(_content(path)) != change.new:
@@ -72,7 +72,7 @@ def _undo(path: Path, change: _Change) -> None:
         ) from None
 
 
-def _clean_up(project: Path, changes: list[_Change], is_undone: bool) -> None:
+def _clean_up(project: Path, changes: list[_FileChange], is_undone: bool) -> None:
     for change in changes:
         path = project / change.path
         for kind in ("new", "old"):
@@ -84,7 +84,7 @@ def _clean_up(project: Path, changes: list[_Change], is_undone: bool) -> None:
     (project / _PENDING).unlink(missing_ok=True)
 
 
-def _settle(project: Path, changes: list[_Change], may_be_finished: bool) -> None:
+def _settle(project: Path, changes: list[_FileChange], may_be_finished: bool) -> None:
     is_finished = may_be_finished and all(_digest(_content(project / one.path)) == one.new for one in changes)
     for change in () if is_finished else reversed(changes):
         _undo(project / change.path, change)
@@ -126,7 +126,7 @@ def commit(project: Path, files: Mapping[Path, bytes | None]) -> None:
     """While it is `locked`. None removes a file."""
     olds = {path: _content(path) for path in files}
     changed = {path: content for path, content in files.items() if content != olds[path]}
-    changes = [_Change(_inside(project, path), _digest(olds[path]), _digest(changed[path])) for path in changed]
+    changes = [_FileChange(_inside(project, path), _digest(olds[path]), _digest(changed[path])) for path in changed]
     if not changes:
         return
     try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpubake.errors import BakeError
 from gpubake.meshmaps.assets import stored_settings, transaction
 from gpubake.meshmaps.assets.library import MeshMapAsset
-from gpubake.meshmaps.assets.plan import Plan
+from gpubake.meshmaps.assets.plan import AssetPlan
 from gpubake.meshmaps.baked import BakedMeshMaps
 
 
@@ -32,9 +32,9 @@ def write_mesh_maps(
     try:
         if not (folder / transaction.LOCK).exists():  # a refusal leaves not even this
             transaction.recover(folder)
-            Plan(baked, folder, overwrite_painted, save_settings)
+            AssetPlan(baked, folder, overwrite_painted, save_settings)
         with transaction.locked(folder):
-            plan = Plan(baked, folder, overwrite_painted, save_settings)
+            plan = AssetPlan(baked, folder, overwrite_painted, save_settings)
             transaction.commit(folder, plan.files)
     except OSError as error:
         raise BakeError(

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from gpubake.bakers.model.fbx import Parsers
 from gpubake.bakers.model.libraries import MISSING
 from gpubake.bakers.model.scene import attribute, check_rotations
-from gpubake.bakers.model.triangles import triangulate
 from gpubake.errors import BakeError
+from gpubake.fbx.parsers import Parsers
+from gpubake.geometry.triangulate import triangulate
 from gpubake.libraries import folder_of
-from gpubake.meshmaps.read.mesh import Floats, Mesh, by_corner, transformed
+from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, by_corner, transformed
 
 
-def _convert(name: str, mesh: dict[str, Any]) -> Mesh:
-    def part(what: str, size: int) -> Floats:
+def _convert(name: str, mesh: dict[str, Any]) -> InputMesh:
+    def part(what: str, size: int) -> FloatArray:
         """A triangle that lacks it at one corner lacks it at all."""
         values, indices = attribute(mesh, what, size)
         own, none = indices[corners].reshape(-1, 3), len(values) - 1
@@ -37,10 +37,12 @@ def _convert(name: str, mesh: dict[str, Any]) -> Mesh:
         is_mirrored = (np.cross(normals, along) * part("bitangent", 3)).sum(axis=2, keepdims=True) < 0
         tangents = np.concatenate([along, 1 - 2 * is_mirrored.astype(np.float32)], axis=2)
     triangles = point_of[corners].astype(np.int32).reshape(-1, 3)
-    return Mesh(name, points[:-1], triangles, materials, normals, part("uv", 2) if "uv" in mesh else None, tangents)
+    return InputMesh(
+        name, points[:-1], triangles, materials, normals, part("uv", 2) if "uv" in mesh else None, tangents
+    )
 
 
-def read(path: Path, data: bytes) -> Iterator[Mesh]:
+def read(path: Path, data: bytes) -> Iterator[InputMesh]:
     is_obj = path.suffix.lower() == ".obj"
     if not folder_of("ufbx"):
         raise BakeError(f"{MISSING['ufbx']}; or export it as glTF")

@@ -19,7 +19,7 @@ from trimesh.exchange.gltf import load_gltf
 from gpubake.errors import BakeError, within
 from gpubake.formats.mishaps import check_not_lfs_pointer
 from gpubake.meshmaps.read.damage import reading
-from gpubake.meshmaps.read.mesh import Mesh, by_corner, check_count, join, transformed
+from gpubake.meshmaps.read.mesh import InputMesh, by_corner, check_count, join, transformed
 
 _ATTRIBUTES = ("POSITION", "NORMAL", "TEXCOORD_0", "TANGENT")
 _TRIANGLES, _FAN = 4, 6
@@ -79,7 +79,7 @@ def _load(path: Path, document: dict[str, Any], chunk: bytes, primitives: dict[s
     return loaded
 
 
-def _convert(document: dict[str, Any], primitive: dict[str, Any], loaded: dict[str, Any]) -> Mesh:
+def _convert(document: dict[str, Any], primitive: dict[str, Any], loaded: dict[str, Any]) -> InputMesh:
     def values(name: str) -> NDArray[Any]:
         array: NDArray[Any] = loaded["vertex_attributes"][f"_{name}"]
         is_normalized = document["accessors"][primitive["attributes"][name]].get("normalized")
@@ -95,7 +95,7 @@ def _convert(document: dict[str, Any], primitive: dict[str, Any], loaded: dict[s
         a, b, c = points[triangles.T]
         facing = np.cross(b - a, c - a)
         normals, tangents = by_corner(facing / abs(facing).max(axis=1)[:, None], np.arange(triangles.size) // 3), None
-    return Mesh(
+    return InputMesh(
         "", points, triangles, np.full(len(triangles), primitive.get("material", -1), np.int32), normals, uvs, tangents
     )
 
@@ -115,7 +115,7 @@ def _placed_nodes(document: dict[str, Any], graph: Any) -> Iterator[tuple[dict[s
         pending += [(child, world) for child in reversed(nodes[number].get("children", []))]
 
 
-def read(path: Path, data: bytes) -> list[Mesh]:
+def read(path: Path, data: bytes) -> list[InputMesh]:
     with reading("glTF"):
         document, chunk = _split(data)
         parts = [

@@ -11,19 +11,19 @@ from gpubake.errors import BakeError
 MAX_TRIANGLES = 50_000_000
 _LARGEST_POSITION, _LARGEST_UV = 1e30, 1e6
 
-Floats = NDArray[np.float32]
+FloatArray = NDArray[np.float32]
 
 
-class Mesh(NamedTuple):
+class InputMesh(NamedTuple):
     """In its file's world. What is given by corner is (triangles, 3, n), and 0 where the file has nothing."""
 
     name: str
     points: NDArray[np.float64]  # (points, 3)
     triangles: NDArray[np.int32]  # (triangles, 3), anticlockwise from outside
     materials: NDArray[np.int32]  # by triangle; -1 is none
-    normals: Floats | None = None
-    uvs: Floats | None = None  # v = 1 is the top of a picture
-    tangents: Floats | None = None  # x, y, z, and the sign of the bitangent
+    normals: FloatArray | None = None
+    uvs: FloatArray | None = None  # v = 1 is the top of a picture
+    tangents: FloatArray | None = None  # x, y, z, and the sign of the bitangent
     metres: float = 1  # in a unit of its file, if that says
 
 
@@ -32,17 +32,17 @@ def check_count(triangles: int) -> None:
         raise BakeError(f"has more than the limit of {MAX_TRIANGLES:,} triangles")
 
 
-def by_corner(values: NDArray[Any], indices: NDArray[Any]) -> Floats:
+def by_corner(values: NDArray[Any], indices: NDArray[Any]) -> FloatArray:
     return values.astype(np.float32).take(indices.reshape(-1, 3), axis=0)
 
 
-def joined(parts: Sequence[Floats | None], meshes: Sequence[Mesh], width: int) -> Floats:
+def joined(parts: Sequence[FloatArray | None], meshes: Sequence[InputMesh], width: int) -> FloatArray:
     """Something that is given by corner, for several meshes."""
     pairs = zip(parts, meshes, strict=True)
     return np.concatenate([np.zeros((len(m.triangles), 3, width), np.float32) if p is None else p for p, m in pairs])
 
 
-def join(name: str, meshes: Sequence[Mesh]) -> Mesh:
+def join(name: str, meshes: Sequence[InputMesh]) -> InputMesh:
     if len(meshes) == 1:
         return meshes[0]._replace(name=name)
     _, points, triangles, materials, *by_corners, _ = zip(*meshes, strict=True)
@@ -52,7 +52,7 @@ def join(name: str, meshes: Sequence[Mesh]) -> Mesh:
         joined(parts, meshes, width) if any(part is not None for part in parts) else None
         for parts, width in zip(by_corners, (3, 2, 4), strict=True)
     )
-    return Mesh(name, np.concatenate(points), shifted, np.concatenate(materials), normals, uvs, tangents)
+    return InputMesh(name, np.concatenate(points), shifted, np.concatenate(materials), normals, uvs, tangents)
 
 
 def _times(vectors: NDArray[Any], matrix: NDArray[Any]) -> NDArray[Any]:
@@ -62,7 +62,7 @@ def _times(vectors: NDArray[Any], matrix: NDArray[Any]) -> NDArray[Any]:
     return product
 
 
-def transformed(mesh: Mesh, columns: NDArray[np.float64]) -> Mesh:
+def transformed(mesh: InputMesh, columns: NDArray[np.float64]) -> InputMesh:
     """`columns` is (4, 3). A mirror image is wound the other way, so that its outside stays outside."""
     if (columns == np.eye(4, 3)).all():
         return mesh
@@ -73,7 +73,7 @@ def transformed(mesh: Mesh, columns: NDArray[np.float64]) -> Mesh:
     normals, uvs, tangents = (
         part if part is None else part[:, order] for part in (mesh.normals, mesh.uvs, mesh.tangents)
     )
-    return Mesh(
+    return InputMesh(
         mesh.name,
         _times(mesh.points, columns) + columns[3],
         mesh.triangles[:, order],
@@ -90,7 +90,7 @@ def _require_below(values: NDArray[Any], largest: float, what: str) -> None:
         raise BakeError(f"{what} holds {wrong[0]:g}, where a number up to {largest:g} must be; repair the mesh")
 
 
-def checked(mesh: Mesh) -> Mesh:
+def checked(mesh: InputMesh) -> InputMesh:
     """Without the points that no triangle uses. A normal or tangent that is no number counts as missing."""
     if not 0 <= mesh.triangles.min() <= mesh.triangles.max() < len(mesh.points):
         raise BakeError(f"a face names a vertex that is not among its {len(mesh.points):,}")

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from trimesh.exchange.ply import _parse_header, _ply_ascii
 
-from gpubake.bakers.model.triangles import triangulate
 from gpubake.cpu_fallback.loops import Bytes, Longs, Loop
 from gpubake.errors import BakeError
+from gpubake.geometry.triangulate import triangulate
 from gpubake.meshmaps.read.damage import reading, with_decimal_points
-from gpubake.meshmaps.read.mesh import Mesh, by_corner
+from gpubake.meshmaps.read.mesh import InputMesh, by_corner
 
 _UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
 _LIST = ", ($LIST,)"  # between the type of a list's length and that of its items
@@ -92,7 +92,7 @@ def _elements(data: bytes) -> dict[str, Element]:
     return elements
 
 
-def read(path: Path, data: bytes) -> list[Mesh]:
+def read(path: Path, data: bytes) -> list[InputMesh]:
     with reading("PLY"):
         if "face" not in (elements := _elements(data)):
             return []
@@ -107,4 +107,6 @@ def read(path: Path, data: bytes) -> list[Mesh]:
             return names and by_corner(np.column_stack([vertex[name] for name in names]), triangles)
 
         uvs = by_corner(face["texcoord"][0].reshape(-1, 2), corners) if "texcoord" in face else by_vertex(*_UV_NAMES)
-        return [Mesh("", points, triangles, np.full(len(triangles), -1, np.int32), by_vertex(("nx", "ny", "nz")), uvs)]
+        return [
+            InputMesh("", points, triangles, np.full(len(triangles), -1, np.int32), by_vertex(("nx", "ny", "nz")), uvs)
+        ]

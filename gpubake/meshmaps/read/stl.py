@@ -7,7 +7,7 @@ import numpy as np
 from trimesh.exchange.stl import load_stl
 
 from gpubake.meshmaps.read.damage import reading, with_decimal_points
-from gpubake.meshmaps.read.mesh import Mesh
+from gpubake.meshmaps.read.mesh import InputMesh
 
 _HEADER, _TRIANGLE = 80, 50  # bytes, in a binary file
 
@@ -19,10 +19,10 @@ def _plain(data: bytes) -> bytes:
     return with_decimal_points(data.decode("utf-8-sig", "replace").encode())
 
 
-def read(path: Path, data: bytes) -> list[Mesh]:
+def read(path: Path, data: bytes) -> list[InputMesh]:
     with reading("STL"):
         loaded, meshes = load_stl(BytesIO(_plain(data))), []
         for solid in loaded["geometry"].values() if "geometry" in loaded else [loaded]:
             name, faces = solid["metadata"].get("name", ""), solid["faces"].astype(np.int32)
-            meshes.append(Mesh(name, solid["vertices"].astype(float), faces, np.full(len(faces), -1, np.int32)))
+            meshes.append(InputMesh(name, solid["vertices"].astype(float), faces, np.full(len(faces), -1, np.int32)))
         return meshes

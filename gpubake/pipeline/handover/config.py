@@ -4,12 +4,12 @@ import json
 import os
 from pathlib import Path
 
+from gpubake.files.stamps import digest_of
 from gpubake.formats.ini import edit_ini, parse_ini
 from gpubake.pipeline.roster import Duty
 from gpubake.project.model import Project
 from gpubake.project.profile import LAST_ORDER
 from gpubake.project.settings import outside_values, relative_to, resolved
-from gpubake.project.stamps import digest_of
 
 STAND_IN = "RawCopy"
 """For a pack with nothing handed over. Without any baker the engine hangs, and without the pack its Config differs."""

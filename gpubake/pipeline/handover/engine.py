@@ -13,6 +13,7 @@ from subprocess import DEVNULL, PIPE
 from typing import Any, NamedTuple
 
 from gpubake.errors import BakeError, ConfigError
+from gpubake.files.stamps import digest_of
 from gpubake.formats.coded_text import to_bytes
 from gpubake.pipeline.disk import remove_all
 from gpubake.pipeline.handover.arguments import engine_arguments
@@ -23,7 +24,6 @@ from gpubake.pipeline.state import read_json
 from gpubake.pipeline.tree import Tree
 from gpubake.project.model import Project
 from gpubake.project.sources import REPORT
-from gpubake.project.stamps import digest_of
 
 PATIENCE = 5.0
 """Seconds before a run is suspected of hanging for want of a baker, and that one may go on after its last words."""

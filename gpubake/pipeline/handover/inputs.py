@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from gpubake.files.stamps import digest_of, source_stat, status_of_path
 from gpubake.pipeline.disk import NOT_A_FILE, pack_of
 from gpubake.pipeline.foreign import extensions_read_by
 from gpubake.pipeline.journal import Read, Record
@@ -15,7 +16,6 @@ from gpubake.pipeline.tree import Tree
 from gpubake.project.model import Project
 from gpubake.project.profile import LAST_ORDER
 from gpubake.project.sources import PackFiles, extension
-from gpubake.project.stamps import digest_of, source_stat, status_of_path
 
 SETUP = ".engine/"
 """In the journal: the program and the settings, with what came of them as the entry. After it, each pack's inputs."""

@@ -8,9 +8,9 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
+from gpubake.files.stamps import Stat, digest_of, read_file
 from gpubake.pipeline.disk import NOT_A_FILE, list_tree, own_folder, pack_of, remove_all, subfolders
 from gpubake.pipeline.tree import Tree
-from gpubake.project.stamps import Stat, digest_of, read_file
 
 _OLD = 315_792_000 * 10**9  # early in 1980, before which FAT has no dates
 

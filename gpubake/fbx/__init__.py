@@ -1,0 +1,1 @@
+"""Reads FBX and OBJ files with ufbx, for the model bakers and for mesh maps."""

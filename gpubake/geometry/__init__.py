@@ -1,0 +1,1 @@
+"""Operations on meshes that the model bakers and mesh maps share."""

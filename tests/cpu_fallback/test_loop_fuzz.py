@@ -1,0 +1,210 @@
+"""Every compiled loop, on seeded random input: once compiled, and once as plain Python with every index checked.
+
+A loop takes bare pointers, so a step outside a buffer would corrupt memory in silence. Both ways must also agree.
+"""
+
+import random
+import re
+from array import array
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gpubake.bakers.data.folding import fold
+from gpubake.bakers.image.census import take_census
+from gpubake.cpu_fallback import gather
+from gpubake.cpu_fallback.loops import Loop
+from gpubake.errors import BakeError
+from gpubake.formats import fnv
+from gpubake.formats.fotxt import parse_fotxt
+from gpubake.formats.property_record import Values, encode_records, flatten
+from gpubake.formats.sprite import Frame, Mesh
+from gpubake.formats.text_pack import encode_texts
+from gpubake.geometry.distinct_rows import distinct_rows
+from gpubake.meshmaps import topology
+from gpubake.meshmaps.read import ply
+from gpubake.properties.values import _many_hexes
+from gpubake.verification.sprites import check_cover
+from tests.formats.test_damage import LOOPED, damaged, small_sprites  # noqa: F401
+from tests.support import surfaces
+from tests.support.game import ROOT
+
+ROUNDS = 200
+CODES = {"uint8": "B", "uint32": "I", "int64": "q", "uint64": "Q", "float64": "d"}
+
+
+class Checked:
+    """Stands for a pointer. Unlike a list it refuses negative indices, and like C it wraps what it stores."""
+
+    def __init__(self, buffer, code):
+        view = memoryview(buffer)
+        self.view = (view.cast("B") if view.nbytes else memoryview(b"")).cast(code)
+
+    def _inside(self, index):
+        assert 0 <= index < len(self.view), f"index {index} of {len(self.view)}"
+        return index
+
+    def __getitem__(self, index):
+        return self.view[self._inside(index)]
+
+    def __setitem__(self, index, value):
+        if self.view.format != "d":
+            span = 1 << 8 * self.view.itemsize
+            lowest = -span // 2 if self.view.format == "q" else 0
+            value = (int(value) - lowest) % span + lowest
+        self.view[self._inside(index)] = value
+
+
+def jumble(chance, pieces, most=30):
+    return b"".join(chance.choices(pieces, k=chance.randrange(most)))
+
+
+def numbers(chance):
+    return np.random.default_rng(chance.getrandbits(32))
+
+
+def image(chance):
+    parse, data = LOOPED[chance.choice([name for name in LOOPED if name != "fotxt"])]
+    for _ in range(chance.randint(1, 3)):
+        data = next(damaged(data or b"\0", chance.random()))
+    return parse(data)
+
+
+def texts(chance):
+    pieces = [b"{", b"}", b"\n", b" ", b"{a}{}{x}\n", b"{b}{c}{y\nz}\n", b"{%s}{}{}\n" % (b"k" * chance.randrange(120))]
+    layers = [
+        parse_fotxt(jumble(chance, pieces[chance.choice([0, 4]) :], 12), str) for _ in range(chance.randint(1, 3))
+    ]
+    return encode_texts(b"T" * chance.randrange(3), layers)
+
+
+def placements(chance):
+    pieces = [
+        b"[",
+        b"]",
+        b"/",
+        b"\n",
+        b"\n",
+        b" ",
+        b"\n[A/B]\n",
+        b"[M]\n",
+        b"$Id = ",
+        b"Hex = ",
+        b"7",
+        b"99999",
+        b"H",
+        b"$",
+    ]
+    return fold(jumble(chance, [*pieces, b"Hex = 1 2\n", b"$Id = 3\n"], 60))
+
+
+def hexes(chance):
+    sound = [b'"%d %d"' % (chance.randrange(20000), chance.randrange(99)) for _ in range(chance.randrange(5))]
+    noise = jumble(chance, [b'"', b" ", b"12345", b"6", "é".encode()], 3)
+    return _many_hexes((b" ".join(sound) + noise).decode())
+
+
+def records(chance):
+    size = chance.randrange(4, 40)
+    blocks = [bytes(chance.choices([0, 0, 0, 1, 255], k=size)) for _ in range(2)] + [(b"\1" + bytes(4)) * size]
+    flats = [b"", *(flatten(Values(block[:size], {1: chance.randbytes(3)}, 3)) for block in blocks)]
+    rows = array("q", chance.choices(range(len(flats)), k=chance.randrange(6)))
+    patches = array("q", (chance.choice([-1, 0, 0x01000001]) for _ in rows))
+    return encode_records(flats, rows, rows, patches, size, chance.randrange(size - 3))
+
+
+def hashes(chance):
+    inputs = [chance.randbytes(chance.randrange(1, 40)) for _ in range(4)]
+    count, states = chance.randrange(min(map(len, inputs))), array("Q", [fnv.BASIS] * 4)
+    fnv._fold_four(*inputs, array("q", [len(data) - count for data in inputs]), states, count)
+    return fnv.fnv(inputs[0], start=chance.randrange(len(inputs[0]))), [state % 2**64 for state in states]
+
+
+def frames(chance):
+    draw = numbers(chance)
+    shapes = [(chance.randint(1, 9), chance.randint(1, 9), 4) for _ in range(chance.randint(1, 3))]
+    stripes = np.full((5, 7, 4), 255, np.uint8) * np.uint8(np.arange(7) % 2 == 0)[:, None]
+    return take_census([stripes, *(draw.integers(0, 256, shape, np.uint8) for shape in shapes)], chance.randrange(255))
+
+
+def covers(chance):
+    """A baked sprite may be anybody's, so its triangles need not be sound, only inside its frame."""
+    draw, (width, height, columns, rows) = numbers(chance), (chance.randint(1, 8) for _ in range(4))
+    vertices = draw.integers(0, (columns + 1, rows + 1), (6, 2)).astype(np.uint16)
+    origin = chance.randrange(1 - columns, width), chance.randrange(1 - rows, height)
+    mesh = Mesh(vertices, draw.integers(0, 6, 3 * chance.randint(1, 3)).astype(np.uint16), (width, height), origin)
+    source = Frame(draw.integers(0, 256, (height, width, 4), np.uint8))
+    return check_cover(source, Frame(np.zeros((rows, columns, 4), np.uint8), mesh=mesh), chance.choice([0, 254]))
+
+
+def meshes(chance):
+    draw, count = numbers(chance), chance.randint(1, 20)
+    ones, others = draw.integers(0, count, (2, chance.randint(1, 30)), np.int32)
+    rows = draw.integers(0, 3, (count, chance.randint(1, 3))).astype(np.uint32)
+    return distinct_rows(rows), topology.sort_into(ones), topology.components(count, ones, others)
+
+
+def polygons(chance):
+    data = surfaces.ply(surfaces.floor())
+    head = data.index(b"end_header")
+    with np.errstate(all="ignore"):
+        return ply.read(Path("a.ply"), data[:head] + next(damaged(data[head:], chance.random())))
+
+
+def copies(chance):
+    joined = gather.Joined([np.frombuffer(chance.randbytes(chance.randrange(9)), np.uint8) for _ in range(5)])
+    copies.arrays = joined._arrays
+    out = np.zeros(chance.randint(1, 20), np.uint8)
+    return joined.copy(chance.randrange(joined.size or 1), out), out
+
+
+DRIVERS = {
+    image: ["_unpack_art", "_paint_blocks", "_unpack_bam", "paint_runs"],
+    texts: ["_scan", "_sort", "_write", "_hash_spans"],
+    placements: ["_fold"],
+    hexes: ["_scan_hexes"],
+    records: ["_write_records"],
+    hashes: ["_fold", "_fold_four"],
+    frames: ["_count"],
+    covers: ["_first_fault"],
+    meshes: ["_number_rows", "_deal", "_unite"],
+    polygons: ["_find_lists"],
+    copies: ["_copy_range"],
+}
+
+
+def outcomes(driver):
+    chance = random.Random(driver.__name__)
+    while True:
+        try:
+            yield repr(driver(chance))
+        except BakeError as error:
+            assert "AssertionError" not in str(error)  # as trimesh's errors are wrapped
+            yield str(error)
+
+
+@pytest.mark.parametrize("driver", DRIVERS, ids=lambda driver: driver.__name__)
+def test_a_loop_stays_inside_its_buffers_and_agrees_with_its_machine_code(driver, monkeypatch):
+    compiled, called = list(islice(outcomes(driver), ROUNDS)), set()
+
+    def checked(value, kind):
+        if kind == "pointer":
+            return [Checked(own, "B") for own in copies.arrays]
+        return Checked(value, CODES[kind]) if kind else value
+
+    def as_python(loop, *arguments):
+        called.add(loop.body.__name__)
+        return loop.body(*map(checked, arguments, loop.elements))
+
+    monkeypatch.setattr(Loop, "__call__", as_python)
+    assert list(islice(outcomes(driver), ROUNDS)) == compiled
+    assert called >= set(DRIVERS[driver])
+    assert len(set(compiled)) > ROUNDS // 20
+
+
+def test_every_loop_has_a_driver():
+    files = (path for top in ("gpubake", "cpu_fallback", "kernels") for path in (ROOT / top).rglob("*.py"))
+    names = [name for path in files for name in re.findall(r"^@Loop\ndef (\w+)", path.read_text("utf-8"), re.M)]
+    assert sorted(names) == sorted(name for own in DRIVERS.values() for name in own)

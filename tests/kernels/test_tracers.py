@@ -1,0 +1,109 @@
+"""The CPU's way of tracing a packet against a GPU's, both compiled, on rays that are made to tell them apart."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytest
+
+from gpubake.cpu_fallback.launcher import Cpu
+from gpubake.kernels.dsl import PRIVATE_WORDS
+from gpubake.kernels.lanes import Runner, per_lane
+from gpubake.kernels.maps import tree as tree_module
+from gpubake.kernels.maps.hemisphere import scratch_words, trace_together
+from gpubake.kernels.maps.layout import BVH, MAX_DEPTH, Shell
+from gpubake.kernels.maps.packet import RAYS, Packet
+from gpubake.kernels.maps.rays import ray_tables
+from gpubake.kernels.maps.single import trace_singly
+from gpubake.kernels.maps.space import ZERO, frame, get
+from gpubake.kernels.maps.tree import build_tree
+
+REACH = np.float32(0.5)
+
+
+class Probes(NamedTuple):
+    tree: BVH
+    pattern: Any
+    origins: Any
+    ups: Any
+    escaped: Any  # for each probe, together and singly
+    sums: Any  # likewise: x of the sum of directions, and the depth
+
+
+@per_lane
+def trace_both_ways(probe, own, work):
+    up = get(work.ups, probe)
+    x, y = frame(up)
+    size = RAYS if probe % 3 else 1 + probe % RAYS
+    packet = Packet(work.pattern, 1, size, (x, y, up), probe % 1024, get(work.origins, probe), REACH)
+    work.escaped[2 * probe], directions, _ = trace_together(work.tree, own, packet, False, True, ZERO)
+    work.sums[4 * probe] = directions[0]
+    work.sums[4 * probe + 1] = trace_together(work.tree, own, packet, True, False, ZERO)[2]
+    work.escaped[2 * probe + 1], directions, _ = trace_singly(work.tree, own, packet, False, True, ZERO)
+    work.sums[4 * probe + 2] = directions[0]
+    work.sums[4 * probe + 3] = trace_singly(work.tree, own, packet, True, False, ZERO)[2]
+
+
+def trace(corners, origins, ups, pattern):
+    """`corners` is (triangles, 3, 3). Gives the tree, and (probes, 2, ...) arrays of each tracer's results."""
+    points = corners.reshape(-1, 3).astype(np.float32)
+    shell = Shell(points, np.arange(len(points), dtype=np.int32), points)
+    with ThreadPoolExecutor(2) as pool:
+        cpu = Runner(Cpu(), pool)
+        tree = build_tree(cpu, shell, [np.arange(len(corners), dtype=np.int32)])
+        escaped, sums = np.empty((len(origins), 2), np.int64), np.empty((len(origins), 2, 2), np.float32)
+        probes = Probes(tree, pattern, origins.astype(np.float32), ups.astype(np.float32), escaped, sums)
+        cpu.run(trace_both_ways, len(origins), probes, 1000, scratch_words(tree.depth))
+    return tree, escaped, sums
+
+
+def unit(vectors):
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def assert_equal_and_telling(escaped, sums):
+    assert (escaped[:, 0] == escaped[:, 1]).all()
+    assert (sums[:, 0] == sums[:, 1]).all()
+    assert len(np.unique(escaped)) > len(escaped) // 20
+
+
+def test_clutter_with_slivers():
+    random = np.random.default_rng(0)
+    corners = random.uniform(-0.25, 0.25, (3000, 1, 3)) + random.normal(0, 0.01, (3000, 3, 3))
+    corners[::2, 2] = corners[::2, 1] + random.normal(0, 1e-6, (1500, 3))
+    origins, ups = random.uniform(-0.25, 0.25, (20_000, 3)), unit(random.normal(size=(20_000, 3)))
+    assert_equal_and_telling(*trace(corners, origins, ups, ray_tables(RAYS)[0])[1:])
+
+
+def test_rays_that_lie_in_the_plane_of_the_triangles():
+    """The test of the edges takes such a ray for a hit, wherever it points. Only the boxes tell."""
+    random = np.random.default_rng(1)
+    turn = np.linalg.qr(random.normal(size=(3, 3)))[0]
+
+    def in_the_plane(points):
+        return (points * (1, 1, 0) + random.normal(0, 1e-7, points.shape)) @ turn
+
+    corners = in_the_plane(random.uniform(-0.25, 0.25, (200, 1, 3)) + random.normal(0, 0.005, (200, 3, 3)))
+    origins = in_the_plane(random.uniform(-0.25, 0.25, (5000, 3)))
+    up = turn[0]
+    x, y = np.array(frame(tuple(up)))
+    angles = random.uniform(-1.57, 1.57, (RAYS, 1))
+    directions = np.cos(angles) * up + np.sin(angles) * turn[1]
+    pattern = (directions @ np.transpose([x, y, up])).astype(np.float32)
+    assert_equal_and_telling(*trace(corners, origins, np.tile(up, (5000, 1)), pattern)[1:])
+
+
+@pytest.mark.parametrize("most_levels", [MAX_DEPTH, 5])
+def test_triangles_of_ever_smaller_sizes_keep_to_the_depth_that_a_ray_has_room_for(monkeypatch, most_levels):
+    assert RAYS // 2 + 3 * MAX_DEPTH <= PRIVATE_WORDS
+    random = np.random.default_rng(2)
+    sizes = 0.25 * 0.96 ** np.arange(1000)[:, None, None]
+    corners = sizes * (1 + random.uniform(-0.5, 0.5, (1000, 3, 3)))
+    probes = random.uniform(0, 0.1, (2000, 3)), unit(random.normal(size=(2000, 3))), ray_tables(RAYS)[0]
+    free_tree, expected, _ = trace(corners, *probes)
+    monkeypatch.setattr(tree_module, "MAX_DEPTH", most_levels)
+    tree, escaped, sums = trace(corners, *probes)
+    assert free_tree.depth > 5
+    assert tree.depth <= most_levels
+    assert_equal_and_telling(escaped, sums)
+    assert (escaped != expected).mean() < 0.01
