@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from gpubake.bakers.image.facts import MeshSettings
 from gpubake.devices import check_device, default_threads, run_on_device
 from gpubake.errors import BakeError, ConfigError, within
-from gpubake.pipeline.request import BakeFailed, Request, Result
+from gpubake.pipeline.request import BakeFailed, BakeRequest, Result
 from gpubake.project.model import PathLike, Project, load_project
 
 if TYPE_CHECKING:
@@ -74,14 +74,14 @@ def bake(
     project or an option is wrong.
     """
     from gpubake.pipeline import run
-    from gpubake.pipeline.refusal import loading_for_bake
+    from gpubake.pipeline.reporting.refusal import reporting_refusal_to_load
 
     _check_jobs(jobs)
     lists = (_several(only), _several(skip), _several(targets), _several(hand_over))
     program = _find_program(engine_baker) if engine_baker else None
-    request = Request(device, jobs, force, *lists, program, engine_timeout, build_hash, progress, cancel)
+    request = BakeRequest(device, jobs, force, *lists, program, engine_timeout, build_hash, progress, cancel)
     if not isinstance(project, Project):
-        with loading_for_bake(project, None, None):
+        with reporting_refusal_to_load(project, None, None):
             project = load_project(project)
     result = run.bake(project, request)
     if result.failures:

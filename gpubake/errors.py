@@ -30,7 +30,10 @@ class Cancelled(Exception):
 
 
 class within:
-    """As a context, puts a place before the cause of a `BakeError`."""
+    """A context that puts a place, such as a file's name, before the cause of a `BakeError` raised inside it.
+
+    It is a class because readers enter it for every line, and `contextmanager` takes several times as long.
+    """
 
     def __init__(self, place: str) -> None:
         self._place = place

@@ -9,8 +9,8 @@ from watchfiles import Change, watch
 
 from gpubake.errors import ConfigError
 from gpubake.project.model import Project
+from gpubake.project.mounts import FolderMount
 from gpubake.project.settings import outside_files
-from gpubake.project.sources import FolderMount
 
 _QUIET_MS, _LONGEST_MS = 25, 1000  # a burst of changes ends after a pause of the first, or after the second in all
 
@@ -62,7 +62,7 @@ class Watcher:
         """It is listed again only after a change that may have brought or moved a link."""
         if folder not in self._links:
             try:
-                self._links[folder] = FolderMount(Path(folder)).links
+                self._links[folder] = FolderMount(Path(folder)).link_targets
             except OSError:  # the bake will tell
                 return []
         return self._links[folder]

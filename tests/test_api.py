@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import gpubake
-from gpubake.pipeline import roster
+from gpubake.pipeline.planning import assignments
 from tests.support.files import DOT, PACK, png, rgba
 from tests.support.game import ROOT, pack
 from tests.support.shapes import SLIVER
@@ -139,7 +139,7 @@ class Late(gpubake.Baker):
 
 
 def test_a_late_baker_reads_the_engines_outputs_and_cannot_write_outside(game, fake_baker, monkeypatch):
-    monkeypatch.setattr(roster, "load_added", {"Late": Late}.get)
+    monkeypatch.setattr(assignments, "load_added", {"Late": Late}.get)
     game.write({"Game.fomain": pack("Art", "Effect") + pack("L", "Late"), "Art/a.fofx": "fx", "L/a": "", "L/up/b": ""})
     for text in "12":  # a setting that is read only while baking counts too
         [failure] = game.try_bake(engine_baker=fake_baker.path, settings={"Late.Text": text}).failures

@@ -25,7 +25,7 @@ from gpubake.kernels.cuda import connection, cubins
 from gpubake.kernels.cuda.card import Card
 from gpubake.kernels.cuda.staging import STAGING_BYTES
 from gpubake.kernels.sprite import layout
-from gpubake.pipeline import pool
+from gpubake.pipeline.baking import pool
 from gpubake.selftest import bounds, maps, sprites
 from gpubake.selftest.quick import JOBS, quick_test
 from tests.support import fake_card, surfaces

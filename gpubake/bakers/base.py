@@ -19,6 +19,8 @@ class Job(NamedTuple):
 
 
 class Baked(NamedTuple):
+    """The result of a job that succeeded."""
+
     job: Job
     content: bytes
     counters: Mapping[str, int] = {}  # added up in the report
@@ -26,15 +28,21 @@ class Baked(NamedTuple):
     entry: str = ""  # for the pack's index
     facts: Any = None  # for a baker's own `tally`
 
+    def without_content(self) -> "Baked":
+        """The result with only what `Baker.tally` needs, so that its content can be freed."""
+        return Baked(self.job, b"", self.counters, self.histograms, self.entry, self.facts)
+
 
 class Failed(NamedTuple):
+    """The result of a job that failed, or that could not even be listed."""
+
     job: Job
-    cause: str
+    cause: str  # shown after the name of the job's source
     messages: Sequence[str] = ()  # in place of the cause, where the faults lie elsewhere than in its source
 
 
 class Baker:
-    """One is made for each bake, and several threads use it at once.
+    """Turns one kind of source into outputs. An instance is made for each bake, and several threads use it at once.
 
     Its outputs are made again when a setting that `__init__` read has changed, or `version`, or `tools`, or any code
     of the package that defines the class.
@@ -44,8 +52,8 @@ class Baker:
     version = 1
     defaults: Mapping[str, str] = {}  # of its own settings
     follows_profile = True  # its outputs may depend on the engine profile and limits
-    uses_kernels = False
-    releases_gil = False  # for most of even a small job
+    uses_kernels = False  # whether `bake_batch` gains from a GPU
+    releases_gil = False  # whether it does so for most of even a small job, so that threads help
     shares_memory = False  # its jobs gain from what others left in memory, so they are never forked
     engine_versions: Sequence[str] = ()  # the keys of `Profile.versions` that describe its outputs
 
@@ -53,11 +61,11 @@ class Baker:
         """Read and check the settings here."""
 
     def tools(self) -> Mapping[str, str]:
-        """The versions of the outside libraries that decide its bytes, by their names."""
+        """The versions of the outside libraries that decide the outputs' bytes, by their names."""
         return {}
 
     def obstacles(self) -> Sequence[str]:
-        """Why it cannot do its jobs on this machine, each reason with its remedy."""
+        """Why the baker cannot do its jobs on this machine, each reason with its remedy."""
         return ()
 
     def jobs(self, pack: str, names: Listing) -> Iterable[Job | Failed]:
@@ -65,11 +73,11 @@ class Baker:
         raise NotImplementedError
 
     def bake(self, job: Job, reader: Reader) -> Baked:
-        """Raises `BakeError` with the cause, which is shown after the name of the job's source."""
+        """Make one output. Raises `BakeError` with a cause, which is shown after the name of the job's source."""
         raise NotImplementedError
 
     def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
-        """One result a job, in any order. A baker that gains from many jobs at once has this in place of `bake`."""
+        """Yield one result for each job, in any order. A baker that gains from many jobs at once overrides this."""
         for job, reader in work:
             try:
                 yield self.bake(job, reader)
@@ -80,7 +88,7 @@ class Baker:
         """Import and compile what baking will need. Called before workers are forked, so that it is done once."""
 
     def index_name(self, pack: str) -> str | None:
-        """The output that sums up all of a pack's jobs, if there is one: their entries, in the order of their names."""
+        """The name of the pack's index, if it has one. That output is each `Baked.entry`, in the order of the names."""
         return None
 
     def tally(self, pack: str, results: Sequence[Baked]) -> Tally:

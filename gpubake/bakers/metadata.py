@@ -67,5 +67,5 @@ class MetadataBaker(Baker):
             yield from (Failed(job, str(error)) for job, _ in work)
             return
         for (job, own), content in zip(work, contents, strict=True):
-            own.reads.update(reader.reads)
+            own.share_dependencies(reader)
             yield Baked(job, content)

@@ -1,28 +1,31 @@
-"""A job's only way to its inputs, so that no dependency can be forgotten."""
+"""A job's only way to its inputs. It notes each as a dependency, so that none can be forgotten."""
 
 import logging
 from collections.abc import Collection, Iterator, KeysView
 from typing import TypeVar
 
+from gpubake.bakers.dependencies import (
+    KEY_SEPARATOR,
+    Dependency,
+    LookupDependency,
+    OtherPackDependency,
+    OutputDependency,
+    OverrideDependency,
+    ResourceLookupDependency,
+    SourceDependency,
+    ViewDependency,
+)
+from gpubake.bakers.resources import MISSING, UNSTEADY
 from gpubake.bakers.views import View, Views
 from gpubake.errors import BakeError
-from gpubake.files.stamps import ABSENT, digest_of
+from gpubake.files.stamps import ABSENT, NO_STAMP, digest_of
 from gpubake.project.sources import PackFiles
 
-_V = TypeVar("_V", bound=View)
-
-# In place of a digest: the file was not there; it was only looked for; it changed between two readings.
-MISSING, PRESENT, UNSTEADY = "", "present", "unsteady"
-
-BAKED = "/"
-"""Starts the name under which the reading of an earlier output is noted. No source's name starts so."""
-
-# After that, in place of `<Pack>/<path>`, these start a question about all packs. No pack's name starts so.
-LAST_OUTPUT, LAST_SOURCE, OVERRIDDEN, EXISTS = "\1", "\2", "\3", "\4"
+_ConsultedView = TypeVar("_ConsultedView", bound=View)
 
 
 class Listing(KeysView[str]):
-    """The names of a pack's files. They are listed for every bake, so what is read here needs no note."""
+    """The names of a pack's sources, for `Baker.jobs`. Jobs are listed at every bake, so it notes no dependency."""
 
     def __init__(self, files: PackFiles) -> None:
         super().__init__(files.stats)
@@ -32,89 +35,126 @@ class Listing(KeysView[str]):
         return iter(self._files.stats)
 
     def read(self, name: str) -> bytes:
-        """For a file whose content decides which outputs it has."""
-        return self._files.read(name)[0]
-
-    def read_stamped(self, name: str) -> tuple[bytes, int]:
+        """The content of a source that decides which outputs there are."""
         return self._files.read(name)
 
-    def of_kind(self, extension: str) -> list[str]:
-        """The names that have it, in order. It is in lower case, without the dot."""
-        return self._files.of_kind(extension).names
+    def read_stamped(self, name: str) -> tuple[bytes, int]:
+        """The content of a source, and the stamp that goes with it."""
+        return self._files.read_stamped(name)
+
+    def with_extension(self, extension: str) -> list[str]:
+        """The sorted names that have an extension, which is given in lower case and without the dot."""
+        return self._files.with_extension(extension).names
+
+
+def _digest_or_missing(content: bytes | None) -> str:
+    return MISSING if content is None else digest_of(content)
 
 
 class Reader:
-    """Notes in `reads` each path asked for, with the stamp and digest of what was there."""
+    """Reads for one job. A `name` is the path of a source inside the job's pack."""
 
-    __slots__ = ("_files", "_pack", "_views", "reads")
+    __slots__ = ("_files", "_noted", "_pack", "_views")
 
     def __init__(self, pack: str, files: PackFiles, views: Views) -> None:
-        self._pack, self._files, self._views = pack, files, views
-        self.reads: dict[str, tuple[str, int, str]] = {}
+        self._pack = pack
+        self._files = files
+        self._views = views
+        self._noted: dict[object, Dependency] = {}  # a source of the pack by its name; any other by its type and itself
+
+    def dependencies(self) -> tuple[Dependency, ...]:
+        """All that has been read or looked for so far."""
+        return tuple(self._noted.values())
+
+    def share_dependencies(self, other: "Reader") -> None:
+        """Depend on all that another reader has read. It is for the jobs whose outputs come from one piece of work."""
+        self._noted.update(other._noted)
+
+    def _note(self, dependency: Dependency) -> None:
+        self._noted[type(dependency), dependency] = dependency
+
+    def _note_source(self, name: str, stamp: int, digest: str) -> None:
+        before = self._noted.get(name)
+        has_changed_meanwhile = isinstance(before, SourceDependency) and before.digest != digest
+        if has_changed_meanwhile or not digest:
+            self._noted[name] = SourceDependency(name, NO_STAMP, UNSTEADY)
+        else:
+            self._noted[name] = SourceDependency(name, stamp, digest)
 
     def find(self, *names: str) -> str | None:
-        """The first of `names` that the pack has."""
+        """The first of `names` that the pack has. If an earlier one appears later, the job runs again."""
         for name in names:
             stat = self._files.stats.get(name, ABSENT)
-            self.reads.setdefault(name, (name, stat[2], MISSING if stat is ABSENT else PRESENT))
+            if name not in self._noted:
+                self._noted[name] = LookupDependency(name, stat.stamp)
             if stat is not ABSENT:
                 return name
         return None
 
     def read(self, name: str) -> bytes:
-        """A file of the pack."""
+        """The content of a source. Raises `BakeError` if the pack lacks it, or it cannot be read."""
         if name not in self._files.stats:
             self.find(name)
             raise BakeError(f"the pack has no {name}")
-        data, stamp = self._files.read(name)
-        self._note(name, stamp, digest_of(data))
-        return data
+        content, stamp = self._files.read_stamped(name)
+        self._note_source(name, stamp, digest_of(content))
+        return content
 
     def digest(self, name: str) -> str:
-        """Of a file that the pack has. It counts as read, but is read only once for all the jobs that ask."""
-        stamp, digest = self._files.digest(name)
-        self._note(name, stamp, digest)
+        """The digest of a source that the pack has. The file is read only once for all the jobs that ask."""
+        stamp, digest = self._files.stamped_digest(name)
+        self._note_source(name, stamp, digest)
         return digest
 
-    def _note(self, name: str, stamp: int, digest: str) -> None:
-        before = self.reads.get(name)
-        steady = digest and (not before or before[2] in (PRESENT, digest))
-        self.reads[name] = (name, stamp, digest) if steady else (name, 0, UNSTEADY)
-
     def place(self, name: str) -> str:
-        """Where a file of the pack lies, for messages."""
+        """Where a source lies, for messages."""
         return self._files.place(name)
 
     def warn(self, name: str, text: str) -> None:
-        """Tell the user of something doubtful in a file of the pack."""
+        """Tell the user of something doubtful in a source."""
         logging.getLogger("gpubake").warning("warning: %s: %s", self.place(name), text)
 
-    def consult(self, kind: type[_V], keys: Collection[str]) -> _V:
-        """The view, which may be asked about these keys and no others."""
-        view = self._views.get(kind, self._files)
+    def consult(self, view_type: type[_ConsultedView], keys: Collection[str]) -> _ConsultedView:
+        """The view of a type. The job now depends on these keys of it, and may ask it about no others."""
+        view = self._views.get(view_type, self._files)
         if keys:
-            note = self._views.note(view, keys)
-            self.reads[note[0]] = note
+            keys = sorted(keys)
+            stamp = view.stamp(keys)
+            digest = self._views.digest(view, keys)
+            self._note(ViewDependency(view_type.__name__, KEY_SEPARATOR.join(keys), stamp, digest))
         return view
 
-    def read_last(self, baker: str, name: str) -> bytes | None:
-        """A source file of the last pack that has it and lists this baker."""
-        return self.read_baked(f"{LAST_SOURCE}{baker}\0{name}")
-
-    def is_overridden(self, baker: str, name: str) -> bool:
-        """Whether `read_last` would find a file other than this pack's. Unlike it, this reads nothing."""
-        return self.read_baked(f"{OVERRIDDEN}{baker}\0{self._pack}\0{name}") is not None
+    def read_baked(self, path: str) -> bytes | None:
+        """The output `<Pack>/<path>`. None unless a baker of a lower order makes it."""
+        content = self._views.resources.read_output(path)
+        self._note(OutputDependency(path, is_resource=False, digest=_digest_or_missing(content)))
+        return content
 
     def read_resource(self, path: str) -> bytes | None:
-        """What the game would load for a path without a pack, if a baker of an earlier order makes it."""
-        return self.read_baked(LAST_OUTPUT + path)
+        """What the game would load for a path without a pack. None unless a baker of a lower order makes it."""
+        resources = self._views.resources
+        content = resources.read_output(resources.find_resource(path))
+        self._note(OutputDependency(path, is_resource=True, digest=_digest_or_missing(content)))
+        return content
 
     def is_resource(self, path: str, baker: str, source: str) -> bool:
-        """Whether `read_resource` would find it; or some pack has its source, for a baker that is left to others."""
-        return self.read_baked(f"{EXISTS}{baker}\0{source}\0{path}") is not None
+        """Whether the game will find `path`, which `baker` makes from `source`.
 
-    def read_baked(self, path: str) -> bytes | None:
-        """The output `<Pack>/<path>`, if a baker of an earlier order makes it."""
-        data = self._views.others.answer(path)
-        self.reads[BAKED + path] = BAKED + path, 0, MISSING if data is None else digest_of(data)
-        return data
+        If that baker is handed over or left out, it is enough that some pack has the source.
+        """
+        exists = self._views.resources.will_have_resource(path, baker, source)
+        self._note(ResourceLookupDependency(path, baker, source, exists))
+        return exists
+
+    def read_last(self, baker: str, name: str) -> bytes | None:
+        """A source of the last pack that has it and lists a baker. None if there is no such pack."""
+        last_pack = self._views.resources.last_pack_with(baker, name)
+        content = last_pack.read(name) if last_pack else None
+        self._note(OtherPackDependency(baker, name, _digest_or_missing(content)))
+        return content
+
+    def is_overridden(self, baker: str, name: str) -> bool:
+        """Whether `read_last` would find another file than this pack's. No file is read for the answer."""
+        is_overridden = self._views.resources.is_overridden(baker, self._pack, name)
+        self._note(OverrideDependency(baker, self._pack, name, is_overridden))
+        return is_overridden

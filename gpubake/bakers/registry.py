@@ -30,13 +30,14 @@ _GROUP = "gpubake.bakers"
 
 
 def added_names() -> list[str]:
+    """The names of the bakers that other installed packages add."""
     from importlib.metadata import entry_points  # takes longer than a whole bake with nothing to do
 
     return sorted(entry_points(group=_GROUP).names)
 
 
 def load_added(name: str) -> type[Baker] | None:
-    """The baker of that name in the entry point group `gpubake.bakers`."""
+    """The baker that an installed package adds under a name, or None. Raises `ConfigError` if it is unusable."""
     from importlib.metadata import entry_points
 
     points = {point.value: point for point in entry_points(group=_GROUP, name=name)}

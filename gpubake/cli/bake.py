@@ -97,10 +97,10 @@ def _bake(project: "Project", options: argparse.Namespace, started: float, tells
 
 
 def _open(options: argparse.Namespace) -> "Project":
-    from gpubake.pipeline.refusal import loading_for_bake
+    from gpubake.pipeline.reporting.refusal import reporting_refusal_to_load
 
     output = options.output or dict(options.set).get("Baking.BakeOutput")
-    with loading_for_bake(options.project, output, options.output_root):
+    with reporting_refusal_to_load(options.project, output, options.output_root):
         return open_project(options)
 
 

@@ -1,4 +1,4 @@
-"""One bake at a time in a tree. The system lets go of the lock when its holder dies, however it dies."""
+"""Lets one bake at a time work in a folder. The system lets go of the lock when its holder dies, however it dies."""
 
 import logging
 import os
@@ -7,39 +7,46 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+_RETRY_SECONDS = 0.02
+
 if sys.platform == "win32":
     import msvcrt
 
-    def _set(handle: int, locked: bool) -> None:
-        msvcrt.locking(handle, msvcrt.LK_NBLCK if locked else msvcrt.LK_UNLCK, 1)
+    def _set_lock(descriptor: int, locked: bool) -> None:
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK if locked else msvcrt.LK_UNLCK, 1)
 else:
     import fcntl
 
-    def _set(handle: int, locked: bool) -> None:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB if locked else fcntl.LOCK_UN)
+    def _set_lock(descriptor: int, locked: bool) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if locked else fcntl.LOCK_UN)
 
 
 class TreeLock:
+    """An exclusive lock, which is held from when it is made until `release`."""
+
     def __init__(self, path: Path, check_cancel: Callable[[], None]) -> None:
-        self._handle, self.waited = os.open(path, os.O_RDWR | os.O_CREAT, 0o666), False
+        """Wait for the lock file `<folder>/<subfolder>/<name>`. `check_cancel` may end the wait by raising."""
+        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        self.waited = False  # whether another bake held it first
         try:
-            while not self._try():
+            while not self._try_to_lock():
                 if not self.waited:
                     logging.getLogger("gpubake").warning("Waiting for another bake of %s to end.", path.parents[1])
                 self.waited = True
                 check_cancel()
-                time.sleep(0.02)
+                time.sleep(_RETRY_SECONDS)
         except BaseException:
-            os.close(self._handle)
+            os.close(self._descriptor)
             raise
 
-    def _try(self) -> bool:
+    def _try_to_lock(self) -> bool:
         try:
-            _set(self._handle, True)
+            _set_lock(self._descriptor, True)
         except (BlockingIOError, PermissionError):
             return False
         return True
 
     def release(self) -> None:
-        _set(self._handle, False)
-        os.close(self._handle)
+        """Let the next bake go on."""
+        _set_lock(self._descriptor, False)
+        os.close(self._descriptor)

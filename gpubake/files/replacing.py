@@ -1,11 +1,11 @@
-"""Puts a finished file in its place."""
+"""Renames and removes files, with the patience that Windows needs."""
 
 import os
 import time
 from collections.abc import Callable
 
 PAUSES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2) if os.name == "nt" else ()
-"""Windows refuses while any program has either file open, as virus scanners and viewers do for a moment."""
+"""Seconds between tries. Windows refuses while any program has the file open, as virus scanners do for a moment."""
 
 
 def patiently(change: Callable[[], object], path: str | os.PathLike[str]) -> None:
@@ -19,9 +19,10 @@ def patiently(change: Callable[[], object], path: str | os.PathLike[str]) -> Non
     try:
         change()
     except PermissionError as error:
-        hint = "; another program may have it open" * bool(PAUSES)
+        hint = "; another program may have it open" if PAUSES else ""
         raise PermissionError(error.errno, f"{error.strerror}{hint}", os.fspath(path)) from None
 
 
 def replace_file(draft: str | os.PathLike[str], path: str | os.PathLike[str]) -> None:
+    """Rename a finished draft to `path`, in one step, whatever file is there."""
     patiently(lambda: os.replace(draft, path), path)

@@ -16,6 +16,7 @@ def _is_copy(path: Path, place: Path) -> bool:
 
 
 def _move(path: Path, folder: Path, name: str) -> Path:
+    """Move `path` to the first free `<folder>/<number>/<name>`, unless one has its bytes already. Returns the place."""
     from shutil import move
 
     folder.mkdir(exist_ok=True)

@@ -95,19 +95,19 @@ def _listed_change_ticks(folder: str) -> dict[str, int]:
 
 
 def fstat(descriptor: int) -> WindowsStatus:
-    """Like `os.fstat`."""
+    """Like `os.fstat`, but with the time of last change."""
     return _with_change_time(os.fstat(descriptor), _change_ticks(msvcrt.get_osfhandle(descriptor)))
 
 
 def stat(path: str | os.PathLike[str], *, follow_symlinks: bool = True) -> WindowsStatus:
-    """Like `os.stat`."""
+    """Like `os.stat`, but with the time of last change."""
     status = os.stat(path, follow_symlinks=follow_symlinks)
     with _opened(os.fspath(path), _READ_ATTRIBUTES, 0 if follow_symlinks else _THE_LINK_ITSELF) as handle:
         return _with_change_time(status, _change_ticks(handle))
 
 
 class WindowsEntry:
-    """Like `os.DirEntry`."""
+    """Like `os.DirEntry`, but with the time of last change."""
 
     def __init__(self, entry: os.DirEntry[str], change_ticks: int) -> None:
         self.name = entry.name
@@ -117,6 +117,7 @@ class WindowsEntry:
         self._change_ticks = change_ticks
 
     def stat(self, *, follow_symlinks: bool = True) -> WindowsStatus:
+        """Like `os.DirEntry.stat`, but with the time of last change."""
         status = self._entry.stat(follow_symlinks=False)
         if follow_symlinks and status.st_reparse_tag:  # a link or a junction
             return stat(self._entry.path)
@@ -124,7 +125,7 @@ class WindowsEntry:
 
 
 def list_folder(folder: str) -> list[WindowsEntry]:
-    """Like `os.scandir`."""
+    """Like `os.scandir`, but with the time of last change."""
     entries = list(os.scandir(folder))
     ticks = _listed_change_ticks(folder)
     return [WindowsEntry(entry, ticks.get(entry.name, 0)) for entry in entries]

@@ -11,8 +11,8 @@ from gpubake.errors import BakeError
 from gpubake.files.stamps import digest_of
 from gpubake.metadata.natives import SOURCE_LIST, has_sources, read_natives
 from gpubake.metadata.types import SIDES
+from gpubake.project.mounts import STATE_FOLDER
 from gpubake.project.settings import Folders
-from gpubake.project.sources import STATE_FOLDER
 
 
 class BuiltIns(NamedTuple):

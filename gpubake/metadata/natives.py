@@ -28,7 +28,7 @@ def has_sources(engine: Path) -> bool:
 
 def _read(path: str | Path) -> bytes:
     try:
-        return read_file(os.fspath(path))[0]
+        return read_file(os.fspath(path))
     except OSError as error:
         raise BakeError(f"{path}: {error.strerror}") from None
 

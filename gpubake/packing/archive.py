@@ -47,7 +47,7 @@ def write_archive(archive: PackArchive, path: Path, pool: Executor, threads: int
     written: Written = {}
 
     def prepare(names: list[str]) -> list[Member]:
-        contents = [read_file(f"{archive.root}/{name}")[0] for name in names]
+        contents = [read_file(f"{archive.root}/{name}") for name in names]
         for name, content in zip(names, contents, strict=True):
             if digest_of(content) != archive.digests[name]:
                 raise BakeError(f"{archive.root / name}: is not what gpubake wrote; bake the project again first")

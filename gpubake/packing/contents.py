@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from gpubake.errors import BakeError, ConfigError, within
 from gpubake.formats.pack import MAX_FILE, check_paths
-from gpubake.pipeline.disk import NOT_A_FILE
-from gpubake.pipeline.readiness import Finished
+from gpubake.pipeline.output_tree.disk import NOT_A_FILE
+from gpubake.pipeline.staleness.finished_bake import FinishedBake
 from gpubake.project.model import Project
 
 EMBEDDED = "Embedded"  # goes inside the program, so it is a ZIP in every profile
@@ -26,13 +26,13 @@ class PackArchive(NamedTuple):
     gain: int
 
 
-def _files_for(finished: Finished, pack: str, side: str) -> tuple[dict[str, int], dict[str, str]]:
+def _files_for(finished: FinishedBake, pack: str, side: str) -> tuple[dict[str, int], dict[str, str]]:
     """The sizes and the digests of the pack's outputs for a side. Whatever else lies in its folder is not shipped."""
     root, prefix = finished.root / pack, f"{pack}/"
     left_out = re.compile(rf"/\.|-({_FOREIGN[side]})({'/|' * finished.project.profile.sided_folders}\Z)")
     sizes, digests = {}, {}
     for path in sorted(path for path in finished.records if path.startswith(prefix) and not left_out.search(path)):
-        stat = finished.found.get(path, NOT_A_FILE)
+        stat = finished.files.get(path, NOT_A_FILE)
         if stat is NOT_A_FILE:
             raise BakeError(f"{finished.root / path}: is missing, or is not a plain file; bake the project again first")
         if stat[0] > MAX_FILE:
@@ -70,7 +70,7 @@ def shipped_packs(project: Project, side: str) -> set[str]:
     return packs
 
 
-def _archives_for(finished: Finished, side: str, folder: Path, embedded: bool) -> Iterator[PackArchive]:
+def _archives_for(finished: FinishedBake, side: str, folder: Path, embedded: bool) -> Iterator[PackArchive]:
     project = finished.project
     settings, kind = project.settings, project.profile.pack_extension
     for pack in _packs_for(project, side):
@@ -98,7 +98,7 @@ def _check_places(project: Project, archives: list[PackArchive]) -> None:
         places.add(place.lower())
 
 
-def plan_archives(finished: Finished, side: str, folder: Path) -> list[PackArchive]:
+def plan_archives(finished: FinishedBake, side: str, folder: Path) -> list[PackArchive]:
     """One for each of the `shipped_packs`, or two for one that a server has both for itself and for its players."""
     archives = list(_archives_for(finished, side, folder, True))
     archives += _archives_for(finished, "client", folder, False) if side == "server" else ()

@@ -13,10 +13,10 @@ from xxhash import xxh3_128
 from gpubake.files.replacing import patiently, replace_file
 from gpubake.files.set_aside import set_aside
 from gpubake.packing.contents import EMBEDDED, PackArchive
-from gpubake.pipeline.state import read_json
+from gpubake.pipeline.output_tree.state import read_json
 from gpubake.project.model import Project
+from gpubake.project.mounts import STATE_FOLDER
 from gpubake.project.profile import PROFILES
-from gpubake.project.sources import STATE_FOLDER
 
 _PACK_SUFFIXES = {f".{profile.pack_extension}" for profile in PROFILES.values()}
 

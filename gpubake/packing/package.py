@@ -12,8 +12,9 @@ from gpubake.errors import BakeError
 from gpubake.packing.archive import Written, read_back, write_archive
 from gpubake.packing.contents import PackArchive, plan_archives, shipped_packs
 from gpubake.packing.ledger import Ledger, digest_file
-from gpubake.pipeline.marker import MARKER, read_marker
-from gpubake.pipeline.readiness import Finished, hold_tree, require_success
+from gpubake.pipeline.output_tree.build_hash import BUILD_HASH_FILE, read_build_hash
+from gpubake.pipeline.staleness.finished_bake import FinishedBake, lock_output_tree, require_success
+from gpubake.pipeline.staleness.whole_tree import Completeness
 from gpubake.project.model import Project
 
 
@@ -30,14 +31,14 @@ def _draft_of(archive: PackArchive) -> Path:
 
 def _hold_finished_bake(
     project: Project, side: str, build_hash: str | None, skip: Collection[str], closing: ExitStack
-) -> Finished:
+) -> FinishedBake:
     packs = shipped_packs(project, side)
-    hold_tree(project, closing)
+    lock_output_tree(project, closing)
     require_success(project)
     tree = project.output
-    if build_hash and read_marker(tree / MARKER) != os.fsencode(build_hash):
+    if build_hash and read_build_hash(tree / BUILD_HASH_FILE) != os.fsencode(build_hash):
         raise BakeError(f"{tree} was not baked for the build {build_hash}; bake it again first, with that --build-hash")
-    finished = Finished(project, closing, packs, skip)
+    finished = FinishedBake(project, closing, Completeness(packs, skip))
     finished.require_current()
     return finished
 

@@ -3,57 +3,77 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
 from functools import cache
-from typing import Self
+from typing import NamedTuple, Self
 
 from gpubake.bakers.base import Baked, Failed, Job
 from gpubake.bakers.reader import Reader
+from gpubake.bakers.resources import MISSING
 from gpubake.devices import check_device, run_on_device
 from gpubake.errors import BakeError
 from gpubake.files.stamps import digest_of
-from gpubake.pipeline.index import join_entries
-from gpubake.pipeline.plan import Plan, Step, make_plan
-from gpubake.pipeline.request import Request
-from gpubake.pipeline.resources import Resources
-from gpubake.pipeline.roster import make_roster
+from gpubake.pipeline.planning.assignments import assign_bakers
+from gpubake.pipeline.planning.listing import make_plan
+from gpubake.pipeline.planning.plan import Plan, Step
+from gpubake.pipeline.planning.resources import PlannedResources
+from gpubake.pipeline.request import BakeRequest
 from gpubake.project.model import Project
 from gpubake.project.sources import Mounts
 
 
-class _FreshReader(Reader):
+class _Maker(NamedTuple):
+    """What makes one output."""
+
+    step: Step
+    job: Job | None  # None for the step's index
+
+
+class _UncachedReader(Reader):
+    """A reader for sources that may change while the plan stays."""
+
     def digest(self, name: str) -> str:
-        """The file may have changed since another job asked."""
+        """The digest of a source as it is now, whatever another job has found before."""
         return digest_of(self.read(name))
 
 
-class _OnDemand(Resources):
-    """For one job. It bakes what that reads, once."""
+class _OnDemandResources(PlannedResources):
+    """The `Resources` for one job. An output of a lower order is baked when the job first reads it."""
 
-    def __init__(
-        self, plan: Plan, makers: Mapping[str, tuple[Step, object]], order: int, bake: Callable[[str], bytes]
-    ) -> None:
+    def __init__(self, plan: Plan, makers: Mapping[str, _Maker], order: int, bake: Callable[[str], bytes]) -> None:
         super().__init__(plan)
-        self._makers, self._order, self._bake = makers, order, cache(bake)
+        self._makers = makers
+        self._order = order
+        self._bake = cache(bake)
+
+    def has_output(self, path: str) -> bool:
+        """Whether a baker of a lower order makes `<Pack>/<path>`."""
+        return path in self._makers and self._makers[path].step.order < self._order
 
     def outputs(self) -> Iterable[str]:
-        return filter(self._is_made, self._makers)
+        """The `<Pack>/<path>` of every output of a lower order."""
+        return filter(self.has_output, self._makers)
 
-    def _is_made(self, path: str) -> bool:
-        return path in self._makers and self._makers[path][0].order < self._order
+    def read_output(self, path: str) -> bytes | None:
+        """The content of an output, baked in memory. None unless `has_output`."""
+        return self._bake(path) if self.has_output(path) else None
 
-    def _read_output(self, path: str) -> bytes:
-        return self._bake(path)
+    def output_digest(self, path: str) -> str:
+        """The digest of an output, baked in memory. MISSING unless `has_output`."""
+        return digest_of(self._bake(path)) if self.has_output(path) else MISSING
 
 
 class Catalog:
-    """Covers the bakers that gpubake runs itself. It writes nothing, and holds archives open until it is closed."""
+    """The outputs of a project's native bakers. It writes nothing, and holds archives open until it is closed."""
 
     def __init__(self, project: Project, *, device: str = "cpu", skip: Collection[str] = ()) -> None:
+        """List the project's inputs. `skip` names the bakers to leave out, such as a game's own C++ ones."""
         check_device(device)
-        self._project, self._device_name = project, device
-        self._roster = make_roster(project, Request(skip=skip))._replace(orphans={})  # they are not covered
+        self._project = project
+        self._device_name = device
+        # A baker that only the engine has is not covered, and so is no failure here.
+        self._assignments = assign_bakers(project, BakeRequest(skip=skip))._replace(orphans={})
         self._closing = ExitStack()
-        self._makers: dict[str, tuple[Step, Job | None]] = {}  # None for an index
-        self._seen: object = None
+        self._makers: dict[str, _Maker] = {}
+        self._last_listing: object = None
         self.failures: list[str] = []
         """Why some sources give no output, such as two with one output name."""
         self.reindex()
@@ -65,48 +85,56 @@ class Catalog:
         self.close()
 
     def close(self) -> None:
+        """Close the archives among the inputs."""
         self._closing.close()
 
     def reindex(self) -> bool:
         """List the inputs again. True if the outputs, or the size or date of any input, are not as they were."""
-        with ExitStack() as closing:
-            plan = make_plan(self._project, self._roster, Mounts(closing))
+        with ExitStack() as opening:
+            plan = make_plan(self._project, self._assignments, Mounts(opening))
             self.close()
-            self._plan, self._closing = plan, closing.pop_all()
-        self.failures = sorted(
-            {*plan.unbaked, *plan.failures, *(failure for step in plan.steps for failure in step.failures)}
-        )
-        self._makers = {
-            path: (step, job)
-            for step in plan.steps
-            for path, job in zip(step.outputs(), [*step.jobs, None], strict=False)
-            if job or not step.failures  # an index would be incomplete
-        }
-        before = self._seen
-        self._seen = set(self._makers), [{name: stat[:2] for name, stat in files.stats.items()} for files in plan.files]
-        return self._seen != before
+            self._closing = opening.pop_all()
+        self._plan = plan
+        self.failures = sorted({*plan.unbaked, *plan.pack_failures, *plan.listing_failures()})
+        self._makers = {}
+        for step in plan.steps:
+            self._makers |= {step.path_of(job): _Maker(step, job) for job in step.jobs}
+            if step.index_path and not step.failures:  # else the index would be incomplete
+                self._makers[step.index_path] = _Maker(step, None)
+
+        sources = [
+            {name: (stat.size, stat.modified) for name, stat in files.stats.items()} for files in plan.pack_files
+        ]
+        listing = (set(self._makers), sources)
+        has_changed = listing != self._last_listing
+        self._last_listing = listing
+        return has_changed
 
     def outputs(self) -> list[str]:
-        """As `<Pack>/<path>`."""
+        """The `<Pack>/<path>` of every output, sorted."""
         return sorted(self._makers)
 
     def find(self, path: str) -> str | None:
         """The output that the game would load for a path without a pack: that of the last pack to have one."""
-        paths = (f"{pack.name}/{path}" for pack in reversed(self._project.packs))
-        return next((path for path in paths if path in self._makers), None)
+        candidates = (f"{pack.name}/{path}" for pack in reversed(self._project.packs))
+        return next((candidate for candidate in candidates if candidate in self._makers), None)
 
     def bake(self, output: str) -> bytes:
         """An output's content, from its sources as they are now. Raises `KeyError` if it is not one of `outputs()`."""
-        step, job = self._makers[output]
-        if job:
-            return self._run(step, job).content
-        return join_entries([self._run(*pair).entry for pair in step.indexed()])
+        maker = self._makers[output]
+        if maker.job:
+            return self._run_job(maker).content
+        entries = [self._run_job(self._makers[path]).entry for path in maker.step.indexed_outputs()]
+        return "".join(entries).encode("utf-8", "surrogateescape")
 
-    def _run(self, step: Step, job: Job) -> Baked:
-        earlier = _OnDemand(self._plan, self._makers, step.order, self.bake)
-        work = [(job, _FreshReader(step.pack, step.files, earlier.views))]
-        name = self._device_name if step.baker.uses_kernels else "cpu"
-        [result] = run_on_device(name, "bakers", lambda device: [*step.baker.bake_batch(work, device)])
+    def _run_job(self, maker: _Maker) -> Baked:
+        """Bake one job in memory. Raises `BakeError` if it fails."""
+        step, job = maker
+        assert job
+        resources = _OnDemandResources(self._plan, self._makers, step.order, self.bake)
+        work = [(job, _UncachedReader(step.pack, step.files, resources.views))]
+        device_name = self._device_name if step.baker.uses_kernels else "cpu"
+        [result] = run_on_device(device_name, "bakers", lambda device: list(step.baker.bake_batch(work, device)))
         if isinstance(result, Failed):
             raise BakeError("\n".join(result.messages) or f"{step.files.place(job.source)}: {result.cause}")
         return result

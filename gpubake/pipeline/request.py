@@ -8,29 +8,30 @@ from typing import Any, NamedTuple
 from gpubake.errors import BakeError, Cancelled
 
 
-class Request(NamedTuple):
-    """docs/api.md describes each field."""
+class BakeRequest(NamedTuple):
+    """The options of one bake. They are those of the command line, and docs/api.md describes them."""
 
     device: str = "auto"
-    jobs: int | None = None
+    jobs: int | None = None  # how many workers
     force: bool = False
-    only: Collection[str] = ()
+    only: Collection[str] = ()  # names of bakers, as are `skip` and `hand_over`
     skip: Collection[str] = ()
-    targets: Collection[str] = ()
+    targets: Collection[str] = ()  # paths of sources, outputs or folders
     hand_over: Collection[str] = ()
     engine_baker: Path | None = None
-    engine_timeout: float = 3600
+    engine_timeout: float = 3600  # in seconds
     build_hash: str | None = None
-    progress: Callable[[int, int], None] | None = None
+    progress: Callable[[int, int], None] | None = None  # is told how many stale jobs are done, and how many there are
     cancel: Event | None = None
 
     def check_cancel(self) -> None:
+        """Raise `Cancelled` if the caller has set `cancel`."""
         if self.cancel and self.cancel.is_set():
             raise Cancelled("the bake was cancelled")
 
 
 class Result(NamedTuple):
-    """Paths are `<Pack>/<path>`."""
+    """What a bake has done. Paths of outputs are `<Pack>/<path>`."""
 
     output: Path
     baked: dict[str, str]  # each output that was made again, and why
@@ -44,7 +45,7 @@ class Result(NamedTuple):
 
 
 class BakeFailed(BakeError):
-    """Something could not be baked. All else was."""
+    """Something could not be baked. All else was, and `result` says what."""
 
     def __init__(self, result: Result) -> None:
         super().__init__("\n".join(result.failures))

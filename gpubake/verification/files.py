@@ -14,19 +14,19 @@ from gpubake.errors import BakeError, within
 from gpubake.files.stamps import digest_of, read_file
 from gpubake.formats.sprite import Frame, decode_sprite
 from gpubake.inspection.summary import UnknownKind, summarize
-from gpubake.pipeline.disk import NOT_A_FILE
-from gpubake.pipeline.readiness import Finished
-from gpubake.pipeline.resources import Resources
+from gpubake.pipeline.output_tree.disk import NOT_A_FILE
+from gpubake.pipeline.planning.resources import BakedResources
+from gpubake.pipeline.staleness.finished_bake import FinishedBake
 from gpubake.verification.sprites import check_cover, check_sprite
 
 
 class Checker:
-    def __init__(self, finished: Finished) -> None:
+    def __init__(self, finished: FinishedBake) -> None:
         self._finished, self._profile = finished, finished.project.profile
         self._jobs = {f"{step.pack}/{job.output}": (step, job) for step in finished.plan.steps for job in step.jobs}
-        self._views = Resources(finished.plan).views
+        self._views = BakedResources(finished.plan, {}, (), 0).views
         self._threshold = MeshSettings.read(finished.project.settings.copy()).threshold
-        self.paths = sorted({*finished.found, *finished.records})
+        self.paths = sorted({*finished.files, *finished.records})
 
     def warm_up(self) -> None:
         check_cover(frame := Frame(np.zeros((1, 1, 4), np.uint8)), frame, 0)
@@ -34,7 +34,7 @@ class Checker:
     def _compare_with_source(self, path: str, data: bytes) -> Counter[str]:
         step, job = self._jobs[path]
         reader = Reader(step.pack, step.files, self._views)
-        if step.name == "RawCopy":
+        if step.baker_name == "RawCopy":
             if data != reader.read(job.source):
                 raise BakeError("is not a copy of its source")
             return Counter()
@@ -54,10 +54,10 @@ class Checker:
         return Counter()
 
     def _check(self, path: str) -> Counter[str]:
-        if (stat := self._finished.found.get(path, NOT_A_FILE)) is NOT_A_FILE:
+        if (stat := self._finished.files.get(path, NOT_A_FILE)) is NOT_A_FILE:
             raise BakeError("is missing, or is not a plain file")
         try:
-            data = read_file(f"{self._finished.root}/{path}")[0] if stat[0] else b""
+            data = read_file(f"{self._finished.root}/{path}") if stat[0] else b""
         except OSError as error:
             raise BakeError(f"cannot be read: {error.strerror}") from None
         counts = self._look_into(path, data)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from gpubake.devices import check_device, open_cpu, run_on_device
 from gpubake.errors import DeviceError
-from gpubake.pipeline.pool import map_shares, should_fork
-from gpubake.pipeline.readiness import Finished, hold_tree, require_success
+from gpubake.pipeline.baking.pool import map_batches, should_fork
+from gpubake.pipeline.staleness.finished_bake import FinishedBake, lock_output_tree, require_success
 from gpubake.project.model import Project
 from gpubake.verification.files import Checker
 from gpubake.verification.rebake import rebake
@@ -27,13 +27,13 @@ def _check_files(checker: Checker, paths: Sequence[str], threads: int) -> tuple[
     counts, faults = Counter[str](), list[str]()
     if fork := should_fork(len(paths), threads):
         checker.warm_up()
-    for own_counts, own_faults in map_shares(checker.check, paths, threads, fork):
+    for own_counts, own_faults in map_batches(checker.check, paths, threads, fork):
         counts += own_counts
         faults += own_faults
     return counts, faults
 
 
-def _compare_devices(finished: Finished, device: str, threads: int) -> tuple[int, str, list[str]]:
+def _compare_devices(finished: FinishedBake, device: str, threads: int) -> tuple[int, str, list[str]]:
     if device == "cpu":
         return 0, "only the CPU was asked for", []
     try:
@@ -55,9 +55,9 @@ def _compare_devices(finished: Finished, device: str, threads: int) -> tuple[int
 def verify_tree(project: Project, device: str, threads: int) -> Verified:
     check_device(device)
     with ExitStack() as closing:
-        hold_tree(project, closing)
+        lock_output_tree(project, closing)
         require_success(project)
-        finished = Finished(project, closing)
+        finished = FinishedBake(project, closing)
         finished.require_current()
         counts, faults = _check_files(checker := Checker(finished), checker.paths, threads)
         rebaked, devices, differences = _compare_devices(finished, device, threads)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from gpubake.files.stamps import Stat
-from gpubake.pipeline.disk import pack_of
-from gpubake.pipeline.report import Json
-from gpubake.pipeline.state import FULL_REPORT, read_json
-from gpubake.project.sources import REPORT
+from gpubake.files.stamps import FileStat
+from gpubake.pipeline.output_tree.disk import pack_of
+from gpubake.pipeline.output_tree.state import FULL_REPORT, read_json
+from gpubake.pipeline.reporting.file_totals import Json
+from gpubake.project.mounts import REPORT
 
 _MOST_BARS = 16
 _HISTOGRAMS = {
@@ -72,7 +72,7 @@ def _groups(last: Json, full: Json) -> Iterator[tuple[str, Iterable[Json]]]:
         yield "Of the files that the last bake made", _details(last)
 
 
-def describe_bake(root: Path, found: Mapping[str, Stat]) -> Json | None:
+def describe_bake(root: Path, found: Mapping[str, FileStat]) -> Json | None:
     if not found:
         return None
     last, sizes = read_json(root / REPORT), Counter[str]()

@@ -18,7 +18,7 @@ from gpubake.devices import run_on_device
 from gpubake.formats.sprite import Pixels
 from gpubake.formats.sprite_geometry import uncropped
 from gpubake.kernels.device import Device
-from gpubake.pipeline.pool import map_shares
+from gpubake.pipeline.baking.pool import map_batches
 from gpubake.viewer.sheets import SpriteCard, read_baked
 
 SAMPLE = 500
@@ -73,7 +73,7 @@ def trace_curve(
         return sums
 
     shares = run_on_device(
-        device_name, "bakers", lambda device: map_shares(partial(work, device), picks, threads, fork=False)
+        device_name, "bakers", lambda device: map_batches(partial(work, device), picks, threads, fork=False)
     )
     sums = np.sum(shares, axis=0)
     frames = sum(card.row.frames for card in cards)

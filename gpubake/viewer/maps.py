@@ -9,8 +9,8 @@ from PIL import Image
 from gpubake.errors import BakeError
 from gpubake.formats.png import decode_png
 from gpubake.meshmaps.assets.library import MeshMapAsset, MeshMapLibrary
-from gpubake.pipeline.pool import map_shares
-from gpubake.pipeline.report import Json
+from gpubake.pipeline.baking.pool import map_batches
+from gpubake.pipeline.reporting.file_totals import Json
 from gpubake.viewer.sheets import data_url
 
 _SIDE, _MOST_PIXELS = 512, 12 << 20  # of a picture; of them all
@@ -34,6 +34,6 @@ def describe_sets(project: Path, threads: int) -> tuple[list[Json], list[str]]:
         return list(filter(None, map(describe, share)))
 
     sets: dict[str, list[Json]] = {}
-    for described in (one for share in map_shares(work, assets, threads, fork=False) for one in share):
+    for described in (one for share in map_batches(work, assets, threads, fork=False) for one in share):
         sets.setdefault(described["set"], []).append(described)
     return [{"name": name, "maps": maps} for name, maps in sets.items()], sorted(faults)

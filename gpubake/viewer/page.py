@@ -14,7 +14,7 @@ from gpubake.devices import check_device
 from gpubake.errors import BakeError
 from gpubake.files.replacing import replace_file
 from gpubake.files.set_aside import set_aside
-from gpubake.pipeline.readiness import hold_tree, list_packs
+from gpubake.pipeline.staleness.finished_bake import list_pack_folders, lock_output_tree
 from gpubake.project.model import Project
 from gpubake.viewer.charts import describe_bake
 from gpubake.viewer.curve import trace_curve
@@ -66,8 +66,8 @@ def write_page(project: Project, assets: Path, path: Path, device: str, threads:
     with ExitStack() as closing:
         found = {}
         if project.output.is_dir() or not sets:
-            hold_tree(project, closing)
-            found = list_packs(project)
+            lock_output_tree(project, closing)
+            found = list_pack_folders(project)
         cards, unreadable = make_cards(project, found, settings.threshold, threads)
         data = {
             "title": project.path.resolve().stem,

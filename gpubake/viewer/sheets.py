@@ -12,12 +12,12 @@ import numpy as np
 
 from gpubake.bakers.image.baker import EXTENSIONS
 from gpubake.errors import BakeError
-from gpubake.files.stamps import Stat, read_file
+from gpubake.files.stamps import FileStat, read_file
 from gpubake.formats.png import encode_png
 from gpubake.formats.sprite import Frame, Pixels, Sprite, count_slots, decode_sprite
 from gpubake.formats.sprite_geometry import drawn_area
-from gpubake.pipeline.disk import pack_of
-from gpubake.pipeline.pool import map_shares, should_fork
+from gpubake.pipeline.baking.pool import map_batches, should_fork
+from gpubake.pipeline.output_tree.disk import pack_of
 from gpubake.project.model import Project
 from gpubake.project.sources import extension
 
@@ -50,7 +50,7 @@ def data_url(pixels: Pixels) -> str:
 
 def read_baked(root: Path, name: str) -> Sprite:
     try:
-        return decode_sprite(read_file(f"{root}/{name}")[0])
+        return decode_sprite(read_file(f"{root}/{name}"))
     except OSError as error:
         raise BakeError(f"cannot be read: {error.strerror}") from None
 
@@ -127,7 +127,7 @@ def _make_card(name: str, sprite: Sprite, threshold: int, allowance: float) -> S
 
 
 def make_cards(
-    project: Project, found: Mapping[str, Stat], threshold: int, threads: int
+    project: Project, found: Mapping[str, FileStat], threshold: int, threads: int
 ) -> tuple[list[SpriteCard], list[str]]:
     """The most wasteful first; and what could not be read."""
     packs = {pack.name for pack in project.packs if "Image" in pack.bakers}
@@ -143,7 +143,7 @@ def make_cards(
                 results.append(f"{name}: {error}")
         return results
 
-    results = [one for share in map_shares(work, names, threads, should_fork(len(names), threads)) for one in share]
+    results = [one for share in map_batches(work, names, threads, should_fork(len(names), threads)) for one in share]
     cards = sorted(
         (one for one in results if isinstance(one, SpriteCard)), key=lambda card: card.row.visible - card.row.drawn
     )

@@ -11,8 +11,9 @@ from gpubake.cli import main
 from gpubake.errors import ConfigError
 from gpubake.files import stamps
 from gpubake.formats.sprite_info import read_index
-from gpubake.pipeline import recipe
-from gpubake.project import sources
+from gpubake.pipeline.output_tree.blocks import encode_block
+from gpubake.pipeline.planning import recipe
+from gpubake.project import mounts
 from tests.support.files import DOT, PACK, frm, png, rgba, tga
 from tests.support.game import pack, picture, posix_only
 from tests.support.shapes import SLIVER
@@ -146,7 +147,7 @@ def test_a_rebake_to_the_same_bytes_writes_nothing(game):
 
 
 def test_settled_sources_and_outputs_are_not_read_again(game, monkeypatch):
-    monkeypatch.setattr(sources.time, "time_ns", lambda: LATER * 10**9)
+    monkeypatch.setattr(mounts.time, "time_ns", lambda: LATER * 10**9)
     game.bake(WALK)
     monkeypatch.setattr(os, "read", None)
     assert game.bake().up_to_date == 4
@@ -154,8 +155,8 @@ def test_settled_sources_and_outputs_are_not_read_again(game, monkeypatch):
 
 def test_an_edit_within_one_tick_of_the_clock_is_noticed(game, monkeypatch):
     """On a disk that keeps whole seconds, a second save can leave size and date as they were."""
-    second = sources.time.time_ns() // 10**9 * 10**9
-    monkeypatch.setattr(sources.time, "time_ns", lambda: second + 10**9)
+    second = mounts.time.time_ns() // 10**9 * 10**9
+    monkeypatch.setattr(mounts.time, "time_ns", lambda: second + 10**9)
     monkeypatch.setattr(stamps, "_identity", lambda status: (status.st_size, second))
     game.bake({"Art/a.json": "1"})
     assert game.bake({"Art/a.json": "2"}).baked.keys() == {"Art/a.json"}
@@ -182,13 +183,13 @@ def test_a_new_baker_version_code_or_profile_rebakes(game, monkeypatch):
     game.bake({"Art/a.png": DOT, "Art/b.json": ""})
     monkeypatch.setattr(ImageBaker, "version", 2)
     assert game.bake().baked == {"Art/a.png": "the baker's version changed"}
-    monkeypatch.setattr(recipe, "_code_of", lambda module: "edited")
+    monkeypatch.setattr(recipe, "_digest_of_code", lambda module: "edited")
     assert game.bake().baked.keys() == {"Art/a.png", "Art/b.json"}
     monkeypatch.setenv("GPUBAKE_ENGINE_PROFILE", "2026.08")
     assert game.bake().baked == {"Art/a.png": "the engine profile changed"}
 
 
-@pytest.mark.parametrize("damage", [lambda d: d[:-3], lambda d: d[:30] + b"?" + d[31:], lambda d: b"\2" + d[1:], None])
+@pytest.mark.parametrize("damage", [lambda d: d[:-3], lambda d: d[:30] + b"?" + d[31:], lambda d: b"\3" + d[1:], None])
 def test_damaged_or_deleted_state_costs_only_time(game, damage):
     game.bake(WALK)
     before, journal = dates(game), game.output / ".gpubake/journal"
@@ -258,3 +259,13 @@ def test_the_four_rebuild_reasons_and_the_marker(game):
     assert outcome() == outcome(build_hash="B") == ("incremental", False, 0, False)
     game.write({"Art/bad.png": None})
     assert outcome(build_hash="B") == ("incremental", False, 0, "B")
+
+
+def test_the_journal_of_version_0_5_still_says_whose_the_outputs_are(game):
+    game.bake({"Art/a.json": "old", "Art/gone.json": "old"})
+    paths = ["Art/a.json", "Art/gone.json", ".engine/"]
+    row = ("RawCopy", 4, '{"code": 1}', "a.json", "", [("a.json", 1, "digest")], stamps.digest_of(b"old"), 1, "")
+    (game.output / ".gpubake/journal").write_bytes(encode_block(1, (paths, [row] * 3, [])))
+    result = game.rebake({"Art/a.json": "new", "Art/gone.json": None})
+    assert (result.removed, game.displaced()) == (["Art/gone.json"], {})
+    assert game.bake().baked == {}

@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 import gpubake
-from gpubake.pipeline import workers
+from gpubake.pipeline.baking import scheduler
 from tests.support.files import PACK
 from tests.support.game import picture, posix_only, wait_for
 
@@ -115,9 +115,9 @@ def test_cancel_ends_the_wait_for_another_bake(game):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 @pytest.mark.parametrize("meshes", ["False", "True"])
 def test_forked_workers_give_what_threads_give(game, monkeypatch, meshes):
-    forks, pool = [], workers.Pool
-    monkeypatch.setattr(workers, "should_fork", lambda *_: not forks)
-    monkeypatch.setattr(workers, "Pool", lambda *arguments: forks.append(arguments[2]) or pool(*arguments))
+    forks, pool = [], scheduler.Pool
+    monkeypatch.setattr(scheduler, "should_fork", lambda *_: not forks)
+    monkeypatch.setattr(scheduler, "Pool", lambda *arguments: forks.append(arguments[2]) or pool(*arguments))
     with zipfile.ZipFile(game.root / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in MANY.items():
             archive.writestr(name, content)

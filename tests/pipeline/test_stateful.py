@@ -11,8 +11,8 @@ from contextlib import suppress
 
 import pytest
 
-from gpubake.pipeline.journal import Journal
-from gpubake.pipeline.tree import Tree
+from gpubake.pipeline.output_tree.journal import Journal
+from gpubake.pipeline.output_tree.tree import OutputTree
 from gpubake.selftest.sprites import sample_frames
 from tests.support.files import frm, png, rgba, tga
 from tests.support.game import pack
@@ -160,9 +160,14 @@ class History:
             return call
 
         with self.monkeypatch.context() as patch, suppress(Killed):
-            for owner, name in ((Tree, "replace"), (Tree, "remove"), (Tree, "rename"), (Journal, "commit")):
+            for owner, name in (
+                (OutputTree, "write_file"),
+                (OutputTree, "remove"),
+                (OutputTree, "rename"),
+                (Journal, "_append"),
+            ):
                 patch.setattr(owner, name, mortal(getattr(owner, name)))
-            patch.setattr(Tree, "displace", mortal(Tree.displace))
+            patch.setattr(OutputTree, "set_aside", mortal(OutputTree.set_aside))
             self.game.try_bake(settings=self.settings)
 
     def step(self):

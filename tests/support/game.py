@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 import gpubake
-from gpubake.pipeline.journal import Journal
-from gpubake.pipeline.recipe import FAILED
+from gpubake.pipeline.output_tree.journal import Journal
 from tests.support.files import PACK, png, read_tree, rgba, write_tree
 
 ROOT = Path(__file__).parents[2]
@@ -72,7 +71,7 @@ class Game:
         assert result.failures == self.try_bake(output=clean, **options).failures
         if result.failures:  # then it also has the last good outputs of the jobs that failed, and indexes of all
             records = Journal(self.output / ".gpubake/journal").records
-            last_good = {path for path, record in records.items() if record.recipe == FAILED}
+            last_good = {path for path, record in records.items() if record.has_failed}
             extra = self.tree().keys() - read_tree(clean).keys()
             assert all(path in last_good or path.endswith(".foinfo") or path not in records for path in extra)
             assert read_tree(clean).items() <= self.tree().items()

@@ -90,7 +90,7 @@ class _DataBaker(Baker):
                 yield from (Failed(job, str(error)) for job, _ in jobs)
             else:
                 for job, reader in jobs:
-                    reader.reads.update(jobs[0][1].reads)
+                    reader.share_dependencies(jobs[0][1])
                     yield Baked(job, content_of(job))
 
 
@@ -167,7 +167,7 @@ class _PrototypeBaker(_DataBaker):
         self._may_repeat = not settings.profile.parents_once or settings.flag("Baking.AllowRepeatedProtoParents")
 
     def _has_sources(self, names: Listing) -> bool:
-        return any(names.of_kind(kind) for kind in self._extensions)
+        return any(names.with_extension(kind) for kind in self._extensions)
 
     @property
     def _inheritance(self) -> "Inheritance":
@@ -255,7 +255,7 @@ class MapBaker(_PrototypeBaker):
         return Mapper({"Server": server, "Client": client}, records, self._profile.versions["BAKED_MAP_FILE_VERSION"])
 
     def jobs(self, pack: str, names: Listing) -> Iterator[Job | Failed]:
-        for file in sorted(name for kind in self._extensions for name in names.of_kind(kind)):
+        for file in sorted(name for kind in self._extensions for name in names.with_extension(kind)):
             try:
                 maps = maps_in(file, outline_of(*names.read_stamped(file)))
             except BakeError as error:

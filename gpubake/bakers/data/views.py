@@ -1,21 +1,26 @@
-"""What the data bakers depend on in part: the tops of source files, baked prototypes, resources, script functions."""
+"""The views of the data bakers: on the tops of source files, baked prototypes, resources and script functions.
 
-from collections.abc import Sequence
+`gpubake.bakers.views` says what a view is. An idle bake imports this module, so the parsers are imported on first use.
+"""
+
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gpubake.bakers.data.outline import outline_of
-from gpubake.bakers.views import Others, View
+from gpubake.bakers.resources import Resources
+from gpubake.bakers.views import View
 from gpubake.errors import BakeError, within
-from gpubake.files.stamps import digest_of
+from gpubake.files.stamps import NO_STAMP, digest_of
 from gpubake.project.sources import PackFiles, extension
 
 if TYPE_CHECKING:
     from gpubake.bakers.data.functions import Scripts
     from gpubake.formats.fopro import Prototypes
 
-# Of the engine's bakers: the extension of each kind of source, and of its output. The rest, and a game's own, take any.
-_MAKES: dict[str, dict[str, str]] = {
+# For the engine's bakers, the extension of the resource that each extension of a source becomes. A baker that is not
+# here, such as a game's own, is taken to keep the name of any source.
+_RESOURCE_EXTENSIONS: dict[str, dict[str, str]] = {
     **{name: {} for name in ("Metadata", "Config", "Managed", "AngelScript", "Text", "ProtoText", "Proto", "Map")},
     "Effect": {"fofx": "fofx"},
     "ModelMesh": {"fbx": "fbx", "obj": "obj"},
@@ -24,151 +29,195 @@ _MAKES: dict[str, dict[str, str]] = {
 }
 
 
-def _read(files: PackFiles, name: str) -> tuple[bytes, int]:
+def _read_source(files: PackFiles, name: str) -> tuple[bytes, int]:
+    """A source's content and stamp. An error names the source, which need not be the job's own."""
     try:
-        return files.read(name)
+        return files.read_stamped(name)
     except BakeError as error:
         raise BakeError(f"{files.place(name)}: {error}") from None
 
 
 class Outlines(View):
-    """A key is an extension. It stands for the names of the pack's files that have it, and their top-level sections."""
+    """The prototypes in a pack's sources, without the placements of its maps.
+
+    A key is an extension, and a job consults one at a time. Its content is the names of the sources that have that
+    extension, and their outlines: their top-level sections.
+    """
 
     is_of_pack = True
 
-    def __init__(self, files: PackFiles, others: Others) -> None:
-        super().__init__(files, others)
+    def __init__(self, files: PackFiles, resources: Resources) -> None:
+        super().__init__(files, resources)
         self._outlines: dict[str, dict[str, bytes]] = {}
 
-    def stamp(self, keys: Sequence[str]) -> int:
-        return self.files.of_kind(keys[0]).stamp
-
-    def newest(self, keys: Sequence[str]) -> int:
-        return self.files.of_kind(keys[0]).newest
-
-    def outlines(self, kind: str) -> dict[str, bytes]:
-        if kind not in self._outlines:
-            names = self.files.of_kind(kind).names
-            self._outlines[kind] = {name: outline_of(*_read(self.files, name)) for name in names}
-        return self._outlines[kind]
+    def outlines(self, extension: str) -> dict[str, bytes]:
+        """The outline of each source with an extension, by the source's name."""
+        if extension not in self._outlines:
+            names = self.files.with_extension(extension).names
+            self._outlines[extension] = {name: outline_of(*_read_source(self.files, name)) for name in names}
+        return self._outlines[extension]
 
     def content(self, key: str) -> bytes:
+        """The names, sizes and text of the outlines."""
         outlines = self.outlines(key)
-        return b"%a%s" % ([(name, len(data)) for name, data in outlines.items()], b"".join(outlines.values()))
+        names_and_sizes = [(name, len(outline)) for name, outline in outlines.items()]
+        return ascii(names_and_sizes).encode() + b"".join(outlines.values())
 
-    def subject(self, keys: Sequence[str]) -> str:
+    def stamp(self, keys: Sequence[str]) -> int:
+        """The stamp of all sources with the extension."""
+        return self.files.with_extension(keys[0]).stamp
+
+    def newest_date(self, keys: Sequence[str]) -> int:
+        """The date of the newest source with the extension, in nanoseconds."""
+        return self.files.with_extension(keys[0]).newest_date
+
+    def describe(self, keys: Sequence[str]) -> str:
+        """What has changed, for `--explain`."""
         return f"a prototype in a .{keys[0]} file"
 
 
 class Records(View):
-    """A key is a type, a space and a name. It stands for that prototype as baked, for the server and the client."""
+    """The baked prototypes of all packs.
 
-    def __init__(self, files: PackFiles, others: Others) -> None:
-        super().__init__(files, others)
-        self._paths = {
-            side: [f"{pack}/{pack}.fopro-bin-{side.lower()}" for pack in dict(others.packs_of("Proto"))]
-            for side in ("Server", "Client")
+    A key is a type, a space and a name, such as "Item Lamp". Its content stands for that prototype's baked records, for
+    the server and the client. A side is "Server" or "Client".
+    """
+
+    def __init__(self, files: PackFiles, resources: Resources) -> None:
+        super().__init__(files, resources)
+        packs = dict(resources.packs_of("Proto"))
+        self._outputs_by_side = {
+            side: [f"{pack}/{pack}.fopro-bin-{side.lower()}" for pack in packs] for side in ("Server", "Client")
         }
-        self._sides: dict[str, Prototypes] = {}
-        self._digests: dict[str, bytes] = {}
+        self._prototypes_by_side: dict[str, Prototypes] = {}
+        self._contents: dict[str, bytes] = {}
+
+    def _load(self, side: str) -> "Prototypes":
+        """Read and join the outputs of every pack's Proto baker."""
+        from gpubake.formats.fopro import Prototypes, read_prototypes
+
+        strings: list[bytes] = []
+        records_by_type: dict[str, dict[str, bytes]] = {}
+        for path in self._outputs_by_side[side]:
+            with within(path):
+                content = self.resources.read_output(path)
+                if content is None:
+                    continue
+                prototypes = read_prototypes(content)
+                strings += prototypes.strings
+                for type_name, records in prototypes.records.items():
+                    known = records_by_type.setdefault(type_name, {})
+                    duplicates = known.keys() & records.keys()
+                    if duplicates:
+                        raise BakeError(
+                            f"an earlier pack has the {type_name} {min(duplicates)} too, and the engine takes only one"
+                        )
+                    known.update(records)
+        return Prototypes(strings, records_by_type)
+
+    def side(self, side: str) -> "Prototypes":
+        """The prototypes of all packs, as one side gets them. Raises `BakeError` if two packs have the same one."""
+        if side not in self._prototypes_by_side:
+            self._prototypes_by_side[side] = self._load(side)
+        return self._prototypes_by_side[side]
+
+    def record(self, side: str, key: str) -> bytes:
+        """One prototype's baked properties. Empty if there is no such prototype."""
+        type_name, _, name = key.partition(" ")
+        return self.side(side).records.get(type_name, {}).get(name, b"")
+
+    def content(self, key: str) -> bytes:
+        """A digest of the prototype's two records. Empty if there is no such prototype."""
+        if key not in self._contents:
+            records = self.record("Server", key) + self.record("Client", key)
+            self._contents[key] = digest_of(records).encode() if records else b""
+        return self._contents[key]
 
     @cached_property
     def _stamp(self) -> int:
-        digests = [self.others.digest(path) for paths in self._paths.values() for path in paths]
-        return hash(tuple(int(digest or "0", 16) for digest in digests))
+        paths = [path for paths in self._outputs_by_side.values() for path in paths]
+        return self.stamp_of_outputs(paths)
 
     def stamp(self, keys: Sequence[str]) -> int:
+        """A stamp of all baked prototypes, whatever the keys."""
         return self._stamp
 
-    def _load(self, side: str) -> "Prototypes":
-        from gpubake.formats.fopro import Prototypes, read_prototypes
-
-        strings, records = list[bytes](), dict[str, dict[str, bytes]]()
-        for path in self._paths[side]:
-            with within(path):
-                if (data := self.others.answer(path)) is None:
-                    continue
-                strings += (own := read_prototypes(data)).strings
-                for kind, named in own.records.items():
-                    if twice := records.setdefault(kind, {}).keys() & named.keys():
-                        raise BakeError(
-                            f"an earlier pack has the {kind} {min(twice)} too, and the engine takes only one"
-                        )
-                    records[kind] |= named
-        return Prototypes(strings, records)
-
-    def side(self, side: str) -> "Prototypes":
-        """Of all packs."""
-        if side not in self._sides:
-            self._sides[side] = self._load(side)
-        return self._sides[side]
-
-    def record(self, side: str, key: str) -> bytes:
-        """Empty if there is none."""
-        kind, _, name = key.partition(" ")
-        return self.side(side).records.get(kind, {}).get(name, b"")
-
-    def content(self, key: str) -> bytes:
-        if key not in self._digests:
-            records = self.record("Server", key) + self.record("Client", key)
-            self._digests[key] = records and digest_of(records).encode()
-        return self._digests[key]
-
-    def subject(self, keys: Sequence[str]) -> str:
+    def describe(self, keys: Sequence[str]) -> str:
+        """What has changed, for `--explain`."""
         return "a prototype that it uses"
 
 
+def _expected_resources(baker: str, files: PackFiles) -> Iterator[str]:
+    """The paths of the resources that one of the engine's bakers will make of a pack's sources."""
+    if baker not in _RESOURCE_EXTENSIONS:
+        yield from files.stats
+        if baker == "Image":  # it gives critters names in lower case
+            yield from map(str.lower, files.stats)
+        return
+    for old, new in _RESOURCE_EXTENSIONS[baker].items():
+        for name in files.stats:
+            if extension(name) == old:
+                yield name if new == old else name[: -len(old)] + new
+
+
 class ResourceNames(View):
-    """A key is a path, and stands for why the game would not find it."""
+    """Which resources the game will have. A key is a path, and its content is why the game would not find it."""
 
     @cached_property
     def _baked(self) -> set[str]:
-        return {path.partition("/")[2] for path in self.others.outputs()}
+        return {path.partition("/")[2] for path in self.resources.outputs()}
 
     @cached_property
-    def _promised(self) -> set[str]:
-        """Whoever else runs a baker does so later, so a source must stand for its output."""
-        promised = set[str]()
-        for bakers, files in self.others.foreign_work():
-            for baker in bakers:
-                if (makes := _MAKES.get(baker)) is None:
-                    promised.update(files.stats, map(str.lower, files.stats if baker == "Image" else ()))
-                    continue
-                for name in files.stats if makes else ():
-                    if (kind := extension(name)) in makes:
-                        promised.add(name if makes[kind] == kind else name[: -len(kind)] + makes[kind])
-        return promised
+    def _expected(self) -> set[str]:
+        """Those of the bakers that gpubake does not run. They are baked later, so their sources stand for them."""
+        expected = set[str]()
+        for work in self.resources.foreign_work():
+            for baker in work.bakers:
+                expected.update(_expected_resources(baker, work.files))
+        return expected
 
     def content(self, key: str) -> bytes:
-        return b"" if key in self._baked or key in self._promised else b"no pack has that resource"
+        """The text of an error. Empty if the game will have the resource."""
+        return b"" if key in self._baked or key in self._expected else b"no pack has that resource"
 
-    def subject(self, keys: Sequence[str]) -> str:
+    def describe(self, keys: Sequence[str]) -> str:
+        """What has changed, for `--explain`."""
         return "which of its resources there are"
 
 
 class Functions(View):
-    """A key is a `ScriptFuncType`, a space and a function's name. It stands for why that function will not do."""
+    """The functions in the game's scripts.
 
-    def __init__(self, files: PackFiles, others: Others) -> None:
-        super().__init__(files, others)
-        self._packs, self._has_others = (
-            [files for _, files in others.packs_of("AngelScript")],
-            bool(others.packs_of("Managed")),
-        )
+    A key is a `ScriptFuncType`, a space and a function's name. Its content is why that function will not do for it.
+    """
 
-    def stamp(self, keys: Sequence[str]) -> int:
-        stamps = [files.of_kind("fos").stamp for files in self._packs]
-        return hash((self._has_others, *stamps)) if all(stamps) else 0
+    def __init__(self, files: PackFiles, resources: Resources) -> None:
+        super().__init__(files, resources)
+        self._script_packs = [files for _, files in resources.packs_of("AngelScript")]
+        self._has_managed_scripts = bool(resources.packs_of("Managed"))
 
     @cached_property
     def _scripts(self) -> "Scripts":
         from gpubake.bakers.data.functions import Scripts
 
-        return Scripts([_read(files, name)[0] for files in self._packs for name in files.of_kind("fos").names])
+        texts = []
+        for files in self._script_packs:
+            for name in files.with_extension("fos").names:
+                text, _ = _read_source(files, name)
+                texts.append(text)
+        return Scripts(texts)
 
     def content(self, key: str) -> bytes:
-        kind, _, name = key.partition(" ")
-        return self._scripts.fault(kind, name, self._has_others).encode("utf-8", "surrogateescape")
+        """The text of an error. Empty if the function is there, and has the right signature."""
+        function_type, _, name = key.partition(" ")
+        fault = self._scripts.fault(function_type, name, self._has_managed_scripts) or ""
+        return fault.encode("utf-8", "surrogateescape")
 
-    def subject(self, keys: Sequence[str]) -> str:
+    def stamp(self, keys: Sequence[str]) -> int:
+        """A stamp of all scripts, whatever the keys."""
+        stamps = [files.with_extension("fos").stamp for files in self._script_packs]
+        return NO_STAMP if NO_STAMP in stamps else hash((self._has_managed_scripts, *stamps))
+
+    def describe(self, keys: Sequence[str]) -> str:
+        """What has changed, for `--explain`."""
         return "a script function that it names"

@@ -90,7 +90,7 @@ class EffectBaker(Baker):
                 yield from (Failed(job, str(error)) for job in jobs)
                 continue
             for reader in others:
-                reader.reads.update(first.reads)
+                reader.share_dependencies(first)
             for job in jobs:
                 known = job.argument in outputs
                 yield Baked(job, outputs[job.argument]) if known else Failed(job, "lost a pass while it was baked")

@@ -1,1 +1,1 @@
-"""Handing bakers over to the engine's baker."""
+"""Has the engine's baker run the bakers that are handed over. docs/handover.md is the guide; start at `handover`."""

@@ -15,37 +15,43 @@ ONLY_ASCII = os.name == "nt"
 """Whether other characters cannot reach the engine in an argument."""
 
 
-def _survives(text: str) -> bool:
+def _arrives_intact(text: str) -> bool:
     return text.isascii() or not ONLY_ASCII
 
 
-def _name(text: str) -> str:
-    if not _survives(text) or text.startswith("-"):
+def _checked_name(name: str) -> str:
+    """The name of a setting or a sub-config. Raises `ConfigError` if it cannot be an argument."""
+    if not _arrives_intact(name) or name.startswith("-"):
         raise ConfigError(
-            f"the name {text!r} cannot be passed to the engine's baker; use Latin letters, and no - first"
+            f"the name {name!r} cannot be passed to the engine's baker; use Latin letters, and no - first"
         )
-    return text
+    return name
 
 
-def _value(project: Project, name: str, value: str, keep_in_file: Callable[[str], str]) -> str:
-    if _survives(value):
+def _spell_value(project: Project, name: str, value: str, write_scratch_file: Callable[[str], str]) -> str:
+    """The argument that gives a setting a value. If the value would not arrive intact, it goes through a file."""
+    if _arrives_intact(value):
         return f" {value}" if value.startswith("-") else value  # the engine trims it after it has looked for the dash
     if value.startswith("+"):  # the engine cannot add a file's text to a setting, so it gets the whole
         value = " ".join(project.settings.configured()[project.settings.full_name(name)])
-    return f"$FILE{{{keep_in_file(value)}}}"
+    return f"$FILE{{{write_scratch_file(value)}}}"
 
 
 def engine_arguments(
-    project: Project, config: Path, output: Path, overrides: list[tuple[str, str]], keep_in_file: Callable[[str], str]
+    project: Project,
+    config: Path,
+    output: Path,
+    overrides: list[tuple[str, str]],
+    write_scratch_file: Callable[[str], str],
 ) -> list[str]:
-    """For an engine that runs in the folder of `config`. `output` is absolute, or starts from there.
+    """The arguments for an engine's baker that runs in the folder of `config`.
 
-    `keep_in_file(text)` writes a text to a file in that folder, and gives the file's name.
+    `output` is absolute, or starts from that folder. `write_scratch_file(text)` writes a text to a new file there, and
+    returns the file's name.
     """
-    folder = output.as_posix()
-    arguments = ["-ApplyConfig", config.as_posix() if _survives(str(config)) else f"./{config.name}"]
+    arguments = ["-ApplyConfig", config.as_posix() if _arrives_intact(str(config)) else f"./{config.name}"]
     for name in project.sub_configs:
-        arguments += "-ApplySubConfig", _name(name)
-    for name, value in (*overrides, ("Baking.BakeOutput", folder), ("Baking.ForceBaking", "False")):
-        arguments += f"-{_name(name)}", _value(project, name, value, keep_in_file)
+        arguments += ["-ApplySubConfig", _checked_name(name)]
+    for name, value in (*overrides, ("Baking.BakeOutput", output.as_posix()), ("Baking.ForceBaking", "False")):
+        arguments += [f"-{_checked_name(name)}", _spell_value(project, name, value, write_scratch_file)]
     return arguments

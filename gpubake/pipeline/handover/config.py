@@ -1,4 +1,11 @@
-"""The project's config as the engine's baker gets it: every setting and pack, but only the bakers handed over."""
+"""Derives the config that the engine's baker gets: every setting and pack, but only the bakers that are handed over.
+
+Two habits of the engine's baker shape it, and both are met by listing RawCopy as a *stand-in* with nothing to copy:
+
+- It hangs on a pack without any baker, and if the pack were left out, its Config baker would give other bytes.
+- Its bakers see a pack's outputs only after the order of its first baker there. So a late baker would miss what gpubake
+  has made earlier in the same pack.
+"""
 
 import json
 import os
@@ -6,75 +13,105 @@ from pathlib import Path
 
 from gpubake.files.stamps import digest_of
 from gpubake.formats.ini import edit_ini, parse_ini
-from gpubake.pipeline.roster import Duty
+from gpubake.pipeline.planning.assignments import PackAssignment
+from gpubake.pipeline.planning.plan import Plan
 from gpubake.project.model import Project
 from gpubake.project.profile import LAST_ORDER
 from gpubake.project.settings import outside_values, relative_to, resolved
 
 STAND_IN = "RawCopy"
-"""For a pack with nothing handed over. Without any baker the engine hangs, and without the pack its Config differs."""
 
-_PACK_KEYS = ("Bakers", "InputDirs", "InputFiles", "IncludePatterns", "ExcludePatterns")
-
-
-def _needs_opener(duty: Duty, project: Project) -> bool:
-    """The engine's bakers see a pack's outputs only after the order of its first baker there."""
-    orders, own = project.profile.baker_orders, duty.native + duty.idle
-    late = all(orders.get(name, LAST_ORDER) > orders[STAND_IN] for name in duty.handed)
-    return bool(duty.handed) and late and any(orders.get(name, 0) >= orders[STAND_IN] for name in own)
+_KEYS_OF_BAKERS_AND_INPUTS = ("Bakers", "InputDirs", "InputFiles", "IncludePatterns", "ExcludePatterns")
 
 
-def _has_openers(project: Project, duties: list[Duty]) -> bool:
-    """Whether the stand-in also goes into packs that keep their inputs. It is then told to copy nothing."""
-    return any(_needs_opener(duty, project) for duty in duties) and not any(STAND_IN in d.handed for d in duties)
+def _would_miss_earlier_outputs(assignment: PackAssignment, project: Project) -> bool:
+    """Whether a pack's handed-over bakers all run after the stand-in would, and it has others from that order on."""
+    orders = project.profile.baker_orders
+    are_all_late = all(orders.get(name, LAST_ORDER) > orders[STAND_IN] for name in assignment.handed)
+    has_others = any(orders.get(name, 0) >= orders[STAND_IN] for name in assignment.native + assignment.idle)
+    return bool(assignment.handed) and are_all_late and has_others
 
 
-def derive_config(project: Project, duties: list[Duty], probe: bool = False) -> bytes:
-    """A probe has no inputs, and cannot hang. It is for finding out which bakers the engine has."""
-    sections = {section.line: section.entries for section in parse_ini(project.config)}
-    edits, openers = {}, _has_openers(project, duties)
-    for duty in duties:
-        pack, native, handed, idle = duty
-        reads = bool(handed) and not probe
-        listed = sections[pack.line]["InputDirs"].value.split() if "InputDirs" in sections[pack.line] else []
+def _needs_early_stand_in(plan: Plan) -> bool:
+    """Whether the stand-in also goes into packs that keep their inputs. It must then be told to copy nothing."""
+    packs = plan.assignments.packs
+    is_really_used = any(STAND_IN in assignment.handed for assignment in packs)
+    return not is_really_used and any(_would_miss_earlier_outputs(assignment, plan.project) for assignment in packs)
+
+
+def _bakers_to_list(assignment: PackAssignment, plan: Plan, keeps_inputs: bool) -> list[str]:
+    """A pack's `Bakers` in the derived config."""
+    bakers = list(assignment.handed)
+    if not keeps_inputs or (_would_miss_earlier_outputs(assignment, plan.project) and _needs_early_stand_in(plan)):
+        bakers.insert(0, STAND_IN)
+    # No other baker is early enough to show Config the metadata. If the pack has inputs, the engine makes it again.
+    if "Metadata" in assignment.native or ("Metadata" in assignment.idle and not keeps_inputs):
+        bakers.insert(0, "Metadata")
+    return list(dict.fromkeys(bakers))
+
+
+def _folders_to_list(written: list[str], assignment: PackAssignment, project: Project, keeps_inputs: bool) -> list[str]:
+    """Those of a pack's `InputDirs`, as they are `written`, that stay in the derived config."""
+    folders = []
+    for folder in written:
+        is_ignored = relative_to(project.path.parent, folder) in assignment.pack.ignored
         # An engine that knows Baking.IgnoreInputDirs insists that some pack lists each of them.
-        folders = [
-            word
-            for word in listed
-            if (project.profile.ignores_input_dirs if relative_to(project.path.parent, word) in pack.ignored else reads)
-        ]
-        bakers = handed if reads and not (openers and _needs_opener(duty, project)) else [STAND_IN, *handed]
-        # No other baker is early enough to show Config the metadata. With inputs, the engine makes the same again.
-        if "Metadata" in native or ("Metadata" in idle and not reads):
-            bakers = ["Metadata", *bakers]
-        edits[pack.line] = {"Bakers": " ".join(dict.fromkeys(bakers)), "InputDirs": " ".join(folders)}
-        edits[pack.line] |= {} if reads else {"InputFiles": ""}
+        stays = project.profile.ignores_input_dirs if is_ignored else keeps_inputs
+        if stays:
+            folders.append(folder)
+    return folders
+
+
+def derive_config(plan: Plan, is_probe: bool = False) -> bytes:
+    """The text of the derived config.
+
+    A probe is a run that only finds out which bakers the engine's baker has. It has no inputs, and cannot hang.
+    """
+    project = plan.project
+    entries_by_line = {section.line: section.entries for section in parse_ini(project.config)}
+    edits = {}
+    for assignment in plan.assignments.packs:
+        keeps_inputs = bool(assignment.handed) and not is_probe
+        entries = entries_by_line[assignment.pack.line]
+        written = entries["InputDirs"].value.split() if "InputDirs" in entries else []
+        values = {
+            "Bakers": " ".join(_bakers_to_list(assignment, plan, keeps_inputs)),
+            "InputDirs": " ".join(_folders_to_list(written, assignment, project, keeps_inputs)),
+        }
+        if not keeps_inputs:
+            values["InputFiles"] = ""
+        edits[assignment.pack.line] = values
     return edit_ini(project.config, edits)
 
 
-def engine_overrides(project: Project, duties: list[Duty]) -> list[tuple[str, str]]:
-    """The settings of our command line, but for those that could only make the engine bake in vain.
+def engine_overrides(plan: Plan) -> list[tuple[str, str]]:
+    """The names and values of the settings for the engine's command line.
 
-    `$FILE{}` and `$ENV{}` are resolved, since the engine runs in another folder.
+    They are those of gpubake's own, but for any that could only make the engine bake in vain. `$FILE{}` and `$ENV{}`
+    are resolved, since the engine's baker runs in another folder.
     """
-    images = any("Image" in duty.handed for duty in duties)
+    project = plan.project
+    bakes_images = any("Image" in assignment.handed for assignment in plan.assignments.packs)
     overrides = []
     for name, value in project.overrides:
-        full = project.settings.full_name(name)
-        if full not in ("Baking.BakeOutput", "Baking.ForceBaking") and (images or not full.startswith("SpriteMesh.")):
+        full_name = project.settings.full_name(name)
+        is_set_by_gpubake = full_name in ("Baking.BakeOutput", "Baking.ForceBaking")
+        is_unused = full_name.startswith("SpriteMesh.") and not bakes_images
+        if not is_set_by_gpubake and not is_unused:
             overrides.append((name, resolved(value, Path(), "the command line", name, warns=False)))
-    if _has_openers(project, duties):
-        overrides.append(("Baking.RawCopyFileExtensions", "gpubake-copies-these"))
+    if _needs_early_stand_in(plan):
+        overrides.append(("Baking.RawCopyFileExtensions", "gpubake-copies-these"))  # an extension that no file has
     return overrides
 
 
-def settings_digest(project: Project, duties: list[Duty]) -> str:
-    """Of all that the engine takes from its config and command line, besides each pack's bakers and inputs."""
+def settings_digest(plan: Plan) -> str:
+    """A digest of all that the engine's baker takes from its config and command line, but for bakers and inputs."""
+    project = plan.project
     entries = [
         [section.name, key, entry.value, outside_values(entry.value, project.path.parent)]
         for section in parse_ini(project.config)
         for key, entry in section.entries.items()
-        if section.name != "ResourcePack" or key not in _PACK_KEYS
+        if section.name != "ResourcePack" or key not in _KEYS_OF_BAKERS_AND_INPUTS
     ]
-    options = [project.sub_configs, engine_overrides(project, duties)]
+    options = [project.sub_configs, engine_overrides(plan)]
     return digest_of(json.dumps([os.path.realpath(project.path.parent), entries, options]).encode())

@@ -1,196 +1,256 @@
-"""Has the engine's baker do the bakers that are handed over, and takes its outputs into the tree."""
+"""The handover phase of a bake.
 
-import json
+1. Take a snapshot of all that the engine's baker could read, and compare it with the `HandoverRecord`.
+2. If any pack is stale, run the engine's baker in the staging tree.
+3. Publish: copy its outputs from there into the output tree, and record them.
+"""
+
 import os
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from gpubake.errors import BakeError, ConfigError
-from gpubake.files.stamps import ABSENT
-from gpubake.pipeline.activity import Activity
-from gpubake.pipeline.disk import pack_of
-from gpubake.pipeline.handover import inputs
+from gpubake.files.stamps import ABSENT, NO_STAMP
 from gpubake.pipeline.handover.config import settings_digest
-from gpubake.pipeline.handover.entries import as_idle, entries_of
-from gpubake.pipeline.handover.inputs import SETUP
-from gpubake.pipeline.handover.stage import Stage
-from gpubake.pipeline.journal import Record
-from gpubake.pipeline.marker import MARKER, read_marker
-from gpubake.pipeline.plan import Plan
-from gpubake.pipeline.recipe import FAILED
-from gpubake.pipeline.request import Request
-from gpubake.pipeline.roster import Duty, suppliers
-from gpubake.pipeline.tree import ENGINE_CACHE, Tree
-from gpubake.project.model import Project
+from gpubake.pipeline.handover.report_entries import as_up_to_date, entries_of
+from gpubake.pipeline.handover.staging import StagingTree
+from gpubake.pipeline.output_tree.build_hash import BUILD_HASH_FILE, read_build_hash
+from gpubake.pipeline.output_tree.disk import pack_of
+from gpubake.pipeline.output_tree.handover_record import (
+    EngineInputs,
+    HandoverRecord,
+    PackInputs,
+    handover_record_path,
+    read_handover_record,
+)
+from gpubake.pipeline.output_tree.journal import Record
+from gpubake.pipeline.output_tree.tree import OutputTree
+from gpubake.pipeline.planning.plan import Plan
+from gpubake.pipeline.reporting.activity import Activity
+from gpubake.pipeline.request import BakeRequest
+from gpubake.pipeline.staleness.engine_inputs import (
+    VisibleOutputs,
+    change_of_engine,
+    change_of_pack,
+    readable_sources,
+    snapshot_program,
+    snapshot_sources,
+)
 from gpubake.project.profile import LAST_ORDER
 from gpubake.project.sources import Mounts, PackFiles
 
+_MAX_RUNS = 3  # of the engine's baker in one bake; see `_bake_in_staging_tree`
+
 
 class Handover:
-    def __init__(self, project: Project, request: Request, plan: Plan, tree: Tree, activities: list[Activity]) -> None:
-        self._project, self._request, self._tree, self._stage = project, request, tree, Stage(tree)
-        self._program = Path(request.engine_baker or "")
-        self._duties = plan.roster.duties
-        pairs = enumerate(zip(self._duties, plan.files, strict=True))
-        self._handed = {f"{SETUP}{index}": (duty, files) for index, (duty, files) in pairs if duty.handed}
-        self._bakers: dict[str, list[str]] = {}  # by the folder that they write
-        for duty, _ in self._handed.values():
-            for folder in (duty.pack.name, ENGINE_CACHE):
-                self._bakers.setdefault(folder, []).extend(duty.handed)
-        self._activities = [activity for activity in activities if activity.name in self._bakers.get(activity.pack, ())]
-        self._lookers = {d.pack.name for d, _ in self._handed.values() if inputs.looks_at_outputs(d, project)}
-        self._names = {name for duty, _ in self._handed.values() for name in duty.handed}
-        others = inputs.other_outputs(tree, self._duties) if self._lookers or self._opens_any() else []
-        self._opened = inputs.opened_by(self._names, project, others)
-        self._shown = others if self._lookers else self._opened
-        metadata = (step for step in plan.steps if step.name == "Metadata")
-        self._metadata = [path for step in metadata for path in step.outputs()]
-        self._newest: dict[str, int] = {}  # of each pack's inputs
+    """Brings the outputs of the handed-over bakers up to date. After `run`, its attributes say what came of that."""
 
-        last = json.loads(setup.entry) if (setup := tree.journal.records.get(SETUP)) else {}
-        self.outputs: dict[str, str] = last.get("outputs", {})  # each with its digest
-        self.overlays: dict[str, Any] = last.get("entries", {})
-        self.build_hash = os.fsencode(last.get("hash", "")) or None
+    def __init__(self, plan: Plan, request: BakeRequest, tree: OutputTree, activities: list[Activity]) -> None:
+        """`activities` are those of all bakers that are not native. The ones of handed-over bakers are filled in."""
+        self._plan = plan
+        self._request = request
+        self._tree = tree
+        self._staging = StagingTree(tree)
+        self._visible = VisibleOutputs(plan, tree)
+        self._bakers_by_folder = self._visible.bakers_by_folder
+        self._handed = {number: pack for number, pack in enumerate(plan.assignments.packs) if pack.handed}
+        self._activities = [
+            activity for activity in activities if activity.baker_name in self._bakers_by_folder.get(activity.pack, ())
+        ]
+        self._native_metadata = [
+            path for step in plan.steps if step.baker_name == "Metadata" for path in step.outputs()
+        ]
+        self._newest_date_of_pack: dict[str, int] = {}  # of its inputs, in nanoseconds
+        self._last = read_handover_record(tree.root)
+
+        last_outputs = self._last.outputs if self._last else {}
+        self.outputs = {
+            path: digest for path, digest in last_outputs.items() if pack_of(path) in self._bakers_by_folder
+        }
+        """The digest of each output of the engine's baker, by its `<Pack>/<path>`."""
+        self.report_entries = self._last.report_entries if self._last else {}
+        self.build_hash = self._last.build_hash if self._last else None
         self.failures: list[str] = []
 
-    def _opens_any(self) -> bool:
-        return any(suppliers(name, self._project.profile) for name in self._names)
-
-    def _seen_by(self, duty: Duty) -> str:
-        """A digest of what a pack's bakers can learn of other bakers' outputs."""
-        project, tree = self._project, self._tree
-        seen = inputs.outputs_digest(tree, inputs.opened_by(duty.handed, project, self._opened))
-        if duty.pack.name in self._lookers:
-            seen += inputs.seen_digest(duty, project, tree, self._shown, self.overlays) + json.dumps(self._bakers)
-        return seen
-
-    def _survey(self) -> dict[str, Record]:
-        """The records for the journal's `SETUP` keys, as things are now."""
-        project, old = self._project, self._tree.journal.records
-        program = inputs.program_read(self._program, old.get(SETUP))
-        records = {SETUP: Record("", LAST_ORDER, "", settings_digest(project, self._duties), "", [program])}
-        for key, (duty, pack_files) in self._handed.items():
-            files, names = inputs.watched_files(duty, pack_files, project, f"{self._program.stem}.log")
-            dates = [files.stats[name][1] for name in names] + [project.path.stat().st_mtime_ns]
-            self._newest[duty.pack.name] = max(self._newest.get(duty.pack.name, 0), *dates)
-            places = json.dumps([os.path.realpath(mount.path) for mount in files.mounts])  # scripts embed their paths
-            reads = list(inputs.current_reads(files, names, old.get(key)))
-            records[key] = Record(" ".join(duty.handed), LAST_ORDER, "", places, self._seen_by(duty), reads)
-        return records
-
-    def _is_staged(self, path: str) -> bool:
-        return self._stage.digest(path) == self.outputs.get(path)
-
-    def run(self, native: set[str], forced: str | None) -> None:
-        """`native` has the outputs of gpubake's own bakers."""
-        records = self._tree.journal.records
-        has_failed = any(path in records and records[path].recipe == FAILED for path in self._metadata)
-        if self._opens_any() and (has_failed or not all(path in self._tree.found for path in self._metadata)):
+    def run(self, native_outputs: set[str], why_forced: str | None) -> None:
+        """Go through the phase. `why_forced` is a reason to bake every pack, stale or not."""
+        if self._visible.opens_any and not self._has_metadata():
             self.failures = ["the engine's baker was not started, as it needs the metadata"]
             return
-        started, old, survey = time.perf_counter(), self._tree.journal.records, self._survey()
-        self.outputs = {path: digest for path, digest in self.outputs.items() if pack_of(path) in self._bakers}
-        everything = forced or inputs.what_changed(old.get(SETUP), survey[SETUP])
-        if not everything and not native.isdisjoint(self.outputs):
-            everything = "gpubake now makes one of its outputs"
-        damaged = (path for path, digest in self.outputs.items() if not self._tree.holds(path, digest))
-        reasons = {pack_of(path): "an output is damaged" for path in damaged if not self._is_staged(path)}
-        for key, (duty, _) in self._handed.items():
-            if reason := everything or inputs.what_changed(old.get(key), survey[key]):
-                reasons[duty.pack.name] = reason
+        started = time.perf_counter()
+        before = self._last.inputs if self._last else None
+        inputs = self._take_snapshot(before)
 
-        changes: dict[str, Record | None] = dict(survey)
-        if reasons:
-            if not self._bake(native, set(reasons), bool(everything)):
+        why_all_are_stale = why_forced or change_of_engine(before, inputs)
+        if not why_all_are_stale and not native_outputs.isdisjoint(self.outputs):
+            why_all_are_stale = "gpubake now makes one of its outputs"
+        stale_packs = self._find_stale_packs(before, inputs, why_all_are_stale)
+
+        if stale_packs:
+            self._prepare_staging_tree(set(stale_packs), wipe=bool(why_all_are_stale))
+            self._bake_in_staging_tree(native_outputs)
+            if self.failures:
                 return
-            for key, (duty, _) in self._handed.items():  # the engine has now told its bakers' orders
-                changes[key] = survey[key]._replace(argument=self._seen_by(duty))
-            changes = {key: None for key in old if key.startswith(SETUP)} | changes | self._changed_meanwhile(survey)
-        changes |= self._publish(reasons)
-        last = {"outputs": self.outputs, "entries": as_idle(self.overlays), "hash": os.fsdecode(self.build_hash or b"")}
-        changes[SETUP] = survey[SETUP]._replace(entry=json.dumps(last) if reasons else old[SETUP].entry)
-        self._tree.journal.commit({key: record for key, record in changes.items() if record != old.get(key)})
+            inputs = self._inputs_to_record(inputs)
+            record = HandoverRecord(inputs, self.outputs, as_up_to_date(self.report_entries), self.build_hash)
+        else:
+            assert self._last  # since without a record every pack is stale
+            record = self._last._replace(inputs=inputs._replace(packs=self._last.inputs.packs | inputs.packs))
+        self._publish(stale_packs)
+        if record != self._last:
+            self._tree.write_file(handover_record_path(self._tree.root), record.encode())
+
         for activity in self._activities:
-            activity.ran, activity.seconds = True, (time.perf_counter() - started) / len(self._activities)
+            activity.has_run = True
+            activity.seconds = (time.perf_counter() - started) / len(self._activities)
 
-    def _prepare_stage(self, changed: set[str], wipe: bool) -> None:
-        stage = self._stage
-        stage.remove(os.listdir(stage.root) if wipe else ())
-        stage.remove_links()
-        unsound = {path for path in stage.files() | self.outputs if not self._is_staged(path)}
-        stage.remove({pack_of(path) for path in unsound})
-        stage.age(changed | (self._lookers if unsound else set()))
+    def _has_metadata(self) -> bool:
+        """Whether all metadata that gpubake was to bake is there, and is not just the last good one."""
+        records = self._tree.journal.records
+        has_failed = any(path in records and records[path].has_failed for path in self._native_metadata)
+        return not has_failed and all(path in self._tree.files for path in self._native_metadata)
 
-    def _bake(self, native: set[str], changed: set[str], wipe: bool) -> bool:
-        """Leave in the stage what the engine's baker would make from nothing."""
-        from gpubake.pipeline.handover.engine import Engine
+    def _take_snapshot(self, before: EngineInputs | None) -> EngineInputs:
+        """The inputs of the engine's baker as they are now. A file that has the stamp from `before` is not read."""
+        project = self._plan.project
+        program = Path(self._request.engine_baker or "")
+        packs = {}
+        for number, assignment in self._handed.items():
+            sources = readable_sources(assignment.handed, self._plan.pack_files[number], project, f"{program.stem}.log")
+            packs[number] = PackInputs(
+                bakers=assignment.handed,
+                mount_paths=[os.path.realpath(mount.path) for mount in sources.files.mounts],
+                seen_outputs=self._visible.digest_seen_by(assignment, self.report_entries),
+                sources=snapshot_sources(sources, before.packs.get(number) if before else None),
+            )
+            dates = [sources.files.stats[name].modified for name in sources.names]
+            dates += [project.path.stat().st_mtime_ns, self._newest_date_of_pack.get(assignment.pack.name, 0)]
+            self._newest_date_of_pack[assignment.pack.name] = max(dates)
+        return EngineInputs(snapshot_program(program, before), settings_digest(self._plan), packs)
 
-        stage, engine = self._stage, Engine(self._project, self._request, self._duties, self._tree, self._program)
-        self._prepare_stage(changed, wipe)
-        self.overlays, remade = {}, set(self._metadata)
-        shown = [*self._shown, *(remade & self._tree.found.keys()).difference(self._shown)]
-        for last_chance in (False, False, True):
-            before = stage.files()
-            with stage.showing(shown, remade) as overwritten:
-                failure, report = engine.run(stage.root)
-            if failure or not self.overlays:
-                self.overlays = entries_of(report, self._bakers)
-            wiped = report.get("mode", {}).get("rebuildReason") == "build_hash_changed"  # and what was shown with it
-            stage.remove(outdated := stage.still_old())
-            # The engine sweeps last, so what referred to an output that has now gone has passed its check.
-            unchecked = self._lookers and before.keys() - stage.files().keys()
-            if last_chance or not (wiped if failure else outdated or unchecked):
+    def _is_staged_as_recorded(self, path: str) -> bool:
+        return self._staging.digest(path) == self.outputs.get(path)
+
+    def _find_stale_packs(self, before: EngineInputs | None, now: EngineInputs, why_all: str | None) -> dict[str, str]:
+        """The packs that the engine's baker must bake, each with the reason."""
+        reasons = {}
+        for path, digest in self.outputs.items():  # one that is sound in either tree is published again
+            if not self._tree.has_content(path, digest) and not self._is_staged_as_recorded(path):
+                reasons[pack_of(path)] = "an output is damaged"
+        for number, assignment in self._handed.items():
+            reason = why_all or change_of_pack(before.packs.get(number) if before else None, now.packs[number])
+            if reason:
+                reasons[assignment.pack.name] = reason
+        return reasons
+
+    def _prepare_staging_tree(self, stale_packs: set[str], wipe: bool) -> None:
+        """Leave only sound outputs in the staging tree, and age those that must be baked again."""
+        staging = self._staging
+        if wipe:
+            staging.remove(os.listdir(staging.root))
+        staging.remove_links()
+        unsound = [path for path in staging.files() | self.outputs if not self._is_staged_as_recorded(path)]
+        staging.remove(set(map(pack_of, unsound)))
+        staging.age(stale_packs | self._visible.browsing_packs if unsound else stale_packs)
+
+    def _bake_in_staging_tree(self, native_outputs: set[str]) -> None:
+        """Leave in the staging tree what the engine's baker would make from nothing, and note that in the attributes.
+
+        One run is not always enough. The program sweeps last, so a baker may have found an output that has now gone.
+        And for another build hash it wipes the tree, along with the outputs that it was shown.
+        """
+        from gpubake.pipeline.handover.process import EngineBaker  # an idle bake must not import `subprocess`
+
+        staging = self._staging
+        engine = EngineBaker(self._plan, self._request, self._tree.state_folder)
+        metadata = set(self._native_metadata)
+        shown = [*self._visible.shown, *(metadata & self._tree.files.keys()).difference(self._visible.shown)]
+        self.report_entries = {}
+        for run_number in range(1, _MAX_RUNS + 1):
+            files_before = staging.files()
+            with staging.showing(shown, may_be_remade=metadata) as overwritten:
+                report, failure = engine.run(staging.root)
+            if failure or not self.report_entries:  # the first sound run has done the work
+                self.report_entries = entries_of(report, self._bakers_by_folder)
+            outdated = staging.still_aged()
+            staging.remove(outdated)
+            if failure:
+                must_repeat = report.get("mode", {}).get("rebuildReason") == "build_hash_changed"
+            else:
+                may_be_missed = self._visible.browsing_packs and files_before.keys() - staging.files().keys()
+                must_repeat = bool(outdated or may_be_missed)
+            if not must_repeat or run_number == _MAX_RUNS:
                 break
-            self.overlays = {} if failure else self.overlays
-            stage.age(self._lookers)
+            if failure:
+                self.report_entries = {}
+            staging.age(self._visible.browsing_packs)
 
-        self.outputs = {path: stage.digest(path) for path in sorted(stage.files()) if pack_of(path) in self._bakers}
-        ours = {path.lower() for path in native}
+        paths = sorted(path for path in staging.files() if pack_of(path) in self._bakers_by_folder)
+        self.outputs = {path: staging.digest(path) for path in paths}
+        self.build_hash = read_build_hash(staging.root / BUILD_HASH_FILE)
+        lower_native = {path.lower() for path in native_outputs}
+        clashes = [*overwritten, *(path for path in paths if path.lower() in lower_native)]
         self.failures = [failure] if failure else []
-        self.failures += (
-            f"{path}: the engine's baker makes other bytes; build it from the same sources, or --hand-over Metadata"
-            if path in remade
-            else f"{path}: is made by both gpubake and the engine's {' or '.join(self._bakers[pack_of(path)])} baker"
-            for path in (*overwritten, *(path for path in self.outputs if path.lower() in ours))
-        )
-        self.build_hash = read_marker(stage.root / MARKER)
-        return not self.failures
+        self.failures += map(self._describe_clash, clashes)
 
-    def _changed_meanwhile(self, survey: dict[str, Record]) -> dict[str, None]:
-        """The packs that must not be recorded, since the engine may have read other bytes than the survey did."""
-        unsteady: dict[str, None] = {}
+    def _describe_clash(self, path: str) -> str:
+        """The message for an output that both gpubake and the engine's baker have made."""
+        if path in self._native_metadata:
+            advice = "build it from the same sources, or --hand-over Metadata"
+            return f"{path}: the engine's baker makes other bytes; {advice}"
+        bakers = " or ".join(self._bakers_by_folder[pack_of(path)])
+        return f"{path}: is made by both gpubake and the engine's {bakers} baker"
+
+    def _has_changed_meanwhile(self, number: int, inputs: PackInputs, mounts: Mounts) -> bool:
+        """Whether a source of a pack is not as in its snapshot any more. `mounts` must list the inputs anew."""
+        try:
+            stats_now = PackFiles(mounts.files_of(self._handed[number].pack).mounts).stats
+        except (BakeError, ConfigError):
+            stats_now = {}
+        stats_before = PackFiles(self._plan.pack_files[number].mounts).stats
+        for name, source in inputs.sources.items():
+            now = stats_now.get(name, ABSENT)
+            before = stats_before[name]
+            if now.size != before.size or now.modified != before.modified or source.stamp not in (NO_STAMP, now.stamp):
+                return True
+        return False
+
+    def _inputs_to_record(self, inputs: EngineInputs) -> EngineInputs:
+        """The snapshot from before a run, as it is to be kept.
+
+        A pack that was edited meanwhile is left out, since the engine's baker may have read other bytes. What the packs
+        see is worked out again, since the run has told the orders of the game's own bakers.
+        """
+        packs = {}
         with ExitStack() as closing:
             mounts = Mounts(closing)
-            for key, (duty, files) in self._handed.items():
-                try:
-                    stats = PackFiles(mounts.files_of(duty.pack).mounts).stats
-                except (BakeError, ConfigError):
-                    stats = {}
-                before = PackFiles(files.mounts).stats
-                for name, stamp, _ in survey[key].reads:
-                    now = stats.get(name, ABSENT)
-                    if now[:2] != before[name][:2] or (stamp and stamp != now[2]):
-                        unsteady[key] = None
-        return unsteady
+            for number, pack in inputs.packs.items():
+                if not self._has_changed_meanwhile(number, pack, mounts):
+                    seen_outputs = self._visible.digest_seen_by(self._handed[number], self.report_entries)
+                    packs[number] = pack._replace(seen_outputs=seen_outputs)
+        return inputs._replace(packs=packs)
 
-    def _publish(self, reasons: dict[str, str]) -> dict[str, Record]:
-        """Bring the tree's copies of the engine's outputs up to date, and their dates too."""
-        tree, records = self._tree, {}
-        activities = {activity.pack: activity for activity in reversed(self._activities)}
+    def _publish(self, stale_packs: dict[str, str]) -> None:
+        """Bring the output tree's copies of the outputs up to date, with their dates and records."""
+        tree = self._tree
+        first_activities = {activity.pack: activity for activity in reversed(self._activities)}
+        other_reason = "an earlier order changed" if stale_packs else "the output was damaged"
+        records = {}
         for path, digest in self.outputs.items():
             pack, _, name = path.partition("/")
-            activity, newest = activities.get(pack) or Activity(pack, ""), self._newest.get(pack, 0)
+            activity = first_activities.get(pack) or Activity(pack, "")  # the engine's cache is no pack of the report
+            newest_date = self._newest_date_of_pack.get(pack, 0)
             with tree.attempt():
-                if pack in reasons or not tree.holds(path, digest):
-                    content = (self._stage.root / path).read_bytes()
-                    _, _, changed = tree.put(path, content, newest)
-                    (activity.changed if changed else activity.unchanged)[name] = len(content)
-                    cause = reasons.get(pack, "an earlier order changed" if reasons else "the output was damaged")
-                    activity.scheduled[name] = f"by the engine's baker: {cause}"
+                if pack in stale_packs or not tree.has_content(path, digest):
+                    content = (self._staging.root / path).read_bytes()
+                    stored = tree.store(path, content, newest_date)
+                    activity.note_baked(name, len(content), stored.was_written)
+                    activity.scheduled[name] = f"by the engine's baker: {stale_packs.get(pack, other_reason)}"
                 else:
                     activity.up_to_date.append(name)
-                bakers = " ".join(self._bakers[pack])
-                records[path] = Record(bakers, LAST_ORDER, "", "", "", [], digest, tree.keep_newer(path, newest))
-        return records
+                bakers = " ".join(self._bakers_by_folder[pack])
+                records[path] = Record(bakers, LAST_ORDER, digest, tree.keep_newer(path, newest_date))
+        tree.journal.commit(
+            {path: record for path, record in records.items() if record != tree.journal.records.get(path)}
+        )

@@ -8,7 +8,7 @@ import gpubake
 from gpubake.bakers.model import describe
 from gpubake.fbx.parsers import Parsers
 from gpubake.formats.model_index import read_model_index
-from gpubake.pipeline import pool
+from gpubake.pipeline.baking import pool
 from tests.support.fbx import Node, Take, box, fbx
 from tests.support.game import pack, picture
 from tests.support.models import INDEX, PACK

@@ -10,7 +10,7 @@ import threading
 import pytest
 
 import gpubake
-from gpubake.pipeline.handover import arguments, engine
+from gpubake.pipeline.handover import arguments, process
 from tests.support.files import DOT
 from tests.support.game import pack, picture, posix_only, wait_for
 
@@ -50,7 +50,7 @@ def baked(game, fake_baker):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(engine, "PATIENCE", 0.5)
+    monkeypatch.setattr(process, "PATIENCE", 0.5)
 
 
 def test_one_tree_one_report_and_the_engines_marker(game, fake_baker):
@@ -210,7 +210,7 @@ def test_an_output_that_both_make_is_an_error(game):
 
 
 def test_a_source_saved_while_it_runs_is_picked_up_even_if_put_back(game, monkeypatch):
-    run = engine.Engine.run
+    run = process.EngineBaker.run
 
     def run_on_other_text(*arguments):
         game.write({"Scripts/a.fos": "a draft"})
@@ -219,7 +219,7 @@ def test_a_source_saved_while_it_runs_is_picked_up_even_if_put_back(game, monkey
         return outcome
 
     with monkeypatch.context() as patch:
-        patch.setattr(engine.Engine, "run", run_on_other_text)
+        patch.setattr(process.EngineBaker, "run", run_on_other_text)
         game.bake()
     game.rebake()
 

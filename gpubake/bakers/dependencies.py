@@ -1,0 +1,181 @@
+"""The dependencies of a job: one record for each thing that it read or looked for, with what it found.
+
+A `Reader` makes them, and the journal keeps them. At the next bake each is asked for its `change_since_bake`, which is
+None or a phrase for `--explain`. It is given the sources of the job's pack, and the views of the job's order, as they
+are now. Every field is plain data, so that the journal can store it.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gpubake.bakers.resources import MISSING, UNSTEADY
+from gpubake.bakers.views import View, Views
+from gpubake.errors import BakeError
+from gpubake.files.stamps import ABSENT, NO_STAMP
+from gpubake.project.sources import PackFiles
+
+KEY_SEPARATOR = "\0"
+
+
+class SourceDependency(NamedTuple):
+    """The content of a source in the job's own pack."""
+
+    name: str
+    stamp: int
+    digest: str
+
+    def change_since_bake(self, files: PackFiles, views: Views) -> str | None:
+        """Whether the source is gone or has other content. It is read only if its stamp is not the same."""
+        if self.name not in files.stats:
+            return f"{self.name} is gone"
+        if self.stamp != NO_STAMP and self.stamp == files.stats[self.name].stamp:
+            return None
+        return None if files.stamped_digest(self.name).digest == self.digest else f"{self.name} changed"
+
+
+class LookupDependency(NamedTuple):
+    """Whether the job's own pack has a source, such as a palette beside a picture. Its content does not count."""
+
+    name: str
+    stamp: int  # that of ABSENT, if it was not there
+
+    def change_since_bake(self, files: PackFiles, views: Views) -> str | None:
+        """Whether the source has appeared or gone."""
+        was_there = self.stamp != ABSENT.stamp
+        if was_there == (self.name in files.stats):
+            return None
+        return f"{self.name} is gone" if was_there else f"{self.name} is new"
+
+
+class OutputDependency(NamedTuple):
+    """The content of an output of a lower order."""
+
+    path: str  # `<Pack>/<path>`; or for a resource, without the pack
+    is_resource: bool
+    digest: str  # or MISSING
+
+    def change_since_bake(self, files: PackFiles, views: Views) -> str | None:
+        """Whether the output has appeared, gone or got other content."""
+        resources = views.resources
+        output = resources.find_resource(self.path) if self.is_resource else self.path
+        return None if resources.output_digest(output) == self.digest else f"the output {self.path} changed"
+
+
+class ResourceLookupDependency(NamedTuple):
+    """Whether the game will have a resource, which `baker` makes from `source`. Its content does not count."""
+
+    path: str
+    baker: str
+    source: str
+    exists: bool
+
+    def change_since_bake(self, files: PackFiles, views: Views) -> str | None:
+        """Whether the resource has appeared or gone."""
+        exists = views.resources.will_have_resource(self.path, self.baker, self.source)
+        return None if exists == self.exists else f"the output {self.path} changed"
+
+
+class OtherPackDependency(NamedTuple):
+    """The content of a source in the last pack that has it and lists `baker`."""
+
+    baker: str
+    name: str
+    digest: str  # or MISSING
+
+    def change_since_bake(self, files: PackFiles, views: Views) -> str | None:
+        """Whether that source has appeared, gone or got other content."""
+        last_pack = views.resources.last_pack_with(self.baker, self.name)
+        digest = MISSING
+        if last_pack:
+            digest = last_pack.stamped_digest(self.name).digest or UNSTEADY
+        return None if digest == self.digest else f"{self.name} changed"
+
+
+class OverrideDependency(NamedTuple):
+    """Whether a later pack that lists `baker` hides a source of the job's own `pack`."""
+
+    baker: str
+    pack: str
+    name: str
+    is_overridden: bool
+
+    def change_since_bake(self, files: PackFiles, views: Views) -> str | None:
+        """Whether the source is now hidden, or no longer is."""
+        is_overridden = views.resources.is_overridden(self.baker, self.pack, self.name)
+        return None if is_overridden == self.is_overridden else f"the pack that has {self.name} changed"
+
+
+class ViewDependency(NamedTuple):
+    """The content of some keys of a `View`."""
+
+    view_name: str
+    joined_keys: str  # sorted, with KEY_SEPARATOR between them. One string loads far sooner than hundreds
+    stamp: int
+    digest: str
+
+    def open(self, files: PackFiles, views: Views) -> tuple[View, list[str]]:
+        """The view as it is now, and the keys."""
+        return views.get(View.by_name[self.view_name], files), self.joined_keys.split(KEY_SEPARATOR)
+
+    def change_since_bake(self, files: PackFiles, views: Views) -> str | None:
+        """Whether any of the keys has other content. That is worked out only if the stamp is not the same."""
+        if self.view_name not in View.by_name:
+            return "gpubake changed"
+        view, keys = self.open(files, views)
+        try:
+            has_same_stamp = self.stamp != NO_STAMP and self.stamp == view.stamp(keys)
+            is_same = has_same_stamp or self.digest == views.digest(view, keys)
+        except BakeError:  # the job will run, and tell the user
+            is_same = False
+        return None if is_same else f"{view.describe(keys)} changed"
+
+
+Dependency = (
+    SourceDependency
+    | LookupDependency
+    | OutputDependency
+    | ResourceLookupDependency
+    | OtherPackDependency
+    | OverrideDependency
+    | ViewDependency
+)
+
+OWN_FILE_DEPENDENCIES = (SourceDependency, LookupDependency)
+"""The types that have the `name` and `stamp` of one file in the job's own pack."""
+
+
+def is_within_pack(dependency: Dependency) -> bool:
+    """Whether a dependency can be checked with the sources of the job's own pack alone."""
+    if isinstance(dependency, ViewDependency):
+        return View.by_name.get(dependency.view_name, View).is_of_pack
+    return isinstance(dependency, OWN_FILE_DEPENDENCIES)
+
+
+def with_current_stamp(dependency: Dependency, files: PackFiles, views: Views) -> Dependency:
+    """A dependency that has not changed, with the stamp of today, so that the next check is a cheap one."""
+    stamp = NO_STAMP
+    if isinstance(dependency, ViewDependency):
+        view, keys = dependency.open(files, views)
+        stamp = view.stamp(keys)
+    elif isinstance(dependency, OWN_FILE_DEPENDENCIES):
+        stamp = files.stats.get(dependency.name, ABSENT).stamp
+        if isinstance(dependency, SourceDependency) and stamp != dependency.stamp:
+            stamp = files.stamped_digest(dependency.name).stamp  # the one that goes with the content that was compared
+    else:
+        return dependency
+    return dependency if stamp == dependency.stamp else dependency._replace(stamp=stamp)
+
+
+def newest_source_date(dependencies: Iterable[Dependency], files: PackFiles, views: Views | None = None) -> int:
+    """The date, in nanoseconds, of the newest of the pack's sources that a job depends on. 0 if there is none.
+
+    The engine goes by dates, and would bake an older output again. Without `views`, those behind views do not count.
+    """
+    newest = 0
+    for dependency in dependencies:
+        if isinstance(dependency, OWN_FILE_DEPENDENCIES):
+            newest = max(newest, files.stats.get(dependency.name, ABSENT).modified)
+        elif views and isinstance(dependency, ViewDependency) and is_within_pack(dependency):
+            view, keys = dependency.open(files, views)
+            newest = max(newest, view.newest_date(keys))
+    return newest

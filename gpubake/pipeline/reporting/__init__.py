@@ -1,0 +1,1 @@
+"""What a bake has done, and the report that says so."""
