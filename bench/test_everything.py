@@ -17,7 +17,7 @@ from bench.test_formats import oggenc
 from bench.test_mesh_maps import save_rings
 from bench.test_pack import ZIPFILE
 from bench.workloads import SIZES, WORKLOADS, project_files
-from gpubake.metadata.built_ins import EngineSources
+from gpubake.metadata.engine_sources import EngineSources
 from gpubake.project.settings import Folders
 from tests.support.files import write_tree
 from tests.support.game import picture

@@ -65,7 +65,7 @@ class Baker:
         return {}
 
     def obstacles(self) -> Sequence[str]:
-        """Why the baker cannot do its jobs on this machine, each reason with its remedy."""
+        """Why the baker cannot do its jobs on this machine, each reason with its remedy on further lines."""
         return ()
 
     def jobs(self, pack: str, names: Listing) -> Iterable[Job | Failed]:

@@ -2,7 +2,10 @@
 
 from gpubake.bakers.audio import AudioBaker
 from gpubake.bakers.base import Baker
-from gpubake.bakers.data.bakers import ConfigBaker, MapBaker, ProtoBaker, ProtoTextBaker
+from gpubake.bakers.data.config_baker import ConfigBaker
+from gpubake.bakers.data.map_baker import MapBaker
+from gpubake.bakers.data.proto_baker import ProtoBaker
+from gpubake.bakers.data.proto_text_baker import ProtoTextBaker
 from gpubake.bakers.effect.baker import EffectBaker
 from gpubake.bakers.image.baker import ImageBaker
 from gpubake.bakers.metadata import MetadataBaker

@@ -1,185 +1,212 @@
-"""Reads the interface of a SPIR-V module that glslang made, and gives its resources other bindings."""
+"""The interface of a SPIR-V module that glslang made: its inputs, outputs and resources, and their bindings.
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+A *resource* is a variable that the game fills, such as a sampler or a uniform block. It is found by a descriptor set
+and a binding in that set. An input or an output is found by its location. Each of these numbers is one word of the
+module, whose layout is given in `spirv_declarations`.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import require
+from gpubake.formats.spirv_declarations import (
+    BINDING,
+    BUFFER_BLOCK,
+    BUILT_IN,
+    DESCRIPTOR_SET,
+    FLAT,
+    HEADER_WORDS,
+    ID_BOUND_WORD,
+    LOCATION,
+    OP_FUNCTION_END,
+    OP_TYPE_SAMPLED_IMAGE,
+    RELAXED_PRECISION,
+    WORD_COUNT_UNIT,
+    SpirvDeclarations,
+)
+from gpubake.formats.spirv_types import (
+    MemberPrecision,
+    block_size,
+    glsl_spelling,
+    innermost_element,
+    is_storage_image,
+    member_precisions,
+)
 
-# Opcodes, decorations and storage classes, from the SPIR-V specification.
-_NAME, _MEMBER_NAME, _CONSTANT, _SPEC_CONSTANT, _FUNCTION, _VARIABLE = 5, 6, 43, 50, 54, 59
-_FUNCTION_END, _DECORATE, _MEMBER_DECORATE = 56, 71, 72
-_INT, _FLOAT, _VECTOR, _MATRIX, _IMAGE, _SAMPLER, _SAMPLED_IMAGE, _ARRAY, _OPEN_ARRAY, _STRUCT = range(21, 31)
-_TYPES, _VALUES = range(19, 39), {1, *range(41, 53), _VARIABLE}  # their results are their first and second operands
-_RELAXED, _BUFFER_BLOCK, _ROW_MAJOR, _ARRAY_STRIDE, _MATRIX_STRIDE, _BUILT_IN = 0, 3, 4, 6, 7, 11
-_FLAT, _LOCATION, _BINDING, _SET, _OFFSET = 14, 30, 33, 34, 35
-_KINDS = {0: "sampler", 1: "input", 2: "uniform block", 3: "output", 9: "push constant", 12: "storage buffer"}
-_MAGIC, _HEADER_WORDS = b"\3\2#\7", 5
-_LABEL = b"\xf8\0\2\0"  # the first word of every block of code
+# The kinds of variable, as messages name them.
+INPUT = "input"
+OUTPUT = "output"
+SAMPLER = "sampler"  # a texture combined with its sampler, such as `sampler2D`
+UNIFORM_BLOCK = "uniform block"
+_PUSH_CONSTANT = "push constant"
+_STORAGE_BUFFER = "storage buffer"
+_STORAGE_IMAGE = "storage image"
+_SEPARATE_TEXTURE = "separate texture or sampler"
 
-MAX_BLOCKS, MAX_NESTING = 2048, 16  # far past them, SPIRV-Cross overflows the stack
-MAX_FIELDS = 1 << 14
+# The storage classes are numbered by the specification. A variable of any other class is private to the shader.
+_KIND_OF_STORAGE_CLASS = {0: SAMPLER, 1: INPUT, 2: UNIFORM_BLOCK, 3: OUTPUT, 9: _PUSH_CONSTANT, 12: _STORAGE_BUFFER}
 
-
-class Precision(NamedTuple):
-    """Of a struct's member."""
-
-    struct: int  # its id
-    member: int
-    is_relaxed: bool  # it is not highp
+_MAGIC = b"\x03\x02\x23\x07"
+_OP_LABEL_WORD = b"\xf8\x00\x02\x00"  # every basic block of code starts with it
+MAX_CODE_BLOCKS = 2048  # far past this, SPIRV-Cross overflows the stack
 
 
-class Variable(NamedTuple):
+class ShaderVariable(NamedTuple):
+    """An input, an output or a resource of a shader."""
+
     id: int
-    kind: str  # one of `_KINDS`, or "storage image" or "separate texture or sampler"
-    name: str  # of a block, the block's own
-    shape: str  # much as GLSL writes its type, with the qualifiers that two stages must agree on
-    slot: int  # its binding or location
-    used: bool
-    size: int = 0  # of a block, in bytes
-    members: Sequence[str] = ()  # of a block without an instance name: these are global names
-    precisions: Sequence[Precision] = ()  # of a block's members, and of theirs
+    kind: str  # INPUT, OUTPUT, SAMPLER, UNIFORM_BLOCK, or one of the kinds that effects cannot have
+    name: str  # for a block, the block's name and not its instance name
+    shape: str  # its type, much as GLSL writes it, with the qualifiers that two stages must agree on
+    slot: int  # a resource's binding, or the location of an input or an output
+    is_used: bool  # a function mentions it, even if only in code that never runs
+    is_array: bool
+
+    # For blocks alone.
+    byte_size: int = 0
+    global_members: Sequence[str] = ()  # the names of its members, if it has no instance name to put before them
+    precisions: Sequence[MemberPrecision] = ()  # of its members, and of theirs
 
 
-class Module:
-    """`variables` are in the order of their first use, which is that of glslang's reflection, and none is built in."""
+class DescriptorSlot(NamedTuple):
+    """Where a resource is bound."""
+
+    descriptor_set: int
+    binding: int
+
+
+class SpirvModule:
+    """One compiled shader. Raises `BakeError` if it is past a limit on its code or its types.
+
+    `variables` leaves out GLSL's built-in ones. They are in the order of their first use, which is that of glslang's
+    reflection, and the unused ones come last.
+    """
 
     def __init__(self, code: bytes) -> None:
-        if code.count(_LABEL) > MAX_BLOCKS:
-            raise BakeError(f"has so many branches that it is past the limit of {MAX_BLOCKS:,} blocks of code")
-        self.code, self._words = code, memoryview(code).cast("I")
-        self._names: dict[tuple[int, ...], str] = defaultdict(str)  # by id, or by id and member
-        self._places: dict[tuple[int, ...], int] = {}  # of each decoration's value, by the same and the decoration
-        self._defined: dict[int, Sequence[int]] = {}  # the opcode and operands of each type, constant and variable
-        self._read_declarations()
-
-        # glslang numbers a variable when a function first mentions it, even in dead code, and the others last of all.
-        last_in_code = next(id for id in range(self._words[3] - 1, -1, -1) if id not in self._defined)
-        ids = sorted(id for id, definition in self._defined.items() if definition[0] == _VARIABLE)
-        self.variables = [variable for id in ids if (variable := self._describe(id, id < last_in_code))]
-
-    def _read_declarations(self) -> None:
-        at, opcode, depths = _HEADER_WORDS, 0, dict[int, int]()
-        fields: dict[int, int] = {}
-        while opcode != _FUNCTION:
-            size, opcode = divmod(self._words[at], 0x10000)
-            instruction = (opcode, *self._words[at + 1 : at + size])
-            if opcode in _TYPES or opcode in _VALUES:
-                self._defined[instruction[1 if opcode in _TYPES else 2]] = instruction
-            elif opcode in (_NAME, _MEMBER_NAME):
-                start = 2 + (opcode == _MEMBER_NAME)
-                self._names[instruction[1:start]] = self._words[at + start : at + size].tobytes().rstrip(b"\0").decode()
-            elif opcode in (_DECORATE, _MEMBER_DECORATE):
-                start = 3 + (opcode == _MEMBER_DECORATE)
-                self._places[instruction[1:start]] = at + start
-            if opcode in (_ARRAY, _STRUCT):
-                depths[instruction[1]] = depth = 1 + max((depths.get(part, 0) for part in instruction[2:]), default=0)
-                fields[instruction[1]] = count = sum(fields.get(part, 1) for part in instruction[2:])
-                if count > MAX_FIELDS:
-                    raise BakeError(
-                        f"has a struct with more than {MAX_FIELDS:,} members, counting those of its members"
-                    )
-                if depth > MAX_NESTING:
-                    raise BakeError(f"nests structs and arrays past the limit of {MAX_NESTING}")
-            at += size
-
-    def _has(self, *key: int) -> bool:
-        return key in self._places
-
-    def _value(self, *key: int) -> int:
-        return self._words[self._places[key]] if key in self._places else 0
-
-    def _count(self, array: Sequence[int]) -> int:
-        length = self._defined[array[3]] if array[0] == _ARRAY else (0,)
-        return length[3] if length[0] in (_CONSTANT, _SPEC_CONSTANT) else 0
-
-    def _shape(self, id: int) -> str:
-        opcode, _, *parts = definition = self._defined[id]
-        if opcode == _VECTOR:
-            return f"{self._shape(parts[0])[0]}vec{parts[1]}".removeprefix("f")
-        if opcode == _MATRIX:
-            return f"mat{parts[1]}x{self._defined[parts[0]][3]}"
-        if opcode in (_ARRAY, _OPEN_ARRAY):
-            return f"{self._shape(parts[0])}[{self._count(definition)}]"
-        if opcode == _STRUCT:
-            members = (f"{self._shape(part)} {self._names[id, index]};" for index, part in enumerate(parts))
-            return f"{{ {' '.join(members)} }}"
-        if opcode == _SAMPLED_IMAGE:
-            _, _, texel, axes, shadow, layered, *_ = self._defined[parts[0]]
-            space = {1: "2D", 2: "3D", 3: "Cube"}.get(axes, "Buffer")
-            more = "Array" * (layered == 1) + "Shadow" * (shadow == 1)
-            return f"{self._shape(texel)[0]}sampler{space}{more}".removeprefix("f")
-        return "float" if opcode == _FLOAT else ("uint", "int")[parts[1]] if opcode == _INT else "bool"
-
-    def _size(self, id: int, *member: int) -> int:
-        """Of a block, up to the end of its last member, as the engine's baker measures."""
-        opcode, _, *parts = definition = self._defined[id]
-        if opcode == _STRUCT:
-            last = id, len(parts) - 1
-            end = self._value(*last, _OFFSET) + self._size(parts[-1], *last)
-            return -(-end // 16) * 16 if member else end
-        if opcode in (_ARRAY, _OPEN_ARRAY):
-            return self._value(id, _ARRAY_STRIDE) * self._count(definition)
-        if opcode == _MATRIX:
-            vectors = self._defined[parts[0]][3] if self._has(*member, _ROW_MAJOR) else parts[1]
-            return self._value(*member, _MATRIX_STRIDE) * vectors
-        return 4 * parts[1] if opcode == _VECTOR else 4
-
-    def _precisions(self, id: int) -> Iterator[Precision]:
-        opcode, _, *parts = self._defined[id]
-        if opcode in (_ARRAY, _OPEN_ARRAY):
-            yield from self._precisions(parts[0])
-        for member, part in enumerate(parts if opcode == _STRUCT else ()):
-            yield Precision(id, member, self._has(id, member, _RELAXED))
-            yield from self._precisions(part)
+        if code.count(_OP_LABEL_WORD) > MAX_CODE_BLOCKS:
+            raise BakeError(f"has so many branches that it is past the limit of {MAX_CODE_BLOCKS:,} blocks of code")
+        self.code = code
+        self._declarations = SpirvDeclarations(code)
+        self.variables = _list_variables(self._declarations)
 
     @property
     def names(self) -> dict[int, str]:
-        """Of its functions, variables and types, by id. A function's is without the types of its parameters."""
-        return {key[0]: name.partition("(")[0] for key, name in self._names.items() if len(key) == 1}
+        """The names of the module's functions, variables and types, by id."""
+        # glslang adds the types of a function's parameters to its name, as in "blend(vf4;f1;".
+        return {id: name.partition("(")[0] for id, name in self._declarations.names.items()}
 
-    def _describe(self, id: int, used: bool) -> Variable | None:
-        _, _, storage, whole = self._defined[self._defined[id][1]]
-        opcode, element, *parts = self._defined[whole]
-        for _ in range(MAX_NESTING):
-            if opcode in (_ARRAY, _OPEN_ARRAY):
-                opcode, element, *parts = self._defined[parts[0]]
-        if storage not in _KINDS or self._has(id, _BUILT_IN) or self._has(element, 0, _BUILT_IN):
-            return None
-        kind, name, shape = _KINDS[storage], self._names[id,], self._shape(whole)
-        if kind in ("input", "output"):
-            location = self._value(id, _LOCATION) or self._value(element, 0, _LOCATION)
-            return Variable(
-                id, kind, name or self._names[element,], "flat " * self._has(id, _FLAT) + shape, location, used
-            )
-        if kind == "sampler":
-            if opcode != _SAMPLED_IMAGE:
-                kind = "storage image" if opcode == _IMAGE and parts[5] == 2 else "separate texture or sampler"
-            return Variable(
-                id, kind, name, "highp " * (not self._has(id, _RELAXED)) + shape, self._value(id, _BINDING), used
-            )
-        kind = "storage buffer" if self._has(element, _BUFFER_BLOCK) else kind
-        members = () if name else [self._names[element, index] for index in range(len(parts))]
-        slot, size = self._value(id, _BINDING), self._size(element)
-        return Variable(id, kind, self._names[element,], shape, slot, used, size, members, [*self._precisions(element)])
-
-    def rebind(self, bindings: Mapping[int, tuple[int, int]]) -> bytes:
-        """The code with another set and binding for each of these variables."""
+    def rebind(self, slots: Mapping[int, DescriptorSlot]) -> bytes:
+        """A copy of the code in which some resources, given by their ids, are bound to other slots."""
         words = memoryview(bytearray(self.code)).cast("I")
-        for id, (number, slot) in bindings.items():
-            words[self._places[id, _SET]], words[self._places[id, _BINDING]] = number, slot
+        for id, slot in slots.items():
+            words[self._declarations.decoration_offset(id, DESCRIPTOR_SET)] = slot.descriptor_set
+            words[self._declarations.decoration_offset(id, BINDING)] = slot.binding
         return words.tobytes()
 
 
-def read_module(code: bytes) -> Module:
-    """From a file, which may be damaged. The instructions must fill it, and end a function."""
+def _list_variables(declarations: SpirvDeclarations) -> list[ShaderVariable]:
+    """A module's inputs, outputs and resources, in the order of their ids.
+
+    The functions need not be read to tell which are used. glslang gives a variable its id when a function first
+    mentions it, and numbers the other variables after all the code.
+    """
+    last_id_in_code = next(id for id in reversed(range(declarations.id_bound)) if not declarations.declares(id))
+
+    variables = []
+    for id in sorted(declarations.variables):
+        variable = _describe_variable(declarations, id, is_used=id < last_id_in_code)
+        if variable is not None:
+            variables.append(variable)
+    return variables
+
+
+def _describe_variable(declarations: SpirvDeclarations, id: int, is_used: bool) -> ShaderVariable | None:
+    """Describe a global variable. None for one that is built in, or private to the shader."""
+    pointer_type = declarations.types[declarations.variables[id]]
+    storage_class, type_id = pointer_type.operands
+    element_id = innermost_element(declarations, type_id)
+
+    # In a built-in block, such as gl_PerVertex, it is the members that are decorated.
+    is_built_in = declarations.has_decoration(id, BUILT_IN) or declarations.has_decoration(element_id, BUILT_IN, 0)
+    if is_built_in or storage_class not in _KIND_OF_STORAGE_CLASS:
+        return None
+
+    variable = ShaderVariable(
+        id=id,
+        kind=_KIND_OF_STORAGE_CLASS[storage_class],
+        name=declarations.names.get(id, ""),
+        shape=glsl_spelling(declarations, type_id),
+        slot=declarations.decoration_value(id, BINDING),
+        is_used=is_used,
+        is_array=element_id != type_id,
+    )
+    if variable.kind in (INPUT, OUTPUT):
+        return _as_input_or_output(declarations, variable, element_id)
+    if variable.kind == SAMPLER:
+        return _as_sampler_or_image(declarations, variable, element_id)
+    return _as_block(declarations, variable, element_id)
+
+
+def _as_input_or_output(declarations: SpirvDeclarations, variable: ShaderVariable, type_id: int) -> ShaderVariable:
+    """Add its location and interpolation. A block may have its location on its first member, and no instance name."""
+    location = declarations.decoration_value(variable.id, LOCATION)
+    is_flat = declarations.has_decoration(variable.id, FLAT)
+    return variable._replace(
+        name=variable.name or declarations.names.get(type_id, ""),
+        shape=f"flat {variable.shape}" if is_flat else variable.shape,
+        slot=location or declarations.decoration_value(type_id, LOCATION, member=0),
+    )
+
+
+def _as_sampler_or_image(declarations: SpirvDeclarations, variable: ShaderVariable, type_id: int) -> ShaderVariable:
+    """Add its precision, and tell a combined sampler from the other kinds of its storage class."""
+    if declarations.types[type_id].opcode == OP_TYPE_SAMPLED_IMAGE:
+        kind = SAMPLER
+    elif is_storage_image(declarations, type_id):
+        kind = _STORAGE_IMAGE
+    else:
+        kind = _SEPARATE_TEXTURE
+    is_relaxed = declarations.has_decoration(variable.id, RELAXED_PRECISION)
+    return variable._replace(kind=kind, shape=variable.shape if is_relaxed else f"highp {variable.shape}")
+
+
+def _as_block(declarations: SpirvDeclarations, variable: ShaderVariable, struct_id: int) -> ShaderVariable:
+    """Add the block's name, size and members."""
+    # SPIR-V 1.0 gives a storage buffer the storage class of a uniform block, and a decoration.
+    is_storage_buffer = declarations.has_decoration(struct_id, BUFFER_BLOCK)
+    has_instance_name = bool(variable.name)
+    member_count = len(declarations.types[struct_id].operands)
+    member_names = [declarations.member_names.get((struct_id, index), "") for index in range(member_count)]
+    return variable._replace(
+        kind=_STORAGE_BUFFER if is_storage_buffer else variable.kind,
+        name=declarations.names.get(struct_id, ""),
+        byte_size=block_size(declarations, struct_id),
+        global_members=() if has_instance_name else member_names,
+        precisions=list(member_precisions(declarations, struct_id)),
+    )
+
+
+def _is_filled_by_instructions(words: memoryview) -> bool:
+    """Whether a module's instructions end exactly where it does, and with the end of a function."""
+    offset = HEADER_WORDS
+    opcode = None
+    while offset < len(words):
+        word_count, opcode = divmod(words[offset], WORD_COUNT_UNIT)
+        if word_count == 0:
+            return False
+        offset += word_count
+    return offset == len(words) and opcode == OP_FUNCTION_END
+
+
+def read_module(code: bytes) -> SpirvModule:
+    """Read a module from the bytes of a file. Raises `BakeError` if it is damaged or past a limit."""
     require(code.startswith(_MAGIC) and len(code) % 4 == 0, "it is not SPIR-V")
-    words, at, last = memoryview(code).cast("I"), _HEADER_WORDS, 0
-    while at < len(words) and words[at] >> 16:
-        at, last = at + (words[at] >> 16), words[at] & 0xFFFF
-    require(at == len(words) and last == _FUNCTION_END and words[3] <= len(words), "its instructions do not fill it")
+    words = memoryview(code).cast("I")
+    # Defining an id takes more than a word, so a larger id bound is damaged too.
+    is_whole = _is_filled_by_instructions(words) and words[ID_BOUND_WORD] <= len(words)
+    require(is_whole, "its instructions do not fill it")
     try:
-        return Module(code)
+        return SpirvModule(code)
     except (LookupError, ValueError, StopIteration, RecursionError):
         raise BakeError("is damaged: its declarations do not fit together") from None

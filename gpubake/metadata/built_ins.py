@@ -1,98 +1,100 @@
-"""What the engine and the game's native code declare before any script does. Read from their sources, and cached."""
+"""The built-ins: what the engine and the game's native code declare before any script does.
+
+`exports` parses them from the C++ sources, and `engine_sources` caches them as JSON. That JSON is an array of the
+fields of `BuiltIns`, in order. Each record inside is an array too, and a property is `[side, type, name, *flags]`.
+"""
 
 import json
-import threading
-from contextlib import suppress
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from gpubake.errors import BakeError
-from gpubake.files.stamps import digest_of
-from gpubake.metadata.natives import SOURCE_LIST, has_sources, read_natives
-from gpubake.metadata.types import SIDES
-from gpubake.project.mounts import STATE_FOLDER
-from gpubake.project.settings import Folders
+from gpubake.metadata.types import PRIMITIVES, SIDES, ScriptType
+
+
+class PropertySpec(NamedTuple):
+    """A property as its tag declares it, with its type and flags still as text."""
+
+    side: str  # Common, Server or Client
+    type_text: str  # T, T[], K=>T or K=>T[]
+    name: str
+    flag_words: Sequence[str]  # such as ["Persistent", "Group", "=", "Stats"]
+
+    @classmethod
+    def from_words(cls, words: Sequence[str]) -> "PropertySpec":
+        """Read the flat form in which properties are stored: the side, the type and the name, and then the flags."""
+        side, type_text, name = words[:3]
+        return cls(side, type_text, name, words[3:])
+
+    def to_words(self) -> list[str]:
+        """The flat form in which properties are stored: the side, the type and the name, and then the flags."""
+        return [self.side, self.type_text, self.name, *self.flag_words]
+
+
+class BuiltInSetting(NamedTuple):
+    """One of the engine's own settings."""
+
+    side: str  # Common, Server, Client or Mapper
+    cpp_type: str  # such as `vector<string>`
 
 
 class BuiltIns(NamedTuple):
-    """Plain data, which survives JSON."""
+    """All that the native sources declare. Several bakers share one of these, so copy a part before changing it."""
 
-    enums: dict[str, dict[str, int]]  # with one of its properties for each entity
-    types: dict[str, dict[str, tuple[str, int]]]  # by side, the fields of each `Type`
-    layouts: dict[str, list[str]]  # the types of each value type's fields
-    properties: dict[str, list[list[str]]]  # of each entity, in order: the side, type and name, and then the flags
-    implied: list[list[str]]  # the properties that an entity of the scripts starts with
-    setting_types: dict[str, list[str]]  # by its full name, each one's side and its type in C++
-    automatic: list[str]  # the settings that no config need give
-    migrations: list[list[str]]  # as their records
-    migration_actions: bool | None  # see `Dialect`
+    enums: dict[str, dict[str, int]]  # by enum, its members' values; each entity's `<Entity>Property` is among them
+    types: dict[str, dict[str, ScriptType]]  # by side and name
+    value_type_fields: dict[str, list[str]]  # by value type, the names of its fields' types
+    properties: dict[str, list[PropertySpec]]  # by entity, in the order in which they are numbered
+    script_entity_properties: list[PropertySpec]  # those that every entity which a script declares starts with
+    setting_types: dict[str, BuiltInSetting]  # by `<Group>.<Name>`
+    automatic: list[str]  # the settings that the engine sets itself, so that no config needs to
+    migration_records: list[list[str]]  # the engine's own rules, in the form that `migrations` describes
+    has_migration_actions: bool | None  # as in `Dialect`
 
     @classmethod
-    def none(cls) -> "BuiltIns":
-        return cls({}, {side: {} for side in SIDES}, {}, {}, [], {}, [], [], None)
+    def empty(cls) -> "BuiltIns":
+        """New built-ins that declare nothing."""
+        return cls(
+            enums={},
+            types={side: {} for side in SIDES},
+            value_type_fields={},
+            properties={},
+            script_entity_properties=[],
+            setting_types={},
+            automatic=[],
+            migration_records=[],
+            has_migration_actions=None,
+        )
+
+    def types_on(self, side: str) -> dict[str, ScriptType]:
+        """A new table of the types that a side has before any script's tag, by name. It includes the primitives."""
+        return PRIMITIVES | self.types[side]
 
 
-_parsed: dict[str, str] = {}  # the latest result by its key, since a bake has several readers
-_saving = threading.Lock()
+def encode_built_ins(built_ins: BuiltIns) -> str:
+    """The built-ins as JSON. Keys are sorted, so equal built-ins give equal text."""
+    fields = built_ins._asdict()
+    fields["properties"] = {entity: _encode_specs(specs) for entity, specs in built_ins.properties.items()}
+    fields["script_entity_properties"] = _encode_specs(built_ins.script_entity_properties)
+    return json.dumps(list(fields.values()), sort_keys=True)
 
 
-class EngineSources:
-    """Reads them at most once, so make one for each bake."""
+@lru_cache(1)  # several bakers decode the same text, even in a bake with nothing to do
+def decode_built_ins(text: str) -> BuiltIns:
+    """The built-ins from the JSON that `encode_built_ins` made."""
+    fields = dict(zip(BuiltIns._fields, json.loads(text), strict=True))
+    for types in fields["types"].values():
+        for name, stored in types.items():
+            types[name] = ScriptType._make(stored)
+    fields["properties"] = {entity: _decode_specs(stored) for entity, stored in fields["properties"].items()}
+    fields["script_entity_properties"] = _decode_specs(fields["script_entity_properties"])
+    fields["setting_types"] = {name: BuiltInSetting._make(stored) for name, stored in fields["setting_types"].items()}
+    return BuiltIns(**fields)
 
-    def __init__(self, folders: Folders, file_version: int) -> None:
-        self._folders, self._file_version = folders, file_version
-        self._cache = folders.output / STATE_FOLDER / "built-ins"
-        self._unsaved = b""
 
-    @property
-    def absence(self) -> str:
-        return f"give the engine's sources with --engine-dir, as there is no {self._folders.engine / SOURCE_LIST}"
+def _encode_specs(specs: Iterable[PropertySpec]) -> list[list[str]]:
+    return [spec.to_words() for spec in specs]
 
-    def _load(self) -> str:
-        """As JSON. The cache is that, after a line with the key of its inputs and its own digest."""
-        natives = read_natives(self._folders.engine, self._folders.project)
-        code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-        digests = [digest_of(data) for data in (*code, *natives.tagged.values(), *natives[1:])]
-        key = digest_of(f"{self._file_version} {digests}".encode())
-        with suppress(OSError):
-            head, _, kept = self._cache.read_bytes().partition(b"\n")
-            if head == f"{key} {digest_of(kept)}".encode():
-                return kept.decode()
-        if not (text := _parsed.get(key)):
-            from gpubake.metadata.exports import parse_exports
 
-            text = json.dumps(parse_exports(natives, self._file_version), sort_keys=True)
-            _parsed.clear()
-            _parsed[key] = text
-        self._unsaved = f"{key} {digest_of(text.encode())}\n{text}".encode()
-        return text
-
-    @cached_property
-    def _outcome(self) -> tuple[str, str]:
-        try:
-            return self._load() if has_sources(self._folders.engine) else "", ""
-        except BakeError as error:
-            return "", f"the native sources are not understood: {error}"
-
-    @property
-    def fault(self) -> str:
-        """Why sources that are present cannot be used; else empty."""
-        return self._outcome[1]
-
-    @cached_property
-    def built_ins(self) -> BuiltIns | None:
-        return BuiltIns(*json.loads(self._outcome[0])) if self._outcome[0] else None
-
-    def digest(self) -> str:
-        """Of the built-ins, not of their sources. Empty without them.
-
-        Recipes ask for it once the output folder is known to be gpubake's, so this is when the cache is written.
-        """
-        text = self._outcome[0]
-        with _saving, suppress(OSError):
-            if unsaved := self._unsaved:
-                self._unsaved = b""
-                self._cache.unlink(missing_ok=True)  # it may be a link
-                self._cache.write_bytes(unsaved)
-        return digest_of(text.encode()) if text else ""
+def _decode_specs(stored: Iterable[list[str]]) -> list[PropertySpec]:
+    return [PropertySpec.from_words(words) for words in stored]

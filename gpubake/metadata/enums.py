@@ -1,4 +1,8 @@
-"""The enums that a model's description can name: the built-in ones, with what the scripts add."""
+"""The enums that a model's description can name: the built-in ones, with what the scripts add.
+
+The scripts' part comes from the client's baked metadata, whose records `registry` describes. The reader of that file
+and `difflib` are imported on first use, so that a bake with nothing to do starts sooner.
+"""
 
 import json
 from collections import Counter
@@ -6,7 +10,9 @@ from typing import TYPE_CHECKING
 
 from gpubake.errors import BakeError
 from gpubake.files.stamps import digest_of
-from gpubake.metadata.built_ins import BuiltIns, EngineSources
+from gpubake.metadata.built_ins import BuiltIns, PropertySpec
+from gpubake.metadata.engine_sources import EngineSources
+from gpubake.metadata.types import holder_property_name, property_enum_name, property_member_name
 from gpubake.project.settings import Settings
 
 if TYPE_CHECKING:
@@ -14,81 +20,128 @@ if TYPE_CHECKING:
 
 CLIENT_METADATA = "Metadata.fometa-client"
 
+MembersByEnum = dict[str, dict[str, int]]
+"""By the name of each enum, the values of its members by their names."""
+
 
 class Enums:
-    def __init__(self, values: dict[str, dict[str, int]], whole: set[str], remedy: str) -> None:
-        """`whole` has the enums that are known in full. `remedy` is for having no built-ins, and empty with them."""
-        self._values, self._remedy = values, remedy
-        self._checked = {enum: numbers for enum in whole if 0 in (numbers := set(values[enum].values()))}
-        self._whole = whole
+    """Looks up the members of a game's enums. Without the engine's sources, built-in enums are known only in part."""
+
+    def __init__(self, members: MembersByEnum, complete_enums: set[str], remedy: str | None) -> None:
+        """`complete_enums` are those whose members are all known.
+
+        `remedy` tells the user how to supply the built-ins. It is None if they are there.
+        """
+        self._members = members
+        self._complete_enums = complete_enums
+        self._remedy = remedy
+        self._allowed_values = {
+            enum: set(members[enum].values()) for enum in complete_enums if 0 in members[enum].values()
+        }
 
     def value(self, name: str) -> int:
-        """Of `<Enum>::<Name>`."""
-        enum, colons, key = name.partition("::")
-        if (value := self._values.get(enum, {}).get(key)) is not None:
+        """The value of `<Enum>::<Member>`. Raises `BakeError`, with a suggestion if possible, if it is not known."""
+        enum, separator, member = name.partition("::")
+        value = self._members.get(enum, {}).get(member)
+        if value is not None:
             return value
-        if not (enum and colons and key):
-            raise BakeError(f"{name!r} is neither a number nor of the form <Enum>::<Name>")
-        if self._remedy and enum not in self._whole:
-            raise BakeError(f"the scripts do not declare {name}, so it can only be built in; {self._remedy}")
-        from difflib import get_close_matches
 
-        known = self._values.get(enum)
-        close = get_close_matches(enum if known is None else key, self._values if known is None else known, 1)
-        cause = f"there is no enum {enum}" if known is None else f"the enum {enum} has no {key}"
-        raise BakeError(cause + (f" (did you mean {close[0]}?)" if close else ""))
+        if not (enum and separator and member):
+            raise BakeError(f"{name!r} is neither a number nor of the form <Enum>::<Name>")
+        if self._remedy and enum not in self._complete_enums:
+            raise BakeError(f"the scripts do not declare {name}, so it can only be built in; {self._remedy}")
+        if enum not in self._members:
+            raise BakeError(f"there is no enum {enum}{_suggestion(enum, list(self._members))}")
+        raise BakeError(f"the enum {enum} has no {member}{_suggestion(member, list(self._members[enum]))}")
 
     def allows(self, enum: str, value: int) -> bool:
-        """As in the engine, an enum without a 0 allows anything."""
-        return enum not in self._checked or value in self._checked[enum]
+        """Whether a number may stand for a member of an enum.
 
-
-def _add_properties(values: dict[str, dict[str, int]], sections: "Sections", built_ins: BuiltIns) -> None:
-    """Each owner of properties has an enum of their numbers."""
-    counts = Counter({entity: len(names) for entity, names in built_ins.properties.items()})
-    for kind, count in (("Entity", len(built_ins.implied)), ("FixedType", 0)):
-        for owner, *_ in sections.get(kind, ()):
-            counts[owner], values[f"{owner}Property"] = count, {"None": 0}
-    added = [(record[1], f"{record[3]}Ids") for record in sections.get("EntityHolder", ())]
-    for owner, name in added + [(record[0], record[3]) for record in sections.get("Property", ())]:
-        counts[owner] += 1
-        values.setdefault(f"{owner}Property", {})[name.replace(".", "_")] = counts[owner]
+        As in the engine, an enum without a 0 allows any number. So does one whose members are not all known.
+        """
+        return enum not in self._allowed_values or value in self._allowed_values[enum]
 
 
 class EnumSources:
-    """One serves a whole bake, and its threads."""
+    """Makes `Enums` from the engine's sources and the baked metadata. One serves a whole bake, and all its threads."""
 
     def __init__(self, settings: Settings) -> None:
         self._sources = EngineSources(settings.folders, settings.profile.versions["METADATA_FILE_VERSION"])
-        self._enums: dict[bytes | None, Enums] = {}
+        self._enums_by_metadata: dict[bytes | None, Enums] = {}
 
     def digest(self) -> str:
-        """Of the built-in enums. Empty without the engine's sources."""
-        if not self._sources.digest() or not (built_ins := self._sources.built_ins):
+        """A digest of just the built-ins that decide enums, for a recipe. Empty without the engine's sources."""
+        self._sources.digest()  # called for its effect, which is to write the cache of the built-ins
+        built_ins = self._sources.built_ins
+        if built_ins is None:
             return ""
-        return digest_of(json.dumps([built_ins.enums, len(built_ins.implied)], sort_keys=True).encode())
+        inputs = [built_ins.enums, len(built_ins.script_entity_properties)]
+        return digest_of(json.dumps(inputs, sort_keys=True).encode())
 
     def enums(self, metadata: bytes | None) -> Enums:
-        """`metadata` is the client's, as baked."""
-        if metadata not in self._enums:
-            self._enums[metadata] = self._merge(metadata)
-        return self._enums[metadata]
+        """The game's enums, given the content of `CLIENT_METADATA`, or None if there is no such output.
 
-    def _merge(self, metadata: bytes | None) -> Enums:
+        Raises `BakeError` if the metadata is damaged.
+        """
+        if metadata not in self._enums_by_metadata:
+            self._enums_by_metadata[metadata] = self._make_enums(metadata)
+        return self._enums_by_metadata[metadata]
+
+    def _make_enums(self, metadata: bytes | None) -> Enums:
         from gpubake.formats.fometa import read_metadata
 
-        sources, built_ins = self._sources, self._sources.built_ins
-        values = {enum: dict(entries) for enum, entries in built_ins.enums.items()} if built_ins else {}
+        built_ins = self._sources.built_ins
         try:
             sections = {} if metadata is None else read_metadata(metadata).sections
-            for enum, _, *pairs in sections.get("Enum", ()):
-                values.setdefault(enum, {}).update(zip(pairs[::2], map(int, pairs[1::2]), strict=True))
+            members = merge_enums(built_ins or BuiltIns.empty(), sections)
         except BakeError as error:
             raise BakeError(f"{CLIENT_METADATA} {error}") from None
         except ValueError:
             raise BakeError(f"{CLIENT_METADATA} is damaged: the value of an enum is no number") from None
-        if built_ins:
-            _add_properties(values, sections, built_ins)
-            return Enums(values, set(values), "")
-        own = {record[0] for record in sections.get("Enum", ()) if record[1]}  # a built-in's has no underlying type
-        return Enums(values, own, sources.fault or sources.absence)
+
+        if built_ins is None:
+            # Only an enum that the scripts create has an underlying type in its record.
+            script_enums = {enum for enum, underlying_type, *_ in sections.get("Enum", ()) if underlying_type}
+            return Enums(members, script_enums, self._sources.fault or self._sources.absence)
+        _add_property_enums(members, built_ins, sections)
+        return Enums(members, set(members), None)
+
+
+def merge_enums(built_ins: BuiltIns, sections: "Sections") -> MembersByEnum:
+    """A copy of the built-in enums, with the metadata's `Enum` records added.
+
+    Raises `ValueError` if a member's value in a record is not a number.
+    """
+    members = {enum: dict(values) for enum, values in built_ins.enums.items()}
+    for enum, _, *names_and_values in sections.get("Enum", ()):
+        names = names_and_values[::2]
+        values = map(int, names_and_values[1::2])
+        members.setdefault(enum, {}).update(zip(names, values, strict=True))
+    return members
+
+
+def _add_property_enums(members: MembersByEnum, built_ins: BuiltIns, sections: "Sections") -> None:
+    """Number the scripts' properties in each owner's `<Owner>Property` enum, after those that the owner starts with."""
+    property_counts = Counter({entity: len(specs) for entity, specs in built_ins.properties.items()})
+    for section, first_count in (("Entity", len(built_ins.script_entity_properties)), ("FixedType", 0)):
+        for owner, *_ in sections.get(section, ()):
+            property_counts[owner] = first_count
+            members[property_enum_name(owner)] = {"None": 0}
+
+    def number_property(owner: str, name: str) -> None:
+        property_counts[owner] += 1
+        members.setdefault(property_enum_name(owner), {})[property_member_name(name)] = property_counts[owner]
+
+    for record in sections.get("EntityHolder", ()):
+        holder, _, entry = record[1:4]  # after the side come the holder, the held entity and the entry
+        number_property(holder, holder_property_name(entry))
+    for owner, *words in sections.get("Property", ()):
+        number_property(owner, PropertySpec.from_words(words).name)
+
+
+def _suggestion(wrong_name: str, names: list[str]) -> str:
+    """The end of a message, offering the name that is closest to a wrong one. Empty if none is close."""
+    from difflib import get_close_matches
+
+    closest = get_close_matches(wrong_name, names, 1)
+    return f" (did you mean {closest[0]}?)" if closest else ""

@@ -1,71 +1,116 @@
-"""The flags of a property, and which go together."""
+"""The flags of a property: which ones the engine knows, and which go together.
 
-from collections.abc import Iterable, Iterator
+Flags are the words after a property's name. Most stand alone, and a few take a value:
+
+    Mutable OwnerSync Persistent Group = Stats Max = 100
+"""
+
+from collections.abc import Iterable, Iterator, Set
 from functools import lru_cache
 
 from gpubake.errors import BakeError
 from gpubake.metadata.built_ins import BuiltIns
-from gpubake.metadata.types import PRIMITIVES
+from gpubake.metadata.types import type_names_in
 
-SYNC = frozenset({"OwnerSync", "PublicSync", "NoSync"})
+SYNC_FLAGS = frozenset({"OwnerSync", "PublicSync", "NoSync"})
+"""The flags that say who is sent a change of the value: the owner's client, all clients, or none."""
 
-KINDS_FOR = {
+TYPE_CATEGORIES_BY_FLAG = {
     "Resource": ("hstring",),
     "ScriptFuncType": ("hstring",),
     "Min": ("number",),
     "Max": ("number",),
     "Nullable": ("proto", "fixed"),
 }
-"""The flags that suit only some kinds of type."""
+"""The flags that suit only some types, with the categories of those types."""
 
-_VALUED = {"Group", "ScriptFuncType", "Min", "Max", "Quest"}
-_NEEDS = {  # one of these
-    **dict.fromkeys(sorted(SYNC), ("Mutable",)),
+# A property with one of these flags must also have one of the flags listed for it.
+_PREREQUISITES = {
+    "NoSync": ("Mutable",),
+    "OwnerSync": ("Mutable",),
+    "PublicSync": ("Mutable",),
     "Persistent": ("Mutable",),
     "ModifiableByClient": ("OwnerSync", "PublicSync"),
     "ModifiableByAnyClient": ("PublicSync",),
     "NullGetterForProto": ("Virtual",),
 }
-_SINGLE = {*_NEEDS, "Mutable", "Virtual", "Component", "CoreProperty", "Historical", "Resource", "Nullable"}
+_FLAGS_WITH_VALUE = {"Group", "ScriptFuncType", "Min", "Max", "Quest"}
+_UNREPEATABLE_FLAGS = {
+    *_PREREQUISITES,
+    "Mutable",
+    "Virtual",
+    "Component",
+    "CoreProperty",
+    "Historical",
+    "Resource",
+    "Nullable",
+}
+_KNOWN_FLAGS = {*_FLAGS_WITH_VALUE, *_UNREPEATABLE_FLAGS, "SharedProperty"}
 
 
 def read_flags(words: Iterable[str]) -> dict[str, str]:
-    """Each with its value, if it takes one. Words that the engine does not know mean nothing to it, and are allowed."""
-    flags, rest = {}, iter(words)
-    for word in rest:
-        if word in flags and word in _SINGLE:
+    """The flags among these words, each with its value, which is empty for a flag that takes none.
+
+    A word that the engine does not know means nothing to it, so it is allowed, and counts as a flag without a value.
+    Raises `BakeError` if a flag is repeated where it must not be, or lacks its value.
+    """
+    flags: dict[str, str] = {}
+    remaining_words = iter(words)
+    for word in remaining_words:
+        if word in flags and word in _UNREPEATABLE_FLAGS:
             raise BakeError(f"the flag {word} is given twice")
-        flags[word] = next(rest, "") if word in _VALUED and next(rest, "") == "=" else ""
-        if word in _VALUED and not flags[word]:
-            raise BakeError(f"the flag {word} needs a value: {word} = <value>")
+
+        value = ""
+        if word in _FLAGS_WITH_VALUE:
+            equals_sign = next(remaining_words, "")
+            value = next(remaining_words, "")
+            if equals_sign != "=" or not value:
+                raise BakeError(f"the flag {word} needs a value: {word} = <value>")
+        flags[word] = value
     return flags
 
 
-def unknown_properties(built_ins: BuiltIns) -> Iterator[str]:
-    """What would make the place of a built-in property a guess."""
-    types = PRIMITIVES.keys() | built_ins.types["Server"].keys()
-    for owner, records in (*built_ins.properties.items(), ("an entity of the scripts", built_ins.implied)):
-        for _, written, name, *words in records:
-            if not types >= set(written.removesuffix("[]").split("=>")):
-                yield f"the built-in property {name} of {owner} has the unknown type {written}"
-            for flag in sorted(read_flags(words).keys() - _SINGLE - _VALUED - {"SharedProperty"}):
-                if flag.isidentifier():  # else it is part of a value, as in Group = Stats ^ 2
-                    yield f"the built-in property {name} of {owner} has the unknown flag {flag}"
+@lru_cache(1024)  # most of a game's properties share a few combinations
+def check_property_flags(side: str, flag_words: tuple[str, ...]) -> frozenset[str]:
+    """Check the flags of a script's `Property` tag, and return their names without the values.
+
+    `side` is Common, Server or Client. Raises `BakeError` if the flags do not go together, or not with that side.
+    """
+    flags = frozenset(read_flags(flag_words))
+    for flag, prerequisites in _PREREQUISITES.items():
+        if flag in flags and flags.isdisjoint(prerequisites):
+            raise BakeError(f"a property that is {flag} must also be {' or '.join(prerequisites)}")
+    _check_sync_and_persistence(side, flags)
+    return flags
 
 
-@lru_cache(1024)
-def check_property_flags(side: str, text: str) -> frozenset[str]:
-    """`text` has a space before each word. Returns the flags without their values."""
-    flags = set(read_flags(text.split(" ")[1:]))
-    for flag, needed in _NEEDS.items():
-        if flag in flags and flags.isdisjoint(needed):
-            raise BakeError(f"a property that is {flag} must also be {' or '.join(needed)}")
-    stored = "Virtual" not in flags
-    if side == "Common" and "Mutable" in flags and stored:
-        if len(flags & SYNC) != 1:
+def _check_sync_and_persistence(side: str, flags: Set[str]) -> None:
+    """Only a stored value that both sides have can be sent, and only one that the server stores can be saved."""
+    is_virtual = "Virtual" in flags
+    adjective = "Virtual" if is_virtual else side
+
+    sync_flags = flags & SYNC_FLAGS
+    if side == "Common" and "Mutable" in flags and not is_virtual:
+        if len(sync_flags) != 1:
             raise BakeError("a Common, Mutable property needs just one of OwnerSync, PublicSync and NoSync")
-    elif flags & SYNC:
-        raise BakeError(f"a {side if stored else 'Virtual'} property cannot be {min(flags & SYNC)}")
-    if "Persistent" in flags and (side == "Client" or not stored):
-        raise BakeError(f"a {side if stored else 'Virtual'} property cannot be Persistent")
-    return frozenset(flags)
+    elif sync_flags:
+        raise BakeError(f"a {adjective} property cannot be {min(sync_flags)}")
+
+    if "Persistent" in flags and (side == "Client" or is_virtual):
+        raise BakeError(f"a {adjective} property cannot be Persistent")
+
+
+def unknown_properties(built_ins: BuiltIns) -> Iterator[str]:
+    """Yield a message for each type or flag of a built-in property that gpubake does not know.
+
+    Either might change where the engine stores the property, so baking prototypes or maps would be guesswork.
+    """
+    known_types = set(built_ins.types_on("Server"))
+    owners = {**built_ins.properties, "an entity of the scripts": built_ins.script_entity_properties}
+    for owner, specs in owners.items():
+        for spec in specs:
+            if not known_types.issuperset(type_names_in(spec.type_text)):
+                yield f"the built-in property {spec.name} of {owner} has the unknown type {spec.type_text}"
+            for flag in sorted(read_flags(spec.flag_words).keys() - _KNOWN_FLAGS):
+                if flag.isidentifier():  # any other word is the rest of a value, as in `Group = Stats ^ 2`
+                    yield f"the built-in property {spec.name} of {owner} has the unknown flag {flag}"

@@ -1,89 +1,150 @@
-"""From the tags of a pack's scripts to the metadata of each side."""
+"""From the tags of a pack's scripts to the metadata of each side, or to one error that names every faulty tag."""
 
 from collections.abc import Callable, Iterable
 from operator import attrgetter
+from typing import NamedTuple
 
 from gpubake.errors import BakeError
 from gpubake.formats.fometa import MAX_PART, Metadata
-from gpubake.metadata.built_ins import BuiltIns
-from gpubake.metadata.declarations import KINDS, Declaration, Dialect, declare
-from gpubake.metadata.registry import NeedsSources, Registry
+from gpubake.metadata.declarations import Declarations
+from gpubake.metadata.dialect import Dialect, is_after_2026_08
+from gpubake.metadata.engine_sources import EngineSources
+from gpubake.metadata.grammar import parse_tag
+from gpubake.metadata.registry import NeedsSources, SideRegistry
 from gpubake.metadata.tags import Tag, read_tags
 from gpubake.metadata.types import SIDES
 
-_FNV_BASIS, _FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3
+# The parameters of the 64-bit FNV-1a hash.
+_FNV_OFFSET_BASIS = 0xCBF29CE484222325
+_FNV_PRIME = 0x100000001B3
 
 
-def version_of(tags: Iterable[Tag]) -> str:
-    """FNV-1a of every tag, kind by kind, with its length before each part."""
-    parts = [
-        part for tag in sorted(tags, key=attrgetter("kind")) for part in (tag.kind, str(len(tag.words)), *tag.words)
-    ]
-    pieces = {part: b"%d:%s" % (len(data := part.encode("utf-8", "surrogateescape")), data) for part in set(parts)}
-    state = _FNV_BASIS
-    for part in parts:  # a large game has 0.2 MB of them, which take less time than loading the compiled loop
-        for byte in pieces[part]:
-            state = (state ^ byte) * _FNV_PRIME & 0xFFFFFFFFFFFFFFFF
-    return f"{state:016x}"
+class _TagFault(NamedTuple):
+    """What is wrong with a tag or a whole script. Faults sort by their place."""
+
+    file: str
+    line: int | None  # None for a whole script, which then has no other fault
+    cause: str
+
+    @property
+    def message(self) -> str:
+        """The fault's place and cause, as the user reads them."""
+        place = self.file if self.line is None else f"{self.file}:{self.line}"
+        return f"{place}: {self.cause}"
 
 
-class _ScriptFaults:
-    """Each is told once, with the sides that it concerns unless all have it."""
+class _TagFaults:
+    """Gathers the faults of a pack's tags, so that each is reported once even if several sides find it."""
 
     def __init__(self) -> None:
-        self._sides: dict[tuple[str, int, str], list[str]] = {}
-        self._unsettled: set[tuple[str, int, str]] = set()
+        self._sides_by_fault: dict[_TagFault, list[str]] = {}
+        self._needing_sources: set[_TagFault] = set()
 
-    def add(self, file: str, line: int, error: BakeError, side: str = "") -> None:
+    def add(self, file: str, line: int | None, error: BakeError, sides: Iterable[str] = SIDES) -> None:
+        """Note that these sides refuse a tag, or a whole script if `line` is None."""
+        fault = _TagFault(file, line, str(error))
         if isinstance(error, NeedsSources):
-            self._unsettled.add((file, line, str(error)))
+            self._needing_sources.add(fault)
         else:
-            self._sides.setdefault((file, line, str(error)), []).extend([side] if side else SIDES)
+            self._sides_by_fault.setdefault(fault, []).extend(sides)
 
-    def check(self, absence: str) -> None:
-        lines = [
-            f"{file}{f':{line}' if line else ''}: {cause}"
-            + ("" if set(sides) == set(SIDES) else f" (for the {' and the '.join(sides).lower()})")
-            for (file, line, cause), sides in sorted(self._sides.items())
-        ]
-        if self._unsettled:
-            (file, line, cause), others = min(self._unsettled), len({fault[:2] for fault in self._unsettled}) - 1
-            lines.append(f"{file}:{line}: {cause}{f' (and so for {others} more)' if others else ''}; {absence}")
+    def raise_if_any(self, absence_remedy: str) -> None:
+        """Raise one `BakeError` with a line for each fault. All tags that need the engine's sources share one line."""
+        lines = []
+        for fault, sides in sorted(self._sides_by_fault.items()):
+            if set(sides) == set(SIDES):
+                lines.append(fault.message)
+            else:
+                lines.append(f"{fault.message} (for the {' and the '.join(sides).lower()})")
+
+        if self._needing_sources:
+            other_tag_count = len({(fault.file, fault.line) for fault in self._needing_sources}) - 1
+            others = f" (and so for {other_tag_count} more)" if other_tag_count else ""
+            lines.append(f"{min(self._needing_sources).message}{others}; {absence_remedy}")
+
         if lines:
             raise BakeError("\n  ".join(["its tags cannot be baked:", *lines]))
 
 
 def compile_scripts(
-    names: Iterable[str],
-    read: Callable[[str], bytes],
-    file_version: int,
-    built_ins: BuiltIns | None,
-    configured: Callable[[str], str],
-    absence: str,
+    script_names: Iterable[str],
+    read_script: Callable[[str], bytes],
+    sources: EngineSources,
+    setting_value: Callable[[str], str],
 ) -> dict[str, Metadata]:
-    """Raises `BakeError` with every fault. `absence` is the remedy for having no `built_ins`."""
-    faults, tags = _ScriptFaults(), list[Tag]()
-    for name in names:
-        try:
-            tags += read_tags(name, read(name))
-        except BakeError as error:
-            faults.add(name, 0, error)
+    """The metadata that these scripts declare, by side. Their order decides the numbers of members and properties.
 
-    dialect = Dialect(file_version, file_version > 1 and (built_ins.migration_actions if built_ins else None))
-    declarations: dict[str, list[Declaration]] = {kind: [] for kind in KINDS}
+    `setting_value` gives a setting's configured value or raises `BakeError`; only engines after 2026.08 need it.
+    Raises one `BakeError` that lists every fault.
+    """
+    faults = _TagFaults()
+    tags = _read_all_tags(script_names, read_script, faults)
+    declarations = _parse_tags(tags, _dialect_of(sources), faults)
+
+    bakes_setting_values = is_after_2026_08(sources.file_version)
+    sections_by_side = {}
+    for side in SIDES:
+        registry = SideRegistry(side, sources.built_ins, setting_value if bakes_setting_values else None)
+        registry.register(declarations)
+        for tag, error in registry.refused_tags:
+            faults.add(tag.file, tag.line, error, [side])
+        sections_by_side[side] = registry.sections
+    faults.raise_if_any(sources.absence)
+
+    version = _hash_tags(tags)
+    return {side: Metadata(sources.file_version, version, sections) for side, sections in sections_by_side.items()}
+
+
+def _dialect_of(sources: EngineSources) -> Dialect:
+    if sources.built_ins is not None:
+        return Dialect(sources.file_version, sources.built_ins.has_migration_actions)
+    # Without the sources, only the 2026.08 engine is known to have no actions.
+    return Dialect(sources.file_version, None if is_after_2026_08(sources.file_version) else False)
+
+
+def _read_all_tags(script_names: Iterable[str], read_script: Callable[[str], bytes], faults: _TagFaults) -> list[Tag]:
+    tags: list[Tag] = []
+    for name in script_names:
+        try:
+            tags += read_tags(name, read_script(name))
+        except BakeError as error:
+            faults.add(name, None, error)
+    return tags
+
+
+def _parse_tags(tags: Iterable[Tag], dialect: Dialect, faults: _TagFaults) -> Declarations:
+    """The declarations of the tags that are right in themselves. The others are added to `faults`."""
+    declarations = Declarations()
     for tag in tags:
         try:
-            if tag.end - tag.start > MAX_PART:
-                raise BakeError(f"the tag has {tag.end - tag.start:,} bytes, past the limit of {MAX_PART:,}")
-            declaration = declare(tag, dialect)
-            declarations[tag.kind].append(declaration)
+            size = tag.end - tag.start
+            if size > MAX_PART:
+                raise BakeError(f"the tag has {size:,} bytes, past the limit of {MAX_PART:,}")
+            declarations.add(parse_tag(tag, dialect))
         except BakeError as error:
             faults.add(tag.file, tag.line, error)
+    return declarations
 
-    registries = {side: Registry(side, built_ins, configured if file_version > 1 else None) for side in SIDES}
-    for side, registry in registries.items():
-        for declaration, refusal in registry.register(declarations):
-            faults.add(declaration.tag.file, declaration.tag.line, refusal, side)
-    faults.check(absence)
-    version = version_of(tags)
-    return {side: Metadata(file_version, version, registry.sections) for side, registry in registries.items()}
+
+def _hash_tags(tags: Iterable[Tag]) -> str:
+    """The metadata's version, in 16 hexadecimal digits. A client and a server must have the same one.
+
+    It is the FNV-1a hash of the tags, sorted by kind alone. A tag's parts are its kind, its count of words and its
+    words, and each is hashed as `<length in bytes>:<part>`. So `Enum A B` is `4:Enum1:21:A1:B`.
+    """
+    parts = []
+    for tag in sorted(tags, key=attrgetter("kind")):
+        parts += [tag.kind, str(len(tag.words)), *tag.words]
+    encoded_parts = {part: _with_length(part) for part in set(parts)}  # most words occur many times
+
+    # A large game has 0.2 MB to hash. Plain Python does that in less time than loading the compiled loop takes.
+    state = _FNV_OFFSET_BASIS
+    for part in parts:
+        for byte in encoded_parts[part]:
+            state = ((state ^ byte) * _FNV_PRIME) & 0xFFFF_FFFF_FFFF_FFFF
+    return f"{state:016x}"
+
+
+def _with_length(part: str) -> bytes:
+    data = part.encode("utf-8", "surrogateescape")
+    return b"%d:%s" % (len(data), data)

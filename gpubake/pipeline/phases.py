@@ -1,5 +1,6 @@
 """Leads a planned bake through its phases: the sweep, the native bakers by order, the handover, and the build hash."""
 
+import logging
 import time
 from typing import TYPE_CHECKING
 
@@ -50,7 +51,7 @@ class BakePhases:
 
         native_outputs = self._outputs_to_keep()
         if not has_targets:
-            self._log.failures += self._plan.unbaked
+            self._report_unbaked()
             self._sweep(native_outputs, engine_has_run=False)
 
         works = map(StepWork, self._plan.steps, selection.jobs_by_step, self._log.step_activities)
@@ -65,6 +66,13 @@ class BakePhases:
         with self._tree.attempt():
             self._tree.journal.compact(self._tree.write_file)
         self._settle_build_hash(engines_hash)
+
+    def _report_unbaked(self) -> None:
+        """Fail the bakers that have nobody to run them. If a tool is missing, say so before any long work too."""
+        self._log.failures += self._plan.unbaked
+        if self._plan.blocked_steps and any(step.jobs for step in self._plan.steps):
+            for message in self._plan.unbaked:
+                logging.getLogger("gpubake").warning("warning: %s", message)
 
     def _outputs_to_keep(self) -> set[str]:
         """The planned outputs, and the last good ones of each step that could not list all its jobs.

@@ -1,4 +1,8 @@
-"""Turns the entries of a prototype or a placement into changes of an entity's values, and notes what they refer to."""
+"""From the entries of a prototype or a placement, such as `Price = 15`, to an entity's values.
+
+A `Translator` turns each entry into a `PropertyChange`, once for all sides. A `Setter` for each side then applies the
+changes to that side's values, and passes over those of properties that the side does not store.
+"""
 
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
@@ -6,101 +10,175 @@ from typing import NamedTuple
 
 from gpubake.errors import BakeError
 from gpubake.formats.property_record import Values
-from gpubake.properties.schema import Owner, Property, Schema
-from gpubake.properties.values import encode_value, find_property, hashes_in
+from gpubake.properties.hashes import has_listed_hashes, hashes_in
+from gpubake.properties.layout import Owner, Property
+from gpubake.properties.schema import Schema
+from gpubake.properties.values import encode_value
 
-RESOURCE, FUNCTION, PROTOTYPE = "resource", "function", "prototype"
+# The kinds of `Reference`.
+RESOURCE = "resource"
+FUNCTION = "function"
+PROTOTYPE = "prototype"
 
-_WORTH_KEEPING = 80  # characters; longer values seldom come twice
+_CACHED_TEXT_LIMIT = 80  # in characters; a text of this length or more seldom occurs twice
 
 
 class Reference(NamedTuple):
-    kind: str
-    key: str  # a path; or the type of the function or prototype, a space, and its name
+    """Something that a value names, and whose existence is checked once all entries have been read."""
+
+    kind: str  # RESOURCE, FUNCTION or PROTOTYPE
+    key: str  # a resource's path; or `<type> <name>` for the others, such as "ItemInit Door::Init" or "Item Lamp"
 
 
-PropertyChange = tuple[str, bytes, tuple[Reference, ...]]
-"""A property's name, its bytes, and what those refer to."""
+class PropertyChange(NamedTuple):
+    """A new value for one property."""
+
+    name: str  # the property's current name, even if the entry used an old one
+    data: bytes
+    references: tuple[Reference, ...]
 
 
-def _references(schema: Schema, prop: Property, data: bytes) -> tuple[Reference, ...]:
-    shape, function = prop.shape, prop.flags.get("ScriptFuncType")
-    if ("Resource" in prop.flags and shape.key) or (function and not shape.is_single):
-        raise BakeError("the engine takes no Resource in a dictionary, and no ScriptFuncType in any collection")
-    prefixes = {
-        RESOURCE: "" if "Resource" in prop.flags else None,
-        FUNCTION: f"{function} " if function and schema.side == "Server" else None,
-        PROTOTYPE: f"{shape.base.target} " if shape.base.target else None,
-    }
-    names = [schema.strings[code] for code in hashes_in(shape, data)[1] if code]
-    return tuple(Reference(kind, at + name) for kind, at in prefixes.items() if at is not None for name in names)
+class _ResolvedKey(NamedTuple):
+    """What an entry's key stands for, with the changes that have been made for it so far."""
+
+    schema: Schema | None  # that of the first side which has the property; None if no side has it
+    prop: Property
+    changes_by_text: dict[str, PropertyChange]
 
 
 class Translator:
-    """For one type. A value has the same bytes on every side, so the first side that has its property reads it."""
+    """Turns the entries for one entity or fixed type into changes, and caches them, since most entries repeat.
 
-    def __init__(self, schemas: Sequence[Schema], name: str) -> None:
-        self._sides = [(schema, schema.owner(name)) for schema in schemas]
-        self._keys: dict[str, tuple[Schema | None, Property, dict[str, PropertyChange]]] = {}  # with the values met
+    A value has the same bytes on every side, so it is encoded by the first side that has its property.
+
+    strings: by its hash, each name that any of the sides has encoded so far.
+    """
+
+    def __init__(self, schemas: Sequence[Schema], owner_name: str) -> None:
+        """`schemas` has one for each side that is baked. Raises `BakeError` if a side has no such owner."""
         self.strings = ChainMap(*(schema.strings for schema in schemas))
-        self.has_old_names = False
-
-    def _look_up(self, key: str) -> tuple[Schema | None, Property, dict[str, PropertyChange]]:
-        found = [(schema, find_property(schema, owner, key)) for schema, owner in self._sides]
-        schema, prop = next((pair for pair in found if pair[1].is_here), (None, found[0][1]))
-        if schema and "Virtual" in prop.flags:
-            raise BakeError("is Virtual, so it has no value to set")
-        if schema and "Persistent" not in prop.flags and ("Mutable" in prop.flags or "CoreProperty" in prop.flags):
-            raise BakeError("is temporary: what is Mutable or built in can be set only if it is also Persistent")
-        self.has_old_names |= prop.name != key
-        return self._keys.setdefault(key, (schema, prop, {}))
+        self._owners_by_side = [(schema, schema.owner(owner_name)) for schema in schemas]
+        self._resolved_keys: dict[str, _ResolvedKey] = {}
+        self._has_seen_old_name = False
 
     def change(self, key: str, text: str) -> PropertyChange | None:
-        """None for a property of none of its sides."""
-        schema, prop, known = self._keys.get(key) or self._look_up(key)
-        if (change := known.get(text)) or not schema:
+        """The change that the entry `key = text` makes. None if its property is on none of the translator's sides.
+
+        Raises `BakeError` if there is no such property, if it cannot be set, or if the text does not suit its type.
+        """
+        resolved = self._resolved_keys.get(key) or self._resolve_key(key)
+        change = resolved.changes_by_text.get(text)
+        if change is not None or resolved.schema is None:
             return change
-        data = encode_value(schema, prop, text)
-        change = prop.name, data, _references(schema, prop, data) if prop.shape.base.is_hash else ()
-        if len(text) < _WORTH_KEEPING:
-            known[text] = change
+
+        prop = resolved.prop
+        data = encode_value(resolved.schema, prop, text)
+        references = _find_references(resolved.schema, prop, data) if prop.shape.base.is_hash else ()
+        change = PropertyChange(prop.name, data, references)
+        if len(text) < _CACHED_TEXT_LIMIT:
+            resolved.changes_by_text[text] = change
         return change
 
     def in_order(self, changes: Mapping[str, PropertyChange]) -> list[PropertyChange]:
-        """Where a property is set by an old name too, the key that is last in the alphabet wins."""
-        return [changes[key] for key in sorted(changes)] if self.has_old_names else [*changes.values()]
+        """Put changes, given by their entries' keys, in the order in which to apply them.
+
+        The order matters only if an old name and the current one set the same property. Then the key that is last in
+        the alphabet wins. So the sort is skipped until an old name has been seen.
+        """
+        if self._has_seen_old_name:
+            return [changes[key] for key in sorted(changes)]
+        return list(changes.values())
+
+    def _resolve_key(self, key: str) -> _ResolvedKey:
+        """Find the property that a key names, and the first side that has it. Every side must know the key."""
+        found = [(schema, schema.find_property(owner, key)) for schema, owner in self._owners_by_side]
+        for schema, prop in found:
+            if prop.is_on_this_side:
+                _check_can_be_set(prop)
+                resolved = _ResolvedKey(schema, prop, {})
+                break
+        else:
+            _, prop = found[0]
+            resolved = _ResolvedKey(None, prop, {})
+
+        if prop.name != key:
+            self._has_seen_old_name = True
+        return self._resolved_keys.setdefault(key, resolved)  # another thread may have been first
+
+
+def _check_can_be_set(prop: Property) -> None:
+    """Raise `BakeError` if a prototype or a placement may not give this property a value."""
+    if "Virtual" in prop.flags:
+        raise BakeError("is Virtual, so it has no value to set")
+    is_mutable_or_built_in = "Mutable" in prop.flags or "CoreProperty" in prop.flags
+    if is_mutable_or_built_in and "Persistent" not in prop.flags:
+        raise BakeError("is temporary: what is Mutable or built in can be set only if it is also Persistent")
+
+
+def _find_references(schema: Schema, prop: Property, data: bytes) -> tuple[Reference, ...]:
+    """The resources, script functions and prototypes that are named in the value of a property that holds hashes."""
+    shape = prop.shape
+    is_resource = "Resource" in prop.flags
+    function_type = prop.flags.get("ScriptFuncType")
+    prototype_owner = shape.base.prototype_owner
+    if (is_resource and shape.key) or (function_type and not shape.is_single):
+        raise BakeError("the engine takes no Resource in a dictionary, and no ScriptFuncType in any collection")
+
+    names = [schema.strings[name_hash] for name_hash in hashes_in(shape, data).of_items if name_hash]
+    references = []
+    if is_resource:
+        references += [Reference(RESOURCE, name) for name in names]
+    if function_type and schema.side == "Server":  # only the server's functions are checked
+        references += [Reference(FUNCTION, f"{function_type} {name}") for name in names]
+    if prototype_owner:
+        references += [Reference(PROTOTYPE, f"{prototype_owner} {name}") for name in names]
+    return tuple(references)
 
 
 class Setter:
-    """For one type on one side."""
+    """Reads and changes the values of one entity or fixed type, as one side lays them out.
+
+    owner: that layout.
+    blank: the values in which nothing is set.
+    """
 
     def __init__(self, owner: Owner) -> None:
-        self.owner, self.blank = owner, Values(bytes(owner.size), {}, owner.slot_count)
-        self._spans = {p.name: slice(p.place, p.place + p.shape.base.size) for p in owner.stored if p.shape.is_plain}
-        self._slots = {prop.name: prop.place for prop in owner.stored if not prop.shape.is_plain}
-        self._hashed = {
-            slot: shape
-            for slot, shape in enumerate(owner.slot_shapes)
-            if shape.base.is_hash or (shape.key and shape.key.kind == "hstring")
+        self.owner = owner
+        self.blank = Values(bytes(owner.size), {}, owner.slot_count)
+
+        self._plain_spans: dict[str, slice] = {}  # by property, its bytes in the plain block
+        self._slots: dict[str, int] = {}  # by property
+        for prop in owner.stored:
+            if prop.shape.is_plain:
+                self._plain_spans[prop.name] = slice(prop.place, prop.place + prop.shape.base.size)
+            else:
+                self._slots[prop.name] = prop.place
+        self._shapes_of_hashed_slots = {
+            slot: shape for slot, shape in enumerate(owner.slot_shapes) if has_listed_hashes(shape)
         }
 
-    def hashes(self, values: Values) -> tuple[int, ...]:
-        """Of the strings that go with them. 0 may be among them."""
-        found = self.owner.plain_hashes.unpack_from(values.plain)
-        for slot in values.slots:
-            if slot in self._hashed:
-                found += tuple(code for part in hashes_in(self._hashed[slot], values.slots[slot]) for code in part)
-        return found
-
     def changed(self, values: Values, changes: Sequence[PropertyChange]) -> Values:
-        plain, slots, spans = bytearray(values.plain), {**values.slots}, self._spans
-        for name, data, _ in changes:
-            if name in spans:
-                plain[spans[name]] = data
+        """A copy of `values` with the changes applied in order. One that this side does not store is passed over."""
+        plain = bytearray(values.plain)
+        slots = values.slots.copy()
+        plain_spans = self._plain_spans
+        for change in changes:
+            name = change.name
+            if name in plain_spans:
+                plain[plain_spans[name]] = change.data
             elif name in self._slots:
-                slots[self._slots[name]] = data
+                slots[self._slots[name]] = change.data
         return Values(plain, slots, values.slot_count)
 
+    def hashes(self, values: Values) -> tuple[int, ...]:
+        """The hashes in `values` whose strings a baked file must list. They may repeat, and 0 may be among them."""
+        found = self.owner.plain_hashes.unpack_from(values.plain)
+        for slot in values.slots:
+            if slot in self._shapes_of_hashed_slots:
+                in_slot = hashes_in(self._shapes_of_hashed_slots[slot], values.slots[slot])
+                found = (*found, *in_slot.of_keys, *in_slot.of_items)
+        return found
+
     def plain_value(self, values: Values, name: str) -> bytes | bytearray:
-        """Empty if it has no such property."""
-        return values.plain[self._spans.get(name, slice(0))]
+        """The bytes of the plain property of this name. Empty if this side stores no such property."""
+        return values.plain[self._plain_spans.get(name, slice(0))]

@@ -1,168 +1,209 @@
-"""What one side knows of properties, from the built-ins and its baked metadata: their order, types and places."""
+"""What one side knows of types, properties and old names, from the built-ins and its baked metadata.
 
-import struct
+The metadata's records are described in `gpubake.metadata.registry`. `difflib` is imported only to word an error.
+"""
+
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from gpubake.errors import BakeError
 from gpubake.formats.fometa import Sections
 from gpubake.formats.spelling import Spellings
-from gpubake.metadata.built_ins import BuiltIns
-from gpubake.metadata.declarations import KINDS
+from gpubake.metadata.built_ins import BuiltIns, PropertySpec
+from gpubake.metadata.dialect import SCRIPT_TAG_KINDS
+from gpubake.metadata.enums import merge_enums
 from gpubake.metadata.flags import read_flags
-from gpubake.metadata.types import PRIMITIVES, Type, entity_types
-from gpubake.properties.types import Base, PropertyShape
+from gpubake.metadata.migrations import read_rule
+from gpubake.metadata.types import (
+    PRIMITIVES,
+    PROPERTY_ENUM_TYPE,
+    ScriptType,
+    TypeCategory,
+    entity_types,
+    holder_property_name,
+    property_enum_name,
+    property_member_name,
+    type_names_in,
+    value_type_category,
+)
+from gpubake.properties.layout import NOT_STORED, Owner, Property
+from gpubake.properties.types import HASH_SIZE, BaseType, PropertyShape
 
-_LEFT_OUT = {"Server": "Client", "Client": "Server"}  # the mapper has both
-_BLOCKS = ("PublicSync", "OwnerSync", "")
-_ACTIONS = ("Rename", "Transform", "Remove")
-
-
-class Property(NamedTuple):
-    name: str
-    shape: PropertyShape
-    flags: dict[str, str]
-    is_here: bool  # on this side
-    place: int  # its offset in the plain block, or its slot; -1 if it has none
-
-
-def _first_fit(taken: bytearray, size: int) -> int:
-    """At a multiple of the size, which need not be a power of two. The block grows by eights."""
-    offset = len(taken) if (free := taken.find(0)) < 0 else free
-    offset += -offset % size
-    while any(taken[offset : offset + size]):
-        offset += size
-    taken += bytes(max(-(-(offset + size) // 8) * 8 - len(taken), 0))
-    taken[offset : offset + size] = b"\1" * size
-    return offset
-
-
-class Owner:
-    """An entity, a fixed type or a reference type.
-
-    Plain values lie in three blocks, one after another: those that all clients see, those the owner sees, and the rest.
-    """
-
-    def __init__(self, name: str, declared: Sequence[Property]) -> None:
-        self.name, self.slot_count, blocks = name, 0, [bytearray() for _ in _BLOCKS]
-        placed = []
-        for prop in declared:
-            block, place = -1, -1
-            if prop.is_here and "Virtual" not in prop.flags:
-                if prop.shape.is_plain:
-                    block = next(at for at, flag in enumerate(_BLOCKS) if not flag or flag in prop.flags)
-                    place = _first_fit(blocks[block], prop.shape.base.size)
-                else:
-                    place, self.slot_count = self.slot_count, self.slot_count + 1
-            placed.append((prop, block, place))
-        self.size = sum(map(len, blocks))
-        self.properties = {
-            prop.name: prop._replace(place=place + sum(map(len, blocks[: max(block, 0)])))
-            for prop, block, place in placed
-        }
-
-    @cached_property
-    def plain_hashes(self) -> struct.Struct:
-        """Reads them from the plain block."""
-        layout, done = "<", 0
-        for place in sorted(p.place for p in self.stored if p.shape.is_plain and p.shape.base.is_hash):
-            layout, done = f"{layout}{place - done}xQ", place + 8
-        return struct.Struct(layout)
-
-    @cached_property
-    def slot_shapes(self) -> list[PropertyShape]:
-        return [prop.shape for prop in self.stored if not prop.shape.is_plain]
-
-    @property
-    def stored(self) -> list[Property]:
-        return [prop for prop in self.properties.values() if prop.place >= 0]
+# By side, the side whose properties it lacks. The mapper has those of both.
+_OPPOSITE_SIDE = {"Server": "Client", "Client": "Server"}
 
 
 class Schema:
+    """The types and properties of one side. An *owner* is what has properties: an entity, fixed type or reference type.
+
+    side:     Server, Client or Mapper.
+    sections: that side's baked metadata.
+    strings:  by its hash, each name that has been encoded with this schema so far. Encoding a value adds to it.
+    """
+
     def __init__(self, side: str, built_ins: BuiltIns, sections: Sections) -> None:
-        if unknown := sections.keys() - {"Target", *KINDS}:
-            raise BakeError(f"has the unknown section {min(unknown)}")
-        self.side, self.sections, self._built_ins = side, sections, built_ins
-        self._types = PRIMITIVES | {name: Type(*fields) for name, fields in built_ins.types[side].items()}
-        self._layouts = {**built_ins.layouts, **{row[0]: row[2::2] for row in sections.get("ValueType", ())}}
-        self._types |= {name: Type("wrapper" if len(own) == 1 else "struct") for name, own in self._layouts.items()}
-        self._enums = {enum: dict(members) for enum, members in built_ins.enums.items()}
-        for enum, underlying, *pairs in sections.get("Enum", ()):
-            self._enums.setdefault(enum, {}).update(zip(pairs[::2], map(int, pairs[1::2]), strict=True))
-            self._types |= {enum: Type("enum", PRIMITIVES[underlying].size)} if underlying else {}
-        self._declared = {owner: list(records) for owner, records in built_ins.properties.items()}
-        self._declare(sections)
-        self._rules = {(kind, owner, rest[1]): rest for kind, owner, *rest in self._migrations()}
-        self._owners: dict[str, Owner] = {}
+        """Raises `BakeError` for an unknown section, and `LookupError` or `ValueError` for an unfitting record."""
+        unknown_sections = sections.keys() - {"Target", *SCRIPT_TAG_KINDS}
+        if unknown_sections:
+            raise BakeError(f"has the unknown section {min(unknown_sections)}")
+
+        self.side = side
+        self.sections = sections
         self.strings: dict[int, str] = {0: ""}
-        """The name that each hash stands for, as far as any were met."""
 
-    def _migrations(self) -> Iterator[list[str]]:
-        """Each with an action."""
-        for kind, owner, *rest in (*self._built_ins.migrations, *self.sections.get("MigrationRule", ())):
-            acts = self._built_ins.migration_actions and kind in ("Property", "Proto") and rest[0] in _ACTIONS
-            yield [kind, owner, *([] if acts else ["Rename"]), *rest]
+        self._types = built_ins.types_on(side)
+        self._value_type_fields = dict(built_ins.value_type_fields)
+        self._enums = merge_enums(built_ins, sections)
+        self._specs_by_owner = {entity: list(specs) for entity, specs in built_ins.properties.items()}
+        self._laid_out_owners: dict[str, Owner] = {}
 
-    def _declare(self, sections: Sections) -> None:
-        for name, *flags in sections.get("Entity", ()):
+        self._add_value_types()
+        self._add_enum_types()
+        self._add_entities_and_fixed_types(built_ins)
+        self._add_properties()
+        self._add_ref_types()
+
+        rule_records = [*built_ins.migration_records, *sections.get("MigrationRule", ())]
+        rules = [read_rule(record, bool(built_ins.has_migration_actions)) for record in rule_records]
+        self._migration_rules = {rule.key: rule for rule in rules}
+
+    def _add_value_types(self) -> None:
+        """Add the scripts' value types. `_base_type` works out the size of every value type from its fields."""
+        for name, *fields_and_types in self.sections.get("ValueType", ()):
+            self._value_type_fields[name] = fields_and_types[1::2]
+        for name, field_types in self._value_type_fields.items():
+            self._types[name] = ScriptType(value_type_category(len(field_types)))
+
+    def _add_enum_types(self) -> None:
+        for enum, underlying_type, *_ in self.sections.get("Enum", ()):
+            if underlying_type:  # without one, the record only adds members to a built-in enum
+                self._types[enum] = ScriptType("enum", PRIMITIVES[underlying_type].size)
+
+    def _add_entities_and_fixed_types(self, built_ins: BuiltIns) -> None:
+        """Add the scripts' entities and fixed types, each with the enum that will number its properties."""
+        for name, *flags in self.sections.get("Entity", ()):
             self._types |= entity_types(name, flags)
-            self._declared[name] = list(self._built_ins.implied)
-        for (name,) in sections.get("FixedType", ()):
-            self._types[name], self._declared[name] = Type("fixed"), []
-        added = [
-            [holder, "Server", "ident[]", f"{entry}Ids", "CoreProperty", *{"Persistent"}.intersection(flags)]
-            for _, holder, _, entry, *flags in sections.get("EntityHolder", ())
-        ]
-        for owner in self._declared.keys() - self._built_ins.properties.keys():
-            self._types[f"{owner}Property"], self._enums[f"{owner}Property"] = Type("enum", 2), {"None": 0}
-        for owner, *record in (*added, *sections.get("Property", ())):
-            self._declared[owner].append(record)
-            self._enums[f"{owner}Property"][record[2].replace(".", "_")] = len(self._declared[owner])
-        for name, *rest in sections.get("RefType", ()):
-            self._types[name], self._declared[name] = Type("ref"), []
-            while rest:
-                field, written, count, *rest = rest
-                self._declared[name].append(["Common", written, field])
-                rest = rest[int(count) :]
+            self._specs_by_owner[name] = list(built_ins.script_entity_properties)
+        for (name,) in self.sections.get("FixedType", ()):
+            self._types[name] = ScriptType("fixed")
+            self._specs_by_owner[name] = []
 
-    def _base(self, name: str) -> Base:
-        if name not in self._types:
-            raise BakeError(f"the metadata has a property of the unknown type {name}")
-        kind, size = self._types[name]
-        if fields := tuple(map(self._base, self._layouts.get(name, ()))):
-            size = sum(field.size for field in fields)
-        return Base(name, kind, 8 if kind in ("proto", "fixed") else size, fields, self._enums.get(name, {}))
+        for owner in self._specs_by_owner.keys() - built_ins.properties.keys():
+            self._types[property_enum_name(owner)] = PROPERTY_ENUM_TYPE
+            self._enums[property_enum_name(owner)] = {"None": 0}
 
-    def _property(self, side: str, written: str, name: str, *words: str) -> Property:
-        *key, base = map(self._base, written.removesuffix("[]").split("=>"))
-        shape = PropertyShape(key[0] if key else None, base, written.endswith("[]"))
-        return Property(name, shape, read_flags(words), side != _LEFT_OUT.get(self.side), -1)
+    def _add_properties(self) -> None:
+        """Add the scripts' properties in the order in which the engine numbers them: holders' entries come first."""
+        for record in self.sections.get("EntityHolder", ()):
+            holder, _, entry = record[1:4]  # after the side come the holder, the held entity, the entry and flags
+            entry_flags = record[4:]
+            flag_words = ["CoreProperty", "Persistent"] if "Persistent" in entry_flags else ["CoreProperty"]
+            self._add_property(holder, PropertySpec("Server", "ident[]", holder_property_name(entry), flag_words))
+        for owner, *words in self.sections.get("Property", ()):
+            self._add_property(owner, PropertySpec.from_words(words))
+
+    def _add_property(self, owner: str, spec: PropertySpec) -> None:
+        specs = self._specs_by_owner[owner]
+        specs.append(spec)
+        self._enums[property_enum_name(owner)][property_member_name(spec.name)] = len(specs)
+
+    def _add_ref_types(self) -> None:
+        for name, *field_parts in self.sections.get("RefType", ()):
+            self._types[name] = ScriptType("ref")
+            self._specs_by_owner[name] = list(_read_ref_type_fields(field_parts))
 
     def owner(self, name: str) -> Owner:
-        if name not in self._owners:
-            if name not in self._declared:
+        """The owner of this name, which is laid out on first use.
+
+        Raises `BakeError` if there is none, or if one of its properties has an unknown type.
+        """
+        if name not in self._laid_out_owners:
+            if name not in self._specs_by_owner:
                 raise BakeError(f"{name} has no properties that can be set")
-            self._owners[name] = Owner(name, [self._property(*record) for record in self._declared[name]])
-        return self._owners[name]
+            properties = [self._make_property(spec) for spec in self._specs_by_owner[name]]
+            self._laid_out_owners[name] = Owner(name, properties)
+        return self._laid_out_owners[name]
+
+    def _make_property(self, spec: PropertySpec) -> Property:
+        """Resolve a property's type and flags. It has no place until its `Owner` gives it one."""
+        base_types = [self._base_type(name) for name in type_names_in(spec.type_text)]
+        key = base_types[0] if len(base_types) > 1 else None
+        shape = PropertyShape(key, base_types[-1], is_list=spec.type_text.endswith("[]"))
+        is_on_this_side = spec.side != _OPPOSITE_SIDE.get(self.side)
+        return Property(spec.name, shape, read_flags(spec.flag_words), is_on_this_side, NOT_STORED)
+
+    def _base_type(self, name: str) -> BaseType:
+        if name not in self._types:
+            raise BakeError(f"the metadata has a property of the unknown type {name}")
+        category, size = self._types[name]
+        fields = tuple(map(self._base_type, self._value_type_fields.get(name, ())))
+        if category in ("proto", "fixed"):
+            size = HASH_SIZE
+        elif fields:
+            size = sum(field.size for field in fields)
+        return BaseType(name, category, size, fields, self._enums.get(name, {}))
+
+    def find_property(self, owner: Owner, key: str, rule_owner: str | None = None) -> Property:
+        """The owner's property that a key names, by its current name or an old one.
+
+        `rule_owner` is the owner's name in migration rules, where that differs from its own.
+        Raises `BakeError`, with a suggestion if possible, if there is no such property.
+        """
+        prop = owner.properties.get(self.current("Property", rule_owner or owner.name, key))
+        if prop is None:
+            raise BakeError(f"{owner.name} has no such property{_suggestion(key, list(owner.properties))}")
+        return prop
+
+    def current(self, kind: str, owner: str, name: str) -> str:
+        """The name that the migration rules of one kind (Property, Proto or Enum) and owner have made of `name`.
+
+        A name without a rule is returned as it is. Raises `BakeError` if the rules transform or remove it.
+        """
+        while rule := self._migration_rules.get((kind, owner, name)):
+            if rule.action != "Rename":
+                raise BakeError(f"{name} has a MigrationRule to {rule.action.lower()} it, so write what replaced it")
+            name = rule.replacement
+        return name
 
     def type_of_section(self, header: str) -> str | None:
-        """`ProtoItem` declares an Item, and a fixed type goes by its own name."""
-        kind, name = self._types.get(header, Type("")).kind, header.removeprefix("Proto") or header
-        return name if kind == "proto" or self._types.get(name, Type("")).kind == "fixed" else None
+        """The type of the prototype that a section with this header declares. None if it declares none.
+
+        `[ProtoItem]` declares an Item. For a fixed type Recipe, both `[Recipe]` and `[ProtoRecipe]` do.
+        """
+        name = header.removeprefix("Proto") or header
+        if self._category_of(header) == "proto" or self._category_of(name) == "fixed":
+            return name
+        return None
 
     @cached_property
     def headers(self) -> Spellings:
-        """Of the sections that declare prototypes."""
-        return Spellings(filter(self.type_of_section, [*self._types, *(f"Proto{name}" for name in self._types)]))
+        """The headers of all sections that declare prototypes, for telling a misspelt one."""
+        candidates = [*self._types, *(f"Proto{name}" for name in self._types)]
+        return Spellings(header for header in candidates if self.type_of_section(header))
 
     def is_fixed(self, name: str) -> bool:
-        return self._types[name].kind == "fixed"
+        """Whether the known type of this name is a fixed type."""
+        return self._types[name].category == "fixed"
 
-    def current(self, kind: str, owner: str, name: str) -> str:
-        """What the migration rules have made of a name."""
-        while rule := self._rules.get((kind, owner, name)):
-            if rule[0] != "Rename":
-                raise BakeError(f"{name} has a MigrationRule to {rule[0].lower()} it, so write what replaced it")
-            name = rule[2]
-        return name
+    def _category_of(self, name: str) -> TypeCategory | None:
+        script_type = self._types.get(name)
+        return None if script_type is None else script_type.category
+
+
+def _read_ref_type_fields(parts: Sequence[str]) -> Iterator[PropertySpec]:
+    """Yield the fields in a `RefType` record. Each has a name, a type, a count of flags, and flags that are skipped."""
+    while parts:
+        name, type_text, flag_count = parts[:3]
+        yield PropertySpec("Common", type_text, name, ())
+        parts = parts[3:][int(flag_count) :]
+
+
+def _suggestion(key: str, names: list[str]) -> str:
+    """The end of a message, offering the name that differs from a key only in case, or else the closest one.
+
+    It is empty if no name is close.
+    """
+    from difflib import get_close_matches
+
+    candidates = [name for name in names if name.lower() == key.lower()] or get_close_matches(key, names, 1)
+    return f" (did you mean {candidates[0]}?)" if candidates else ""

@@ -1,4 +1,4 @@
-"""The types that a property can have, and the hashes that stand for names."""
+"""The types that a property can have, with their sizes and alignments, and the hashes that stand for names."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -6,64 +6,81 @@ from typing import NamedTuple
 
 from gpubake.formats.coded_text import to_bytes
 from gpubake.formats.string_hash import string_hash
+from gpubake.metadata.types import TypeCategory
 
-CODES = {
-    "int8": "b", "int16": "h", "int32": "i", "int64": "q", "uint8": "B", "uint16": "H", "uint32": "I",
-    "float32": "f", "float64": "d",
-}  # fmt: skip
-"""As `struct` has them. The engine reads no uint64."""
+HASH_SIZE = 8
+"""The size in bytes of a name's hash, which is how an hstring, a prototype or a fixed type is stored."""
+
+COUNT_SIZE = 4
+"""The size in bytes of the count that precedes a list's items, or the bytes of a string or a reference type."""
+
+_MAX_ALIGNMENT = 8
 
 
-class Base(NamedTuple):
-    """`kind` is that of `metadata.types.Type`."""
+class BaseType(NamedTuple):
+    """A type that is not a collection: the `T` or the `K` of a property's type."""
 
     name: str
-    kind: str
-    size: int  # 0 if it varies
-    fields: tuple["Base", ...] = ()  # of a value type
+    category: TypeCategory
+    size: int  # in bytes; 0 for a string or a reference type, whose size varies
+    fields: tuple["BaseType", ...] = ()  # of a value type
     members: Mapping[str, int] = {}  # of an enum
 
     @property
     def alignment(self) -> int:
-        return min(self.size & -self.size, 8) if self.size else 8 if self.kind == "ref" else 4
+        """In a collection, a value of this type starts at a multiple of this many bytes."""
+        if self.size:
+            largest_power_of_two_factor = self.size & -self.size
+            return min(largest_power_of_two_factor, _MAX_ALIGNMENT)
+        return _MAX_ALIGNMENT if self.category == "ref" else COUNT_SIZE
 
     @property
     def is_hash(self) -> bool:
-        return self.kind in ("hstring", "proto", "fixed")
+        """Whether a value is a name, stored as its hash."""
+        return self.category in ("hstring", "proto", "fixed")
 
     @property
     def is_hex(self) -> bool:
-        """Two int16."""
+        """Whether this is a value type of two int16, as a position on a map's grid of hexes is."""
         return len(self.fields) == 2 and self.fields[0].name == self.fields[1].name == "int16"
 
     @property
-    def target(self) -> str:
-        """The type of the prototypes that it refers to, if it does."""
-        return self.name if self.kind == "fixed" else self.name.removeprefix("Proto") if self.kind == "proto" else ""
+    def prototype_owner(self) -> str | None:
+        """The entity or fixed type whose prototypes the values name: Item for ProtoItem. None if they name none."""
+        if self.category == "proto":
+            return self.name.removeprefix("Proto")
+        return self.name if self.category == "fixed" else None
 
 
 class PropertyShape(NamedTuple):
-    """T, T[], K=>T or K=>T[]."""
+    """The whole type of a property: a single value `T`, a list `T[]`, or a dictionary `K=>T` or `K=>T[]`."""
 
-    key: Base | None
-    base: Base
-    is_list: bool
+    key: BaseType | None  # the K of a dictionary
+    base: BaseType  # the T
+    is_list: bool  # T has `[]` after it
 
     @property
     def is_single(self) -> bool:
+        """Whether the property holds one value, and not a list or a dictionary."""
         return not (self.key or self.is_list)
 
     @property
     def is_plain(self) -> bool:
-        return self.is_single and self.base.kind not in ("string", "ref")
+        """Whether the value has a fixed size, so that it is stored in its owner's plain block and not in a slot."""
+        return self.is_single and self.base.category not in ("string", "ref")
 
     @property
     def alignment(self) -> int:
-        if self.is_single and self.base.kind == "string":
-            return 1
-        return max(self.base.alignment, self.key.alignment, 4 * self.is_list) if self.key else self.base.alignment
+        """As a field of a reference type, the value starts at a multiple of this many bytes."""
+        if self.key:
+            count_alignment = COUNT_SIZE if self.is_list else 1
+            return max(self.key.alignment, self.base.alignment, count_alignment)
+        if self.base.category == "string" and not self.is_list:
+            return 1  # a single string is only its text, with no count
+        return self.base.alignment
 
 
-@lru_cache(1 << 17)
+@lru_cache(1 << 17)  # maps use the same names again and again
 def hash_of(name: str) -> int:
+    """The engine's 64-bit hash of a name. That of the empty name is 0."""
     return string_hash(to_bytes(name))

@@ -1,7 +1,18 @@
-"""From a property's text to its bytes, and from those to the names that they mention.
+"""Turns a property's text into the bytes that the engine stores. docs/prototypes.md has the syntax of the texts.
 
-A value starts at a multiple of its type's alignment. A string or a reference has its size first, unless it is the whole
-property. A list has a count first if its items vary in size, or it is the value of a key.
+Numbers are little-endian. A `count` is a uint32, at a multiple of 4 bytes from the start of the property's value.
+
+    a number, bool or enum      its own size
+    a name                      its 64-bit hash; this is an hstring, a prototype or a fixed type
+    a value type                its fields, with no padding
+    a string                    its text, with no terminator
+    a reference type            (count of bytes, value) for each field, up to the last that is set
+    T[]                         the items; with their count first if they are strings or of a reference type
+    K=>T                        (key, item) for each key, in the order of the text
+    K=>T[]                      (key, count, items) for each key
+
+Zeros pad each key, item and field to a multiple of its type's alignment. A key or an item whose size varies has a count
+of its bytes first, and no padding after that count if it is empty.
 """
 
 import struct
@@ -10,198 +21,275 @@ from collections.abc import Iterator
 from gpubake.cpu_fallback.loops import Bytes, Loop
 from gpubake.errors import BakeError
 from gpubake.formats.coded_text import decoded, real_number, shown, to_bytes, truth, whole_number, words_of
-from gpubake.properties.schema import Owner, Property, Schema
-from gpubake.properties.types import CODES, Base, PropertyShape, hash_of
+from gpubake.properties.layout import Owner, Property
+from gpubake.properties.schema import Schema
+from gpubake.properties.types import COUNT_SIZE, HASH_SIZE, BaseType, hash_of
 
-_QUOTE, _BLANK, _ZERO = b'" 0'
+_FLOAT_FORMATS = {"float32": "<f", "float64": "<d"}
 
+# The least and the greatest value of each integer type. The engine reads no uint64 from text.
+_INTEGER_RANGES = {
+    **{f"int{bits}": (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": (0, 2**bits - 1) for bits in (8, 16, 32)},
+}
+_NUMBER_STARTS = frozenset("-.0123456789")
+_SIGNED_ENUM_SIZE = 4  # the engine reads an enum of this size as int32, a smaller one as unsigned, and no larger one
 
-def _number(base: Base, text: str) -> bytes:
-    if (code := CODES.get(base.name)) in ("f", "d"):
-        try:
-            return struct.pack(f"<{code}", real_number(text))
-        except OverflowError:
-            raise BakeError(f"{shown(text)} is too large for {base.name}") from None
-    if not code:
-        raise BakeError(f"the engine cannot read {base.name} from text")
-    bits, is_signed = 8 * base.size, code.islower()
-    value = whole_number(text, -is_signed << bits - 1, (1 << bits - is_signed) - 1)
-    return value.to_bytes(base.size, "little", signed=is_signed)
-
-
-@Loop
-def _scan_hexes(text: Bytes, size: int, out: Bytes) -> int:
-    """Reads "1 2" "3 4", with four digits at most. Gives the bytes written, or -1 for any other text. It ends in 0."""
-    at = written = 0
-    while at < size:
-        if text[at] != _QUOTE:
-            return -1
-        for after in (_BLANK, _QUOTE):
-            value, at = 0, at + 1
-            first = at
-            while _ZERO <= text[at] <= _ZERO + 9 and at < first + 4:
-                value, at = 10 * value + text[at] - _ZERO, at + 1
-            if at == first or text[at] != after:
-                return -1
-            out[written], out[written + 1], written = value & 255, value >> 8, written + 2
-        at += 1 + (text[at + 1] == _BLANK)
-    return written
+_QUOTE = ord('"')
+_BLANK = ord(" ")
+_DIGIT_0 = ord("0")
+_DIGIT_9 = ord("9")
+_MAX_COORDINATE_DIGITS = 4  # so that every coordinate fits in an int16
 
 
-def _many_hexes(text: str) -> bytes | None:
-    """Such lists are most of a map's text."""
-    data, out = to_bytes(text) + b"\0", bytearray(len(text) + 4)
-    return bytes(out[:end]) if (end := _scan_hexes(data, len(data) - 1, out)) >= 0 else None
+def encode_value(schema: Schema, prop: Property, text: str) -> bytes:
+    """The bytes of a property's value. Each name that is hashed is also noted in `schema.strings`.
+
+    Raises `BakeError` if the text does not suit the property's type.
+    """
+    shape = prop.shape
+    encoder = _ValueEncoder(schema, prop)
+    if shape.key:
+        return encoder.encode_dictionary(shape.key, shape.base, shape.is_list, text)
+    if shape.is_list:
+        return encoder.encode_list(shape.base, text)
+    return encoder.encode_single(shape.base, text)
 
 
-def _pad(out: bytearray, alignment: int) -> bytearray:
-    out += bytes(-len(out) % alignment)
-    return out
+class _ValueEncoder:
+    """Encodes the value of one property. `encode...` methods return bytes, and `append...` ones add them to `out`."""
 
-
-def _count(out: bytearray, count: int) -> None:
-    _pad(out, 4).extend(count.to_bytes(4, "little"))
-
-
-def _pairs(words: list[str], what: str) -> Iterator[tuple[str, str]]:
-    if len(words) % 2:
-        raise BakeError(f"the {what} {shown(words[-1])} has no value")
-    return zip(words[::2], words[1::2], strict=True)
-
-
-def find_property(schema: Schema, owner: Owner, key: str, rules_of: str = "") -> Property:
-    if (prop := owner.properties.get(schema.current("Property", rules_of or owner.name, key))) is None:
-        from difflib import get_close_matches
-
-        near = [name for name in owner.properties if name.lower() == key.lower()][:1]
-        hint = "".join(f" (did you mean {name}?)" for name in near or get_close_matches(key, owner.properties, 1))
-        raise BakeError(f"{owner.name} has no such property{hint}")
-    return prop
-
-
-class _Writer:
     def __init__(self, schema: Schema, prop: Property) -> None:
-        self._schema, self._is_nullable = schema, "Nullable" in prop.flags
+        self._schema = schema
+        self._is_nullable = "Nullable" in prop.flags
 
-    def _member(self, base: Base, text: str) -> bytes:
-        if text in base.members:
-            value = base.members[text]
-        elif text.strip()[:1] in tuple("-.0123456789"):
-            if (value := whole_number(text)) not in base.members.values():
-                raise BakeError(f"the enum {base.name} has no value {value}")
-        elif (name := self._schema.current("Enum", base.name, text)) in base.members:
-            value = base.members[name]
+    def encode_single(self, base: BaseType, text: str) -> bytes:
+        """Encode a `T`."""
+        if base.category == "string":
+            return to_bytes(decoded(text))
+        if base.size:
+            return self._encode_fixed_size(base, text)
+        return self._encode_ref_type(base, text) if text else b""
+
+    def encode_list(self, base: BaseType, text: str) -> bytes:
+        """Encode a `T[]`, from one word for each item."""
+        if base.is_hex:
+            hexes = _many_hexes(text)
+            if hexes:
+                return hexes
+
+        # An empty list of strings still has its count, but an empty list of a reference type has no bytes at all.
+        has_count = base.category == "string" or (base.category == "ref" and text != "")
+        out = bytearray()
+        self._append_items(out, base, text, has_count)
+        return bytes(out)
+
+    def encode_dictionary(self, key: BaseType, base: BaseType, has_lists: bool, text: str) -> bytes:
+        """Encode a `K=>T`, or a `K=>T[]` if `has_lists`, from words that are keys and values in turn."""
+        out = bytearray()
+        seen_keys = set()
+        for key_word, value_word in _in_pairs(words_of(text), "key"):
+            # Keys are compared as bytes, because `1` and `0x1` are the same key.
+            key_buffer = bytearray()
+            self._append_item(key_buffer, key, key_word)
+            encoded_key = bytes(key_buffer)
+            if encoded_key in seen_keys:
+                raise BakeError(f"the key {shown(key_word)} is given twice")
+            seen_keys.add(encoded_key)
+
+            _append_aligned(out, encoded_key, key.alignment)
+            if has_lists:
+                self._append_items(out, base, decoded(value_word), has_count=True)
+            else:
+                self._append_item(out, base, value_word)
+        return bytes(out)
+
+    def _append_items(self, out: bytearray, base: BaseType, text: str, has_count: bool) -> None:
+        words = words_of(text)
+        if has_count:
+            _append_count(out, len(words))
+        for word in words:
+            self._append_item(out, base, word)
+
+    def _append_item(self, out: bytearray, base: BaseType, word: str) -> None:
+        """Append one item or key of a collection. `word` has lost its quotes, but still has its escapes."""
+        if base.size:
+            text = decoded(word) if base.category == "struct" else word
+            _append_aligned(out, self._encode_fixed_size(base, text), base.alignment)
+        elif base.category == "ref":
+            _append_sized(out, self._encode_ref_type(base, decoded(word)), base.alignment)
         else:
-            raise BakeError(f"the enum {base.name} has no {shown(name)}")
-        if base.size > 4 or (base.size < 4 and not 0 <= value < 1 << 8 * base.size):
-            raise BakeError(f"the engine cannot read {base.name} {value} from text")
-        return value.to_bytes(base.size, "little", signed=base.size == 4)
+            _append_sized(out, to_bytes(decoded(word)), base.alignment)
 
-    def _hash(self, base: Base, name: str) -> bytes:
-        if base.target and not (name or self._is_nullable):
-            raise BakeError(f"it names no {base.target}, and is not declared Nullable")
-        name = self._schema.current("Proto", base.target, name) if base.target else name
-        self._schema.strings[code := hash_of(name)] = name
-        return code.to_bytes(8, "little")
-
-    def fixed(self, base: Base, text: str) -> bytes:
-        """A struct's fields are words of `text`."""
-        if base.kind == "number":
-            return _number(base, text)
-        if base.kind == "bool":
-            return bytes([truth(text)])
-        if base.kind == "enum":
-            return self._member(base, decoded(text))
+    def _encode_fixed_size(self, base: BaseType, text: str) -> bytes:
+        """Encode a value of any type that has a fixed size. The fields of a struct are the words of `text`."""
+        category = base.category
+        if category == "number":
+            return _encode_number(base, text)
+        if category == "bool":
+            return b"\1" if truth(text) else b"\0"
+        if category == "enum":
+            return self._encode_enum(base, decoded(text))
         if base.is_hash:
-            return self._hash(base, decoded(text))
-        if base.kind == "wrapper" and base.fields[0].kind in ("number", "bool"):
-            return self.fixed(base.fields[0], text)
-        if base.kind != "struct":
+            return self._encode_name(base, decoded(text))
+        if category == "wrapper" and base.fields[0].category in ("number", "bool"):
+            return self._encode_fixed_size(base.fields[0], text)
+        if category != "struct":
             raise BakeError(f"the engine cannot read {base.name} from text")
-        if len(words := words_of(text)) != len(base.fields):
+
+        words = words_of(text)
+        if len(words) != len(base.fields):
             raise BakeError(f"{base.name} has {len(base.fields)} parts, and {shown(text)} has {len(words)}")
-        return b"".join(map(self.fixed, base.fields, words))
+        return b"".join(map(self._encode_fixed_size, base.fields, words))
 
-    def reference(self, base: Base, text: str) -> bytes:
-        """Names and values in turn. Fields are stored in their own order, up to the last that is set.
+    def _encode_enum(self, enum: BaseType, text: str) -> bytes:
+        value = enum.members[text] if text in enum.members else self._resolve_number_or_old_member(enum, text)
 
-        Each level doubles the escapes in the text, so nesting needs no limit.
+        is_signed = enum.size == _SIGNED_ENUM_SIZE
+        fits_unsigned = enum.size < _SIGNED_ENUM_SIZE and 0 <= value < 256**enum.size
+        if not (is_signed or fits_unsigned):
+            raise BakeError(f"the engine cannot read {enum.name} {value} from text")
+        return value.to_bytes(enum.size, "little", signed=is_signed)
+
+    def _resolve_number_or_old_member(self, enum: BaseType, text: str) -> int:
+        """The value of an enum's member that is given by its number, or by a name that migration rules replace."""
+        if text.strip()[:1] in _NUMBER_STARTS:
+            value = whole_number(text)
+            if value not in enum.members.values():
+                raise BakeError(f"the enum {enum.name} has no value {value}")
+            return value
+
+        name = self._schema.current("Enum", enum.name, text)
+        if name not in enum.members:
+            raise BakeError(f"the enum {enum.name} has no {shown(name)}")
+        return enum.members[name]
+
+    def _encode_name(self, base: BaseType, name: str) -> bytes:
+        """Encode an hstring, or the name of a prototype. Whether that prototype exists is checked later."""
+        prototype_owner = base.prototype_owner
+        if prototype_owner:
+            if not name and not self._is_nullable:
+                raise BakeError(f"it names no {prototype_owner}, and is not declared Nullable")
+            name = self._schema.current("Proto", prototype_owner, name)
+
+        name_hash = hash_of(name)
+        self._schema.strings[name_hash] = name
+        return name_hash.to_bytes(HASH_SIZE, "little")
+
+    def _encode_ref_type(self, base: BaseType, text: str) -> bytes:
+        """Encode a value of a reference type. Fields are stored in their declared order, up to the last that is set.
+
+        A field may be of a reference type too. Each level doubles the escapes in the text, so depth needs no limit.
         """
-        owner, given, out, end = self._schema.owner(base.name), {}, bytearray(), 0
-        for key, value in _pairs([*map(decoded, words_of(text))], "field"):
+        ref_type = self._schema.owner(base.name)
+        given = self._encode_given_fields(ref_type, text)
+
+        out = bytearray()
+        end_of_last_set_field = 0
+        for field in ref_type.properties.values():
+            data = given.get(field.name, b"")
+            if field.shape.is_plain and not any(data):
+                data = b""  # a plain value of 0 is stored as one that is not set
+            _append_count(out, len(data))
+            if data:
+                _append_aligned(out, data, field.shape.alignment)
+                end_of_last_set_field = len(out)
+        return bytes(out[:end_of_last_set_field])
+
+    def _encode_given_fields(self, ref_type: Owner, text: str) -> dict[str, bytes]:
+        """By their current names, the bytes of the fields in a text that has names and values in turn."""
+        words = [decoded(word) for word in words_of(text)]
+        given = {}
+        for key, value in _in_pairs(words, "field"):
             try:
-                field = find_property(self._schema, owner, key, f"{base.name}RefType")
+                field = self._schema.find_property(ref_type, key, rule_owner=f"{ref_type.name}RefType")
                 if field.name in given:
                     raise BakeError("is given twice")
                 given[field.name] = encode_value(self._schema, field, value)
             except BakeError as error:
                 raise BakeError(f"{key}: {error}") from None
-        for field in owner.properties.values():
-            data = given.get(field.name, b"")
-            _count(out, len(data := b"" if field.shape.is_plain and not any(data) else data))
-            if data:
-                _pad(out, field.shape.alignment).extend(data)
-                end = len(out)
-        return bytes(out[:end])
-
-    def item(self, out: bytearray, base: Base, word: str) -> None:
-        if base.size:
-            _pad(out, base.alignment).extend(self.fixed(base, decoded(word) if base.kind == "struct" else word))
-            return
-        data = self.reference(base, decoded(word)) if base.kind == "ref" else to_bytes(decoded(word))
-        _count(out, len(data))
-        _pad(out, base.alignment if data else 1).extend(data)
-
-    def items(self, out: bytearray, base: Base, text: str, is_counted: bool) -> None:
-        words = words_of(text)
-        if is_counted:
-            _count(out, len(words))
-        for word in words:
-            self.item(out, base, word)
+        return given
 
 
-def encode_value(schema: Schema, prop: Property, text: str) -> bytes:
-    (key, base, is_list), writer, out = prop.shape, _Writer(schema, prop), bytearray()
-    if prop.shape.is_single:
-        if base.kind == "string":
-            return to_bytes(decoded(text))
-        return writer.fixed(base, text) if base.size else writer.reference(base, text) if text else b""
-    if not key:
-        if base.is_hex and (data := _many_hexes(text)):
-            return data
-        writer.items(out, base, text, base.kind == "string" or (base.kind == "ref" and bool(text)))
-        return bytes(out)
-    seen = set()
-    for key_word, word in _pairs(words_of(text), "key"):
-        writer.item(alone := bytearray(), key, key_word)
-        if bytes(alone) in seen:
-            raise BakeError(f"the key {shown(key_word)} is given twice")
-        seen.add(bytes(alone))
-        _pad(out, key.alignment).extend(alone)
-        writer.items(out, base, decoded(word), True) if is_list else writer.item(out, base, word)
-    return bytes(out)
+def _encode_number(base: BaseType, text: str) -> bytes:
+    """Encode an integer or a float. Raises `BakeError` if the text is no number, or is outside the type's range."""
+    if base.name in _INTEGER_RANGES:
+        low, high = _INTEGER_RANGES[base.name]
+        return whole_number(text, low, high).to_bytes(base.size, "little", signed=low < 0)
+
+    if base.name not in _FLOAT_FORMATS:
+        raise BakeError(f"the engine cannot read {base.name} from text")
+    try:
+        return struct.pack(_FLOAT_FORMATS[base.name], real_number(text))
+    except OverflowError:
+        raise BakeError(f"{shown(text)} is too large for {base.name}") from None
 
 
-def hashes_in(shape: PropertyShape, data: bytes) -> tuple[list[int], list[int]]:
-    """Those of its keys and of its values that the engine lists strings for. It lists none that are inside a value."""
-    (key, base, is_list), keys, values, at = shape, list[int](), list[int](), 0
-    if not key:
-        return keys, [code for (code,) in struct.iter_unpack("<Q", data)] if base.is_hash else values
+def _in_pairs(words: list[str], description: str) -> Iterator[tuple[str, str]]:
+    """Pair each name with the value after it. If the last has none, the `BakeError` calls it by `description`."""
+    if len(words) % 2:
+        raise BakeError(f"the {description} {shown(words[-1])} has no value")
+    return zip(words[::2], words[1::2], strict=True)
 
-    def number(size: int) -> int:
-        nonlocal at
-        at += -at % size + size
-        return int.from_bytes(data[at - size : at], "little")
 
-    def take(kind: Base, found: list[int] | None) -> None:
-        nonlocal at
-        if found is not None:
-            found.append(number(8))
-        elif size := kind.size or number(4):
-            at += -at % kind.alignment + size
+def _append_aligned(out: bytearray, data: bytes, alignment: int) -> None:
+    padding = -len(out) % alignment
+    out += bytes(padding)
+    out += data
 
-    while at < len(data) and (key.kind == "hstring" or base.is_hash):
-        take(key, keys if key.kind == "hstring" else None)
-        for _ in range(number(4) if is_list else 1):
-            take(base, values if base.is_hash else None)
-    return keys, values
+
+def _append_count(out: bytearray, count: int) -> None:
+    _append_aligned(out, count.to_bytes(COUNT_SIZE, "little"), COUNT_SIZE)
+
+
+def _append_sized(out: bytearray, data: bytes, alignment: int) -> None:
+    """Append a count of the bytes, and then the bytes. There is no padding for empty data."""
+    _append_count(out, len(data))
+    if data:
+        _append_aligned(out, data, alignment)
+
+
+def _many_hexes(text: str) -> bytes | None:
+    """Encode a list of hexes in its usual spelling, `"1 2" "3 4"`. None for any other text, which may still be valid.
+
+    Such lists are most of a map's text, so they have this fast path.
+    """
+    data = to_bytes(text)
+    out = bytearray(len(data) + 1)  # never empty, so that it has an address
+    size = _scan_hexes(data + b"\0", len(data), out)
+    return bytes(out[:size]) if size >= 0 else None
+
+
+@Loop
+def _scan_hexes(text: Bytes, size: int, out: Bytes) -> int:
+    """Read `"x y"` pairs of up to four digits a number, with at most one blank after each pair.
+
+    text: (size + 1,) uint8. The last byte is 0, which matches nothing and so stops every scan inside the buffer.
+    out:  uint8; gets each x and y as a little-endian int16. Each number has a digit and a delimiter in the text for
+          its two bytes here, so `size` bytes are enough.
+
+    Returns the count of bytes written, or -1 if the text has any other form.
+    """
+    offset = 0
+    written = 0
+    while offset < size:
+        if text[offset] != _QUOTE:
+            return -1
+
+        for delimiter in (_BLANK, _QUOTE):  # that which follows x, and then that which follows y
+            offset += 1
+            first_digit = offset
+            value = 0
+            while _DIGIT_0 <= text[offset] <= _DIGIT_9 and offset < first_digit + _MAX_COORDINATE_DIGITS:
+                value = 10 * value + text[offset] - _DIGIT_0
+                offset += 1
+            if offset == first_digit or text[offset] != delimiter:
+                return -1
+            out[written] = value & 0xFF
+            out[written + 1] = value >> 8
+            written += 2
+
+        offset += 1  # past the closing quote
+        if text[offset] == _BLANK:
+            offset += 1
+    return written

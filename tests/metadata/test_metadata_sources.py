@@ -6,7 +6,7 @@ import pytest
 
 import gpubake
 from gpubake.errors import BakeError
-from gpubake.metadata import built_ins, exports
+from gpubake.metadata import engine_sources, exports
 from gpubake.metadata.enums import CLIENT_METADATA, EnumSources
 from tests.support.natives import CONFIG, KINDS, LIST, THINGS, engine_files, script
 
@@ -98,6 +98,7 @@ def test_the_games_native_sources_count(game, build):
         ({KINDS: "///@ ExportValueType Layout = A-x\nstruct A"}, "a field of A is of no known type"),
         ({THINGS: ENGINE[THINGS].replace("class Item", "class Thing")}, "Thing is no exported entity"),
         ({THINGS: None}, "Things.h: "),
+        ({"Engine/Source/Common/EngineBase.cpp": 'RegisterProperty({a, b, c, "SharedProperty"});'}, "EngineBase.cpp: "),
         ({LIST: ""}, "does not list FO_SOURCE_META_FILES"),
         ({"CMakeLists.txt": "AddEngineSources(${MINE})"}, "only CMake could tell"),
     ],
@@ -119,7 +120,7 @@ def test_the_parse_is_kept_and_a_damaged_one_is_made_again(game, monkeypatch):
     monkeypatch.setattr(exports, "parse_exports", lambda *arguments: parses.append(1) or parse(*arguments))
 
     def count():
-        built_ins._parsed.clear()  # as in a new process
+        engine_sources._latest_parse.clear()  # as in a new process
         game.bake()
         return len(parses)
 

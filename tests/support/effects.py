@@ -6,7 +6,7 @@ import re
 import pytest
 
 from gpubake.bakers.effect import glslang, spirv_cross
-from gpubake.bakers.effect.libraries import Missing
+from gpubake.bakers.effect.libraries import MissingCompiler
 
 EFFECT = """\
 # A comment, before any section.
@@ -59,6 +59,7 @@ def need(condition, reason):
 
 def need_compilers():
     try:
-        glslang.version(), spirv_cross.version()
-    except Missing as missing:
+        glslang.version()
+        spirv_cross.version()
+    except MissingCompiler as missing:
         need(False, str(missing))

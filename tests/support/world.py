@@ -5,7 +5,7 @@ from gpubake.formats.fometa import read_metadata
 from gpubake.formats.fopro import read_prototypes
 from gpubake.formats.property_record import decode_record
 from gpubake.formats.text_pack import read_texts
-from gpubake.metadata.built_ins import EngineSources
+from gpubake.metadata.engine_sources import EngineSources
 from gpubake.project.model import load_project
 from gpubake.properties.schema import Schema
 from tests.support import natives

@@ -1,65 +1,72 @@
-"""Gathers what is wrong with prototypes and placements, so that one run tells it all, each with its line."""
+"""Gathers what is wrong with prototypes and placements, so that one run reports it all, each fault with its line.
 
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+The fast readers of those files do not count lines. So a fault is noted by its section and key, and only a file that has
+faults is parsed again, slowly, for their lines.
+"""
+
 from typing import NamedTuple
 
-from gpubake.bakers.data.views import Functions, Records, ResourceNames
 from gpubake.bakers.reader import Reader
-from gpubake.bakers.views import View
-from gpubake.formats.coded_text import from_bytes, shown
-from gpubake.formats.ini import Section, idle_lines, parse_ini
-from gpubake.properties.entries import FUNCTION, PROTOTYPE, RESOURCE, Reference
+from gpubake.formats.ini import Section, parse_ini
 
-MOST_TOLD = 200
-"""For one output."""
+MAX_MESSAGES = 200
+"""How many faults are shown for one output, and how many warnings for one file."""
 
-
-def tell_idle_lines(reader: Reader, file: str, is_nested: bool) -> None:
-    """Warn of each line that sets nothing: in a file's placements, or else in the rest of it."""
-    sections = [section for section in parse_ini(reader.read(file)) if ("/" in section.name) == is_nested]
-    for text, line in [line for section in sections for line in idle_lines(section)][:MOST_TOLD]:
-        reader.warn(file, f"line {line}: {shown(text)} has no key and =, so it sets nothing")
+WHOLE_FILE = 0
+"""The section number of a fault that lies in no one section."""
 
 
-class Spot(NamedTuple):
-    file: str
-    section: int  # counted from 1; 0 is the whole file
-    subject: str = ""  # such as "Item Knife"
-    key: str = ""
+class FaultSite(NamedTuple):
+    """The place in a source file that a fault is about. Sites sort by file and section."""
+
+    file: str  # its name in the pack
+    section_number: int  # counted from 1, or `WHOLE_FILE`
+    subject: str = ""  # what the section declares or places, such as "Item Knife"
+    key: str = ""  # of the entry; empty for the whole section
+
+    def at_key(self, key: str) -> "FaultSite":
+        """The site of one entry of this site's section."""
+        return FaultSite(self.file, self.section_number, self.subject, key)
 
 
-class Faults(dict[tuple[Spot, str], None]):
-    def add(self, spot: Spot, cause: object) -> None:
-        self[spot, str(cause)] = None
+class FaultLog:
+    """The faults that were found while one group of jobs was compiled. It is false while there are none."""
 
-    def check(
-        self, reader: Reader, references: Mapping[Reference, Iterable[Spot]], own: set[str] | None = None
-    ) -> None:
-        """Prototypes must be among `own`, if that is given; or else among the baked ones."""
-        views: dict[str, type[View]] = {RESOURCE: ResourceNames, FUNCTION: Functions, PROTOTYPE: Records}
-        for kind, maker in views.items():
-            if not (keys := [key for own_kind, key in references if own_kind == kind]):
-                continue
-            if kind == PROTOTYPE:
-                known = own if own is not None else {*filter(reader.consult(maker, keys).content, keys)}
-                causes = {key: f"there is no {key}" for key in keys if key not in known}
-            else:
-                view = reader.consult(maker, keys)
-                causes = {key: from_bytes(said) for key in keys if (said := view.content(key))}
-                causes = {key: f"{shown(key)}: {cause}" if kind == RESOURCE else cause for key, cause in causes.items()}
-            for key, cause in causes.items():
-                for spot in references[Reference(kind, key)]:
-                    self.add(spot, cause)
+    def __init__(self) -> None:
+        self._faults: set[tuple[FaultSite, str]] = set()
 
-    def messages(self, source: str, reader: Reader) -> Iterator[str]:
-        @cache
-        def sections(file: str) -> list[Section]:
-            return parse_ini(reader.read(file))
+    def __len__(self) -> int:
+        return len(self._faults)
 
-        for (file, number, subject, key), cause in sorted(self)[:MOST_TOLD]:
-            section = sections(file)[number] if number and number < len(sections(file)) else None
-            line = section and (section.entries[key].line if key in section.entries else section.line)
-            yield ": ".join(filter(None, [f"{reader.place(file)}{f':{line}' * bool(line)}", subject, key, cause]))
-        if len(self) > MOST_TOLD:
-            yield f"{reader.place(source)}: and {len(self) - MOST_TOLD:,} more faults"
+    def add(self, site: FaultSite, cause: str | Exception) -> None:
+        """Note a fault. The same cause at the same site counts once."""
+        self._faults.add((site, str(cause)))
+
+    def messages(self, source: str, reader: Reader) -> list[str]:
+        """The first `MAX_MESSAGES` faults by site, each as `file:line: subject: key: cause`.
+
+        If there are more, a last message counts them under the name of the job's `source`.
+        """
+        sections_by_file: dict[str, list[Section]] = {}
+        messages = []
+        for site, cause in sorted(self._faults)[:MAX_MESSAGES]:
+            place = reader.place(site.file)
+            if site.section_number != WHOLE_FILE:
+                if site.file not in sections_by_file:
+                    sections_by_file[site.file] = parse_ini(reader.read(site.file))
+                line = _line_of(site, sections_by_file[site.file])
+                if line is not None:
+                    place = f"{place}:{line}"
+            messages.append(": ".join(part for part in (place, site.subject, site.key, cause) if part))
+
+        if len(self) > MAX_MESSAGES:
+            messages.append(f"{reader.place(source)}: and {len(self) - MAX_MESSAGES:,} more faults")
+        return messages
+
+
+def _line_of(site: FaultSite, sections: list[Section]) -> int | None:
+    """The line of a site's entry, or else of its header. None if the file has lost the section since it was read."""
+    if site.section_number >= len(sections):
+        return None
+    section = sections[site.section_number]  # the first of them is the nameless one, so numbers count from 1
+    return section.entries[site.key].line if site.key in section.entries else section.line

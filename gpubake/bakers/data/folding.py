@@ -1,4 +1,26 @@
-"""Most placements of a map differ from others only in their id and hex. Without those, few sections are distinct."""
+"""Folds the sections of a map's file together, so that each distinct one is compiled only once.
+
+Most placements of a map differ from others only in their id and hex. With those two lines taken out, few sections are
+distinct. The method is gpubake's own.
+
+    the file            distinct sections       a row for each section of the file
+                                                index   id   hex
+    [ProtoMap]          0: [ProtoMap]             0      -    -
+    [$Name/Item]        1: [$Name/Item]           1      7   3 4
+    $Id = 7                $Proto = Wall
+    $Proto = Wall
+    Hex = 3 4
+    [$Name/Item]                                  1      8   5 4
+    $Id = 8
+    $Proto = Wall
+    Hex = 5 4
+
+Nothing is lost: a row's distinct section, with the row's id and hex put back, has the lines of the file's section.
+
+A line is taken out only in the plain form `$Id = 7` or `Hex = 3 4`, only from a nested section, and only once a
+section. Any other stays in the text. A top-level section may start a new map, which changes what `$Name` stands for.
+So it stays whole, and no section after it is folded into one before it.
+"""
 
 from array import array
 from typing import NamedTuple
@@ -7,97 +29,229 @@ from gpubake.cpu_fallback.loops import Bytes, Longs, Loop
 from gpubake.formats.coded_text import from_bytes, to_bytes
 from gpubake.formats.ini import joined_text, sections_in
 
-_LF, _OPEN, _CLOSE, _SLASH, _ZERO, _BLANK, _TAB, _FEED, _LIFT = b"\n[]/0 \t\f\v"
-_KEYS = b"$Id = Hex = "
+NOT_TAKEN = -1
+"""In place of a row's id or hex: no such line was taken out of its section."""
+
+_LINE_FEED = ord("\n")
+_SPACE = ord(" ")
+_TAB = ord("\t")
+_VERTICAL_TAB = ord("\v")
+_FORM_FEED = ord("\f")
+_OPEN_BRACKET = ord("[")
+_CLOSE_BRACKET = ord("]")
+_SLASH = ord("/")
+_ZERO = ord("0")
+_NINE = ord("9")
+
+_ID_PREFIX = b"$Id = "
+_HEX_PREFIX = b"Hex = "
+_PREFIX_SIZE = 6  # of either
+_MAX_ID_DIGITS = 18  # any such number is in the range of ids
+_MAX_COORDINATE_DIGITS = 4  # any such number fits a signed coordinate
+_COORDINATE_BITS = 16
+_NO_NUMBER = -1
+
+_HASH_MULTIPLIER = 31
+_HASH_MASK = (1 << 40) - 1  # the hash never overflows, so the loop gives the same compiled and as plain Python
+_HASH_SHIFT = 19  # mixes the high bits into the low ones, which choose the slot
+_EMPTY_SLOT = -1
+
+# The cells of the loop's `summary_out`.
+_COPY_SIZE = 0
+_MAX_X = 1
+_MAX_Y = 2
+_SUMMARY_CELLS = 3
 
 
-class Folded(NamedTuple):
-    """The sections, and three numbers for each time that one stands in the file."""
+class FoldedMap(NamedTuple):
+    """A map's file as distinct sections, and three int64 columns with a row for each section of the file."""
 
-    sections: list[tuple[str, str]]
-    numbers: "array[int]"  # among `sections`
-    ids: "array[int]"  # -1 unless it was taken out of the text
-    hexes: "array[int]"  # likewise; two 16-bit numbers
-    farthest: tuple[int, int] = (0, 0)  # the highest x and the highest y among those
+    sections: list[tuple[str, str]]  # the header and the body of each distinct section
+    section_indices: "array[int]"  # into `sections`
+    ids: "array[int]"  # or `NOT_TAKEN`
+    hexes: "array[int]"  # x in the low 16 bits and y in the next 16, as a record has them; or `NOT_TAKEN`
+    max_hex: tuple[int, int] = (0, 0)  # the highest x and the highest y among `hexes`
+
+
+def fold(data: bytes) -> FoldedMap:
+    """Fold the sections of a map's file. Raises `BakeError` if its text cannot be read."""
+    text = to_bytes(joined_text(data))
+    max_sections = text.count(b"[")
+    slot_count = 2 << max_sections.bit_length()  # a power of two, and so many that the table stays half empty
+
+    table = _int64s(_EMPTY_SLOT, slot_count)
+    starts = _int64s(0, max_sections + 1)
+    copy = bytearray(len(text))
+    indices = _int64s(0, max_sections + 1)
+    ids = _int64s(NOT_TAKEN, max_sections + 1)
+    hexes = _int64s(NOT_TAKEN, max_sections + 1)
+    summary = _int64s(0, _SUMMARY_CELLS)
+    row_count = _fold(
+        text, len(text), _ID_PREFIX, _HEX_PREFIX, table, slot_count, starts, copy, indices, ids, hexes, summary
+    )
+
+    sections = sections_in(from_bytes(bytes(copy[: summary[_COPY_SIZE]])), data)
+    max_hex = (summary[_MAX_X], summary[_MAX_Y])
+    return FoldedMap(sections, indices[:row_count], ids[:row_count], hexes[:row_count], max_hex)
+
+
+def unfolded(data: bytes) -> FoldedMap:
+    """A map's file in the form that `fold` gives, but with every section whole and counted as distinct."""
+    sections = sections_in(joined_text(data), data)
+    row_count = len(sections)
+    indices = array("q", range(row_count))
+    return FoldedMap(sections, indices, ids=_int64s(NOT_TAKEN, row_count), hexes=_int64s(NOT_TAKEN, row_count))
+
+
+def _int64s(value: int, count: int) -> "array[int]":
+    return array("q", [value]) * count
 
 
 @Loop
-def _fold(text: Bytes, size: int, keys: Bytes, out: Bytes, rows: Longs, most: int, table: Longs, mask: int) -> int:
-    """Copies each distinct section to `out`. The text ends in LF. Gives the number of rows.
+def _fold(
+    text: Bytes,
+    text_size: int,
+    id_prefix: Bytes,
+    hex_prefix: Bytes,
+    table: Longs,
+    slot_count: int,
+    starts: Longs,
+    copy_out: Bytes,
+    indices_out: Longs,
+    ids_out: Longs,
+    hexes_out: Longs,
+    summary_out: Longs,
+) -> int:
+    """Copy the distinct sections of a text, and fill a row for each of its sections. Returns the number of rows.
 
-    `rows` has four columns of `most`: numbers, ids, hexes, and where each distinct section starts in `out`. The size
-    of the copy follows, then the highest x and y of any hex. A section that is not nested may start a map, so it stays
-    whole, and none is matched across it.
+    text:        (text_size,) uint8. It ends in a line feed, which stops every scan along a line.
+    table:       (slot_count,) int64, all `_EMPTY_SLOT`. Scratch: a hash table of the indices of distinct sections.
+    starts:      (sections + 1,) int64. Scratch: the offset of each distinct section in `copy_out`.
+    copy_out:    (text_size,) uint8. What precedes the first section, and then the distinct sections.
+    indices_out, ids_out, hexes_out: (sections,) int64, the columns of a `FoldedMap`. The last two start as `NOT_TAKEN`.
+    summary_out: (`_SUMMARY_CELLS`,) int64, all 0.
+
+    Each section is copied and hashed line by line. If it then turns out to equal an earlier one, its copy is dropped.
+    The inner functions are compiled inline.
     """
-    at, written, count, distinct, floor, digest, is_nested = 0, 0, 0, 0, 0, 0, False
-    starts = 3 * most
-    while at <= size:
-        first = at
-        while first < size and (text[first] == _BLANK or text[first] == _TAB or _LIFT <= text[first] <= _FEED):
-            first += 1
-        if first == size or text[first] == _OPEN:
-            if count:  # the section before this one is complete
-                start, slot, found = rows[starts + distinct], digest & mask, -1
-                while is_nested and found < 0 and table[slot]:
-                    other, slot = table[slot] - 1, slot + 1 & mask
-                    there, same = rows[starts + other], 0
-                    if other >= floor and rows[starts + other + 1] - there == written - start:
-                        while start + same < written and out[there + same] == out[start + same]:
-                            same += 1
-                        found = other if start + same == written else -1
-                if found < 0 and is_nested:
-                    table[slot] = distinct + 1
-                floor = floor if is_nested else distinct + 1
-                rows[count - 1], written, distinct = (
-                    (distinct, written, distinct + 1) if found < 0 else (found, start, distinct)
-                )
-            rows[starts + distinct] = written
-            if first == size:
-                rows[4 * most] = written
-                return count
-            rows[most + count] = rows[2 * most + count] = -1
-            count, digest, is_nested = count + 1, 0, False
-            while text[first] != _LF and text[first] != _CLOSE:
-                is_nested, first = is_nested or text[first] == _SLASH, first + 1
-        elif is_nested:
-            column, length = 1 if text[at] == keys[0] else 2, 0
-            while length < 6 and text[at + length] == keys[6 * column - 6 + length]:
-                length += 1
-            end, value = at + 6, 0 if length == 6 and rows[column * most + count - 1] < 0 else -1
-            for part in range(column if value == 0 else 0):
-                number, first = 0, end
-                while _ZERO <= text[end] <= _ZERO + 9 and end < first + (18 if column == 1 else 4):
-                    number, end = 10 * number + text[end] - _ZERO, end + 1
-                if end == first or text[end] != (_LF if part == column - 1 else _BLANK):
-                    value = -1
-                    break
-                value, end = value | number << 16 * part, end + 1
-            if value >= 0:
-                rows[column * most + count - 1], at = value, end
-                if column == 2:
-                    rows[4 * most + 1] = max(rows[4 * most + 1], value & 0xFFFF)
-                    rows[4 * most + 2] = max(rows[4 * most + 2], value >> 16)
-                continue
-        while True:
-            out[written], digest, written, at = text[at], (digest * 31 + text[at]) & 0xFFFFFFFFFF, written + 1, at + 1
-            if text[at - 1] == _LF:
+
+    def skip_blanks(offset: int) -> int:
+        """The offset of the first byte from `offset` on that is no blank, or else `text_size`."""
+        while offset < text_size:
+            byte = text[offset]
+            if byte != _SPACE and byte != _TAB and byte != _VERTICAL_TAB and byte != _FORM_FEED:
                 break
-        digest ^= digest >> 19
-    return count
+            offset += 1
+        return offset
 
+    def is_nested_header(offset: int) -> bool:
+        """Whether the header that starts at `offset` has a slash."""
+        while text[offset] != _SLASH and text[offset] != _CLOSE_BRACKET and text[offset] != _LINE_FEED:
+            offset += 1
+        return bool(text[offset] == _SLASH)
 
-def fold(data: bytes) -> Folded:
-    text = to_bytes(joined_text(data))
-    most, out = text.count(b"[") + 1, bytearray(len(text))
-    rows, table = array("q", bytes(32 * most + 24)), array("q", bytes(8 << most.bit_length() + 1))
-    count = _fold(text, len(text), _KEYS, out, rows, most, table, len(table) - 1)
-    sections = sections_in(from_bytes(bytes(out[: rows[-3]])), data)
-    numbers, ids, hexes = (rows[column * most : column * most + count] for column in range(3))
-    return Folded(sections, numbers, ids, hexes, (rows[-2], rows[-1]))
+    def has_prefix(line: int, prefix: Bytes) -> bool:
+        matched = 0
+        while matched < _PREFIX_SIZE and text[line + matched] == prefix[matched]:
+            matched += 1
+        return matched == _PREFIX_SIZE
 
+    def read_number(start: int, max_digits: int, terminator: int) -> tuple[int, int]:
+        """The number at `start` and the offset after its terminator. `_NO_NUMBER` unless both are there."""
+        number = 0
+        end = start
+        while _ZERO <= text[end] <= _NINE and end < start + max_digits:
+            number = 10 * number + text[end] - _ZERO
+            end += 1
+        if end == start or text[end] != terminator:
+            number = _NO_NUMBER
+        return number, end + 1
 
-def unfolded(data: bytes) -> Folded:
-    """Every section as it is."""
-    sections = sections_in(joined_text(data), data)
-    none = array("q", [-1]) * len(sections)
-    return Folded(sections, array("q", range(len(sections))), none, none[:])
+    def take_id_or_hex(line: int, row: int) -> int:
+        """Move the line at offset `line` into the row, if it can be. Returns the next line's offset, or else `line`."""
+        if ids_out[row] == NOT_TAKEN and has_prefix(line, id_prefix):
+            number, next_line = read_number(line + _PREFIX_SIZE, _MAX_ID_DIGITS, _LINE_FEED)
+            if number != _NO_NUMBER:
+                ids_out[row] = number
+                return next_line
+        elif hexes_out[row] == NOT_TAKEN and has_prefix(line, hex_prefix):
+            x, y_start = read_number(line + _PREFIX_SIZE, _MAX_COORDINATE_DIGITS, _SPACE)
+            if x == _NO_NUMBER:
+                return line
+            y, next_line = read_number(y_start, _MAX_COORDINATE_DIGITS, _LINE_FEED)
+            if y != _NO_NUMBER:
+                hexes_out[row] = x | (y << _COORDINATE_BITS)
+                summary_out[_MAX_X] = max(summary_out[_MAX_X], x)
+                summary_out[_MAX_Y] = max(summary_out[_MAX_Y], y)
+                return next_line
+        return line
+
+    def equals_distinct(index: int, start: int, end: int) -> bool:
+        """Whether `copy_out[start:end]` equals the distinct section `index`."""
+        size = end - start
+        if starts[index + 1] - starts[index] != size:
+            return False
+        matched = 0
+        while matched < size and copy_out[starts[index] + matched] == copy_out[start + matched]:
+            matched += 1
+        return matched == size
+
+    def find_or_insert(new_index: int, end: int, section_hash: int, first_candidate: int) -> int:
+        """The index of a distinct section that equals the latest copy; or else `new_index`, which is then entered."""
+        slot = section_hash & (slot_count - 1)
+        while table[slot] != _EMPTY_SLOT:
+            index: int = table[slot]
+            if index >= first_candidate and equals_distinct(index, starts[new_index], end):
+                return index
+            slot = (slot + 1) & (slot_count - 1)
+        table[slot] = new_index
+        return new_index
+
+    offset = 0  # of the line at hand in `text`
+    copy_size = 0
+    row_count = 0
+    distinct_count = 0  # without the section at hand
+    first_candidate = 0  # the first distinct section after the latest top-level one
+    section_hash = 0
+    is_nested = False
+    while True:
+        first_mark = skip_blanks(offset)
+        is_at_end = first_mark == text_size
+        if is_at_end or text[first_mark] == _OPEN_BRACKET:
+            # Close the section at hand: keep its copy, or drop it for an equal one.
+            if row_count > 0:
+                if is_nested:
+                    index = find_or_insert(distinct_count, copy_size, section_hash, first_candidate)
+                else:
+                    index = distinct_count
+                    first_candidate = distinct_count + 1
+                indices_out[row_count - 1] = index
+                if index == distinct_count:
+                    distinct_count += 1
+                else:
+                    copy_size = starts[distinct_count]
+            if is_at_end:
+                summary_out[_COPY_SIZE] = copy_size
+                return row_count
+
+            # Open the next.
+            starts[distinct_count] = copy_size
+            row_count += 1
+            section_hash = 0
+            is_nested = is_nested_header(first_mark)
+        elif is_nested:
+            next_line = take_id_or_hex(offset, row_count - 1)
+            if next_line != offset:
+                offset = next_line
+                continue
+
+        # Copy and hash the line, with its line feed.
+        while True:
+            byte = text[offset]
+            copy_out[copy_size] = byte
+            section_hash = (section_hash * _HASH_MULTIPLIER + byte) & _HASH_MASK
+            copy_size += 1
+            offset += 1
+            if byte == _LINE_FEED:
+                break
+        section_hash ^= section_hash >> _HASH_SHIFT

@@ -1,60 +1,111 @@
-"""The part of a source that declares prototypes. In a map that is the first few lines, and the rest is placements."""
+"""The *outline* of a prototype file: the part of it that declares prototypes.
+
+    [ProtoMap]          a top-level section declares a prototype    |  the outline
+    Size = 200 200                                                  |
+    [$Name/Item]        a nested section, with a slash in its header, is a placement on a map
+    $Proto = Lamp
+    ...
+
+Nearly all of a map's file is placements. What needs only prototypes reads and depends on the outline alone, which is
+faster, and means that moving an item on a map bakes no prototype again.
+"""
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
-from gpubake.errors import BakeError
-from gpubake.formats.ini import ends_unfinished, has_idle_line, joined_text, read_entries, sections_in
+from gpubake.formats.ini import ends_unfinished, joined_text, read_entries, sections_in
 
-ANCHOR = "ProtoMap"
+MAP_HEADER = "ProtoMap"
+"""The header of a section that declares a map."""
 
-_NESTED = re.compile(rb"\n\[[^/\]\n]*+/")
-_TOP_LEVEL = re.compile(rb"\[[^/\]\r\n]*+(?!/)")
-_LARGE = 4096
+_NESTED_HEADER = re.compile(rb"\n\[[^/\]\n]*+/")
+_MAYBE_TOP_LEVEL_HEADER = re.compile(rb"\[[^/\]\r\n]*+(?!/)")  # anywhere in a line: a false match only costs time
+_CONFLICT_START = b"<<<<<<<"  # as a failed merge leaves it
 
-_known: dict[int, bytes] = {}  # by stamp, since several bakers read each map
+_MIN_CACHED_FILE_BYTES = 4096
+_MAX_CACHED_OUTLINES = 1 << 14
+_MAX_CACHED_PARSES = 1 << 15
+
+_outline_by_stamp: dict[int, bytes] = {}  # several bakers ask for the outline of each map
+
+
+class TopLevelSection(NamedTuple):
+    """A section that is not nested."""
+
+    number: int  # among all the sections of its file, counted from 1
+    header: str  # without the brackets
+    entries: dict[str, str]
+
+
+def is_nested(header: str) -> bool:
+    """Whether a section's header, such as `$Name/Item`, is that of a placement and not of a prototype."""
+    return "/" in header
 
 
 def outline_of(data: bytes, stamp: int) -> bytes:
-    """The start of a file, if all that follows is nested sections; or else all of it."""
-    if len(data) < _LARGE or not stamp:
-        return _outline(data)
-    if (outline := _known.get(stamp)) is None:
-        if len(_known) > 1 << 14:
-            _known.clear()
-        outline = _known[stamp] = _outline(data)
+    """A file up to its first nested section, if only nested sections follow; or else all of the file.
+
+    The outline of a large file is cached by the file's `stamp`, unless that is 0, which says nothing.
+    """
+    if len(data) < _MIN_CACHED_FILE_BYTES or not stamp:
+        return _cut_off_placements(data)
+
+    outline = _outline_by_stamp.get(stamp)
+    if outline is None:
+        if len(_outline_by_stamp) > _MAX_CACHED_OUTLINES:
+            _outline_by_stamp.clear()
+        outline = _cut_off_placements(data)
+        _outline_by_stamp[stamp] = outline
     return outline
 
 
-def _outline(data: bytes) -> bytes:
-    if not (nested := _NESTED.search(data)) or _TOP_LEVEL.search(data, nested.end()):
+def _cut_off_placements(data: bytes) -> bytes:
+    """The outline of a file. Wherever the cut is in doubt, that is the whole file, which is always right."""
+    first_nested = _NESTED_HEADER.search(data)
+    if not first_nested or _MAYBE_TOP_LEVEL_HEADER.search(data, first_nested.end()):
         return data
-    head = data[: nested.start() + 1]
-    return data if ends_unfinished(head) or b"<<<<<<<" in head else head  # a conflict may end among the placements
+
+    head = data[: first_nested.start() + 1]
+    if ends_unfinished(head):  # what looks like a header is the rest of the line before it
+        return data
+    if _CONFLICT_START in head:  # the conflict may end among the placements, and is recognised only as a whole
+        return data
+    return head
 
 
-def stem_of(file: str) -> str:
-    name = file.rpartition("/")[2]
-    return name.rpartition(".")[0] or name
+@lru_cache(_MAX_CACHED_PARSES)
+def top_level_sections(outline: bytes) -> list[TopLevelSection]:
+    """The sections of an outline that are not nested. Raises `BakeError` if its text cannot be read.
+
+    Several bakers ask, and get the same objects, so the result must not be changed.
+    """
+    sections = sections_in(joined_text(outline), outline)
+    return [
+        TopLevelSection(number, header, read_entries(body))
+        for number, (header, body) in enumerate(sections, 1)
+        if not is_nested(header)
+    ]
 
 
-@lru_cache(1 << 15)
-def top_sections(outline: bytes) -> list[tuple[int, str, dict[str, str]]]:
-    """The number, header and entries of those that are not nested. Several bakers ask."""
-    sections = enumerate(sections_in(joined_text(outline), outline), 1)
-    return [(number, header, read_entries(body)) for number, (header, body) in sections if "/" not in header]
+def prototype_name(file: str, entries: dict[str, str]) -> str:
+    """The name that a top-level section declares: its `$Name`, or else its file's, without folder and extension."""
+    if "$Name" in entries:
+        return entries["$Name"]
+    file_name = file.rpartition("/")[2]
+    return file_name.rpartition(".")[0] or file_name
 
 
-def has_idle_top_line(outline: bytes) -> bool:
-    """Whether it may have a line that sets nothing. False if it cannot be read, which is told elsewhere."""
-    try:
-        return has_idle_line(joined_text(outline))
-    except BakeError:
-        return False
+def is_map_header(header: str) -> bool:
+    """Whether a header declares a map. It does in any letter case, so that the map's job can report a wrong one."""
+    return header.lower() == MAP_HEADER.lower()
 
 
-def maps_in(file: str, outline: bytes) -> list[str]:
-    """Their names. One whose header is in another letter case counts, so that its job can say so."""
-    sections = top_sections(outline) if ANCHOR.lower().encode() in outline.lower() or b"\0" in outline else ()
-    anchors = (own for _, header, own in sections if header.lower() == ANCHOR.lower())
-    return list(dict.fromkeys(own.get("$Name", stem_of(file)) for own in anchors))
+def map_names_in(file: str, outline: bytes) -> list[str]:
+    """The distinct names of the maps that a file declares. Raises `BakeError` if it may have one and is unreadable."""
+    may_be_utf16 = b"\0" in outline  # then the search could not see a header, and parsing will refuse the file
+    if MAP_HEADER.lower().encode() not in outline.lower() and not may_be_utf16:
+        return []
+    sections = top_level_sections(outline)
+    names = [prototype_name(file, section.entries) for section in sections if is_map_header(section.header)]
+    return list(dict.fromkeys(names))

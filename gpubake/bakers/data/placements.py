@@ -1,56 +1,85 @@
-"""Finds the critters and items of one map in its file."""
+"""Finds the placements of one map among the sections of its file, and gives them their ids.
 
-from collections.abc import Iterator, Sequence
+A *placement* is a critter or an item on a map. It is a nested section, whose header names the map and the type:
 
-from gpubake.bakers.data.faults import Faults, Spot
-from gpubake.bakers.data.outline import ANCHOR, stem_of
-from gpubake.bakers.data.prototypes import check_keys
+    [ProtoMap]          declares a map. A file may declare several
+    [$Name/Item]        an item on the map that was declared last
+    [Town/Critter]      a critter on the map Town, which the file declares before or after it
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from gpubake.bakers.data.entries import PROTOTYPE_KEYS, check_special_keys
+from gpubake.bakers.data.faults import FaultLog, FaultSite
+from gpubake.bakers.data.outline import MAP_HEADER, is_map_header, prototype_name
 from gpubake.formats.ini import read_entries
 from gpubake.formats.spelling import Spellings
 
-KINDS = "Critter", "Item"
-_HEADERS = Spellings([ANCHOR, *(f"$Name/{kind}" for kind in KINDS)])
+_PLACED_TYPES = ("Critter", "Item")
+_LATEST_MAP = "$Name"  # in a header, in place of a map's name
+_USUAL_HEADERS = Spellings([MAP_HEADER, *(f"{_LATEST_MAP}/{type_name}" for type_name in _PLACED_TYPES)])
 
-Placed = tuple[int, str]
-"""A section's number from 0, and its text."""
+PlacementBodies = dict[int, str]
+"""The bodies of the sections that place something, by their indices among the sections."""
 
 
-def find_placements(file: str, sections: Sequence[tuple[str, str]], name: str, faults: Faults) -> list[list[Placed]]:
-    """By kind. `[$Name/Item]` belongs to the map that was declared last, and `[Town/Item]` to Town."""
-    anchor = None
-    found, owners, names = {kind: list[Placed]() for kind in KINDS}, dict[str, int](), set[str]()
-    lists: dict[str, list[Placed]] = {}  # where the sections of each header go, until the next anchor
-    for number, (header, body) in enumerate(sections, 1):
-        if header not in lists:
-            owner, _, kind = header.partition("/")
-            if fault := _HEADERS.fault(header, "[{}]"):
-                faults.add(Spot(file, number), fault)
-                if kind:
-                    continue
-            if header.lower() == ANCHOR.lower():
-                check_keys(entries := read_entries(body), file, number, faults)
-                names.add(anchor := entries.get("$Name", stem_of(file)))
-                lists.clear()
+def find_placements(
+    file: str, sections: Sequence[tuple[str, str]], map_name: str, faults: FaultLog
+) -> dict[str, PlacementBodies]:
+    """The placements of one map, under "Critter" and "Item". `sections` has the file's headers and bodies.
+
+    The headers of all sections are checked, also those of the file's other maps.
+    """
+    placements: dict[str, PlacementBodies] = {type_name: {} for type_name in _PLACED_TYPES}
+    latest_map: str | None = None
+    declared_maps: set[str] = set()
+    first_site_of_map: dict[str, FaultSite] = {}  # of each map that a placement names
+
+    # Where the sections of each sound header go. A file has thousands of sections and few headers, so each header is
+    # looked into only once, until the next map changes its meaning.
+    destinations: dict[str, PlacementBodies] = {}
+
+    for index, (header, body) in enumerate(sections):
+        if header in destinations:
+            destinations[header][index] = body
+            continue
+
+        site = FaultSite(file, index + 1)
+        named_map, _, type_name = header.partition("/")
+        wrong_case = _USUAL_HEADERS.fault(header, "[{}]")
+        if wrong_case:
+            faults.add(site, wrong_case)
+
+        if is_map_header(header):
+            entries = read_entries(body)
+            check_special_keys(entries, PROTOTYPE_KEYS, file, site.section_number, faults)
+            latest_map = prototype_name(file, entries)
+            declared_maps.add(latest_map)
+            destinations.clear()
+        elif not wrong_case:
+            its_map = latest_map if named_map == _LATEST_MAP else named_map
+            if its_map is None or type_name not in _PLACED_TYPES:
+                faults.add(site, f"[{header}] must be [{MAP_HEADER}], or after that [$Name/Critter] or [$Name/Item]")
                 continue
-            if kind not in KINDS or (owner == "$Name" and anchor is None):
-                faults.add(
-                    Spot(file, number), f"[{header}] must be [{ANCHOR}], or after that [$Name/Critter] or [$Name/Item]"
-                )
-                continue
-            owners.setdefault(owner := anchor or "" if owner == "$Name" else owner, number)
-            lists[header] = found[kind] if owner == name else []
-        lists[header].append((number - 1, body))
-    for owner in owners.keys() - names:
-        faults.add(Spot(file, owners[owner]), f"the file declares no map {owner}")
-    return list(found.values())
+            first_site_of_map.setdefault(its_map, site)
+            destinations[header] = placements[type_name] if its_map == map_name else {}
+            destinations[header][index] = body
+
+    for name in first_site_of_map.keys() - declared_maps:
+        faults.add(first_site_of_map[name], f"the file declares no map {name}")
+    return placements
 
 
-def repair_ids(given: Sequence[int]) -> Iterator[int]:
-    """One that is not positive, or is taken, becomes the first that is free from the highest so far."""
-    taken, highest = set[int](), 1
-    for ident in given:
-        if ident <= 0 or ident in taken:
-            ident = highest + (highest in taken)
-        taken.add(ident)
-        highest = max(highest, ident)
-        yield ident
+def repair_ids(written_ids: Iterable[int]) -> Iterator[int]:
+    """Distinct positive ids for a map's placements, in the order of the ids that are written for them.
+
+    An id is kept if it is positive and not yet taken. Any other becomes the next after the highest so far.
+    """
+    taken: set[int] = set()
+    highest = 0
+    for written_id in written_ids:
+        is_usable = written_id > 0 and written_id not in taken
+        placement_id = written_id if is_usable else highest + 1
+        taken.add(placement_id)
+        highest = max(highest, placement_id)
+        yield placement_id

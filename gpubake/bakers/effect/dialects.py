@@ -1,12 +1,20 @@
-"""Where SPIRV-Cross writes a language in a way that the game's driver would refuse, or take for something else."""
+"""Guards against two ways in which SPIRV-Cross writes a text that a driver would refuse or misread.
+
+- It turns GLSL's built-ins into those of another language, such as `mix` into `lerp`, even if the effect has a `lerp`
+  of its own, which then hides the built-in. So the effect's one is renamed.
+- Effects are written in GLSL ES 3.1 or 3.2, and it passes their built-ins on to older versions of GLSL, which lack some
+  of them. Such an effect is refused.
+"""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from typing import NamedTuple
 
+from gpubake.bakers.effect.flavors import SKIP_SETTING
 from gpubake.errors import BakeError
 
-# What SPIRV-Cross calls GLSL's built-ins there. A function or variable of the effect with such a name would hide one.
-_HLSL_NAMES = frozenset(
+# What SPIRV-Cross writes for GLSL's built-ins, where GLSL leaves that name free.
+_HLSL_BUILT_INS = frozenset(
     [
         "asfloat",
         "asint",
@@ -28,7 +36,7 @@ _HLSL_NAMES = frozenset(
         "rsqrt",
     ]
 )
-_METAL_NAMES = frozenset(
+_METAL_BUILT_INS = frozenset(
     [
         "as_type",
         "atan2",
@@ -53,35 +61,44 @@ _METAL_NAMES = frozenset(
         "select",
     ]
 )
-_TAKEN_NAMES = {"hlsl": _HLSL_NAMES, "msl_mac": _METAL_NAMES, "msl_ios": _METAL_NAMES}
+_BUILT_INS_OF_FLAVOR = {"hlsl": _HLSL_BUILT_INS, "msl_mac": _METAL_BUILT_INS, "msl_ios": _METAL_BUILT_INS}
 
-# Effects are written in GLSL ES 3.1 or 3.2. SPIRV-Cross passes these on to older versions, which lack them.
-_NEWER = (
+
+class _OlderGlsl(NamedTuple):
+    """A version of GLSL that lacks some of the built-ins which effects can use."""
+
+    title: str
+    lacking: re.Pattern[bytes]  # matches the name of such a built-in where a shader uses it
+
+
+_NEWER_FUNCTIONS = (
     r"bitCount|bitfield(?:Extract|Insert|Reverse)|find[LM]SB|frexp|ldexp|fma|uaddCarry|usubBorrow|[iu]mulExtended"
-    r"|(?:un)?pack[SU]norm4x8|interpolateAt(?:Centroid|Sample|Offset)|gl_HelperInvocation"
+    r"|(?:un)?pack[SU]norm4x8|interpolateAt(?:Centroid|Sample|Offset)"
 )
-_LACKING = {
-    "glsl": ("OpenGL 3.3", re.compile(rf"\b({_NEWER})\b(?=\(|(?<=Invocation))".encode())),
-    "glsl_es": (
-        "OpenGL ES 3.0",
-        re.compile(rf"\b({_NEWER}|[iu]?sampler2DMS)\b(?=\(|(?<=Invocation)|(?<=MS))".encode()),
-    ),
+# A function's name counts only before a bracket, as an effect may have a variable of that name.
+_NEWER_BUILT_INS = rf"(?:{_NEWER_FUNCTIONS})(?=\()|gl_HelperInvocation"
+_MULTISAMPLE_SAMPLERS = r"[iu]?sampler2DMS"
+_OLDER_GLSL_OF_FLAVOR = {
+    "glsl": _OlderGlsl("OpenGL 3.3", re.compile(rf"\b(?:{_NEWER_BUILT_INS})\b".encode())),
+    "glsl_es": _OlderGlsl("OpenGL ES 3.0", re.compile(rf"\b(?:{_NEWER_BUILT_INS}|{_MULTISAMPLE_SAMPLERS})\b".encode())),
 }
 
 
-def safe_names(language: str, names: Mapping[int, str]) -> Iterator[tuple[int, str]]:
-    """New names for those of a module's ids that would hide a built-in of the language."""
-    taken = _TAKEN_NAMES.get(language, frozenset())
-    for id, name in names.items():
-        if name in taken:
-            yield id, f"{name}_own"  # SPIRV-Cross adds a number if that is in use
+def renames_for_clashes(flavor: str, names: Mapping[int, str]) -> list[tuple[int, str]]:
+    """Of a module's names, given by id, those that would hide a built-in of a flavour: each id with a new name."""
+    built_ins = _BUILT_INS_OF_FLAVOR.get(flavor, frozenset())
+    # If the new name is in use too, SPIRV-Cross adds a number to it.
+    return [(id, f"{name}_own") for id, name in names.items() if name in built_ins]
 
 
-def check_built_ins(language: str, text: bytes) -> None:
-    if language in _LACKING:
-        title, pattern = _LACKING[language]
-        if found := pattern.search(text):
-            raise BakeError(
-                f"cannot be written as {language}: {title} has no {found[1].decode()}; do without it, or, if the game "
-                f'never uses that renderer, --set "Gpubake.SkipShaderFlavors+={language}"'
-            )
+def check_built_ins(flavor: str, text: bytes) -> None:
+    """Raise `BakeError` if a shader's text uses a built-in that its flavour lacks. Only GLSL's flavours are checked."""
+    glsl = _OLDER_GLSL_OF_FLAVOR.get(flavor)
+    if glsl is None:
+        return
+    use = glsl.lacking.search(text)
+    if use is not None:
+        raise BakeError(
+            f"cannot be written as {flavor}: {glsl.title} has no {use[0].decode()}; do without it, or, if the game "
+            f'never uses that renderer, --set "{SKIP_SETTING}+={flavor}"'
+        )

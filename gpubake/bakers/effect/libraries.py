@@ -1,14 +1,18 @@
-"""Opening the shared libraries that compile shaders."""
+"""Opening the shared libraries that compile shaders. gpubake calls them through ctypes, in its own process."""
 
 import ctypes
 
 
-class Missing(Exception):
-    """A compiler cannot be used. The message says why, and what to install."""
+class MissingCompiler(Exception):
+    """A shader compiler is not installed or cannot be used. The message says why; `compilers` adds the remedy."""
 
 
-def open_library(title: str, path: str, advice: str) -> ctypes.CDLL:
+def open_library(title: str, path: str) -> ctypes.CDLL:
+    """Load a library by its path, or by a file name that the system looks for.
+
+    Raises `MissingCompiler`, whose message calls the library `title`.
+    """
     try:
         return ctypes.CDLL(path)
     except OSError as error:
-        raise Missing(f"{title} cannot be loaded ({error}): {advice}") from None
+        raise MissingCompiler(f"{title} cannot be loaded ({error})") from None

@@ -102,7 +102,7 @@ def _why_not_native(name: str, baker: type[Baker] | None, project: Project, requ
         with suppress(ConfigError):  # planning raises it again, where it can be reported
             obstacles = baker(project.settings.copy(baker.defaults)).obstacles()
             if obstacles:
-                return _leave_to_engine(name, obstacles[0])
+                return _leave_to_engine(name, obstacles[0].partition("\n")[0])
     return None
 
 

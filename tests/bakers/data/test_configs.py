@@ -72,6 +72,7 @@ def configure(tmp_path):
         ("Real", "2.0", "2"),
         ("Real", "1000000", "1e+06"),
         ("Real", "16777217", "16777216"),
+        ("Real", "3.4028235e38", "3.4028235e+38"),
         ("Flag", "TRUE", "1"),
         ("Text", '"a b"', "a b"),
         ("Text", "$FILE{VERSION}", "1.2"),

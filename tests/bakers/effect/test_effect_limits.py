@@ -9,6 +9,10 @@ from tests.support.game import pack
 
 LAST_MAIN = "void main() { Colour = vec4(Half); }"
 DOUBLING = "#define M0 1.0\n" + "".join(f"#define M{n + 1} (M{n} + M{n})\n" for n in range(40))
+SWIZZLED_DOUBLING = "#define M0 gl_FragCoord\n" + "".join(
+    f"#define M{n + 1} (M{n}.yxzw + M{n}.yxzw)\n" for n in range(40)
+)
+SWIZZLES = "#define SWAPS " + ".yxzw" * 1000 + "\n"
 CALLS = "#define TWICE(x) (x + x)\n"
 CHAIN = "#define C0 1.0\n" + "".join(f"#define C{n + 1} C{n}\n" for n in range(5000))
 
@@ -28,6 +32,8 @@ def game(game, monkeypatch):
 REFUSED = {
     "macros that double": (with_colour("M40", DOUBLING), "past the limit"),
     "calls that double": (with_colour("TWICE(" * 40 + "1.0" + ")" * 40, CALLS), "past the limit"),
+    "swizzled macros that double": (with_colour("M40", SWIZZLED_DOUBLING), "past the limit"),
+    "a long chain of swizzles": (with_colour("gl_FragCoord" + " SWAPS" * 300, SWIZZLES), "limit of 4,096 operators"),
     "a long chain of macros": (with_colour("C5000", CHAIN), "nested past the limit of 256"),
     "a long sum": (with_colour("max(0.0, 1.0) + " * 5000 + "1.0"), "past the limit of 4,096 operators"),
     "a newer built-in": (with_colour("bitCount(int(gl_FragCoord.x))"), "OpenGL 3.3 has no bitCount"),

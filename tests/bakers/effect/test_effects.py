@@ -9,7 +9,7 @@ import pytest
 
 import gpubake
 from gpubake.bakers.effect import dxbc, spirv_cross
-from gpubake.bakers.effect.libraries import Missing
+from gpubake.bakers.effect.libraries import MissingCompiler
 from tests.support.effects import EFFECT, need, need_compilers
 from tests.support.game import pack
 
@@ -237,8 +237,8 @@ def test_many_effects_give_the_same_bytes_on_any_number_of_workers_and_on_demand
 
 def test_dxbc_takes_the_place_of_hlsl(game, monkeypatch):
     try:
-        dxbc.load()
-    except Missing as missing:
+        dxbc.version()
+    except MissingCompiler as missing:
         pytest.skip(str(missing))
     monkeypatch.setenv("GPUBAKE_ENGINE_PROFILE", "2026.10")
     game.bake()
@@ -249,4 +249,4 @@ def test_dxbc_takes_the_place_of_hlsl(game, monkeypatch):
         assert code[code.index(b"SHDR") + 8 :].startswith(model)
         assert "SHDR" in [chunk["name"] for chunk in gpubake.inspect(output(f"1-{stage}-dxbc"))["chunks"]]
     with pytest.raises(gpubake.BakeError, match=r"cannot be written as dxbc: HLSL.*"):
-        dxbc.load().compile(b"float4 main() : SV_Target { return nothing; }", "frag")
+        dxbc.compile_hlsl(b"float4 main() : SV_Target { return nothing; }", "frag")

@@ -1,0 +1,58 @@
+"""The `key = value` entries of a section that declares a prototype or places one.
+
+A key that starts with `$` is *special*: it says something about the section itself, as `$Name` does. A key that starts
+with `_` means nothing. Any other key is the name of a property, and its entry is a *change* of that property's value.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from gpubake.bakers.data.faults import FaultLog, FaultSite
+from gpubake.bakers.data.references import ReferenceSites
+from gpubake.errors import BakeError
+from gpubake.formats.spelling import Spellings
+from gpubake.properties.entries import PropertyChange, Translator
+
+PROTOTYPE_KEYS = Spellings(["$Name", "$Parent", "$Text"])
+PLACEMENT_KEYS = Spellings(["$Id", "$Proto"])
+
+
+def check_special_keys(
+    keys: Iterable[str], known_keys: Spellings, file: str, section_number: int, faults: FaultLog
+) -> None:
+    """Add a fault for each special key that looks like a slip for a known one. Other unknown ones are allowed.
+
+    Only a key's first word counts, since words may follow, as in `$Text engl`.
+    """
+    for key in keys:
+        if key[0] != "$":
+            continue
+        word = key.split()[0]
+        fault = known_keys.fault(word) or known_keys.near_miss(word)
+        if fault:
+            faults.add(FaultSite(file, section_number, key=key), fault)
+
+
+def read_changes(
+    translator: Translator, entries: Mapping[str, str], site: FaultSite, faults: FaultLog, references: ReferenceSites
+) -> dict[str, PropertyChange]:
+    """By key, the changes of properties that the entries of the section at `site` make.
+
+    An entry that cannot be read is added to `faults`, and what an entry refers to is added to `references`.
+    """
+    changes = {}
+    for key, text in entries.items():
+        if key[0] in "$_":
+            continue
+        try:
+            change = translator.change(key, text)
+        except BakeError as error:
+            faults.add(site.at_key(key), error)
+            continue
+        if change is None:  # the property is of a side that is not being compiled
+            continue
+
+        changes[key] = change
+        _, _, its_references = change
+        for reference in its_references:
+            references.setdefault(reference, []).append(site.at_key(key))
+    return changes

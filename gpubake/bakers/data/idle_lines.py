@@ -1,0 +1,41 @@
+"""Warns of *idle lines* in prototype files: those that are no comment and yet set nothing, such as `Price 20`.
+
+The engine passes over such a line in silence. A quick search says whether a file may have one, and only then is it
+parsed line by line. The Proto baker warns for top-level sections and the Map baker for nested ones, so that they do
+not both warn of one line.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from gpubake.bakers.data.faults import MAX_MESSAGES
+from gpubake.bakers.data.outline import is_nested
+from gpubake.bakers.data.views import Outlines
+from gpubake.bakers.reader import Reader
+from gpubake.errors import BakeError
+from gpubake.formats.coded_text import shown
+from gpubake.formats.ini import has_idle_line, idle_lines, joined_text, parse_ini
+
+
+def warn_of_idle_lines_in_prototypes(reader: Reader, extensions: Sequence[str]) -> None:
+    """Warn of the idle lines outside nested sections, in all of the pack's files that have one of the extensions."""
+    for extension in extensions:
+        for file, outline in reader.consult(Outlines, [extension]).outlines(extension).items():
+            try:
+                text = joined_text(outline)
+            except BakeError:
+                continue  # reading the file's prototypes reports this
+            if has_idle_line(text):
+                _warn_of_idle_lines(reader, file, in_nested_sections=False)
+
+
+def warn_of_idle_lines_in_placements(reader: Reader, file: str, bodies: Iterable[str]) -> None:
+    """Warn of the idle lines in the nested sections of a map's file. `bodies` has the text of its distinct sections."""
+    if has_idle_line("\n".join(bodies)):
+        _warn_of_idle_lines(reader, file, in_nested_sections=True)
+
+
+def _warn_of_idle_lines(reader: Reader, file: str, in_nested_sections: bool) -> None:
+    sections = [section for section in parse_ini(reader.read(file)) if is_nested(section.name) == in_nested_sections]
+    entries = [entry for section in sections for entry in idle_lines(section)]
+    for entry in entries[:MAX_MESSAGES]:
+        reader.warn(file, f"line {entry.line}: {shown(entry.value)} has no key and =, so it sets nothing")

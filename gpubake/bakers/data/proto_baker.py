@@ -1,0 +1,46 @@
+"""The Proto baker: all the prototypes that a pack declares, as one file for each side.
+
+The compiler and its helpers are imported where they are used, since a bake with nothing to do imports this module too.
+"""
+
+from collections.abc import Iterator
+
+from gpubake.bakers.base import Job
+from gpubake.bakers.data.base import ContentOfJob, GroupFailed, PrototypeFileBaker, side_of_output
+from gpubake.bakers.reader import Listing, Reader
+from gpubake.metadata.types import SIDES
+
+
+class ProtoBaker(PrototypeFileBaker):
+    """Bakes a pack's prototypes, and checks that the prototypes, resources and functions that they name exist."""
+
+    order = 7
+
+    def jobs(self, pack: str, names: Listing) -> Iterator[Job]:
+        """A job for each side, if the pack has any prototype file."""
+        if self._has_prototype_files(names):
+            for side in SIDES:
+                yield Job(f"pack {pack}", f"{pack}.fopro-bin-{side.lower()}")
+
+    def _compile_group(self, job: Job, reader: Reader) -> ContentOfJob:
+        from gpubake.bakers.data.declarations import read_families
+        from gpubake.bakers.data.faults import FaultLog
+        from gpubake.bakers.data.idle_lines import warn_of_idle_lines_in_prototypes
+        from gpubake.bakers.data.proto_compiler import compile_prototypes
+        from gpubake.bakers.data.references import ReferenceSites, check_references
+
+        schemas = {side: self._read_schema(reader, side) for side in SIDES}
+        faults = FaultLog()
+        families = read_families(reader, self._extensions, schemas["Server"], faults)
+        warn_of_idle_lines_in_prototypes(reader, self._extensions)
+
+        references: ReferenceSites = {}
+        sides = compile_prototypes(list(schemas.values()), families, self._inheritance_rules(), faults, references)
+        pack_prototypes = {f"{type_name} {name}" for type_name, family in families.items() for name in family}
+        check_references(reader, references, faults, pack_prototypes)
+        if faults:
+            raise GroupFailed(faults.messages(job.source, reader))
+
+        if self._profile.shares_strings:
+            sides["client"].strings.update(sides["server"].strings)
+        return lambda job: sides[side_of_output(job)].encode()

@@ -1,0 +1,98 @@
+"""Gathers the `$Text` entries of prototypes into a text pack for each language.
+
+    $Text [language [second key [third key]]] = text
+
+A text of a text pack has three keys, and the first is the prototype's name. The language is by default the base
+language, and the other keys are by default empty. Texts are inherited as properties are.
+"""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from gpubake.bakers.data.faults import FaultLog
+from gpubake.bakers.data.inheritance import InheritanceRules, PrototypeFamily, inherit_entries
+from gpubake.errors import BakeError
+from gpubake.formats.coded_text import decoded, to_bytes
+from gpubake.formats.spelling import Spellings
+from gpubake.formats.string_hash import spans_of
+from gpubake.formats.text_pack import Texts
+
+_log = logging.getLogger("gpubake")
+
+_MAX_KEY_WORDS = 3  # after `$Text`: the language and two keys
+
+
+class _PrototypeText(NamedTuple):
+    """One `$Text` entry. It has no first key, since every prototype that inherits it gives it its name."""
+
+    language: str
+    second_key: bytes
+    third_key: bytes
+    text: bytes
+
+
+def compile_text_pack(
+    families: Mapping[str, PrototypeFamily], languages: Sequence[str], rules: InheritanceRules, faults: FaultLog
+) -> dict[str, Texts]:
+    """By language, the texts of the families that make up one text pack. `families` is by the names of their types.
+
+    The first of `languages` is the base language. Texts in a language that is not among them are left out, with a note.
+    """
+    strings: dict[str, list[bytes]] = {language: [] for language in languages}  # four for a text: its keys and itself
+    unlisted_languages: dict[str, str] = {}  # each with the first prototype that has a text in it
+
+    # Prototypes of two types may have the same name, and then their texts may have the same keys.
+    keys_may_clash = len(families) > 1
+    type_of_keys: dict[tuple[str, str, bytes, bytes], str] = {}
+
+    for type_name, family in families.items():
+        declared = _read_declared_texts(family, languages, faults)
+        for name, texts in inherit_entries(family, declared, rules, faults).items():
+            site = family[name].site
+            for key, entry in sorted(texts.items()):
+                if entry.language not in strings:
+                    unlisted_languages.setdefault(entry.language, site.subject)
+                    continue
+                strings[entry.language] += [to_bytes(name), entry.second_key, entry.third_key, entry.text]
+
+                if keys_may_clash:
+                    text_keys = (entry.language, name, entry.second_key, entry.third_key)
+                    first_type = type_of_keys.setdefault(text_keys, type_name)
+                    if first_type != type_name:
+                        faults.add(site.at_key(key), f"the {first_type} {name} has a text of the same keys")
+
+    for language, subject in unlisted_languages.items():
+        _log.info("note: texts in %s, as of %s, are left out: it is not in Baking.BakeLanguages", language, subject)
+    return {language: Texts(*spans_of(strings[language])) for language in languages}
+
+
+def _read_declared_texts(
+    family: PrototypeFamily, languages: Sequence[str], faults: FaultLog
+) -> dict[str, dict[str, _PrototypeText]]:
+    """For each prototype, the texts that its section has, by their keys as they are written."""
+    spellings = Spellings(languages)
+    declared: dict[str, dict[str, _PrototypeText]] = {name: {} for name in family}
+    for name, prototype in family.items():
+        for key, value in prototype.entries.items():
+            if not key.startswith("$Text"):
+                continue
+            try:
+                declared[name][key] = _parse_text_entry(key, value, languages[0], spellings)
+            except BakeError as error:
+                faults.add(prototype.site.at_key(key), error)
+    return declared
+
+
+def _parse_text_entry(key: str, value: str, base_language: str, languages: Spellings) -> _PrototypeText:
+    """Read a `$Text` entry. Raises `BakeError` for too many words, a language in the wrong case, or faulty quotes."""
+    words = key.split()[1:]
+    if len(words) > _MAX_KEY_WORDS:
+        raise BakeError("a text has a language and two keys at most")
+    language, second_key, third_key = words + [""] * (_MAX_KEY_WORDS - len(words))
+
+    wrong_case = languages.fault(language)
+    if wrong_case:
+        raise BakeError(f"{wrong_case}, as Baking.BakeLanguages does")
+    text = to_bytes(decoded(value))
+    return _PrototypeText(language or base_language, to_bytes(second_key), to_bytes(third_key), text)

@@ -1,0 +1,67 @@
+"""Checks that the resources, script functions and prototypes that properties refer to exist.
+
+Each check consults a view, so what an output refers to becomes its dependency: it is baked again when that goes away.
+"""
+
+from collections.abc import Collection
+
+from gpubake.bakers.data.faults import FaultLog, FaultSite
+from gpubake.bakers.data.views import Functions, Records, ResourceNames
+from gpubake.bakers.reader import Reader
+from gpubake.formats.coded_text import from_bytes, shown
+from gpubake.properties.entries import FUNCTION, PROTOTYPE, RESOURCE, Reference
+
+ReferenceSites = dict[Reference, list[FaultSite]]
+"""Each thing that is referred to, with the entries that refer to it."""
+
+
+def check_references(
+    reader: Reader, references: ReferenceSites, faults: FaultLog, pack_prototypes: Collection[str] | None = None
+) -> None:
+    """Add a fault at each site of each reference that the game could not follow.
+
+    A prototype, such as "Item Knife", must be among `pack_prototypes`. For None, it may be any baked prototype.
+    """
+    keys: dict[str, list[str]] = {RESOURCE: [], FUNCTION: [], PROTOTYPE: []}
+    for reference in references:
+        keys[reference.kind].append(reference.key)
+
+    causes = {
+        RESOURCE: _resource_faults(reader, keys[RESOURCE]),
+        FUNCTION: _function_faults(reader, keys[FUNCTION]),
+        PROTOTYPE: _prototype_faults(reader, keys[PROTOTYPE], pack_prototypes),
+    }
+    for kind, cause_by_key in causes.items():
+        for key, cause in cause_by_key.items():
+            for site in references[Reference(kind, key)]:
+                faults.add(site, cause)
+
+
+def _resource_faults(reader: Reader, paths: Collection[str]) -> dict[str, str]:
+    """For each of the paths that the game would not find, why not."""
+    if not paths:
+        return {}
+    view = reader.consult(ResourceNames, paths)
+    causes = {path: view.content(path) for path in paths}
+    return {path: f"{shown(path)}: {from_bytes(cause)}" for path, cause in causes.items() if cause}
+
+
+def _function_faults(reader: Reader, keys: Collection[str]) -> dict[str, str]:
+    """For each key, such as "ItemInit Doors::Init", whose function is missing or has the wrong signature, the fault."""
+    if not keys:
+        return {}
+    view = reader.consult(Functions, keys)
+    causes = {key: view.content(key) for key in keys}
+    return {key: from_bytes(cause) for key, cause in causes.items() if cause}
+
+
+def _prototype_faults(reader: Reader, keys: Collection[str], pack_prototypes: Collection[str] | None) -> dict[str, str]:
+    """For each key, such as "Item Knife", whose prototype does not exist, the fault."""
+    if not keys:
+        return {}
+    if pack_prototypes is None:
+        baked = reader.consult(Records, keys)
+        missing = [key for key in keys if not baked.content(key)]
+    else:
+        missing = [key for key in keys if key not in pack_prototypes]
+    return {key: f"there is no {key}" for key in missing}
