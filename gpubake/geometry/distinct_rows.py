@@ -1,41 +1,76 @@
-"""Finds the equal rows of a table, by hashing them."""
+"""Groups the equal rows of a table, for example to merge equal vertices.
+
+Each row is looked up in a hash table with open addressing and linear probing, which is less than half full. Rows are
+compared bit for bit. Groups are numbered in the order of their first rows, so the result does not depend on the hash.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.cpu_fallback.loops import Loop, Words
 
-_MIXER = 0x2545F4914F6CDD1D
+_MULTIPLIER = 0x2545F4914F6CDD1D  # that of the xorshift64* generator: odd, and with well-mixed bits
+
+
+class RowGroups(NamedTuple):
+    """The groups of equal rows in a table."""
+
+    group_of_row: NDArray[np.uint32]  # (rows,)
+    first_rows: NDArray[np.uint32]  # (groups,): the index of each group's first row, so these rise
 
 
 @Loop
-def _number_rows(rows: Words, count: int, width: int, table: Words, size: int, numbers: Words, firsts: Words) -> int:
-    """Give equal rows one number, and note the first row of each. `table` is zeroed, and `size` a power of two."""
-    distinct = 0
-    for row in range(count):
-        digest, factor = 0, 1
-        for word in range(width):
-            factor *= _MIXER
-            digest += rows[row * width + word] * factor
-        digest = (digest ^ digest >> 32) * _MIXER >> 24
+def _number_rows(
+    rows: Words, row_count: int, width: int, table: Words, table_size: int, group_of_row: Words, first_rows: Words
+) -> int:
+    """Give equal rows the same group number, and return the number of groups.
+
+    rows:         (row_count, width).
+    table:        (table_size,) scratch, all zeros. Its size is a power of two above `row_count`.
+                  A bucket that is taken holds a group's number plus 1.
+    group_of_row: (row_count,), written.
+    first_rows:   (row_count,), of which one entry is written for each group.
+    """
+    group_count = 0
+    for row in range(row_count):
+        row_hash = 0
+        factor = 1
+        for column in range(width):
+            factor *= _MULTIPLIER
+            row_hash += rows[row * width + column] * factor
+
+        # A product's low bits depend only on its factors' low bits, so bring the high ones down.
+        folded = row_hash ^ (row_hash >> 32)
+        probe = (folded * _MULTIPLIER) >> 24
+
         while True:
-            place = digest & (size - 1)
-            if not table[place]:
-                firsts[distinct] = row
-                distinct += 1
-                table[place] = distinct
-            other, differences = firsts[table[place] - 1], 0
-            for word in range(width):
-                differences += rows[row * width + word] != rows[other * width + word]
+            bucket = probe & (table_size - 1)
+            if not table[bucket]:  # the row starts a new group, which the comparison below then matches
+                first_rows[group_count] = row
+                group_count += 1
+                table[bucket] = group_count
+
+            group = table[bucket] - 1
+            first_row = first_rows[group]
+            differences = 0
+            for column in range(width):
+                differences += rows[row * width + column] != rows[first_row * width + column]
             if not differences:
-                numbers[row] = table[place] - 1
+                group_of_row[row] = group
                 break
-            digest += 1
-    return distinct
+            probe += 1
+    return group_count
 
 
-def distinct_rows(rows: NDArray[np.uint32]) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    """For each row the number of its kind, and for each kind its first row."""
-    size, (numbers, firsts) = 2 << len(rows).bit_length(), np.empty((2, len(rows)), np.uint32)
-    distinct = _number_rows(rows, *rows.shape, np.zeros(size, np.uint32), size, numbers, firsts)
-    return numbers, firsts[:distinct]
+def distinct_rows(rows: NDArray[np.uint32]) -> RowGroups:
+    """Group the equal rows of a contiguous (rows, width) array."""
+    row_count, width = rows.shape
+    table_size = 2 << row_count.bit_length()  # a power of two above twice the number of rows
+    table = np.zeros(table_size, np.uint32)
+    group_of_row = np.empty(row_count, np.uint32)
+    first_rows = np.empty(row_count, np.uint32)
+
+    group_count = _number_rows(rows, row_count, width, table, table_size, group_of_row, first_rows)
+    return RowGroups(group_of_row, first_rows[:group_count])
