@@ -1,11 +1,17 @@
-"""A program that reads FBX and OBJ files with ufbx, and sends back plain data. It imports nothing of gpubake.
+"""The program that parses FBX and OBJ files with ufbx, and sends back plain data. `parsers.py` runs it.
+
+    worker.py <the folder that holds ufbx> <a member of ufbx.IndexErrorHandling>
+
+It answers requests until its standard input ends. Numbers are little-endian.
+
+    request   u64 size, bool is OBJ, bool wants clips, 2 unused bytes, f32 time limit in seconds; the file's bytes
+    reply     u64 size; a dict in `marshal` format, either {"content": ...} or {"failure": <why>}
+
+A request gets one reply for the scene and then, if wanted, one for the list of clips. In the content, each record of
+`records.py` is a dict with that record's fields: the program imports nothing of gpubake, so that it starts quickly.
 
 The `ufbx` module hands out objects that it does not own, and crashes when they are dropped or a scene is freed. So
-every object is kept, no scene is ever freed, and the process ends without cleaning up.
-
-Its arguments are the folder that holds `ufbx`, and one of its ways with a bad index. A request is a file's bytes,
-whether it is OBJ, whether its clips are wanted, and a time limit. The answers are the scene and then, if wanted, the
-clips; a string is a reason for failing.
+every such object goes through `_keep`, no scene is ever freed, and the process ends without cleaning up.
 """
 
 import ctypes
@@ -16,128 +22,264 @@ import signal
 import struct
 import sys
 from array import array
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-_ATTRIBUTES = {"position": 3, "normal": 3, "tangent": 3, "bitangent": 3, "uv": 2, "color": 4}
-_BAKED_NODE = struct.Struct("I12x6N")  # its node's number; the address and count of each kind of key
-_VECTOR_KEY, _QUATERNION_KEY = 40, 48  # bytes: doubles for the time and the value, and flags
+# `parsers.py` has its own copy of these two.
+_REQUEST_HEADER = struct.Struct("<Q??2xf")
+_REPLY_HEADER_BYTES = 8
 
-_kept: list[Any] = []
+# The sizes of ufbx's C types. `arrays.py` gives their layouts.
+_DOUBLE_BYTES = 8
+_INDEX_BYTES = 4
+_FACE_BYTES = 8
+_SKIN_VERTEX_BYTES = 16
+_SKIN_WEIGHT_BYTES = 16
+_VECTOR_KEY_BYTES = 40
+_QUATERNION_KEY_BYTES = 48
 
+_ATTRIBUTE_WIDTHS = {"position": 3, "normal": 3, "tangent": 3, "bitangent": 3, "uv": 2, "color": 4}
+_NODE_MATRICES = ("node_to_parent", "node_to_world", "geometry_to_node", "geometry_to_world")
 
-def _own(thing: Any) -> Any:
-    _kept.append(thing)
-    return thing
-
-
-def _get(thing: Any, name: str) -> Any:
-    return _own(getattr(thing, name))
-
-
-def _each(thing: Any, name: str) -> list[Any]:
-    items = _get(thing, name)
-    return [_own(items[at]) for at in range(len(items))]
+_CListHeader = ctypes.c_size_t * 2  # the address of a list's items, and their number
+_C_LIST_HEADER_BYTES = ctypes.sizeof(_CListHeader)
 
 
-def _memory(thing: Any, name: str, item_size: int) -> bytes:
-    """A list's items as ufbx holds them. Through Python, one by one, they take longer than parsing the file."""
-    items = _get(thing, name)
-    address, count = (ctypes.c_size_t * 2).from_address(id(items) + type(items).__basicsize__ - 16)  # its last fields
+class _UfbxBakedNode(NamedTuple):
+    """The fields of a C `ufbx_baked_node` that `_BAKED_NODE_LAYOUT` reads: where a moved node's keys lie."""
+
+    node_id: int
+    translations_address: int
+    translation_count: int
+    rotations_address: int
+    rotation_count: int
+    scales_address: int
+    scale_count: int
+
+
+_BAKED_NODE_LAYOUT = struct.Struct("I12x6N")
+
+_never_dropped: list[Any] = []
+
+
+def _keep(ufbx_object: Any) -> Any:
+    """Hold an object until the process ends, and return it."""
+    _never_dropped.append(ufbx_object)
+    return ufbx_object
+
+
+def _field(owner: Any, name: str) -> Any:
+    """The safe form of `owner.name`, for a field that is not a plain number or string."""
+    return _keep(getattr(owner, name))
+
+
+def _items(owner: Any, name: str) -> list[Any]:
+    """The safe form of `list(owner.name)`."""
+    items = _field(owner, name)
+    return [_keep(items[index]) for index in range(len(items))]
+
+
+def _raw_items(owner: Any, name: str, item_bytes: int) -> bytes:
+    """A copy of the C array behind the list `owner.name`.
+
+    Fetching the items one by one through Python takes longer than parsing the file. The array's address and length are
+    the last fields of the list's Python object, which is why gpubake pins the version of the module.
+    """
+    items = _field(owner, name)
+    object_end = id(items) + type(items).__basicsize__
+    address, count = _CListHeader.from_address(object_end - _C_LIST_HEADER_BYTES)
     if count != len(items):
         raise TypeError("this is not the version of the ufbx module that gpubake is written for")
-    return ctypes.string_at(address, count * item_size) if count else b""
+    return ctypes.string_at(address, count * item_bytes) if count else b""
 
 
-def _matrix(thing: Any, name: str) -> list[float]:
-    return [number for column in _get(thing, name) for number in column]
+def _matrix(owner: Any, name: str) -> list[float]:
+    """The 12 numbers of the matrix `owner.name`, column by column."""
+    return [number for column in _field(owner, name) for number in column]
 
 
-def _mesh(mesh: Any) -> dict[str, Any]:
-    attributes = {name: _get(mesh, f"vertex_{name}") for name in _ATTRIBUTES}
-    result: dict[str, Any] = {
-        name: (_memory(attribute, "values", 8 * _ATTRIBUTES[name]), _memory(attribute, "indices", 4))
-        for name, attribute in attributes.items()
-        if attribute.exists
+def _export_attributes(mesh: Any) -> dict[str, dict[str, Any]]:
+    """By name, the fields of an `FbxAttribute` for each attribute that a mesh has."""
+    attributes = {}
+    for name, width in _ATTRIBUTE_WIDTHS.items():
+        attribute = _field(mesh, f"vertex_{name}")
+        if attribute.exists:
+            attributes[name] = {
+                "width": width,
+                "values": _raw_items(attribute, "values", _DOUBLE_BYTES * width),
+                "indices": _raw_items(attribute, "indices", _INDEX_BYTES),
+            }
+    return attributes
+
+
+def _export_skin(skin: Any) -> dict[str, Any]:
+    """The fields of an `FbxSkin`. What gpubake calls a skin's slot, FBX calls a cluster."""
+    bones = []
+    bind_matrices = array("d")
+    for cluster in _items(skin, "clusters"):
+        bone = _field(cluster, "bone_node")
+        bones.append(bone.name if bone else None)
+        bind_matrices.extend(_matrix(cluster, "geometry_to_bone"))
+    return {
+        "bones": bones,
+        "bind_matrices": bind_matrices.tobytes(),
+        "spans": _raw_items(skin, "vertices", _SKIN_VERTEX_BYTES),
+        "influences": _raw_items(skin, "weights", _SKIN_WEIGHT_BYTES),
     }
-    result["faces"] = _memory(mesh, "faces", 8)
-    result["order"] = b"".join(_memory(part, "face_indices", 4) for part in _each(mesh, "material_parts"))
-    result["materials"] = [m.typed_id for m in _each(mesh, "materials")], _memory(mesh, "face_material", 4)
-    result["generated_normals"] = mesh.generated_normals
-    result["has_shading"] = not mesh.generated_normals or any(
-        len(_get(mesh, name)) for name in ("face_smoothing", "edge_smoothing")
-    )
-    for skin in _each(mesh, "skin_deformers")[:1]:
-        clusters = _each(skin, "clusters")
-        bones = [bone and bone.name for bone in (_get(cluster, "bone_node") for cluster in clusters)]
-        offsets = array("d", [number for cluster in clusters for number in _matrix(cluster, "geometry_to_bone")])
-        result["skin"] = bones, offsets.tobytes(), _memory(skin, "vertices", 16), _memory(skin, "weights", 16)
-    return result
 
 
-def _texture(ufbx: Any, node: Any) -> str:
-    slots = [slot for material in _each(node, "materials")[:1] for slot in _each(material, "textures")]
-    textures = [_get(slot, "texture") for slot in slots if slot.material_prop == "DiffuseColor"]
-    return next((t.filename for t in reversed(textures) if t and _get(t, "type") == ufbx.TextureType.FILE), "")
+def _has_smoothing(mesh: Any) -> bool:
+    return any(len(_field(mesh, name)) for name in ("face_smoothing", "edge_smoothing"))
 
 
-def _has_idle_rotation(ufbx: Any, node: Any) -> bool:
-    """Whether it has a rotation order or pre- or post-rotation that is switched off. This ufbx would apply it."""
-    find, props = ufbx.find_int, _get(node, "props")
-    if find(props, "RotationActive", 1) and not find(props, "RotationSpaceForLimitOnly", 0):
+def _export_mesh(mesh: Any) -> dict[str, Any]:
+    """The fields of an `FbxMesh`. Of several skins, only the first counts."""
+    material_parts = _items(mesh, "material_parts")
+    skins = _items(mesh, "skin_deformers")
+    return {
+        "attributes": _export_attributes(mesh),
+        "faces": _raw_items(mesh, "faces", _FACE_BYTES),
+        "faces_by_material": b"".join(_raw_items(part, "face_indices", _INDEX_BYTES) for part in material_parts),
+        "material_ids": [material.typed_id for material in _items(mesh, "materials")],
+        "face_materials": _raw_items(mesh, "face_material", _INDEX_BYTES),
+        "has_generated_normals": mesh.generated_normals,
+        "has_shading": not mesh.generated_normals or _has_smoothing(mesh),
+        "skin": _export_skin(skins[0]) if skins else None,
+    }
+
+
+def _diffuse_texture(ufbx: Any, node: Any) -> str:
+    """The path of the last image file that is bound to the diffuse colour of a node's first material, or else ""."""
+    materials = _items(node, "materials")
+    if not materials:
+        return ""
+    for binding in reversed(_items(materials[0], "textures")):
+        if binding.material_prop != "DiffuseColor":
+            continue
+        texture = _field(binding, "texture")
+        if texture and _field(texture, "type") == ufbx.TextureType.FILE:
+            path: str = texture.filename
+            return path
+    return ""
+
+
+def _has_disabled_rotation(ufbx: Any, node: Any) -> bool:
+    """Whether a node has a rotation order, a pre-rotation or a post-rotation that the file switches off."""
+    properties = _field(node, "props")
+    is_active = ufbx.find_int(properties, "RotationActive", 1)
+    if is_active and not ufbx.find_int(properties, "RotationSpaceForLimitOnly", 0):
         return False
-    turns = [_own(ufbx.find_prop(props, name)) for name in ("PreRotation", "PostRotation")]
-    return (
-        any(turn and any(_get(turn, "value_vec4")[:3]) for turn in turns)
-        or _get(node, "rotation_order") != ufbx.RotationOrder.XYZ
-    )
+
+    for name in ("PreRotation", "PostRotation"):
+        rotation = _keep(ufbx.find_prop(properties, name))
+        if rotation and any(_field(rotation, "value_vec4")[:3]):
+            return True
+    return bool(_field(node, "rotation_order") != ufbx.RotationOrder.XYZ)
 
 
-def _scene(ufbx: Any, scene: Any) -> tuple[Any, ...]:
-    """The nodes, each followed by those below it; four matrices for each; the meshes; and the number of clips."""
-    nodes, matrices, meshes, pending = list[Any](), array("d"), {}, [(_get(scene, "root_node"), -1)]
+def _export_scene(ufbx: Any, scene: Any) -> dict[str, Any]:
+    """The fields of an `FbxScene`."""
+    nodes: list[dict[str, Any]] = []
+    matrices = array("d")
+    meshes = {}
+
+    pending = [(_field(scene, "root_node"), -1)]  # a stack of nodes, each with the index of its parent
     while pending:
         node, parent = pending.pop()
-        if (mesh := _get(node, "mesh")) and mesh.num_triangles and mesh.typed_id not in meshes:
-            meshes[mesh.typed_id] = _mesh(mesh) | {"metres": _get(scene, "settings").unit_meters}
-        shown = (mesh.typed_id, _texture(ufbx, node)) if mesh and mesh.num_triangles else (-1, "")
-        pending += [(child, len(nodes)) for child in reversed(_each(node, "children"))]
-        nodes.append((node.name, parent, node.typed_id, *shown, _has_idle_rotation(ufbx, node)))
-        for name in ("node_to_parent", "node_to_world", "geometry_to_node", "geometry_to_world"):
+        index = len(nodes)
+        pending += [(child, index) for child in reversed(_items(node, "children"))]
+
+        mesh = _field(node, "mesh")
+        has_triangles = bool(mesh and mesh.num_triangles)
+        if has_triangles and mesh.typed_id not in meshes:
+            meshes[mesh.typed_id] = _export_mesh(mesh)
+        nodes.append(
+            {
+                "id": node.typed_id,
+                "name": node.name,
+                "parent": parent,
+                "mesh_id": mesh.typed_id if has_triangles else None,
+                "texture": _diffuse_texture(ufbx, node) if has_triangles else "",
+                "has_disabled_rotation": _has_disabled_rotation(ufbx, node),
+            }
+        )
+        for name in _NODE_MATRICES:
             matrices.extend(_matrix(node, name))
-    return nodes, matrices.tobytes(), meshes, len(_get(scene, "anim_stacks"))
+
+    return {
+        "nodes": nodes,
+        "matrices": matrices.tobytes(),
+        "meshes": meshes,
+        "clip_count": len(_field(scene, "anim_stacks")),
+        "metres_per_unit": _field(scene, "settings").unit_meters,
+    }
 
 
-def _clips(ufbx: Any, scene: Any) -> list[tuple[Any, ...]]:
-    """For each: its name, its start and duration, its nodes, each track's count of keys, and both kinds of keys."""
-    clips = []
-    for stack in _each(scene, "anim_stacks"):
-        baked = _own(ufbx.bake_anim(scene, _get(stack, "anim"), trim_start_time=True))
-        rows = list(_BAKED_NODE.iter_unpack(_memory(baked, "nodes", _BAKED_NODE.size)))
-        vectors = [ctypes.string_at(row[at], row[at + 1] * _VECTOR_KEY) for row in rows for at in (1, 5)]
-        quaternions = [ctypes.string_at(row[3], row[4] * _QUATERNION_KEY) for row in rows]
-        nodes, counts = [row[0] for row in rows], [count for row in rows for count in row[2::2]]
-        span = baked.playback_time_begin, baked.playback_duration
-        clips.append((stack.name, span, nodes, counts, b"".join(vectors), b"".join(quaternions)))
-    return clips
+def _export_clip(ufbx: Any, scene: Any, stack: Any) -> dict[str, Any]:
+    """The fields of the `FbxClip` for one of a scene's animation stacks."""
+    baked = _keep(ufbx.bake_anim(scene, _field(stack, "anim"), trim_start_time=True))
+    raw_nodes = _raw_items(baked, "nodes", _BAKED_NODE_LAYOUT.size)
+
+    node_ids = []
+    key_counts = []
+    vector_keys = []
+    quaternion_keys = []
+    for node in map(_UfbxBakedNode._make, _BAKED_NODE_LAYOUT.iter_unpack(raw_nodes)):
+        node_ids.append(node.node_id)
+        key_counts += [node.translation_count, node.rotation_count, node.scale_count]
+        vector_keys.append(ctypes.string_at(node.translations_address, node.translation_count * _VECTOR_KEY_BYTES))
+        vector_keys.append(ctypes.string_at(node.scales_address, node.scale_count * _VECTOR_KEY_BYTES))
+        quaternion_keys.append(ctypes.string_at(node.rotations_address, node.rotation_count * _QUATERNION_KEY_BYTES))
+
+    return {
+        "name": stack.name,
+        "start": baked.playback_time_begin,
+        "duration": baked.playback_duration,
+        "node_ids": node_ids,
+        "key_counts": key_counts,
+        "vector_keys": b"".join(vector_keys),
+        "quaternion_keys": b"".join(quaternion_keys),
+    }
 
 
-def _answer(ufbx: Any, work: Callable[[], Any]) -> Any:
-    try:
-        return work()
-    except (ufbx.UfbxError, MemoryError) as error:
-        return str(error) or "it needs more memory than there is"
+def _export_clips(ufbx: Any, scene: Any) -> list[dict[str, Any]]:
+    return [_export_clip(ufbx, scene, stack) for stack in _items(scene, "anim_stacks")]
 
 
-def _send(answer: Any) -> None:
-    data = marshal.dumps(answer)
-    sys.stdout.buffer.writelines([len(data).to_bytes(8, "little"), data])
+def _send(reply: dict[str, Any]) -> None:
+    data = marshal.dumps(reply)
+    sys.stdout.buffer.writelines([len(data).to_bytes(_REPLY_HEADER_BYTES, "little"), data])
     sys.stdout.buffer.flush()
 
 
-def _end_after(seconds: float) -> None:
-    """Or with 0, never. Neither way needs the GIL, but `faulthandler` starts a thread each time, which is slow."""
+def _failure_reply(error: Exception) -> dict[str, Any]:
+    return {"failure": str(error) or "it needs more memory than there is"}  # a MemoryError has no text
+
+
+def _answer_request(ufbx: Any, options: dict[str, Any], data: bytes, is_obj: bool, wants_clips: bool) -> None:
+    """Parse one file, and send its replies. The scene's goes first, so that a crash in the clips does not lose it."""
+    exporters = [_export_scene, _export_clips] if wants_clips else [_export_scene]
+    file_format = ufbx.FileFormat.OBJ if is_obj else ufbx.FileFormat.UNKNOWN
+    try:
+        scene = _keep(ufbx.load_memory(data, file_format=file_format, **options))
+    except (ufbx.UfbxError, MemoryError) as error:
+        for _ in exporters:
+            _send(_failure_reply(error))
+        return
+
+    for export in exporters:
+        try:
+            reply = {"content": export(ufbx, scene)}
+        except (ufbx.UfbxError, MemoryError) as error:
+            reply = _failure_reply(error)
+        _send(reply)
+
+
+def _set_time_limit(seconds: float) -> None:
+    """End this process after so many seconds. With 0, cancel the limit.
+
+    Both ways work while ufbx holds the GIL. Only Windows, which has no SIGALRM, uses `faulthandler`: that starts a
+    thread each time, which is slow.
+    """
     if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_REAL, seconds)
     elif seconds:
@@ -146,35 +288,34 @@ def _end_after(seconds: float) -> None:
         faulthandler.cancel_dump_traceback_later()
 
 
-def _serve(ufbx: Any, bad_indices: str) -> None:
-    options = dict.fromkeys(
-        (
-            "ignore_embedded",
-            "clean_skin_weights",
-            "generate_missing_normals",
-            "normalize_normals",
-            "normalize_tangents",
-        ),
-        True,
-    )
-    options["index_error_handling"] = ufbx.IndexErrorHandling[bad_indices]
-    while head := sys.stdin.buffer.read(16):
-        size, is_obj, wants_clips, seconds = struct.unpack("<Q??2xf", head)
+def _serve(ufbx: Any, index_handling: str) -> None:
+    """Answer requests until standard input ends."""
+    options = {
+        "ignore_embedded": True,
+        "clean_skin_weights": True,
+        "generate_missing_normals": True,
+        "normalize_normals": True,
+        "normalize_tangents": True,
+        "index_error_handling": ufbx.IndexErrorHandling[index_handling],
+    }
+    while header := sys.stdin.buffer.read(_REQUEST_HEADER.size):
+        size, is_obj, wants_clips, time_limit = _REQUEST_HEADER.unpack(header)
         data = sys.stdin.buffer.read(size)
-        _end_after(seconds)
-        kind = ufbx.FileFormat.OBJ if is_obj else ufbx.FileFormat.UNKNOWN
-        scene = _own(_answer(ufbx, partial(ufbx.load_memory, data, file_format=kind, **options)))
-        _send(scene if isinstance(scene, str) else _answer(ufbx, partial(_scene, ufbx, scene)))
-        if wants_clips:
-            _send(scene if isinstance(scene, str) else _answer(ufbx, partial(_clips, ufbx, scene)))
-        _end_after(0)
+        _set_time_limit(time_limit)
+        _answer_request(ufbx, options, data, is_obj, wants_clips)
+        _set_time_limit(0)
+
+
+def _main(ufbx_folder: str, index_handling: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the parent, whose end closes our input
+    if sys.platform != "win32":  # the time limit needs SIGALRM, which may have been inherited ignored or blocked
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+
+    sys.path.append(ufbx_folder)
+    _serve(__import__("ufbx"), index_handling)
+    os._exit(0)  # a normal exit would drop the kept objects, and crash
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when its input does
-    if sys.platform != "win32":  # the parent may have passed it on ignored or blocked
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
-    sys.path.append(sys.argv[1])
-    _serve(__import__("ufbx"), sys.argv[2])
-    os._exit(0)
+    _main(*sys.argv[1:])

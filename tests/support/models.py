@@ -5,7 +5,7 @@ from dataclasses import asdict
 import numpy as np
 
 from gpubake.bakers.model.sources import ModelSources
-from gpubake.fbx.parsers import Parsers
+from gpubake.fbx.parsers import ParserPool
 from gpubake.formats.model_index import read_model_index
 from gpubake.formats.model_info import read_model_info
 from gpubake.formats.model_mesh import read_model_mesh
@@ -17,7 +17,7 @@ INDEX = "ModelAnimationInfo.foinfo"
 
 def source_of(data):
     """For the keys of its clips, as ufbx gives them."""
-    return ModelSources(Parsers(), Limits()).parse("a.fbx", data, clips=True)[0]
+    return ModelSources(ParserPool(), Limits()).load("a.fbx", data)
 
 
 def sample(keys, track, times, arcs=False):

@@ -1,4 +1,7 @@
-"""ModelMesh: FBX and OBJ to meshes. ModelInfo: `.fo3d` to descriptions with rigs, and an index of bounds."""
+"""ModelMesh: FBX and OBJ files to meshes. ModelInfo: `.fo3d` files to descriptions with rigs, and an index of bounds.
+
+Every start of gpubake imports this module. So the code that bakes, and NumPy with it, is imported only once a job runs.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -7,10 +10,10 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from gpubake.bakers.base import Baked, Baker, Failed, Job
-from gpubake.bakers.model.libraries import MISSING
 from gpubake.bakers.model.rules import read_rules
 from gpubake.bakers.model.textures import TextureFit  # noqa: F401 - a record can name the view before any job runs
 from gpubake.bakers.reader import Listing, Reader
+from gpubake.fbx.library import UFBX_MISSING
 from gpubake.kernels.device import Device
 from gpubake.libraries import folder_of, version_of
 from gpubake.metadata.enums import EnumSources
@@ -22,15 +25,33 @@ if TYPE_CHECKING:
     from gpubake.bakers.model.describe import Describer
     from gpubake.bakers.model.sources import ModelSources
 
-_shared: "WeakValueDictionary[Limits, ModelSources]" = WeakValueDictionary()  # for as long as a baker holds them
-_sharing = Lock()
+_ADVICE_IF_MISSING = {"ufbx": UFBX_MISSING, "meshopt": "meshopt is not installed: pip install meshopt"}
+
+# How the two bakers of a bake find the same parsed files. An entry lasts only as long as a baker holds it.
+_shared_sources: "WeakValueDictionary[Limits, ModelSources]" = WeakValueDictionary()
+_shared_sources_lock = Lock()
 
 
-def _is_described(name: str) -> bool:
-    return extension(name) == "fo3d" and not name.rpartition("/")[2].startswith("TEMPLATE_")
+def _is_baked_description(name: str) -> bool:
+    """Whether a file is a description with an output. A template is only there to be included by others."""
+    file_name = name.rpartition("/")[2]
+    return extension(name) == "fo3d" and not file_name.startswith("TEMPLATE_")
+
+
+def _new_sources(limits: Limits) -> "ModelSources":
+    from gpubake.fbx.parsers import ParserPool
+
+    parsers = ParserPool()
+    parsers.start_early()  # the worker gets ready while the next import loads NumPy
+
+    from gpubake.bakers.model.sources import ModelSources
+
+    return ModelSources(parsers, limits)
 
 
 class _ModelBaker(Baker):
+    """What both model bakers have: outside libraries that may be missing, and the bake's parsed model files."""
+
     shares_memory = True
     _libraries: Sequence[str]
 
@@ -38,42 +59,52 @@ class _ModelBaker(Baker):
         self._limits = settings.profile.limits
 
     def tools(self) -> dict[str, str]:
+        """The versions of the baker's outside libraries, by name."""
         return {name: version_of(name) for name in self._libraries}
 
     def obstacles(self) -> list[str]:
-        return [MISSING[name] for name in self._libraries if not folder_of(name)]
+        """For each library that is missing, how to install it."""
+        return [_ADVICE_IF_MISSING[name] for name in self._libraries if not folder_of(name)]
 
     @cached_property
     def _sources(self) -> "ModelSources":
-        with _sharing:
-            if (sources := _shared.get(self._limits)) is None:
-                from gpubake.fbx.parsers import Parsers
-
-                (parsers := Parsers()).prepare()  # it starts while NumPy is imported
-                from gpubake.bakers.model.sources import ModelSources
-
-                _shared[self._limits] = sources = ModelSources(parsers, self._limits)
+        with _shared_sources_lock:
+            sources = _shared_sources.get(self._limits)
+            if sources is None:
+                sources = _new_sources(self._limits)
+                _shared_sources[self._limits] = sources
             return sources
 
 
 class ModelMeshBaker(_ModelBaker):
+    """Bakes each FBX or OBJ file into an `LFMODMSH` of the same name."""
+
     engine_versions = ("MODEL_MESH_SCHEMA_VERSION",)
-    _libraries = "ufbx", "meshopt"
-    _described = False  # some pack has descriptions, so what is parsed is kept for them
+    _libraries = ("ufbx", "meshopt")
+    _project_has_descriptions = False  # then the parsed files are kept for ModelInfo
 
     def jobs(self, pack: str, names: Listing) -> list[Job]:
-        self._described |= any(map(_is_described, names))
-        return [Job(name, name) for name in names if extension(name) in ("fbx", "obj") and self._limits.enable_3d]
+        """One job for each FBX or OBJ file, unless the engine is built without 3D."""
+        self._project_has_descriptions |= any(map(_is_baked_description, names))
+        if not self._limits.enable_3d:
+            return []
+        return [Job(name, name) for name in names if extension(name) in ("fbx", "obj")]
 
     def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
-        sources = self._sources
+        """Bake a batch of model files, all on the CPU."""
+        sources = self._sources  # before the import, so that a worker starts meanwhile
         from gpubake.bakers.model.convert import MeshConverter
 
-        return MeshConverter(sources, self._limits, self._described).bake_batch(work)
+        converter = MeshConverter(sources, self._limits, keeps_sources=self._project_has_descriptions)
+        return converter.bake_batch(work)
 
 
 class ModelInfoBaker(_ModelBaker):
-    """It works from the models' sources, and asks of their baked meshes only that they exist."""
+    """Bakes each description into an `LFMODINF` of the same name, and an entry of its pack's index.
+
+    It works from the models' sources. Of their baked meshes it needs only that they exist, and for a large model, how
+    many vertices they have.
+    """
 
     order = 6
     uses_kernels = True
@@ -88,23 +119,30 @@ class ModelInfoBaker(_ModelBaker):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._rules, self._enums = read_rules(settings), EnumSources(settings)
+        self._rules = read_rules(settings)
+        self._enums = EnumSources(settings)
 
     def tools(self) -> dict[str, str]:
+        """The version of ufbx, and a digest of the engine's enums, by which descriptions name states and actions."""
         return super().tools() | {"the engine's enums": self._enums.digest()}
 
     def jobs(self, pack: str, names: Listing) -> list[Job]:
-        return [Job(name, name) for name in names if _is_described(name) and self._limits.enable_3d]
+        """One job for each description that is no template, unless the engine is built without 3D."""
+        if not self._limits.enable_3d:
+            return []
+        return [Job(name, name) for name in names if _is_baked_description(name)]
 
     def index_name(self, pack: str) -> str:
+        """The output in which the game looks up each model's bounds and durations."""
         return "ModelAnimationInfo.foinfo"
 
     @cached_property
     def _describer(self) -> "Describer":
-        sources = self._sources
+        sources = self._sources  # before the import, so that a worker starts meanwhile
         from gpubake.bakers.model.describe import Describer
 
         return Describer(self._rules, sources, self._enums)
 
     def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
+        """Bake a batch of descriptions, whose bounds are measured on `device`."""
         return self._describer.bake_batch(work, device)

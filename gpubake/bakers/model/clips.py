@@ -1,166 +1,152 @@
-"""A model file's animation clips: checked, and cut to the keys that are played."""
+"""A model file's animation clips, checked against what the engine's animation library, Ozz, can hold.
 
-import math
+A clip has three tracks of keys for each node that it moves. For its node number `j` they are `3 * j + TRANSLATION`,
+`+ ROTATION` and `+ SCALE`, so `track % 3` is a track's *channel*. Times are in seconds from the start of playback.
+"""
+
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.errors import BakeError
-from gpubake.formats.model_mesh import Float32Array
-from gpubake.formats.ozz import MAX_TIMES, MAX_VALUE, ROTATION, Keys, dot, normalized
-from gpubake.kernels.bounds.pose import MOST_TERMS, slerp_weights
+from gpubake.fbx.arrays import decode_quaternion_keys, decode_vector_keys
+from gpubake.fbx.records import FbxClip, FbxFile
+from gpubake.formats.ozz import MAX_TIMES, MAX_VALUE, ROTATION, Keys, dot
 
-MAX_SECONDS = 3600
-POSE_SECONDS = 1 / 30
+MAX_CLIP_SECONDS = 3600
+POSE_SECONDS = 1 / 30  # how long a clip lasts whose keys are all at one time
 
-WIDEST_STEP = 0.300313
-"""The angle between two quaternions, in radians, at which Ozz's straight blend strays 0.05 degrees from the arc."""
-
-_CHANNELS = "translation", "rotation", "scale"
+_SHORTEST_SECONDS = 2.0**-127  # the reciprocal of a much shorter time is no finite 32-bit float
+_UNIT_TOLERANCE = 1e-4  # how far a quaternion's squared length may be from 1
+_CHANNEL_NAMES = ("translation", "rotation", "scale")
 
 
 class Clip(NamedTuple):
+    """One animation, with the keys that its file has. Some of those may lie before 0, or after `duration`."""
+
     name: str
-    duration: float  # a 32-bit float
-    nodes: list[int]  # of its file's scene. Its keys count them as joints
-    starts: NDArray[np.intp]  # of each track's keys, and the end of the last's
-    keys: Keys  # these may lie before 0 and after `duration`
+    duration: float  # in seconds, rounded to a 32-bit float
+    nodes: list[int]  # those that it moves, as indices into its file's scene
+    starts: NDArray[np.intp]  # (tracks + 1,): the index of each track's first key, and then the number of keys
+    keys: Keys
 
 
-def _check_keys(keys: Keys, follows: NDArray[np.bool_], names: Sequence[str]) -> None:
-    turns, lengths = keys.tracks % 3 == ROTATION, dot(keys.values, keys.values)
-    faults = {
-        "is at no finite time": ~np.isfinite(keys.times),
-        "is no later than the one before": np.append(False, ~(np.diff(keys.times) >= 2.0**-127)) & follows,
-        "is no rotation": turns & ~(abs(lengths - 1) <= 1e-4),
-    }
-    if not lengths.max(initial=0) <= MAX_VALUE**2:
-        faults[f"is not within the {MAX_VALUE:,} that Ozz can hold"] = ~(abs(keys.values) <= MAX_VALUE).all(axis=1)
-    for fault, wrong in faults.items():
-        if wrong.any():
-            joint, channel = divmod(keys.tracks[at := wrong.argmax()], 3)
-            raise BakeError(f"the {_CHANNELS[channel]} key of {names[joint]!r} at {keys.times[at]:g} s {fault}")
+class UnusableClip(NamedTuple):
+    """A faulty clip, which is an error only if a description names it. Exporters leave empty takes in many files."""
+
+    name: str
+    fault: str
+
+
+class ClipTable(NamedTuple):
+    """All clips of one model file."""
+
+    by_key: dict[bytes, Clip | UnusableClip]  # by `clip_key`, in the file's order
+    fault: str | None = None  # why none of them can be used, which matters only if one is asked for
+
+
+def clip_key(name: str) -> bytes:
+    """What a clip is looked up by: its name, with only the ASCII letters put in lower case."""
+    return name.encode("utf-8", "surrogateescape").lower()
 
 
 def following(clip: Clip) -> NDArray[np.bool_]:
-    """Which keys are not their tracks' first."""
-    follows = np.ones(len(clip.keys.times), bool)
-    follows[clip.starts[:-1]] = False
-    return follows
+    """For each of a clip's keys, whether its track has an earlier one. The shape is (keys,)."""
+    has_previous = np.ones(len(clip.keys.times), bool)
+    has_previous[clip.starts[:-1]] = False
+    return has_previous
 
 
-def _played_range(start: float, duration: float, times: NDArray[np.float64]) -> tuple[float, float]:
-    """When a take begins and how long it lasts, on the time line of its keys.
+def name_track(clip: Clip, track: int, node_names: Sequence[str]) -> tuple[str, str]:
+    """For messages: the name of a track's channel, and that of its node. `node_names` are those of the clip's scene."""
+    moved_node, channel = divmod(track, 3)
+    return _CHANNEL_NAMES[channel], node_names[clip.nodes[moved_node]]
 
-    ufbx has moved the keys of a take that starts after 0, and only those. A take without a time span lasts as long as
-    its keys, and one whose keys are all at one time is a pose.
+
+def read_clips(file: FbxFile, node_names: Sequence[str]) -> ClipTable:
+    """Check and convert a parsed file's clips. Faults are not raised, but noted in the result."""
+    if file.clips_failure:
+        return ClipTable({}, f"the FBX library cannot read its clips: {file.clips_failure}; export it again")
+
+    node_of_id = {node.id: index for index, node in enumerate(file.scene.nodes)}
+    clips: dict[bytes, Clip | UnusableClip] = {}
+    for parsed in file.clips:
+        name = parsed.name
+        key = clip_key(name)
+        if not name:
+            return ClipTable({}, "it has a clip without a name")
+        if key in clips:
+            fault = f"its clips {clips[key].name!r} and {name!r} have one name, as letter case does not count"
+            return ClipTable({}, fault)
+
+        try:
+            with np.errstate(all="ignore"):  # what overflows is refused by `_check_keys`
+                clip = _convert_clip(parsed, node_of_id)
+                _check_keys(clip, node_names)
+            clips[key] = clip
+        except BakeError as error:
+            clips[key] = UnusableClip(name, f"its clip {name!r}: {error}")
+    return ClipTable(clips)
+
+
+def _convert_clip(parsed: FbxClip, node_of_id: dict[int, int]) -> Clip:
+    """Put a clip's keys into one table, timed from the start of playback. Raises `BakeError` if it is past a limit."""
+    counts = parsed.key_counts
+    if not all(0 < count <= MAX_TIMES for count in counts):
+        raise BakeError(f"its tracks have {min(counts):,} to {max(counts):,} keys; Ozz takes 1 to {MAX_TIMES:,}")
+
+    tracks = np.repeat(np.arange(len(counts)), counts)
+    is_rotation = tracks % 3 == ROTATION
+    table = np.zeros((len(tracks), 5))  # a key's time, and then x, y, z and w
+    table[is_rotation] = decode_quaternion_keys(parsed)
+    table[~is_rotation, :4] = decode_vector_keys(parsed)
+    times = table[:, 0]
+    values = table[:, 1:]
+
+    start, duration = _playback_range(parsed, times)
+    if not _SHORTEST_SECONDS < duration <= MAX_CLIP_SECONDS:
+        raise BakeError(f"it lasts {duration:g} s; that must be above 0, and at most {MAX_CLIP_SECONDS:,}")
+
+    nodes = [node_of_id[node_id] for node_id in parsed.node_ids]
+    track_starts = np.cumsum([0, *counts])
+    keys = Keys(tracks, (times - start).astype(np.float32), values.astype(np.float32))
+    return Clip(parsed.name, float(np.float32(duration)), nodes, track_starts, keys)
+
+
+def _playback_range(parsed: FbxClip, key_times: NDArray[np.float64]) -> tuple[float, float]:
+    """When a clip begins and how long it lasts, in seconds on the time line of its keys.
+
+    A clip without a range of its own lasts as long as its keys. If those are all at one time, it is a pose.
     """
-    if duration > 0 or not len(times):
-        return min(start, 0.0), duration
+    if parsed.duration > 0 or not len(key_times):
+        # ufbx has already shifted the keys of a clip that starts after 0, but not of one that starts before.
+        return min(parsed.start, 0.0), parsed.duration
+
+    # A track that stands still has one key, at any time, so it says nothing about the range.
+    is_in_moving_track = np.repeat(np.greater(parsed.key_counts, 1), parsed.key_counts)
+    times = key_times[is_in_moving_track] if is_in_moving_track.any() else key_times[:1]
     return float(times.min()), float(np.ptp(times)) or POSE_SECONDS
 
 
-def _read_clip(answer: tuple[Any, ...], numbers: dict[int, int], names: Sequence[str]) -> Clip:
-    name, span, ids, counts, vectors, quaternions = answer
-    if not all(0 < count <= MAX_TIMES for count in counts):
-        raise BakeError(f"its tracks have {min(counts):,} to {max(counts):,} keys; Ozz takes 1 to {MAX_TIMES:,}")
-    nodes, tracks = [numbers[node] for node in ids], np.repeat(np.arange(len(counts)), counts)
-    rows, turns = np.zeros((len(tracks), 5)), tracks % 3 == ROTATION
-    rows[turns] = np.frombuffer(quaternions).reshape(-1, 6)[:, :5]
-    rows[~turns, :4] = np.frombuffer(vectors).reshape(-1, 5)[:, :4]
-    is_moving = np.repeat(np.greater(counts, 1), counts)  # a track that stands still has one key, at any time
-    start, duration = _played_range(span[0], span[1], rows[is_moving if is_moving.any() else slice(1), 0])
-    if not 2.0**-127 < duration <= MAX_SECONDS:
-        raise BakeError(f"it lasts {duration:g} s; that must be above 0, and at most {MAX_SECONDS:,}")
-    keys = Keys(tracks, (rows[:, 0] - start).astype(np.float32), rows[:, 1:].astype(np.float32))
-    clip = Clip(name, float(np.float32(duration)), nodes, np.cumsum([0, *counts]), keys)
-    _check_keys(keys, following(clip), [names[node] for node in nodes])
-    return clip
+def _check_keys(clip: Clip, node_names: Sequence[str]) -> None:
+    """Raise `BakeError` if a key has a bad time or value. Each test is negated, so that a NaN fails it."""
+    keys = clip.keys
+    squared_lengths = dot(keys.values, keys.values)
+    is_too_soon = np.append(False, ~(np.diff(keys.times) >= _SHORTEST_SECONDS))
+    is_rotation = keys.tracks % 3 == ROTATION
+    keys_by_fault = {
+        "is at no finite time": ~np.isfinite(keys.times),
+        "is no later than the one before": is_too_soon & following(clip),
+        "is no rotation": is_rotation & ~(abs(squared_lengths - 1) <= _UNIT_TOLERANCE),
+    }
+    if not squared_lengths.max(initial=0) <= MAX_VALUE**2:  # else no component can be too large, which saves a pass
+        is_too_large = ~(abs(keys.values) <= MAX_VALUE).all(axis=1)
+        keys_by_fault[f"is not within the {MAX_VALUE:,} that Ozz can hold"] = is_too_large
 
-
-class Unusable(NamedTuple):
-    """A clip that is an error only if a description names it. Exporters leave empty takes in many files."""
-
-    name: str
-    cause: str
-
-
-def read_clips(answer: Any, ids: Sequence[int], names: Sequence[str]) -> dict[bytes, Clip | Unusable]:
-    """From `fbx_worker`'s answer and its nodes' ids. By their names, in ASCII's lower case."""
-    if isinstance(answer, str):
-        raise BakeError(f"the FBX library cannot read its clips: {answer}; export it again")
-    clips: dict[bytes, Clip | Unusable] = {}
-    numbers = {node: number for number, node in enumerate(ids)}
-    for own in answer:
-        if not own[0]:
-            raise BakeError("it has a clip without a name")
-        if (key := own[0].encode().lower()) in clips:
-            raise BakeError(
-                f"its clips {clips[key].name!r} and {own[0]!r} have one name, as letter case does not count"
-            )
-        try:
-            with np.errstate(all="ignore"):
-                clips[key] = _read_clip(own, numbers, names)
-        except BakeError as error:
-            clips[key] = Unusable(own[0], f"its clip {own[0]!r}: {error}")
-    return clips
-
-
-def _values_at(clip: Clip, time: float) -> Float32Array:
-    """Of every track. Outside its keys, a track holds the last."""
-    (_, times, all_values), first, last = clip.keys, clip.starts[:-1], clip.starts[1:] - 1
-    at = first + np.add.reduceat(times <= time, first, dtype=np.intp) - 1
-    values = all_values[at := np.where(at < first, last, at)]
-    if len(between := np.flatnonzero((at < last) & (times[at] < time))):
-        at, early, turns = at[between], values[between], (between % 3 == ROTATION)[:, None]
-        late, share = all_values[at + 1], ((time - times[at]) / (times[at + 1] - times[at]))[:, None]
-        cosine = np.where(turns, dot(early, late)[:, None], 1)
-        of_early, of_late = slerp_weights(abs(cosine), share, MOST_TERMS)
-        arc = early * of_early + late * np.where(cosine < 0, -of_late, of_late)
-        values[between] = np.where(turns, arc, early + (late - early) * share)
-    return values
-
-
-def _cropped(clip: Clip) -> Keys:
-    """With a key at each end of every track, and none outside."""
-    keys, tracks = clip.keys, np.arange(len(clip.starts) - 1)
-    inside = np.flatnonzero((keys.times > 0) & (keys.times < clip.duration))
-    first, last = ((tracks, np.full(len(tracks), t, np.float32), _values_at(clip, t)) for t in (0, clip.duration))
-    keys = Keys.joined(Keys(*first), keys.at(inside), Keys(*last))
-    turns = np.flatnonzero(keys.tracks % 3 == ROTATION)
-    keys.values[turns] = normalized(keys.values.take(turns, 0))
-    return keys
-
-
-def smooth_keys(clip: Clip, names: Sequence[str]) -> Keys:
-    """Cropped, and with rotations halved until Ozz's blend follows the arc. `names` are the scene's."""
-    first = clip.keys.times[clip.starts[:-1]]
-    if (late := (first > 0) & (first <= clip.duration) & (np.diff(clip.starts) > 1)).any():
-        joint, channel = divmod(late.argmax(), 3)
-        raise BakeError(
-            f"the {_CHANNELS[channel]} of {names[clip.nodes[joint]]!r} would jump at its first key, at "
-            f"{first[late][0]:g} s; give it a key at the start"
-        )
-    keys = _cropped(clip)
-    while True:
-        steps = (keys.tracks[1:] % 3 == ROTATION) & (keys.times[1:] > 0)
-        wide = np.flatnonzero(steps & (abs(dot(keys.values[:-1], keys.values[1:])) < math.cos(WIDEST_STEP)))
-        if not len(wide):
-            return keys
-        keys = keys.with_midpoints(wide)
-
-
-def stepped_keys(clip: Clip, names: Sequence[str]) -> tuple[Keys, list[float]]:
-    """Cropped, with the times that all tracks must share for the engine to pick the nearest key."""
-    keys, times = _cropped(clip), clip.keys.times
-    ends = np.add.reduceat((times == 0) | (times == clip.duration), clip.starts[:-1], dtype=np.intp)
-    rows = np.split(keys.times, np.flatnonzero(keys.times == 0)[1:])
-    for track, found in enumerate(ends):
-        if found < 2 or not np.array_equal(rows[track], rows[0]):
-            raise BakeError(
-                "with DisableAnimationInterpolation all tracks need their keys at the same times, both ends included, "
-                f"and the {_CHANNELS[track % 3]} of {names[clip.nodes[track // 3]]!r} has others"
-            )
-    return keys, rows[0].tolist() or [0, clip.duration]
+    for fault, has_fault in keys_by_fault.items():
+        if has_fault.any():
+            key = has_fault.argmax()
+            channel, node = name_track(clip, keys.tracks[key], node_names)
+            raise BakeError(f"the {channel} key of {node!r} at {keys.times[key]:g} s {fault}")

@@ -1,52 +1,63 @@
-"""Bakes meshes: from an FBX or OBJ file to its `LFMODMSH`."""
+"""The work of the ModelMesh baker: from an FBX or OBJ file to its `LFMODMSH`."""
 
 from collections.abc import Iterator, Sequence
 
 from gpubake.bakers.base import Baked, Failed, Job
 from gpubake.bakers.model.mesh import encode_scene
-from gpubake.bakers.model.sources import Answer, ModelSource, ModelSources
+from gpubake.bakers.model.sources import ModelSource, ModelSources, ParsedModel
 from gpubake.bakers.model.turns import in_turn
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
 from gpubake.files.stamps import digest_of
 from gpubake.project.profile import Limits
 
-_GROUP_BYTES = 512 << 10  # of sources
+_GROUP_SOURCE_BYTES = 512 << 10
 
 
 class MeshConverter:
-    """Small files are parsed in groups, and then encoded.
+    """Bakes model files in groups: it has all files of a group parsed, and then encodes them all.
 
-    One by one, 1,000 small ones took half as much CPU time again: each wait for the parser leaves the caches cold.
+    One by one, 1,000 small files took half as much CPU time again: each wait for the parser leaves the caches cold.
     """
 
-    def __init__(self, sources: ModelSources, limits: Limits, keeps: bool) -> None:
-        """With `keeps`, the clips are read too, and `sources` holds each file for the descriptions."""
-        self._sources, self._limits, self._keeps = sources, limits, keeps
+    def __init__(self, sources: ModelSources, limits: Limits, keeps_sources: bool) -> None:
+        """With `keeps_sources`, each file's clips are read too, and `sources` keeps the file for the descriptions."""
+        self._sources = sources
+        self._limits = limits
+        self._keeps_sources = keeps_sources
 
     def bake_batch(self, work: Sequence[tuple[Job, Reader]]) -> Iterator[Baked | Failed]:
-        group, size = dict[Job, Answer](), 0
+        """Yield one result for each job, not always in the jobs' order."""
+        group: dict[Job, ParsedModel] = {}
+        group_bytes = 0
         for job, reader in work:
             try:
-                group[job] = self._sources.ask(job.source, data := reader.read(job.source), self._keeps)
-                size += len(data)
+                data = reader.read(job.source)
+                group[job] = self._sources.parse(job.source, data, wants_clips=self._keeps_sources)
+                group_bytes += len(data)
             except BakeError as error:
                 yield Failed(job, str(error))
-            if size >= _GROUP_BYTES:
-                yield from self._encode(group)
-                group, size = {}, 0
-        yield from self._encode(group)
 
-    def _encode(self, group: dict[Job, Answer]) -> list[Baked | Failed]:
-        results, read = list[Baked | Failed](), dict[ModelSource, bytes]()
-        with in_turn(3 * max((answer.faces for answer in group.values()), default=0)):
-            for job, answer in group.items():
+            if group_bytes >= _GROUP_SOURCE_BYTES:
+                yield from self._encode_group(group)
+                group = {}
+                group_bytes = 0
+        yield from self._encode_group(group)
+
+    def _encode_group(self, group: dict[Job, ParsedModel]) -> list[Baked | Failed]:
+        results: list[Baked | Failed] = []
+        file_data: dict[ModelSource, bytes] = {}
+        most_faces = max((parsed.file.scene.face_count() for parsed in group.values()), default=0)
+        with in_turn(3 * most_faces):  # the largest arrays have an element for each corner
+            for job, parsed in group.items():
                 try:
-                    source, surfaces = self._sources.read(answer)
-                    read[source] = answer.data
-                    results.append(Baked(job, encode_scene(source.scene, surfaces, self._limits)))
+                    source, triangles = self._sources.convert(parsed)
+                    file_data[source] = parsed.data
+                    results.append(Baked(job, encode_scene(source.scene, triangles, self._limits)))
                 except BakeError as error:
                     results.append(Failed(job, str(error)))
-        for source, data in read.items() if self._keeps else ():  # it may wait for a thread that needs the turn
-            self._sources.keep(source, digest_of(data))
+
+        if self._keeps_sources:  # only after the turn, as `keep` may wait for a thread that needs the turn
+            for source, data in file_data.items():
+                self._sources.keep(source, digest_of(data))
         return results

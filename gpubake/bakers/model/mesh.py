@@ -1,80 +1,139 @@
-"""Makes a scene's indexed meshes: equal vertices merged, then ordered for the GPU's caches by meshoptimizer."""
+"""Makes a scene's indexed meshes, and encodes them as an `LFMODMSH`.
+
+Each corner of each triangle first gets a whole vertex of its own. Vertices that are equal bit for bit are then merged,
+and meshoptimizer orders the triangles and vertices for the GPU's caches. A vertex is a structured NumPy item, but is
+copied as a row of 32-bit words, which is much faster.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from meshopt import reorder_mesh
 from numpy.typing import NDArray
 
-from gpubake.bakers.model.scene import CornerData, Scene, Skin, attribute, single
+from gpubake.bakers.model.floats import to_float32
+from gpubake.bakers.model.scene import MeshTriangles, Scene, Skin
 from gpubake.errors import BakeError, within
+from gpubake.fbx.arrays import decode_attribute
 from gpubake.formats.model_mesh import BakedMesh, Node, encode_model_mesh, vertex_type
 from gpubake.geometry.distinct_rows import distinct_rows
 from gpubake.project.profile import Limits
 
-MAX_BYTES = 1 << 30
+MAX_BAKED_BYTES = 1 << 30
 
-_NORMAL_STEPS = 2.0**24
-"""Generated normals are rounded so, lest the last bits in which the faces of a plane differ keep vertices apart."""
+_MAX_16_BIT_VERTICES = 0x10000
 
-
-def _colors(values: NDArray[np.float64], used: NDArray[np.uint32]) -> NDArray[np.uint8]:
-    wrong = ~((values >= 0) & (values <= 1))
-    if wrong[used].any():
-        element = used[wrong[used].any(axis=1).argmax()]
-        component = wrong[element].argmax()
-        raise BakeError(f"the colour {element}, component {component} is {values[element, component]:g}, not 0 to 1")
-    return np.asarray(np.where(wrong, 0, values) * 255 + 0.5, np.uint8)
+_GENERATED_NORMAL_STEPS = 2.0**24
+"""Generated normals are rounded to so many steps a unit. Those of one plane differ in their last bits from face to
+face, which would keep their vertices from being merged."""
 
 
-def _mend_normals(vertices: NDArray[np.void]) -> None:
-    """Give each corner whose normal is zero, and so would be drawn black, that of its triangle. Three make one."""
-    normals = vertices["normal"]
-    lacking = np.flatnonzero((normals[:, 0] == 0) & (normals[:, 1] == 0) & (normals[:, 2] == 0))
-    if len(lacking):
-        a, b, c = (vertices["position"][lacking // 3 * 3 + corner].astype(float) for corner in range(3))
-        facing = np.cross(b - a, c - a)
-        length = np.linalg.norm(facing, axis=1, keepdims=True)
-        normals[lacking] = facing / np.where(length > 0, length, 1) + 0.0  # a triangle without area is never drawn
+class _IndexedMesh(NamedTuple):
+    vertices: NDArray[np.void]  # (vertices,) of `vertex_type`
+    indices: NDArray[np.unsignedinteger[Any]]  # (3 * triangles,), of the engine's index width
 
 
-def _corner_vertices(skin: Skin, surface: CornerData) -> NDArray[np.void]:
-    points = np.zeros(len(skin.positions), vertex_type(skin.slots.shape[1]))
-    points["position"], points["weights"], points["slots"] = skin.positions, skin.weights, skin.slots
-    vertices = points.view(np.uint32).reshape(len(points), -1).take(surface.points, 0).view(points.dtype)[:, 0]
-    for name, size in (("normal", 3), ("tangent", 3), ("bitangent", 3), ("uv", 2), ("color", 4)):
-        if name in surface.attributes:
-            values, value_of = attribute(surface.attributes, name, size)
-            used = value_of[surface.corners]
-            if name == "normal" and surface.attributes["generated_normals"]:
-                values = np.rint(values * _NORMAL_STEPS) / _NORMAL_STEPS + 0.0  # adding 0 turns -0 into 0
-            checked = _colors(values, used) if name == "color" else single(values, f"the {name}", used)
-            vertices[name] = checked.take(used, 0)
-    _mend_normals(vertices)
-    if "uv" in surface.attributes:
-        vertices["uv"][:, 1] = 1 - vertices["uv"][:, 1]
+def encode_scene(scene: Scene, triangles_by_node: dict[int, MeshTriangles], limits: Limits) -> bytes:
+    """The `LFMODMSH` file of a scene. Raises `BakeError` if a mesh has a bad value, or is too large."""
+    indexed_by_id: dict[int, _IndexedMesh] = {}  # nodes may share a mesh
+    meshes = {}
+    total_bytes = 0
+    for node, skin in scene.skins.items():
+        triangles = triangles_by_node[node]
+        if triangles.mesh_id not in indexed_by_id:
+            with within(f"the mesh {scene.names[node]!r}"):
+                indexed_by_id[triangles.mesh_id] = _index_mesh(_corner_vertices(skin, triangles), limits)
+        vertices, indices = indexed_by_id[triangles.mesh_id]
+        meshes[node] = BakedMesh(vertices, indices, skin.texture, skin.bones, skin.offsets)
+
+        total_bytes += vertices.nbytes + indices.nbytes
+        if total_bytes > MAX_BAKED_BYTES:
+            raise BakeError(f"its baked meshes would be past the limit of {MAX_BAKED_BYTES:,} bytes")
+
+    nodes = [
+        Node(name, scene.parents[node], scene.local[node], scene.world[node], meshes.get(node))
+        for node, name in enumerate(scene.names)
+    ]
+    return encode_model_mesh(nodes)
+
+
+def _as_words(vertices: NDArray[np.void]) -> NDArray[np.uint32]:
+    """A view of vertices as (vertices, words per vertex)."""
+    return vertices.view(np.uint32).reshape(len(vertices), -1)
+
+
+def _take_vertices(vertices: NDArray[np.void], indices: NDArray[np.intp]) -> NDArray[np.void]:
+    """A faster `vertices[indices]`."""
+    return _as_words(vertices).take(indices, axis=0).view(vertices.dtype)[:, 0]
+
+
+def _corner_vertices(skin: Skin, triangles: MeshTriangles) -> NDArray[np.void]:
+    """A vertex for each corner, (3 * triangles,) of `vertex_type`. What the file does not give is 0."""
+    bones_per_vertex = skin.slots.shape[1]
+    points = np.zeros(len(skin.positions), vertex_type(bones_per_vertex))
+    points["position"] = skin.positions
+    points["weights"] = skin.weights
+    points["slots"] = skin.slots
+    vertices = _take_vertices(points, triangles.points)
+
+    attributes = triangles.mesh.attributes
+    for name in ("normal", "tangent", "bitangent", "uv", "color"):
+        if name in attributes:
+            vertices[name] = _corner_values(triangles, name)
+
+    _replace_zero_normals(vertices)
+    if "uv" in attributes:
+        vertices["uv"][:, 1] = 1 - vertices["uv"][:, 1]  # the engine's v runs down a texture, and the file's up
         vertices["base_uv"] = vertices["uv"]
     return vertices
 
 
-def _indexed(skin: Skin, surface: CornerData, limits: Limits) -> tuple[NDArray[np.void], NDArray[np.uint32]]:
-    corners = _corner_vertices(skin, surface)
-    numbers, firsts = distinct_rows(rows := corners.view(np.uint32).reshape(len(corners), -1))
-    if (distinct := len(firsts)) > 0x10000 and not limits.render_32bit_index:
-        raise BakeError(f"it has {distinct:,} vertices, past the 65,536 of an engine without FO_RENDER_32BIT_INDEX")
-    indices, places, _ = reorder_mesh(numbers, True, False)
-    order = np.empty(distinct, np.intp)
-    order[places] = firsts
-    indices = indices.astype("<u4" if limits.render_32bit_index else "<u2")
-    return rows.take(order, 0).view(corners.dtype)[:, 0], indices
+def _corner_values(triangles: MeshTriangles, name: str) -> NDArray[Any]:
+    """The attribute of this name at each corner, (3 * triangles, width): uint8 for the colour, and else float32."""
+    values, value_of_corner = decode_attribute(triangles.mesh.attributes[name])
+    used = value_of_corner[triangles.corners]
+    if name == "color":
+        return _color_bytes(values, used).take(used, axis=0)
+    if name == "normal" and triangles.mesh.has_generated_normals:
+        values = np.rint(values * _GENERATED_NORMAL_STEPS) / _GENERATED_NORMAL_STEPS + 0.0  # adding 0 turns -0 into 0
+    return to_float32(values, f"the {name}", used).take(used, axis=0)
 
 
-def encode_scene(scene: Scene, surfaces: dict[int, CornerData], limits: Limits) -> bytes:
-    meshes, indexed, size = {}, {}, 0
-    for number, skin in scene.skins.items():
-        if id(surface := surfaces[number]) not in indexed:  # nodes may share a mesh
-            with within(f"the mesh {scene.names[number]!r}"):
-                indexed[id(surface)] = _indexed(skin, surface, limits)
-        meshes[number] = mesh = BakedMesh(*indexed[id(surface)], skin.texture, skin.bones, skin.offsets)
-        if (size := size + mesh.vertices.nbytes + mesh.indices.nbytes) > MAX_BYTES:
-            raise BakeError(f"its baked meshes would be past the limit of {MAX_BYTES:,} bytes")
-    rows = zip(scene.names, scene.parents, scene.local, scene.world, strict=True)
-    return encode_model_mesh([Node(*row, meshes.get(number)) for number, row in enumerate(rows)])
+def _color_bytes(colors: NDArray[np.float64], used: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    """Convert (colours, 4) to bytes. Raises `BakeError` if one at the indices `used` lies outside 0 to 1."""
+    is_outside = ~((colors >= 0) & (colors <= 1))  # in this form, it is true of a NaN
+    if is_outside[used].any():
+        color = used[is_outside[used].any(axis=1).argmax()]
+        component = is_outside[color].argmax()
+        raise BakeError(f"the colour {color}, component {component} is {colors[color, component]:g}, not 0 to 1")
+    return np.asarray(np.where(is_outside, 0, colors) * 255 + 0.5, np.uint8)
+
+
+def _replace_zero_normals(corner_vertices: NDArray[np.void]) -> None:
+    """Give each corner whose normal is zero, and so would be drawn black, the normal of its triangle."""
+    normals = corner_vertices["normal"]
+    corners = np.flatnonzero((normals[:, 0] == 0) & (normals[:, 1] == 0) & (normals[:, 2] == 0))
+    if not len(corners):
+        return
+
+    first_corners = corners // 3 * 3
+    a, b, c = (corner_vertices["position"][first_corners + offset].astype(float) for offset in range(3))
+    directions = np.cross(b - a, c - a)
+    lengths = np.linalg.norm(directions, axis=1, keepdims=True)
+    divisors = np.where(lengths > 0, lengths, 1)  # a triangle without area is never drawn, so it can keep its zero
+    normals[corners] = directions / divisors + 0.0  # adding 0 turns -0 into 0
+
+
+def _index_mesh(corner_vertices: NDArray[np.void], limits: Limits) -> _IndexedMesh:
+    """Merge equal vertices, and order the mesh for the GPU. Raises `BakeError` if the engine cannot index them all."""
+    vertex_of_corner, first_corners = distinct_rows(_as_words(corner_vertices))
+    vertex_count = len(first_corners)
+    if vertex_count > _MAX_16_BIT_VERTICES and not limits.render_32bit_index:
+        raise BakeError(f"it has {vertex_count:,} vertices, past the 65,536 of an engine without FO_RENDER_32BIT_INDEX")
+
+    indices, new_index_of_vertex, _ = reorder_mesh(vertex_of_corner, triangles=True, optsize=False)
+    corner_of_new_vertex = np.empty(vertex_count, np.intp)
+    corner_of_new_vertex[new_index_of_vertex] = first_corners
+
+    index_type = "<u4" if limits.render_32bit_index else "<u2"
+    return _IndexedMesh(_take_vertices(corner_vertices, corner_of_new_vertex), indices.astype(index_type))

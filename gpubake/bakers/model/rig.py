@@ -1,91 +1,191 @@
-"""Turns a skeleton and its clips into a rig's archives, each with a signature of what it was made from."""
+"""Turns a description's skeleton and clips into the archives of its rig.
+
+    the skeleton, and a remap from the model's nodes to its joints
+    for each clip, an Ozz animation of all joints, and a remap from the clip's nodes to those joints
+
+Each archive has a *signature*: the 64-bit FNV hash of a label and of what the archive was made from. What is hashed,
+and in which order, follows the engine's baker. In it, numbers are little-endian, a count is a u64, and a text is the
+count of its UTF-8 bytes followed by those bytes.
+"""
 
 import struct
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from gpubake.bakers.model.clips import Clip, smooth_keys, stepped_keys
+from gpubake.bakers.model.clip_keys import smooth_keys, stepped_keys
+from gpubake.bakers.model.clips import Clip
 from gpubake.bakers.model.memo import Memo
-from gpubake.bakers.model.skeleton import Joints, Path
+from gpubake.bakers.model.references import ClipInFile, Motion, ResolvedDescription
+from gpubake.bakers.model.skeleton import JointPath, Joints
 from gpubake.bakers.model.sources import ModelSource
 from gpubake.errors import BakeError, within
 from gpubake.formats import ozz, rig
 from gpubake.formats.fnv import fnv
+from gpubake.formats.model_mesh import Float32Array
 from gpubake.formats.rig import Binding, Remap, RigArchive
 
-_POLICIES = {False: 0xADE4E65EC6802279, True: 0xADE4E55EC68020C6}
-"""The engine's signatures for its way of converting, by whether keys are left uninterpolated."""
+# The engine's signatures for its two ways of converting clips: without and with `DisableAnimationInterpolation`.
+_SMOOTH_POLICY = 0xADE4E65EC6802279
+_STEPPED_POLICY = 0xADE4E55EC68020C6
 
-_COUNT = struct.Struct("<Q").pack
-
-
-def _text(text: str) -> bytes:
-    return _COUNT(len(data := text.encode())) + data
+_pack_count = struct.Struct("<Q").pack
 
 
-def _path(path: Path) -> bytes:
-    return _COUNT(len(path)) + b"".join(map(_text, path))
+class _ArchivePair(NamedTuple):
+    """The skeleton or one clip, and its remap."""
+
+    content: RigArchive
+    remap: RigArchive
 
 
-def _sign(subject: str, *parts: bytes) -> int:
-    return fnv(b"".join([_text(f"LF {subject} v1"), *parts])) or 1
+def build_rig(resolved: ResolvedDescription, joints: Joints, clips: Sequence[ClipInFile], clip_cache: Memo) -> bytes:
+    """Encode a description's rig. Raises `BakeError` if Ozz cannot hold one of its clips.
 
+    clips:      the distinct clips of its motions, sorted by file and name.
+    clip_cache: keeps the clips' archives for other descriptions that have the same skeleton.
+    """
+    if clips:
+        _check_rest_pose(joints.skeleton)
+    is_stepped = resolved.description.nearest
+    packed_paths = [_pack_path(path) for path in joints.paths]
+    rig_signature = _sign_joints(joints, packed_paths)
 
-def _remap_archive(remap: Remap, source: str, name: str) -> RigArchive:
-    counts = struct.pack("<fI3Q", remap.duration, remap.joints, len(remap.targets), remap.joints, len(remap.nearest))
-    return RigArchive(rig.REMAP, _sign("ozz joint remap", counts, remap.body()), source, name, remap.encode())
-
-
-def _key_bytes(keys: ozz.Keys) -> bytes:
-    """For each track its number of keys, and then each key's time and value."""
-    words, kept = np.zeros((len(keys.times), 7), np.uint32), np.ones((len(keys.times), 7), bool)
-    words[:, 0] = np.bincount(keys.tracks)[keys.tracks]
-    words[:, 2], words[:, 3:] = keys.times.view(np.uint32), keys.values.view(np.uint32)
-    kept[:, 0] = kept[:, 1] = keys.times == 0
-    kept[:, 6] = keys.tracks % 3 == ozz.ROTATION
-    return words[kept].tobytes()
-
-
-def _clip_archives(joints: Joints, source: ModelSource, clip: Clip, nearest: bool) -> tuple[RigArchive, RigArchive]:
-    """A joint that the clip does not move holds its rest pose."""
-    names, rest = source.scene.names, joints.skeleton.rest
-    own, times = stepped_keys(clip, names) if nearest else (smooth_keys(clip, names), [])
-    remap = Remap(clip.duration, len(rest), [joints.numbers[names[node]] for node in clip.nodes], times)
-    still = np.array(sorted(set(range(len(rest))).difference(remap.targets)), np.intp)
-    tracks = (3 * np.array(remap.targets, np.intp)[:, None] + np.arange(3)).ravel()
-    keys = ozz.Keys.joined(own._replace(tracks=tracks[own.tracks]), ozz.Keys.held(still, rest[still], clip.duration))
-    payload = ozz.encode_animation(ozz.OzzAnimation(clip.name, clip.duration, len(rest), keys))
-    remapped = _remap_archive(remap, source.path, clip.name + rig.REMAP_SUFFIX)
-    head = _text(clip.name) + struct.pack("<fQ", clip.duration, len(rest))
-    signature = _sign("cropped ozz animation source", head, _key_bytes(keys), _COUNT(remapped.signature))
-    return RigArchive(rig.ANIMATION, signature, source.path, clip.name, payload), remapped
-
-
-def build_rig(
-    name: str, model: ModelSource, joints: Joints, clips: Sequence[tuple[ModelSource, Clip]],
-    bindings: Sequence[Binding], nearest: bool, memo: Memo,
-) -> bytes:  # fmt: skip
-    """`name` is the description's. `clips` are sorted by file and name."""
-    skeleton, paths, in_model = joints.skeleton, list(map(_path, joints.paths)), set(joints.base)
-    if clips and (far := abs(skeleton.rest).max(axis=(1, 2)) > ozz.MAX_VALUE).any():
-        raise BakeError(
-            f"the joint {skeleton.names[far.argmax()]!r} rests past the {ozz.MAX_VALUE:,} that Ozz can hold"
-        )
-    rows = (
-        path + struct.pack("<h40s?", parent, rest.tobytes(), number in in_model)
-        for number, (path, parent, rest) in enumerate(
-            zip(paths, skeleton.parents, skeleton.rest[:, ozz.STORED], strict=True)
-        )
-    )
-    signature = _sign("canonical ozz rig", _COUNT(len(paths)), *rows)
-    base = _remap_archive(Remap(0, len(paths), joints.base, ()), model.path, rig.BASE_NAME)
-    nodes = (paths[joint] + matrix.tobytes() for joint, matrix in zip(joints.base, model.scene.local, strict=True))
-    made_from = _sign("ozz base source", _text(model.path), _COUNT(len(joints.base)), *nodes, _COUNT(base.signature))
-    archives = [RigArchive(rig.SKELETON, made_from, name, rig.SKELETON_NAME, ozz.encode_skeleton(skeleton)), base]
+    archives = list(_skeleton_archives(resolved, joints, packed_paths))
     for source, clip in clips:
         with within(f"the clip {clip.name!r} of {source.path}"):
-            key = signature, source, clip.name, nearest
-            archives += memo.get(key, partial(_clip_archives, joints, source, clip, nearest))
-    return rig.encode_rig(signature, _POLICIES[nearest], archives, bindings)
+            key = (rig_signature, source, clip.name, is_stepped)
+            archives += clip_cache.get(key, partial(_clip_archives, joints, source, clip, is_stepped))
+
+    policy = _STEPPED_POLICY if is_stepped else _SMOOTH_POLICY
+    return rig.encode_rig(rig_signature, policy, archives, _bind_motions(resolved.motions, clips))
+
+
+def _check_rest_pose(skeleton: ozz.Skeleton) -> None:
+    """Raise `BakeError` if a joint's rest pose does not fit in a key, as it must for a clip that leaves it still."""
+    is_too_far = abs(skeleton.rest).max(axis=(1, 2)) > ozz.MAX_VALUE
+    if is_too_far.any():
+        name = skeleton.names[is_too_far.argmax()]
+        raise BakeError(f"the joint {name!r} rests past the {ozz.MAX_VALUE:,} that Ozz can hold")
+
+
+def _bind_motions(motions: Sequence[Motion], clips: Sequence[ClipInFile]) -> list[Binding]:
+    """For each motion: its state, its action, the index of its clip, and whether that plays backwards."""
+    clip_indices = {(source.path, clip.name): index for index, (source, clip) in enumerate(clips)}
+    return [(*motion.pair, clip_indices[motion.source.path, motion.clip.name], motion.backwards) for motion in motions]
+
+
+def _skeleton_archives(resolved: ResolvedDescription, joints: Joints, packed_paths: Sequence[bytes]) -> _ArchivePair:
+    """The archives of the skeleton, and of the remap from the model's nodes. `packed_paths` has each joint's path."""
+    model = resolved.model
+    remap = Remap(0, len(joints.paths), joints.of_model_nodes, ())  # it has no duration, and no keys
+    remap_archive = _remap_archive(remap, model.path, rig.BASE_NAME)
+
+    nodes = [
+        packed_paths[joint] + matrix.tobytes()
+        for joint, matrix in zip(joints.of_model_nodes, model.scene.local, strict=True)
+    ]
+    signature = _sign(
+        "ozz base source", _pack_text(model.path), _pack_count(len(nodes)), *nodes, _pack_count(remap_archive.signature)
+    )
+    payload = ozz.encode_skeleton(joints.skeleton)
+    return _ArchivePair(RigArchive(rig.SKELETON, signature, resolved.path, rig.SKELETON_NAME, payload), remap_archive)
+
+
+def _clip_archives(joints: Joints, source: ModelSource, clip: Clip, is_stepped: bool) -> _ArchivePair:
+    """The archives of one clip of `source`, and of its remap."""
+    node_names = source.scene.names
+    if is_stepped:
+        clip_keys, step_times = stepped_keys(clip, node_names)
+    else:
+        clip_keys = smooth_keys(clip, node_names)
+        step_times = []
+
+    joint_count = len(joints.paths)
+    moved_joints = [joints.by_name[node_names[node]] for node in clip.nodes]
+    remap = Remap(clip.duration, joint_count, moved_joints, step_times)
+    remap_archive = _remap_archive(remap, source.path, clip.name + rig.REMAP_SUFFIX)
+
+    keys = _keys_for_all_joints(clip_keys, moved_joints, joints.skeleton.rest, clip.duration)
+    payload = ozz.encode_animation(ozz.OzzAnimation(clip.name, clip.duration, joint_count, keys))
+    signature = _sign(
+        "cropped ozz animation source",
+        _pack_text(clip.name),
+        struct.pack("<fQ", clip.duration, joint_count),
+        _pack_keys(keys),
+        _pack_count(remap_archive.signature),
+    )
+    return _ArchivePair(RigArchive(rig.ANIMATION, signature, source.path, clip.name, payload), remap_archive)
+
+
+def _keys_for_all_joints(
+    clip_keys: ozz.Keys, moved_joints: Sequence[int], rest_poses: Float32Array, duration: float
+) -> ozz.Keys:
+    """Move a clip's keys to the tracks of the rig's joints. A joint that the clip does not move holds its rest pose.
+
+    moved_joints: the joint of each of the clip's nodes.
+    rest_poses:   (joints, 3, 4), as in `ozz.Skeleton`.
+    """
+    rig_track_of = (3 * np.array(moved_joints, np.intp)[:, None] + np.arange(3)).ravel()
+    moving_keys = clip_keys._replace(tracks=rig_track_of[clip_keys.tracks])
+
+    still_joints = np.array(sorted(set(range(len(rest_poses))).difference(moved_joints)), np.intp)
+    still_keys = ozz.Keys.held(still_joints, rest_poses[still_joints], duration)
+    return ozz.Keys.joined(moving_keys, still_keys)
+
+
+def _remap_archive(remap: Remap, source_path: str, name: str) -> RigArchive:
+    header = struct.pack("<fI", remap.duration, remap.joints)
+    list_lengths = struct.pack("<3Q", len(remap.targets), remap.joints, len(remap.nearest))  # of the lists in its body
+    signature = _sign("ozz joint remap", header, list_lengths, remap.body())
+    return RigArchive(rig.REMAP, signature, source_path, name, remap.encode())
+
+
+def _sign(label: str, *parts: bytes) -> int:
+    """The signature of some bytes. It is never 0, which is no valid signature."""
+    return fnv(b"".join([_pack_text(f"LF {label} v1"), *parts])) or 1
+
+
+def _sign_joints(joints: Joints, packed_paths: Sequence[bytes]) -> int:
+    """The signature of the whole rig: of each joint's path, parent and rest pose, and whether the model has it."""
+    skeleton = joints.skeleton
+    model_joints = set(joints.of_model_nodes)
+    rest_poses = skeleton.rest[:, ozz.STORED]  # (joints, 10): the translation, the quaternion and the scale
+    rows = [
+        path + struct.pack("<h40s?", skeleton.parents[joint], rest_poses[joint].tobytes(), joint in model_joints)
+        for joint, path in enumerate(packed_paths)
+    ]
+    return _sign("canonical ozz rig", _pack_count(len(rows)), *rows)
+
+
+def _pack_text(text: str) -> bytes:
+    data = text.encode()
+    return _pack_count(len(data)) + data
+
+
+def _pack_path(path: JointPath) -> bytes:
+    return _pack_count(len(path)) + b"".join(map(_pack_text, path))
+
+
+def _pack_keys(keys: ozz.Keys) -> bytes:
+    """Cropped keys as they are signed: for each track the count of its keys, and then each key's time and value.
+
+    A loop over the tracks would be slow. So each key gets a row of all the 32-bit words that it might need, and those
+    that it does not need are then dropped:
+
+        0, 1      2       3, 4, 5    6
+        count     time    x, y, z    w       Only a track's first key keeps the count, and only a rotation keeps w.
+    """
+    words = np.zeros((len(keys.times), 7), np.uint32)
+    words[:, 0] = np.bincount(keys.tracks)[keys.tracks]
+    words[:, 2] = keys.times.view(np.uint32)
+    words[:, 3:] = keys.values.view(np.uint32)
+
+    is_first_key = keys.times == 0
+    is_kept = np.ones(words.shape, bool)
+    is_kept[:, 0] = is_first_key
+    is_kept[:, 1] = is_first_key
+    is_kept[:, 6] = keys.tracks % 3 == ozz.ROTATION
+    return words[is_kept].tobytes()

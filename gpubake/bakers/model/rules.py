@@ -1,4 +1,4 @@
-"""All that the settings and the engine's profile say about descriptions."""
+"""All that the settings and the engine profile say about baking descriptions."""
 
 import math
 from typing import NamedTuple
@@ -8,19 +8,31 @@ from gpubake.project.settings import Settings
 
 
 class ModelRules(NamedTuple):
+    """How descriptions are checked and stored. An *extent* is how far a box reaches from its origin, along any axis."""
+
     limits: Limits
-    schema: int
-    precise: bool  # every vertex is measured, not a box for each bone
-    overshoots: bool  # as in `bounds.Surveyor`
-    checks_models: bool  # the extents are for whole models too, not only for attached meshes
-    extents: tuple[float, float]
-    has_small_atlas: bool  # for textures; that of later engines is not known
+    schema: int  # of `LFMODINF`
+    precise_bounds: bool  # every vertex is measured, and not just a box for each bone
+    overshoots_reversed: bool  # a reversed clip's box also holds the poses beyond its keys that 2026.08 samples
+    min_extent: float
+    max_extent: float
+    checks_model_extent: bool  # whole models must keep within the extents too, not only attached meshes
+    has_small_atlas: bool  # textures must fit the atlas of 2026.08. That of later engines is not known
 
 
 def read_rules(settings: Settings) -> ModelRules:
-    profile, modern = settings.profile, settings.profile.envelope_bounds
-    least = settings.number("Baking.ModelAttachmentMinExtent", 0, math.inf)
-    extents = least, settings.number("Baking.ModelAttachmentMaxExtent", least, math.inf)
-    precise = not modern or settings.flag("Baking.PreciseModelBounds")
-    schema = profile.versions["MODEL_DESCRIPTION_SCHEMA_VERSION"]
-    return ModelRules(profile.limits, schema, precise, profile.overshoots_reversed, modern, extents, not modern)
+    """Gather the rules from a project's settings and engine profile. Raises `ConfigError` for a bad setting."""
+    profile = settings.profile
+    is_modern = profile.envelope_bounds  # true of 2026.10, and false of 2026.08
+    min_extent = settings.number("Baking.ModelAttachmentMinExtent", 0, math.inf)
+    max_extent = settings.number("Baking.ModelAttachmentMaxExtent", min_extent, math.inf)
+    return ModelRules(
+        limits=profile.limits,
+        schema=profile.versions["MODEL_DESCRIPTION_SCHEMA_VERSION"],
+        precise_bounds=not is_modern or settings.flag("Baking.PreciseModelBounds"),
+        overshoots_reversed=profile.overshoots_reversed,
+        min_extent=min_extent,
+        max_extent=max_extent,
+        checks_model_extent=is_modern,
+        has_small_atlas=not is_modern,
+    )

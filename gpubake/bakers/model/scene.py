@@ -1,169 +1,210 @@
-"""A model file's nodes and skins, checked: all that both bakers need of its geometry."""
+"""A model file's nodes and skins, checked against the engine's limits: what both bakers need of its geometry.
+
+All matrices are (4, 4) float32, and are indexed by column, then row. A *point* is a position that a triangle uses.
+"""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpubake.bakers.model.floats import fits_float32, to_float32, to_matrices
 from gpubake.errors import BakeError, within
+from gpubake.fbx.arrays import decode_attribute, decode_faces, decode_influences, decode_node_matrices
+from gpubake.fbx.records import FbxMesh, FbxNode, FbxScene, FbxSkin
 from gpubake.formats.model_mesh import MAX_DEPTH, MAX_NODES, Float32Array
 from gpubake.geometry.triangulate import Corners, triangulate
 from gpubake.project.profile import Limits
 
-_LARGEST = float(np.finfo(np.float32).max)
-_SPAN = np.dtype([("first", "u4"), ("count", "u4"), ("", "f8")])
-_WEIGHT = np.dtype({"names": ["slot", "weight"], "formats": ["u4", "f8"], "offsets": [0, 8]})
-_NO_MATRICES = np.zeros((0, 4, 4), np.float32)
-
 
 class Skin(NamedTuple):
-    """A mesh's points that its triangles use. One without a skin hangs on its own node with the weight 1."""
+    """The points of one node's mesh, and how bones move them.
+
+    A mesh that has no skin in its file gets one: a single slot for the mesh's own node, with the weight 1.
+    """
 
     positions: Float32Array  # (points, 3)
-    slots: NDArray[np.uint16]  # (points, influences), the heaviest first
-    weights: Float32Array  # likewise
-    bones: list[str]  # as in `model_mesh.Mesh`
-    offsets: Float32Array
-    texture: str
-    corners: int = 0  # three for each triangle
+    slots: NDArray[np.uint16]  # (points, bones per vertex): indices into `bones`, the heaviest first
+    weights: Float32Array  # (points, bones per vertex): each row adds up to 1
+    bones: list[str]  # the name of each slot's node; "" for the mesh's own
+    offsets: Float32Array  # (slots, 4, 4): from the mesh's space to each bone's
+    texture: str  # the diffuse texture's file name, without folders; empty if there is none
+    corner_count: int  # three for each triangle
 
 
 class Scene(NamedTuple):
-    """Each node is followed by all that is below it. Matrices are indexed by column, then row."""
+    """A model file's tree, depth first: each node is followed by all that are below it. Nodes are known by index."""
 
     names: list[str]
-    parents: list[int]
-    local: Float32Array
+    parents: list[int]  # -1 for the root
+    local: Float32Array  # (nodes, 4, 4): from each node's space to its parent's, at rest
+    world: Float32Array  # (nodes, 4, 4): from each node's space to the world, at rest
+    skins: dict[int, Skin]  # by node, for those that have triangles to draw
+
+
+class MeshTriangles(NamedTuple):
+    """The rest of a mesh, beside its skin. Only ModelMesh needs it, so it is not kept for the whole bake."""
+
+    mesh_id: int  # the same for nodes that share a mesh
+    mesh: FbxMesh
+    corners: Corners  # (3 * triangles,): the corners of `mesh` that make each triangle
+    points: Corners  # (3 * triangles,): the skin's point at each of those corners
+
+
+class _MeshGeometry(NamedTuple):
+    """What is worked out once for a mesh, however many nodes have it. Its arrays are as in `Skin`."""
+
+    positions: Float32Array
+    slots: NDArray[np.uint16]
+    weights: Float32Array
+    bones: list[str | None]  # as in `FbxSkin`
+    offsets: Float32Array | None  # None if the file gives the mesh no skin
+    triangles: MeshTriangles
+
+
+class _NodeTransforms(NamedTuple):
+    local: Float32Array  # (nodes, 4, 4), as in `Scene`
     world: Float32Array
-    skins: dict[int, Skin]  # by node
+    geometry_to_node: Float32Array
+    is_mirrored: NDArray[np.bool_]  # (nodes,): the way from its geometry to the world turns faces inside out
 
 
-class CornerData(NamedTuple):
-    """What only a baked mesh needs."""
+def read_scene(parsed: FbxScene, limits: Limits) -> tuple[Scene, dict[int, MeshTriangles]]:
+    """Check and convert a parsed scene. Returns it, and the triangles of each node that has a skin.
 
-    corners: Corners  # three a triangle, as the file's attributes count them
-    points: Corners  # the skin's, for each of them
-    attributes: dict[str, Any]  # as `fbx_worker` sends them
+    Raises `BakeError` for whatever the engine could not load, or would draw wrongly.
+    """
+    _check_tree(parsed.nodes)
+    parsed.check_rotations()
+    transforms = _read_transforms(parsed)
 
-
-def single(values: NDArray[np.float64], what: str, used: Any = ...) -> Float32Array:
-    """As 32-bit floats. The first axis counts the elements, of which only those at `used` need to be sound."""
-    if not abs(values).max(initial=0) <= _LARGEST:
-        values, given = np.zeros_like(values), values
-        values[used] = given[used]
-        if len(wrong := np.argwhere(~(abs(values) <= _LARGEST))):
-            place = ", component ".join(map(str, wrong[0]))
-            raise BakeError(f"{what} {place} is {values[tuple(wrong[0])]:g}, which is no finite 32-bit float")
-    return values.astype(np.float32)
-
-
-def attribute(attributes: dict[str, Any], name: str, size: int) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
-    """Its values, and which each corner has. A corner that lacks one has the last, which is 0."""
-    data, indices = attributes[name]
-    values = np.frombuffer(data + bytes(8 * size)).reshape(-1, size)
-    return values, np.minimum(np.frombuffer(indices, np.uint32), len(values) - 1)
-
-
-def _matrices(columns: NDArray[np.float64], what: str) -> Float32Array:
-    matrices = np.zeros((len(columns), 4, 4), np.float32)
-    matrices[:, :, :3], matrices[:, 3, 3] = single(columns, what).reshape(-1, 4, 3), 1
-    return matrices
-
-
-def _heaviest(spans: bytes, table: bytes, points: Corners, most: int) -> tuple[NDArray[np.uint16], Float32Array]:
-    """ufbx has sorted each point's influences, and dropped those that are not above 0."""
-    own, places = np.frombuffer(spans, _SPAN)[points], np.arange(most)
-    if not own["count"].all():
-        raise BakeError(f"no bone has a weight on its vertex {points[own['count'].argmin()]}")
-    influences = np.frombuffer(table + bytes(_WEIGHT.itemsize), _WEIGHT)
-    rows = np.where(places < own["count"][:, None], own["first"][:, None] + places, -1)
-    weights = single(influences["weight"], "the skin's weight", rows)[rows]
-    with np.errstate(over="ignore"):
-        totals = np.cumsum(weights, axis=1)[:, -1:]
-    if not (sound := (totals[:, 0] > 0) & (totals[:, 0] < np.inf) & (weights.min(axis=1) >= 0)).all():
-        raise BakeError(f"the weights of its vertex {points[sound.argmin()]} cannot be made to add up to 1")
-    return influences["slot"][rows].astype(np.uint16), weights / totals
-
-
-def _read_mesh(mesh: dict[str, Any], limits: Limits) -> tuple[Skin, CornerData] | None:
-    """Without its texture; and without its bones, if it has no skin."""
-    values, position_of = attribute(mesh, "position", 3)
-    drawn = np.zeros(len(values), bool)
-    faces = np.frombuffer(mesh["faces"], np.uint32).reshape(-1, 2).take(np.frombuffer(mesh["order"], np.uint32), 0)
-    positions = single(values, "the position", position_of)
-    if not len(corners := triangulate(faces.astype(np.intp), values, position_of)):
-        return None
-    drawn[used := position_of[corners].astype(np.intp)] = True
-    points = np.flatnonzero(drawn)
-    if "skin" in mesh:
-        bones, offsets, spans, table = mesh["skin"]
-        if not 0 < len(bones) <= limits.model_max_bones:
-            raise BakeError(f"its skin has {len(bones)} bones; the engine takes 1 to {limits.model_max_bones} a mesh")
-        slots, weights = _heaviest(spans + bytes(_SPAN.itemsize), table, points, limits.model_bones_per_vertex)
-        matrices = _matrices(np.frombuffer(offsets).reshape(-1, 12), "the bind matrix of bone")
-    else:
-        bones, matrices = [], _NO_MATRICES
-        slots = np.zeros((len(points), limits.model_bones_per_vertex), np.uint16)
-        weights = np.zeros(slots.shape, np.float32)
-        weights[:, 0] = 1
-    surface = CornerData(corners, (drawn.cumsum() - 1)[used], mesh)
-    return Skin(positions.take(points, 0), slots, weights, bones, matrices, "", len(corners)), surface
-
-
-def check_rotations(nodes: list[Any]) -> None:
-    for name, *_, has_idle_rotation in nodes:
-        if has_idle_rotation:
-            raise BakeError(
-                f"the node {name!r} has a rotation order, or a pre- or post-rotation, that RotationActive or "
-                "RotationSpaceForLimitOnly switches off; gpubake would apply it, so reset it or switch it on"
-            )
-
-
-def _check_tree(nodes: list[Any]) -> None:
-    if len(nodes) > MAX_NODES:
-        raise BakeError(f"has {len(nodes):,} nodes with its root, past the engine's limit of {MAX_NODES:,}")
-    depths: list[int] = []
-    for name, parent, *_ in nodes:
-        depths.append(depths[parent] + 1 if parent >= 0 else 1)
-        if depths[-1] > MAX_DEPTH:
-            raise BakeError(f"the node {name!r} lies deeper than the engine's limit of {MAX_DEPTH} with the root")
-    check_rotations(nodes)
-
-
-@lru_cache(16)  # the nodes of an OBJ file, and of many props, are all at the origin
-def _placements(data: bytes) -> tuple[Float32Array, Float32Array, Float32Array, NDArray[np.bool_]]:
-    """Each node's matrix to its parent, to the world and from its geometry; and whether that is mirrored."""
-    columns = np.frombuffer(data).reshape(-1, 4, 12)
-    local, world, geometry = (_matrices(columns[:, kind], "the matrix of node") for kind in range(3))
-    return local, world, geometry, np.linalg.det(np.nan_to_num(columns[:, 3, :9]).reshape(-1, 3, 3)) < 0
-
-
-def read_scene(answer: tuple[Any, ...], limits: Limits) -> tuple[Scene, dict[int, CornerData]]:
-    """From `fbx_worker`'s answer."""
-    nodes, data, meshes, _ = answer
-    _check_tree(nodes)
-    names, parents = [node[0] for node in nodes], [node[1] for node in nodes]
-    try:
-        local, world, geometry, mirrored = _placements(data)
-    except BakeError as error:
-        name = names[(abs(np.frombuffer(data).reshape(-1, 4, 12)[:, :3]) <= _LARGEST).all(axis=(1, 2)).argmin()]
-        raise BakeError(f"the node {name!r}: {error}") from None
-    scene, surfaces, read = Scene(names, parents, local, world, {}), {}, {}
-    for number, (name, _, _, mesh, texture, _) in enumerate(nodes):
-        with within(f"the mesh {name!r}"):
-            if mesh >= 0 and mesh not in read:
-                read[mesh] = _read_mesh(meshes[mesh], limits)
-            if not (found := read.get(mesh)):
+    geometries: dict[int, _MeshGeometry | None] = {}  # by mesh id
+    skins = {}
+    triangles = {}
+    for index, node in enumerate(parsed.nodes):
+        if node.mesh_id is None:
+            continue
+        with within(f"the mesh {node.name!r}"):
+            if node.mesh_id not in geometries:
+                geometries[node.mesh_id] = _read_mesh(node.mesh_id, parsed.meshes[node.mesh_id], limits)
+            geometry = geometries[node.mesh_id]
+            if geometry is None:
                 continue
-            if mirrored[number]:
+            if transforms.is_mirrored[index]:
                 raise BakeError(
                     "it is mirrored by a negative scale, so it would be lit from inside; freeze its transform"
                 )
-        skin, surfaces[number] = found
-        scene.skins[number] = skin._replace(
-            bones=[name if bone is None else bone for bone in skin.bones] or [""],
-            offsets=skin.offsets if skin.bones else geometry[number : number + 1],
-            texture=texture.replace("\\", "/").rpartition("/")[2],
-        )
-    return scene, surfaces
+        skins[index] = _make_skin(node, geometry, transforms.geometry_to_node[index])
+        triangles[index] = geometry.triangles
+
+    names = [node.name for node in parsed.nodes]
+    parents = [node.parent for node in parsed.nodes]
+    return Scene(names, parents, transforms.local, transforms.world, skins), triangles
+
+
+def _check_tree(nodes: list[FbxNode]) -> None:
+    """Raise `BakeError` if the tree is larger or deeper than the engine allows."""
+    if len(nodes) > MAX_NODES:
+        raise BakeError(f"has {len(nodes):,} nodes with its root, past the engine's limit of {MAX_NODES:,}")
+    depths: list[int] = []
+    for node in nodes:
+        depth = depths[node.parent] + 1 if node.parent >= 0 else 1
+        if depth > MAX_DEPTH:
+            raise BakeError(f"the node {node.name!r} lies deeper than the engine's limit of {MAX_DEPTH} with the root")
+        depths.append(depth)
+
+
+def _read_transforms(parsed: FbxScene) -> _NodeTransforms:
+    """Convert the nodes' matrices. Raises `BakeError`, and names the first node, if some do not fit 32-bit floats."""
+    try:
+        return _convert_transforms(parsed.matrices)
+    except BakeError as error:
+        matrices = decode_node_matrices(parsed.matrices)
+        converted = np.hstack([matrices.node_to_parent, matrices.node_to_world, matrices.geometry_to_node])
+        first_misfit = fits_float32(converted).all(axis=1).argmin()
+        raise BakeError(f"the node {parsed.nodes[first_misfit].name!r}: {error}") from None
+
+
+@lru_cache(16)  # the nodes of an OBJ file, and of many props, are all at the origin
+def _convert_transforms(data: bytes) -> _NodeTransforms:
+    """Convert `FbxScene.matrices`. Scenes may share the result, so it must not be changed."""
+    matrices = decode_node_matrices(data)
+    axes_in_world = np.nan_to_num(matrices.geometry_to_world[:, :9]).reshape(-1, 3, 3)
+    return _NodeTransforms(
+        local=to_matrices(matrices.node_to_parent, "the matrix of node"),
+        world=to_matrices(matrices.node_to_world, "the matrix of node"),
+        geometry_to_node=to_matrices(matrices.geometry_to_node, "the matrix of node"),
+        is_mirrored=np.linalg.det(axes_in_world) < 0,
+    )
+
+
+def _read_mesh(mesh_id: int, mesh: FbxMesh, limits: Limits) -> _MeshGeometry | None:
+    """Triangulate a mesh, and find its points and their weights. Returns None if no face gives a triangle."""
+    exact_positions, position_of_corner = decode_attribute(mesh.attributes["position"])
+    positions = to_float32(exact_positions, "the position", used=position_of_corner)
+    faces = decode_faces(mesh).take(np.frombuffer(mesh.faces_by_material, np.uint32), axis=0)
+    corners = triangulate(faces.astype(np.intp), exact_positions, position_of_corner)
+    if not len(corners):
+        return None
+
+    corner_positions = position_of_corner[corners].astype(np.intp)
+    is_used = np.zeros(len(positions), bool)
+    is_used[corner_positions] = True
+    position_of_point = np.flatnonzero(is_used)
+    point_of_position = is_used.cumsum() - 1
+    triangles = MeshTriangles(mesh_id, mesh, corners, point_of_position[corner_positions])
+
+    if mesh.skin is None:
+        slots = np.zeros((len(position_of_point), limits.model_bones_per_vertex), np.uint16)
+        weights = np.zeros(slots.shape, np.float32)
+        weights[:, 0] = 1
+        bones = []
+        offsets = None
+    else:
+        bones = mesh.skin.bones
+        if not 0 < len(bones) <= limits.model_max_bones:
+            raise BakeError(f"its skin has {len(bones)} bones; the engine takes 1 to {limits.model_max_bones} a mesh")
+        slots, weights = _heaviest_influences(mesh.skin, position_of_point, limits.model_bones_per_vertex)
+        offsets = to_matrices(np.frombuffer(mesh.skin.bind_matrices).reshape(-1, 12), "the bind matrix of bone")
+    return _MeshGeometry(positions.take(position_of_point, axis=0), slots, weights, bones, offsets, triangles)
+
+
+def _heaviest_influences(
+    skin: FbxSkin, position_of_point: NDArray[np.intp], bones_per_vertex: int
+) -> tuple[NDArray[np.uint16], Float32Array]:
+    """The slots and the weights of each point's heaviest bones, both (points, bones_per_vertex).
+
+    A point's weights are scaled to add up to 1, and `BakeError` is raised if they cannot be. A point with fewer bones
+    is padded with slot 0 at the weight 0.
+    """
+    all_spans, influences = decode_influences(skin)
+    spans = all_spans[position_of_point]
+    if not spans["count"].all():
+        raise BakeError(f"no bone has a weight on its vertex {position_of_point[spans['count'].argmin()]}")
+
+    ranks = np.arange(bones_per_vertex)
+    padding = -1  # the last influence is all zeros
+    chosen = np.where(ranks < spans["count"][:, None], spans["first"][:, None] + ranks, padding)
+    weights = to_float32(influences["weight"], "the skin's weight", used=chosen)[chosen]
+
+    with np.errstate(over="ignore"):
+        totals = np.cumsum(weights, axis=1)[:, -1]  # unlike `sum`, this adds in a fixed order
+    can_be_scaled = (totals > 0) & (totals < np.inf) & (weights.min(axis=1) >= 0)
+    if not can_be_scaled.all():
+        vertex = position_of_point[can_be_scaled.argmin()]
+        raise BakeError(f"the weights of its vertex {vertex} cannot be made to add up to 1")
+    return influences["slot"][chosen].astype(np.uint16), weights / totals[:, None]
+
+
+def _make_skin(node: FbxNode, geometry: _MeshGeometry, geometry_to_node: Float32Array) -> Skin:
+    """Join a mesh's geometry with what depends on the node that has it: the bones and the texture."""
+    if geometry.offsets is None:
+        bones = [""]
+        offsets = geometry_to_node[None]
+    else:
+        bones = [node.name if bone is None else bone for bone in geometry.bones]
+        offsets = geometry.offsets
+    texture = node.texture.replace("\\", "/").rpartition("/")[2]
+    corner_count = len(geometry.triangles.corners)
+    return Skin(geometry.positions, geometry.slots, geometry.weights, bones, offsets, texture, corner_count)

@@ -1,123 +1,158 @@
-"""The one skeleton that a model and all of its clips share, and how well they fit it."""
+"""Builds the one skeleton that a model and all of its clips share.
+
+Its joints are the model's nodes, and any further nodes that the clips move, with their ancestors. Nodes of different
+files are the same joint if they have the same name, and must then have the same ancestors. Only the roots may differ in
+name: any file's root stands for the model's. The joints are sorted by their paths from the root, so each is followed by
+all that are below it.
+"""
 
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from gpubake.bakers.model.clips import Clip
+from gpubake.bakers.model.references import ClipInFile
+from gpubake.bakers.model.rest_pose import rest_transforms
 from gpubake.bakers.model.scene import Scene
 from gpubake.bakers.model.sources import ModelSource
 from gpubake.errors import BakeError, within
 from gpubake.formats.model_mesh import MAX_NODES, Float32Array
-from gpubake.formats.ozz import IDENTITY, ROTATION, SCALE, TRANSLATION, Skeleton, normalized
+from gpubake.formats.ozz import IDENTITY, Skeleton
 
-Path = tuple[str, ...]
-"""The names from the root down to a joint."""
+JointPath = tuple[str, ...]
+"""The names from the root down to a joint, both included."""
 
-_TOLERANCE = 1e-4
+_ROOT = 0
+_NO_PARENT = -1
+_REST_TOLERANCE = 1e-4  # for each element of a matrix: absolute up to a size of 1, and relative above
 
 
 class Joints(NamedTuple):
+    """A rig's skeleton, and the ways to find a joint in it. A joint is known by its index."""
+
     skeleton: Skeleton
-    paths: list[Path]
-    numbers: dict[str, int]  # by name
-    base: list[int]  # the joint of each of the model's nodes
+    paths: list[JointPath]
+    by_name: dict[str, int]
+    of_model_nodes: list[int]  # the joint of each of the model's nodes
+
+
+class RestDivergence(NamedTuple):
+    """A joint that rests differently in a file of clips than in the first file that has it. Larger ones sort last."""
+
+    difference: float  # the largest between two elements of the matrices
+    joint: str
+    file: str
 
 
 class SkeletonFit(NamedTuple):
-    """What differs between a model and its clips' files, and is allowed to."""
+    """The differences between a model's skeleton and those of its clips' files that are allowed, but worth a note."""
 
-    added: list[str]  # the joints that only clips have
-    diverging: list[tuple[float, str, str]]  # how far a rest matrix is from the first one seen; the joint; the file
+    added_joints: list[str]  # those that only the clips have
+    divergences: list[RestDivergence]
 
 
-def paths_of(scene: Scene) -> list[Path]:
-    paths: list[Path] = []
-    for name, parent in zip(scene.names, scene.parents, strict=True):
-        paths.append((*paths[parent], name) if parent >= 0 else (name,))
-    return paths
+class _JointAsFirstSeen(NamedTuple):
+    path: JointPath
+    rest_matrix: Float32Array  # (4, 4), to its parent
 
 
 def with_ancestors(parents: list[int], nodes: Iterable[int]) -> list[int]:
-    """In their order."""
-    found = {-1}
+    """Some nodes of a tree and all that are above them, each once and sorted. `parents` has -1 for the root."""
+    found: set[int] = set()
     for node in nodes:
-        while node not in found:
+        while node != _NO_PARENT and node not in found:
             found.add(node)
             node = parents[node]
-    return sorted(found)[1:]
+    return sorted(found)
 
 
-def _quaternions(axes: Float32Array) -> Float32Array:
-    """Each from the row of 4 q q^T that has the largest diagonal (Shepperd, 1978)."""
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = axes.transpose(1, 2, 0)
-    products = np.array([
-        [xx + yy + zz + 1, yz - zy, zx - xz, xy - yx],
-        [yz - zy, xx - yy - zz + 1, xy + yx, zx + xz],
-        [zx - xz, xy + yx, yy - xx - zz + 1, yz + zy],
-        [xy - yx, zx + xz, yz + zy, zz - xx - yy + 1],
-    ]).transpose(2, 0, 1)  # fmt: skip
-    rows, best = np.arange(len(axes)), products.diagonal(axis1=1, axis2=2).argmax(axis=1)
-    largest = np.sqrt(products[rows, best, best]) / 2
-    found = products[rows, best] * (0.25 / largest)[:, None]
-    found[rows, best] = largest
-    found = normalized(np.roll(found, -1, axis=1))
-    return np.where(found[:, 3:] < 0, -found, found)
+def join_skeletons(model: ModelSource, clips: Iterable[ClipInFile]) -> tuple[Joints, SkeletonFit]:
+    """Build the skeleton for a model and its clips, and say how the clips' files differ from the model.
 
+    Raises `BakeError` if the files disagree about a joint's ancestors, if there are too many joints, or if a node of
+    the model rests in a way that Ozz cannot hold.
+    """
+    model_paths = _node_paths(model.scene)
+    known_joints = {
+        path[-1]: _JointAsFirstSeen(path, matrix) for path, matrix in zip(model_paths, model.scene.local, strict=True)
+    }
 
-@lru_cache(16)  # many models have the same few nodes
-def _decompose(names: tuple[str, ...], matrices: bytes) -> Float32Array:
-    """Each node's rest matrix as a transform. A mirrored one gets a negative scale along x."""
-    local, rest = np.frombuffer(matrices, np.float32).reshape(-1, 4, 4), np.zeros((len(names), 3, 4), np.float32)
-    with np.errstate(all="ignore"):
-        x, y, z = (local[:, :3, :3] ** 2).transpose(2, 0, 1)
-        scales = np.sqrt(x + y + z)
-        axes = local[:, :3, :3] / scales[:, :, None]
-        skew = abs((axes * np.roll(axes, 1, axis=1)).sum(axis=2)).max(axis=1)
-    flat = ~((scales > np.finfo(np.float32).eps) & (scales < np.inf)).all(axis=1)
-    for fault, wrong in (("has a scale of zero", flat), ("is sheared", skew > _TOLERANCE)):
-        if wrong.any():
-            raise BakeError(f"the node {names[wrong.argmax()]!r} {fault} at rest")
-    mirrored = np.linalg.det(axes) < 0
-    scales[mirrored, 0] *= -1
-    axes[mirrored, 0] *= -1
-    rest[:, TRANSLATION, :3], rest[:, ROTATION], rest[:, SCALE, :3] = local[:, 3, :3], _quaternions(axes), scales
-    return rest
-
-
-def join_skeletons(model: ModelSource, clips: Iterable[tuple[ModelSource, Clip]]) -> tuple[Joints, SkeletonFit]:
-    """The model's nodes, and those that the clips move with their ancestors. Any file's root stands for the model's."""
-    base, moved = paths_of(model.scene), dict[ModelSource, set[int]]()
-    known, fit = (
-        {path[-1]: (path, rest) for path, rest in zip(base, model.scene.local, strict=True)},
-        SkeletonFit([], []),
-    )
-    for source, clip in clips:
-        moved.setdefault(source, set()).update(clip.nodes)
-    moved.pop(model, None)
-    for source, nodes in moved.items():
-        if 0 in nodes and source.scene.names[0] != base[0][0]:
+    divergences = []
+    for source, moved_nodes in _moved_nodes_by_file(clips).items():
+        if source is model:
+            continue
+        if _ROOT in moved_nodes and source.scene.names[_ROOT] != model.scene.names[_ROOT]:
             raise BakeError(f"{source.path} moves its root, which has another name than that of {model.path}")
-        own, chosen, firsts = paths_of(source.scene), with_ancestors(source.scene.parents, nodes), []
-        for node in chosen:
-            path = base[0] + own[node][1:]
-            fit.added.extend([path[-1]] * (path[-1] not in known))
-            first, rest = known.setdefault(path[-1], (path, source.scene.local[node]))
-            if first != path:
-                here, before = ("/".join(names[1:-1]) or "the root" for names in (path, first))
-                raise BakeError(f"{source.path} has the joint {path[-1]!r} under {here}, and the model under {before}")
-            firsts.append(rest)
-        before_rests, rests = np.reshape(firsts, (-1, 16)), source.scene.local[chosen].reshape(-1, 16)
-        gaps = abs(rests - before_rests)
-        for at in np.flatnonzero((gaps > _TOLERANCE * np.maximum(abs(rests), abs(before_rests)).clip(1)).any(axis=1)):
-            fit.diverging.append((float(gaps[at].max()), source.scene.names[chosen[at]], source.path))
-    if len(paths := sorted(path for path, _ in known.values())) > MAX_NODES:
+        nodes = with_ancestors(source.scene.parents, moved_nodes)
+        joints_of_nodes = _add_joints(known_joints, source, nodes, root_path=model_paths[_ROOT])
+        divergences += _find_divergences(source, nodes, joints_of_nodes)
+
+    added_joints = [name for name in known_joints if name not in model.numbers]
+    paths = sorted(joint.path for joint in known_joints.values())
+    return _make_joints(model, paths), SkeletonFit(added_joints, divergences)
+
+
+def _node_paths(scene: Scene) -> list[JointPath]:
+    paths: list[JointPath] = []
+    for name, parent in zip(scene.names, scene.parents, strict=True):
+        paths.append((name,) if parent == _NO_PARENT else (*paths[parent], name))
+    return paths
+
+
+def _moved_nodes_by_file(clips: Iterable[ClipInFile]) -> dict[ModelSource, set[int]]:
+    moved_nodes: dict[ModelSource, set[int]] = {}
+    for source, clip in clips:
+        moved_nodes.setdefault(source, set()).update(clip.nodes)
+    return moved_nodes
+
+
+def _add_joints(
+    known_joints: dict[str, _JointAsFirstSeen], source: ModelSource, nodes: list[int], root_path: JointPath
+) -> list[_JointAsFirstSeen]:
+    """The joint for each of these nodes of a file of clips. Those that are new are added to `known_joints`."""
+    paths_in_file = _node_paths(source.scene)
+    joints = []
+    for node in nodes:
+        path = root_path + paths_in_file[node][1:]
+        name = path[-1]
+        if name not in known_joints:
+            known_joints[name] = _JointAsFirstSeen(path, source.scene.local[node])
+        joint = known_joints[name]
+        if joint.path != path:
+            raise BakeError(
+                f"{source.path} has the joint {name!r} under {_spell_ancestors(path)}, "
+                f"and the model under {_spell_ancestors(joint.path)}"
+            )
+        joints.append(joint)
+    return joints
+
+
+def _spell_ancestors(path: JointPath) -> str:
+    return "/".join(path[1:-1]) or "the root"
+
+
+def _find_divergences(source: ModelSource, nodes: list[int], joints: list[_JointAsFirstSeen]) -> list[RestDivergence]:
+    """Compare the rest matrices of some nodes of a file of clips with those of their joints."""
+    expected = np.reshape([joint.rest_matrix for joint in joints], (-1, 16))
+    actual = source.scene.local[nodes].reshape(-1, 16)
+    differences = abs(actual - expected)
+    tolerances = _REST_TOLERANCE * np.maximum(abs(actual), abs(expected)).clip(min=1)
+    return [
+        RestDivergence(float(differences[row].max()), source.scene.names[nodes[row]], source.path)
+        for row in np.flatnonzero((differences > tolerances).any(axis=1))
+    ]
+
+
+def _make_joints(model: ModelSource, paths: list[JointPath]) -> Joints:
+    """Number the joints with these sorted paths. The model's rest as they do there, and added ones at the identity."""
+    if len(paths) > MAX_NODES:
         raise BakeError(f"the model and its clips have {len(paths):,} joints, past the limit of {MAX_NODES:,}")
-    numbers = {path[-1]: number for number, path in enumerate(paths)}
-    targets, rest = [numbers[path[-1]] for path in base], IDENTITY[None].repeat(len(paths), 0)
+    names = [path[-1] for path in paths]
+    joint_by_name = {name: joint for joint, name in enumerate(names)}
+    parents = [_NO_PARENT, *(joint_by_name[path[-2]] for path in paths[1:])]
+    model_joints = [joint_by_name[name] for name in model.scene.names]
+
+    rest = IDENTITY[None].repeat(len(paths), axis=0)
     with within(model.path):
-        rest[targets] = _decompose(tuple(model.scene.names), model.scene.local.tobytes())
-    skeleton = Skeleton(list(numbers), [-1, *(numbers[path[-2]] for path in paths[1:])], rest)
-    return Joints(skeleton, paths, numbers, targets), fit
+        rest[model_joints] = rest_transforms(model.scene)
+    return Joints(Skeleton(names, parents, rest), paths, joint_by_name, model_joints)

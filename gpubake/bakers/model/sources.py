@@ -3,96 +3,108 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from gpubake.bakers.model.clips import Clip, Unusable, read_clips
+from gpubake.bakers.model.clips import Clip, ClipTable, UnusableClip, clip_key, read_clips
 from gpubake.bakers.model.memo import Memo
-from gpubake.bakers.model.scene import CornerData, Scene, read_scene
+from gpubake.bakers.model.scene import MeshTriangles, Scene, read_scene
 from gpubake.bakers.model.turns import in_turn
 from gpubake.errors import BakeError
-from gpubake.fbx.parsers import Parsers
+from gpubake.fbx.parsers import ParserPool
+from gpubake.fbx.records import FbxFile
 from gpubake.project.profile import Limits
 from gpubake.project.sources import extension
 
-_OBJ_LINE = re.compile(rb"^(v|mtllib)\s", re.MULTILINE)
+_OBJ_STATEMENT = re.compile(rb"^(v|mtllib)\s", re.MULTILINE)
+_FIRST_CLIP = "Base"  # what a description calls a file's first clip, whatever its name
+_MAX_LISTED_CHARACTERS = 500  # of a file's clip names in a message
 
 
 class ModelSource:
-    """Equal only to itself, so that it can be part of a `Memo`'s key."""
+    """One FBX or OBJ file, checked and converted. It is equal only to itself, so it is cheap to use in a cache's key."""
 
-    def __init__(self, path: str, scene: Scene, clip_count: int, clips: dict[bytes, Clip | Unusable] | str) -> None:
-        """`clips` may be why they cannot be used, which matters only if one is."""
-        self.path, self.scene, self.clip_count, self._clips = path, scene, clip_count, clips
-        self.drawn = {scene.names[node] for node in scene.skins}
-        self.all_corners = sum(skin.corners for skin in scene.skins.values())  # its vertices are at most so many
-        self.numbers = {name: number for number, name in enumerate(scene.names)}
+    def __init__(self, path: str, scene: Scene, clip_count: int, clips: ClipTable) -> None:
+        self.path = path
+        self.scene = scene
+        self.clip_count = clip_count  # in the file, whether or not they were read
+        self._clips = clips
+
+        self.numbers = {name: node for node, name in enumerate(scene.names)}  # each node's index, by its name
+        self.mesh_names = {scene.names[node] for node in scene.skins}  # of the nodes that have triangles to draw
+        self.corner_count = sum(skin.corner_count for skin in scene.skins.values())  # an upper bound on its vertices
 
     def check_names(self) -> None:
-        """A rig knows its joints by name."""
+        """Raise `BakeError` unless each node has a name of its own, as a rig needs. The root's may be empty."""
         names = self.scene.names
         if "" in names[1:]:
             raise BakeError(f"{self.path} has a node without a name; in an OBJ, a line `o Name` gives it one")
         if len(self.numbers) < len(names):
-            raise BakeError(f"{self.path} has more than one node named {Counter(names).most_common(1)[0][0]!r}")
+            [(repeated_name, _)] = Counter(names).most_common(1)
+            raise BakeError(f"{self.path} has more than one node named {repeated_name!r}")
 
     def clip(self, name: str) -> Clip:
-        """`Base` is the first."""
+        """The clip of this name in any letter case, or for `Base` the first. Raises `BakeError` if none can be used."""
         self.check_names()
-        if isinstance(clips := self._clips, str):
-            raise BakeError(f"{self.path}: {clips}")
-        key = next(iter(clips), b"") if name == "Base" else name.encode("utf-8", "surrogateescape").lower()
-        if key not in clips:
-            known = ", ".join(clip.name for clip in clips.values()) or "none"
-            raise BakeError(f"{self.path} has no clip {name!r}; it has {known[:500]}")
-        clip = clips[key]
-        if isinstance(clip, Unusable):
-            raise BakeError(f"{self.path}: {clip.cause}")
+        if self._clips.fault:
+            raise BakeError(f"{self.path}: {self._clips.fault}")
+
+        clips = self._clips.by_key
+        clip = next(iter(clips.values()), None) if name == _FIRST_CLIP else clips.get(clip_key(name))
+        if clip is None:
+            known_names = ", ".join(known.name for known in clips.values()) or "none"
+            raise BakeError(f"{self.path} has no clip {name!r}; it has {known_names[:_MAX_LISTED_CHARACTERS]}")
+        if isinstance(clip, UnusableClip):
+            raise BakeError(f"{self.path}: {clip.fault}")
         return clip
 
 
-class Answer(NamedTuple):
-    """A file, and what `fbx_worker` sent for it."""
+class ParsedModel(NamedTuple):
+    """A model file that ufbx has parsed, and that is not yet checked."""
 
     path: str
     data: bytes
-    scene: Any
-    clips: Any
-
-    @property
-    def faces(self) -> int:
-        return sum(len(mesh["faces"]) for mesh in self.scene[2].values()) // 8
+    file: FbxFile
 
 
 class ModelSources:
-    def __init__(self, parsers: Parsers, limits: Limits) -> None:
-        self._parsers, self._limits = parsers, limits
-        self._memo = Memo()
+    """Reads model files in two phases, `parse` and `convert`, and keeps those that descriptions need.
 
-    def parse(self, path: str, data: bytes, clips: bool) -> tuple[ModelSource, dict[int, CornerData]]:
-        return self.read(self.ask(path, data, clips))
+    Threads may share it. A kept file is known by its path and digest, since several packs may have the same path.
+    """
 
-    def ask(self, path: str, data: bytes, clips: bool) -> Answer:
-        """The half of `parse` that waits for a worker."""
-        return Answer(path, data, *self._parsers.parse(data, extension(path) == "obj", clips))
+    def __init__(self, parsers: ParserPool, limits: Limits) -> None:
+        self._parsers = parsers
+        self._limits = limits
+        self._kept = Memo()
 
-    def read(self, answer: Answer) -> tuple[ModelSource, dict[int, CornerData]]:
-        """The half that checks and converts."""
-        path, (nodes, _, _, clip_count) = answer.path, answer.scene
-        with in_turn(answer.faces):
-            scene, surfaces = read_scene(answer.scene, self._limits)
-            try:
-                found: dict[bytes, Clip | Unusable] | str = read_clips(
-                    answer.clips or (), [n[2] for n in nodes], scene.names
-                )
-            except BakeError as error:
-                found = str(error)
-        if not surfaces and extension(path) == "obj" and not _OBJ_LINE.search(answer.data):
-            raise BakeError("has no vertices, or is no OBJ file")  # any text at all reads as an empty one
-        return ModelSource(path, scene, clip_count, found), surfaces
+    def parse(self, path: str, data: bytes, wants_clips: bool) -> ParsedModel:
+        """Have a worker process parse a file, and wait for it. Raises `BakeError` if the file cannot be read."""
+        file = self._parsers.parse(data, is_obj=extension(path) == "obj", wants_clips=wants_clips)
+        return ParsedModel(path, data, file)
 
-    def get(self, path: str, digest: str, make: Callable[[], ModelSource]) -> ModelSource:
-        """`make` is called if the file with this digest is not known yet."""
-        return self._memo.get((path, digest), make)
+    def convert(self, parsed: ParsedModel) -> tuple[ModelSource, dict[int, MeshTriangles]]:
+        """Check and convert a parsed file. Returns it, and by node the triangles of its meshes.
+
+        Raises `BakeError` for a fault in its scene. A fault in a clip is raised only when that clip is asked for.
+        """
+        with in_turn(parsed.file.scene.face_count()):
+            scene, triangles = read_scene(parsed.file.scene, self._limits)
+            clips = read_clips(parsed.file, scene.names)
+
+        # ufbx reads any text at all as an empty OBJ file.
+        if not triangles and extension(parsed.path) == "obj" and not _OBJ_STATEMENT.search(parsed.data):
+            raise BakeError("has no vertices, or is no OBJ file")
+        return ModelSource(parsed.path, scene, parsed.file.scene.clip_count, clips), triangles
+
+    def load(self, path: str, data: bytes) -> ModelSource:
+        """Parse and convert a file with its clips, without keeping it. Raises `BakeError` as those two phases do."""
+        source, _ = self.convert(self.parse(path, data, wants_clips=True))
+        return source
+
+    def get(self, path: str, digest: str, load: Callable[[], ModelSource]) -> ModelSource:
+        """The kept file with this path and digest. If there is none yet, `load` is called, and its result is kept."""
+        return self._kept.get((path, digest), load)
 
     def keep(self, source: ModelSource, digest: str) -> None:
+        """Keep a converted file, so that no description needs to have it parsed again."""
         self.get(source.path, digest, lambda: source)

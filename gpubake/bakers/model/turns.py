@@ -1,16 +1,19 @@
-"""Lets threads take turns at work that is many short NumPy calls.
+"""Lets threads take turns at work that consists of many short NumPy calls.
 
-Each such call gives up the GIL, and another thread that snatches it gains nothing: on two threads, 32 characters took
-a fifth longer without turns.
+Each such call gives up the GIL, and another thread that takes it gains nothing in so short a time. On two threads, 32
+characters took a fifth longer without turns.
 """
 
 from contextlib import AbstractContextManager, nullcontext
 from threading import RLock
 
-_LONG = 50_000  # elements, from which the calls are long enough to run side by side
+_LARGE_ARRAY_ELEMENTS = 50_000  # from here on, the calls are long enough to gain from running side by side
 _turn = RLock()
 
 
-def in_turn(elements: int) -> AbstractContextManager[object]:
-    """For work on so many elements that waits for nothing else."""
-    return _turn if elements < _LONG else nullcontext()
+def in_turn(element_count: int) -> AbstractContextManager[object]:
+    """A context for work on arrays of about so many elements. If they are small, one thread at a time may enter.
+
+    The work must not wait for another thread, for example through a `Memo` whose result is computed in turn.
+    """
+    return _turn if element_count < _LARGE_ARRAY_ELEMENTS else nullcontext()

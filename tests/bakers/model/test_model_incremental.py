@@ -5,8 +5,8 @@ import os
 import pytest
 
 import gpubake
-from gpubake.bakers.model import describe
-from gpubake.fbx.parsers import Parsers
+from gpubake.bakers.model import descriptions
+from gpubake.fbx.parsers import ParserPool
 from gpubake.formats.model_index import read_model_index
 from gpubake.pipeline.baking import pool
 from tests.support.fbx import Node, Take, box, fbx
@@ -77,8 +77,8 @@ def test_the_index_stays_newer_than_a_touched_clip(models):
 @pytest.mark.parametrize("only", [(), ["ModelInfo"]])
 def test_each_source_is_parsed_once_a_bake(models, monkeypatch, only):
     models.bake({f"Art/{number}.fo3d": "Include TEMPLATE_All.fo3d" for number in range(30)})
-    parsed, parse, before = [], Parsers.parse, models.tree()
-    monkeypatch.setattr(Parsers, "parse", lambda self, data, *rest: parsed.append(data) or parse(self, data, *rest))
+    parsed, parse, before = [], ParserPool.parse, models.tree()
+    monkeypatch.setattr(ParserPool, "parse", lambda self, data, **how: parsed.append(data) or parse(self, data, **how))
     monkeypatch.setattr(pool, "_MANY", 1)
     models.bake(force=True, jobs=4, only=only)
     assert len(parsed) == len(set(parsed)) == 3
@@ -88,8 +88,8 @@ def test_each_source_is_parsed_once_a_bake(models, monkeypatch, only):
 def test_a_child_is_parsed_once_for_all_links_and_each_parent_notes_what_it_reads(models, monkeypatch):
     parents = {f"Art/{n}.fo3d": "Model body.fbx Layer 1 Value 1 Attach hat.fo3d Value 2 Attach hat.fo3d" for n in "xyz"}
     models.bake({**parents, "More/hat.fo3d": "Include TEMPLATE_Hat.fo3d", "More/TEMPLATE_Hat.fo3d": "Model hat.fbx"})
-    parsed, parse = [], describe.parse_fo3d
-    monkeypatch.setattr(describe, "parse_fo3d", lambda path, *rest: parsed.append(path) or parse(path, *rest))
+    parsed, parse = [], descriptions.parse_fo3d
+    monkeypatch.setattr(descriptions, "parse_fo3d", lambda path, *rest: parsed.append(path) or parse(path, *rest))
     models.bake(force=True, jobs=1)
     assert parsed.count("hat.fo3d") == 2  # once as a child, once for its own output
     baked = models.rebake({"More/TEMPLATE_Hat.fo3d": "Model hat.fbx Scale 2"}).baked

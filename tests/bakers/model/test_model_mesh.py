@@ -180,10 +180,11 @@ def frail_library(tmp_path, monkeypatch):
     """The real worker, but for files that name a way to fail."""
     mishaps = """
         ctypes.string_at(0) if b"; crash" in data else __import__("time").sleep(60 * (b"; hang" in data))
-        kind = """
-    (worker := tmp_path / "worker.py").write_text(parsing._WORKER.read_text().replace("\n        kind = ", mishaps))
-    monkeypatch.setattr(parsing, "_WORKER", worker)
-    monkeypatch.setattr(parsing, "SECONDS", 2)
+        _answer_request("""
+    worker = tmp_path / "worker.py"
+    worker.write_text(parsing._WORKER_PROGRAM.read_text().replace("\n        _answer_request(", mishaps))
+    monkeypatch.setattr(parsing, "_WORKER_PROGRAM", worker)
+    monkeypatch.setattr(parsing, "BASE_SECONDS", 2)
 
 
 @pytest.mark.parametrize(("mishap", "cause"), [(b"; crash\n", "it crashed"), (b"; hang\n", "it was stopped after 2 s")])
@@ -199,7 +200,7 @@ def test_workers_are_replaced_as_they_grow_and_end_with_the_bake(bake_models, mo
     started, start = [], subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(start(*a, **k)) or started[-1])
     data = fbx(*character())
-    monkeypatch.setattr(parsing, "_LIFETIME", 3 * len(data))
+    monkeypatch.setattr(parsing, "_WORKER_LIFETIME_BYTES", 3 * len(data))
     assert bake_models({f"{number}.fbx": data for number in range(7)}, "--jobs", "1").code == 0
     assert 2 < len(started) < 7
     assert all(process.poll() is not None for process in started)

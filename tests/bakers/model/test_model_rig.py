@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gpubake.bakers.model.clips import WIDEST_STEP
+from gpubake.bakers.model.clip_keys import WIDEST_STEP
 from gpubake.formats import ozz
 from tests.support.fbx import Node, Take, box, character, fbx, rest_matrix
 from tests.support.models import degrees_between, sample, source_of
