@@ -21,7 +21,7 @@ _MAX_LISTED_CHARACTERS = 500  # of a file's clip names in a message
 
 
 class ModelSource:
-    """One FBX or OBJ file, checked and converted. It is equal only to itself, so it is cheap to use in a cache's key."""
+    """One FBX or OBJ file, checked and converted. It is equal only to itself, so it is cheap as a cache's key."""
 
     def __init__(self, path: str, scene: Scene, clip_count: int, clips: ClipTable) -> None:
         self.path = path
