@@ -1,4 +1,8 @@
-"""What differs between the engine revisions that gpubake writes for, and between builds of one revision."""
+"""Engine profiles: the facts that differ between revisions of the engine, and between builds of one revision.
+
+A revision is told by the versions of its file formats, which are constants in its headers, `Source/Common/*.h`. The
+limits of a build are CMake variables, which a game sets in its `CMakeLists.txt`.
+"""
 
 import os
 import re
@@ -8,11 +12,90 @@ from typing import NamedTuple
 
 from gpubake.errors import ConfigError, UsageError
 
-_CONSTANT = re.compile(rb"constexpr \w+ (\w+_VERSION) *= *(\d+)")
-_OPTION = re.compile(r'\b(FO_\w+)\s+"?(\w+)')
-_SWITCHES = dict.fromkeys(("ON", "TRUE", "YES"), "1") | dict.fromkeys(("OFF", "FALSE", "NO"), "0")
-_MAPS = "BAKED_MAP_FILE_VERSION"  # 0 where maps have no header, and the constant is not there
-_SAME_VERSIONS = {
+_UNVERSIONED = 0  # stands for the version of a format in an engine that has no constant for it yet
+
+
+class Limits(NamedTuple):
+    """What is fixed when the engine is compiled. A field's CMake variable is `FO_` and its name in upper case."""
+
+    geometry: str = "HEXAGONAL"  # of the maps' cells; or SQUARE
+    model_max_bones: int = 54
+    model_bones_per_vertex: int = 4
+    model_layers_count: int = 30
+    model_max_textures: int = 8
+    render_32bit_index: int = 0  # a switch, 0 or 1
+    enable_3d: int = 1  # a switch, 0 or 1
+    effect_script_values: int = 16
+    effect_max_passes: int = 6
+
+    @property
+    def directions(self) -> int:
+        """In how many directions a sprite can face."""
+        return 8 if self.geometry == "SQUARE" else 6
+
+
+class Profile(NamedTuple):
+    """What gpubake must know of one revision of the engine, and of the project's own copy and build of it."""
+
+    name: str
+    baker_orders: Mapping[str, int]  # of every baker of the engine; those of one order run as they are listed
+    raw_copy_extensions: str  # the default of Baking.RawCopyFileExtensions
+    loose_settings: bool  # a setting answers to its name without the group, and its value may be in quotes
+    ignores_input_dirs: bool  # the engine's baker knows Baking.IgnoreInputDirs
+    direct3d_flavor: str  # the form in which shaders are baked for Direct3D
+    pack_extension: str  # of a resource pack's file
+    sided_folders: bool  # a folder whose name ends in -server, say, keeps its files from the other sides
+    envelope_bounds: bool  # the engine knows Baking.PreciseModelBounds, and checks the whole extent of each model
+    overshoots_reversed: bool  # the engine's baker samples a reversed clip beyond its keys
+    lean_configs: bool  # a baked config lists the packs, and leaves out the game's settings that the metadata has
+    parents_once: bool  # a prototype's ancestor applies only where it is first reached
+    shares_strings: bool  # the client's prototypes carry the server's strings too
+    fixed_type_texts: bool  # the texts of fixed types are baked
+    versions: Mapping[str, int]  # of the formats that gpubake writes, by the names of the engine's constants
+    declared: Mapping[str, int] = {}  # the versions in the project's own engine sources; empty without those
+    limits: Limits = Limits()
+
+    def mismatch(self, constants: Iterable[str]) -> str | None:
+        """How the project's engine differs from this profile in the first of these format versions that differs.
+
+        Returns None if all agree. A version that the engine's sources do not tell is taken to agree.
+        """
+        for name in constants:
+            written = self.versions[name]
+            declared = self.declared.get(name, written)
+            if declared == written:
+                continue
+            if declared == _UNVERSIONED:
+                return f"the engine is from before {name}, and gpubake writes version {written}"
+            return f"the engine's {name} is {declared}, and gpubake writes {written}"
+        return None
+
+    @property
+    def is_too_old(self) -> bool:
+        """Whether the engine is from before any format had a version, so that no change in a format can be told."""
+        return self.declared.get("SPRITE_RESOURCE_VERSION") == _UNVERSIONED
+
+
+_BAKER_ORDERS = {
+    "Metadata": 1,
+    "Config": 2,
+    "Managed": 3,
+    "RawCopy": 4,
+    "Image": 4,
+    "Audio": 4,
+    "Effect": 4,
+    "Text": 4,
+    "ModelMesh": 4,
+    "AngelScript": 4,
+    "Particle": 5,
+    "ProtoText": 6,
+    "ModelInfo": 6,
+    "Proto": 7,
+    "Map": 8,
+}
+LAST_ORDER = max(_BAKER_ORDERS.values())
+
+_VERSIONS_IN_ALL_PROFILES = {
     "SPRITE_RESOURCE_VERSION": 2,
     "SPRITE_INFO_VERSION": 1,
     "MODEL_MESH_SCHEMA_VERSION": 1,
@@ -21,77 +104,12 @@ _SAME_VERSIONS = {
     "MODEL_ANIMATION_JOINT_REMAP_SCHEMA_VERSION": 1,
     "MODEL_BOUNDS_VERSION": 2,
 }
-_VERSIONED_IN = {  # where the first header is there, all are
-    "Common.h": [*_SAME_VERSIONS, "METADATA_FILE_VERSION", "MODEL_DESCRIPTION_SCHEMA_VERSION", _MAPS],
-    "MetadataRegistration.h": ["METADATA_FILE_VERSION"],
-    "MapLoader.h": [_MAPS],
-}
 
-
-class Limits(NamedTuple):
-    """What is fixed when the engine is compiled. In upper case and after `FO_`, these are its CMake variables."""
-
-    geometry: str = "HEXAGONAL"
-    model_max_bones: int = 54
-    model_bones_per_vertex: int = 4
-    model_layers_count: int = 30
-    model_max_textures: int = 8
-    render_32bit_index: int = 0
-    enable_3d: int = 1
-    effect_script_values: int = 16
-    effect_max_passes: int = 6
-
-    @property
-    def directions(self) -> int:
-        return 8 if self.geometry == "SQUARE" else 6
-
-
-class Profile(NamedTuple):
-    name: str
-    baker_orders: Mapping[str, int]  # every baker of the engine; those of one order run as listed
-    raw_copy_extensions: str  # the default of Baking.RawCopyFileExtensions
-    loose_settings: bool  # a setting answers to its name without the group, and its value may be in quotes
-    ignores_input_dirs: bool  # the engine's baker knows Baking.IgnoreInputDirs
-    direct3d_flavor: str  # of shaders
-    pack_extension: str
-    sided_folders: bool  # a folder whose name ends in -server, say, keeps its files from the other sides
-    envelope_bounds: bool  # it knows Baking.PreciseModelBounds, and checks the whole extent of each model
-    overshoots_reversed: bool  # its baker samples a reversed clip beyond its keys
-    lean_configs: bool  # a baked config lists the packs, and leaves out the game's settings that the metadata has
-    parents_once: bool  # a prototype's ancestor applies only where it is first reached
-    shares_strings: bool  # the client's prototypes carry the server's strings too
-    fixed_type_texts: bool  # the texts of fixed types are baked
-    versions: Mapping[str, int]  # of its formats, by the names of the engine's constants
-    declared: Mapping[str, int] = {}  # the same, as the project's own engine sources have them
-    limits: Limits = Limits()
-
-    def mismatch(self, constants: Iterable[str]) -> str | None:
-        """How the project's engine differs from this profile in one of these versions, if it does."""
-        for name in constants:
-            declared, written = self.declared.get(name, self.versions[name]), self.versions[name]
-            if declared == 0 != written:
-                return f"the engine is from before {name}, and gpubake writes version {written}"
-            if declared != written:
-                return f"the engine's {name} is {declared}, and gpubake writes {written}"
-        return None
-
-    @property
-    def is_too_old(self) -> bool:
-        """Whether the engine is from before any format had a version, so that no change in one can be told."""
-        return self.declared.get("SPRITE_RESOURCE_VERSION") == 0
-
-
-_ORDERS = {
-    "Metadata": 1, "Config": 2, "Managed": 3, "RawCopy": 4, "Image": 4, "Audio": 4, "Effect": 4, "Text": 4,
-    "ModelMesh": 4, "AngelScript": 4, "Particle": 5, "ProtoText": 6, "ModelInfo": 6, "Proto": 7, "Map": 8,
-}  # fmt: skip
-LAST_ORDER = max(_ORDERS.values())
-
-PROFILES = {
+PROFILES = {  # newest first, since the first wins where the engine's sources do not decide
     "2026.10": Profile(
-        "2026.10",
-        _ORDERS,
-        "fofnt bmfc fnt ogv json ini",
+        name="2026.10",
+        baker_orders=_BAKER_ORDERS,
+        raw_copy_extensions="fofnt bmfc fnt ogv json ini",
         loose_settings=False,
         ignores_input_dirs=True,
         direct3d_flavor="dxbc",
@@ -103,12 +121,17 @@ PROFILES = {
         parents_once=True,
         shares_strings=True,
         fixed_type_texts=True,
-        versions={**_SAME_VERSIONS, "METADATA_FILE_VERSION": 5, "MODEL_DESCRIPTION_SCHEMA_VERSION": 3, _MAPS: 1},
+        versions={
+            **_VERSIONS_IN_ALL_PROFILES,
+            "METADATA_FILE_VERSION": 5,
+            "MODEL_DESCRIPTION_SCHEMA_VERSION": 3,
+            "BAKED_MAP_FILE_VERSION": 1,
+        },
     ),
     "2026.08": Profile(
-        "2026.08",
-        {name: order for name, order in _ORDERS.items() if name not in ("Managed", "Audio")},
-        "fofnt bmfc fnt acm ogg wav ogv json ini",
+        name="2026.08",
+        baker_orders={name: order for name, order in _BAKER_ORDERS.items() if name not in ("Managed", "Audio")},
+        raw_copy_extensions="fofnt bmfc fnt acm ogg wav ogv json ini",
         loose_settings=True,
         ignores_input_dirs=False,
         direct3d_flavor="hlsl",
@@ -120,59 +143,107 @@ PROFILES = {
         parents_once=False,
         shares_strings=False,
         fixed_type_texts=False,
-        versions={**_SAME_VERSIONS, "METADATA_FILE_VERSION": 1, "MODEL_DESCRIPTION_SCHEMA_VERSION": 1, _MAPS: 0},
+        versions={
+            **_VERSIONS_IN_ALL_PROFILES,
+            "METADATA_FILE_VERSION": 1,
+            "MODEL_DESCRIPTION_SCHEMA_VERSION": 1,
+            "BAKED_MAP_FILE_VERSION": _UNVERSIONED,  # its maps have no header
+        },
     ),
 }
 
+# If a header is present and no header has one of its constants, the engine is from before that constant.
+_CONSTANTS_EXPECTED_WITH_HEADER = {
+    "Common.h": list(PROFILES["2026.10"].versions),  # where this one is, the sources are taken to be complete
+    "MetadataRegistration.h": ["METADATA_FILE_VERSION"],
+    "MapLoader.h": ["BAKED_MAP_FILE_VERSION"],
+}
+_VERSION_CONSTANT = re.compile(rb"constexpr \w+ (\w+_VERSION) *= *(\d+)")
 
-def _declared_versions(engine: Path) -> dict[str, int]:
-    """A format that is older than its version number has 0."""
+_LIMIT_BY_VARIABLE = {f"FO_{field.upper()}": field for field in Limits._fields}
+_CMAKE_VARIABLE_AND_VALUE = re.compile(r'\b(FO_\w+)\s+"?(\w+)')
+_CMAKE_BOOLEANS = {"ON": 1, "TRUE": 1, "YES": 1, "OFF": 0, "FALSE": 0, "NO": 0}
+
+
+def _read_declared_versions(engine: Path) -> dict[str, int]:
+    """The format versions in the headers of the engine's sources, by constant. It is empty if there are no sources."""
     headers = list(engine.glob("Source/Common/*.h"))
-    found = {name.decode(): int(value) for header in headers for name, value in _CONSTANT.findall(header.read_bytes())}
-    present = {header.name for header in headers}
-    absent = [name for header, names in _VERSIONED_IN.items() if header in present for name in names]
-    return dict.fromkeys(absent, 0) | found
+    versions: dict[str, int] = {}
+    for header in headers:
+        versions |= dict.fromkeys(_CONSTANTS_EXPECTED_WITH_HEADER.get(header.name, ()), _UNVERSIONED)
+    for header in headers:
+        for name, value in _VERSION_CONSTANT.findall(header.read_bytes()):
+            versions[name.decode()] = int(value)
+    return versions
 
 
-def _limit_value(name: str, text: str) -> str | int | None:
-    if name == "FO_GEOMETRY":
+def _parse_limit(variable: str, text: str) -> str | int | None:
+    """The value that `text` gives the limit with that CMake variable, or None if it is no value of that limit."""
+    if variable == "FO_GEOMETRY":
         return text if text in ("HEXAGONAL", "SQUARE") else None
-    text = _SWITCHES.get(text.upper(), text)
-    return int(text) if re.fullmatch("[0-9]{1,9}", text) else None
+    if re.fullmatch("[0-9]{1,9}", text):
+        return int(text)
+    return _CMAKE_BOOLEANS.get(text.upper())
 
 
-def _read_limits(build_script: Path, overrides: Iterable[tuple[str, str]]) -> Limits:
-    """The first plain value that the game's build gives each, unless it is overridden.
+def _limits_in_build_script(build_script: Path) -> dict[str, str | int]:
+    """By field of `Limits`, the first literal value that follows its variable in a game's `CMakeLists.txt`.
 
-    Builds switch 3D on from outside, and files too many do less harm than too few. So that one is not looked for.
+    `FO_ENABLE_3D` is not looked for. Builds often switch it on from outside, and too many outputs do less harm than
+    too few.
     """
-    names = {f"FO_{field.upper()}": field for field in Limits._fields}
+    if not build_script.is_file():
+        return {}
+    without_comments = re.sub("#.*", "", build_script.read_text("latin-1"))
+
+    values: dict[str, str | int] = {}
+    for variable, text in _CMAKE_VARIABLE_AND_VALUE.findall(without_comments):
+        if variable in _LIMIT_BY_VARIABLE and variable != "FO_ENABLE_3D":
+            value = _parse_limit(variable, text)
+            if value is not None:
+                values.setdefault(_LIMIT_BY_VARIABLE[variable], value)
+    return values
+
+
+def _parse_limit_overrides(overrides: Iterable[tuple[str, str]]) -> dict[str, str | int]:
+    """By field of `Limits`, the value of each (CMake variable, text). Raises `UsageError` for a bad one."""
+    values = {}
+    for variable, text in overrides:
+        if variable not in _LIMIT_BY_VARIABLE:
+            raise UsageError(f"unknown engine limit {variable!r}; the limits are {', '.join(_LIMIT_BY_VARIABLE)}")
+        value = _parse_limit(variable, text)
+        if value is None:
+            expected = "HEXAGONAL or SQUARE" if variable == "FO_GEOMETRY" else "a whole number, ON or OFF"
+            raise UsageError(f"the engine limit {variable} is {text!r}; it must be {expected}")
+        values[_LIMIT_BY_VARIABLE[variable]] = value
+    return values
+
+
+def _nearest_profile(declared: Mapping[str, int]) -> Profile:
+    """The profile that agrees with the most of the versions which an engine's sources declare."""
+    return max(PROFILES.values(), key=lambda profile: len(profile.versions.items() & declared.items()))
+
+
+def choose_profile(
+    name: str | None, folder: Path, engine: Path | None, limit_overrides: Iterable[tuple[str, str]]
+) -> Profile:
+    """The engine profile of the project in `folder`, with the versions and limits of the project's engine filled in.
+
+    It is the one called `name`, else the one that `GPUBAKE_ENGINE_PROFILE` names, else the nearest to the engine's
+    sources. Those are in `engine`, or else in `Engine` in the project's folder. `limit_overrides` are pairs of a CMake
+    variable and its value. Raises `UsageError` for a wrong argument, and `ConfigError` for a file that is unreadable.
+    """
     limits = Limits()._asdict()
-    script = re.sub("#.*", "", build_script.read_text("latin-1")) if build_script.is_file() else ""
-    for name, text in reversed(_OPTION.findall(script)):
-        if name in names.keys() - {"FO_ENABLE_3D"} and (value := _limit_value(name, text)) is not None:
-            limits[names[name]] = value
-    for name, text in overrides:
-        if name not in names:
-            raise UsageError(f"unknown engine limit {name!r}; the limits are {', '.join(names)}")
-        if (value := _limit_value(name, text)) is None:
-            wanted = "HEXAGONAL or SQUARE" if name == "FO_GEOMETRY" else "a whole number, ON or OFF"
-            raise UsageError(f"the engine limit {name} is {text!r}; it must be {wanted}")
-        limits[names[name]] = value
-    return Limits(**limits)
-
-
-def choose_profile(name: str | None, folder: Path, engine: Path | None, limits: Iterable[tuple[str, str]]) -> Profile:
-    """For the project in `folder`: the profile named, else the one whose versions its engine's sources agree with."""
     try:
-        declared = _declared_versions(engine or folder / "Engine")
-        chosen_limits = _read_limits(folder / "CMakeLists.txt", limits)
+        declared = _read_declared_versions(engine or folder / "Engine")
+        limits |= _limits_in_build_script(folder / "CMakeLists.txt")
     except OSError as error:
         raise ConfigError(f"{error.filename}: {error.strerror}") from None
+    limits |= _parse_limit_overrides(limit_overrides)
     if engine and not declared:
         raise UsageError(f"{engine} is not the engine's folder: no header in its Source/Common declares a version")
-    nearest = max(PROFILES.values(), key=lambda profile: len(profile.versions.items() & declared.items()))
-    name = name or os.environ.get("GPUBAKE_ENGINE_PROFILE") or nearest.name
+
+    name = name or os.environ.get("GPUBAKE_ENGINE_PROFILE") or _nearest_profile(declared).name
     if name not in PROFILES:
         raise UsageError(f"unknown engine profile {name!r}; the profiles are {' and '.join(PROFILES)}")
-    return PROFILES[name]._replace(declared=declared, limits=chosen_limits)
+    return PROFILES[name]._replace(declared=declared, limits=Limits(**limits))

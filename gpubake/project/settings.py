@@ -1,9 +1,17 @@
-"""Settings: layers of text, which get their type when they are read."""
+"""A project's settings: layers of text, which get their type only when they are read.
+
+Values are applied in order: the defaults, the `.fomain`, each chosen sub-config, and the command line. A value replaces
+the earlier ones, unless it starts with `+`. Then it is a further *layer*, and the way in which the setting is read
+decides how its layers combine: texts and lists are joined, numbers add up, and flags are or-ed.
+
+A value may hold *directives*, which stand for text from outside the config: `$ENV{NAME}` for an environment variable,
+and `$FILE{path}` for a file's content.
+"""
 
 import logging
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -11,58 +19,26 @@ from gpubake.errors import ConfigError
 from gpubake.formats.ini import IniEntry, parse_number
 from gpubake.formats.spelling import Spellings, unseen_fault
 from gpubake.project.profile import Profile
+from gpubake.project.setting_names import (
+    DEFAULT_VALUES,
+    FULL_NAME_BY_SHORT_NAME,
+    is_unknown_in_known_group,
+    setting_name_fault,
+)
+
+DEFAULT_PLACE = "the default"  # the place of a value that nobody wrote
 
 _log = logging.getLogger("gpubake")
 _T = TypeVar("_T")
 
-_DIRECTIVE = re.compile(r"\$(ENV|FILE)\{([^}]*)(\}?)")
-_ANY_CASE_DIRECTIVE = re.compile(r"\$(ENV|FILE)\{", re.IGNORECASE | re.ASCII)
-_DIRECTIVES = Spellings(["ENV", "FILE"])
-_WORD = re.compile(r'"([^"]*)"|([^ \t\r\n]+)')
-
-_DEFAULTS = {
-    "Baking.AllowRepeatedProtoParents": "True",
-    "Baking.AudioVorbisQuality": "0.5",
-    "Baking.BakeLanguages": "engl",
-    "Baking.BakeOutput": "Baking",
-    "Baking.BootstrapGameSettings": "",
-    "Baking.BundleCompressLevel": "1",
-    "Baking.ClientResources": "Resources",
-    "Baking.Direct3DLevel9Shaders": "False",
-    "Baking.ForceBaking": "False",
-    "Baking.IgnoreInputDirs": "",
-    "Baking.ModelAttachmentMaxExtent": "50",
-    "Baking.ModelAttachmentMinExtent": "0.01",
-    "Baking.PreciseModelBounds": "False",
-    "Baking.ProtoFileExtensions": "fopro",
-    "Baking.RawCopyFileExtensions": "",  # by profile
-    "Baking.ResourcePackCompressLevel": "1",
-    "Baking.ResourcePackMinCompressGain": "5",
-    "Baking.ServerResources": "ServerResources",
-    "Baking.SingleThreadBaking": "False",
-    "Baking.ZipCompressLevel": "1",
-    "Gpubake.SkipShaderFlavors": "",
-    "SpriteMesh.AlphaThreshold": "0",
-    "SpriteMesh.AreaSavingsWeight": "32",
-    "SpriteMesh.Enabled": "False",
-    "SpriteMesh.MaxTriangles": "4096",
-}
-DEFAULT = "the default"  # the place of a value that nobody wrote
-_FULL_NAMES = {name.partition(".")[2]: name for name in _DEFAULTS}
-_NAMES, _LOOSE_NAMES = Spellings(_DEFAULTS), Spellings([*_DEFAULTS, *_FULL_NAMES])
-_SHORT_NAMES = Spellings(_FULL_NAMES)
-_GROUPS = Spellings(name.partition(".")[0] for name in _DEFAULTS)
-_ENGINES_OTHERS = {  # of those groups, the settings that gpubake has no use for
-    f"Baking.{name}"
-    for name in (
-        "CacheResources", "ClientResourceEntries", "IgnoreMissingBakerWarning", "MapperResourceEntries",
-        "PlatformBinaries", "PrebakeOnStartup", "ServerResourceEntries",
-    )
-}  # fmt: skip
+_DIRECTIVE = re.compile(r"\$(?P<keyword>ENV|FILE)\{(?P<argument>[^}]*)(?P<closing_brace>\}?)")
+_DIRECTIVE_IN_ANY_CASE = re.compile(r"\$(ENV|FILE)\{", re.IGNORECASE | re.ASCII)
+_DIRECTIVE_KEYWORDS = Spellings(["ENV", "FILE"])
+_QUOTED_OR_BARE_WORD = re.compile(r'"([^"]*)"|([^ \t\r\n]+)')
 
 
 class SettingLayer(NamedTuple):
-    """One value of a setting. A later layer replaces the earlier ones, unless it adds to them."""
+    """One value that was given for a setting."""
 
     value: str
     place: str  # where it was written, for messages
@@ -73,169 +49,206 @@ class Folders(NamedTuple):
     """Where a project lies. No output may depend on these paths, only on what is read there."""
 
     project: Path
-    engine: Path  # its sources, which need not be there
-    output: Path
+    engine: Path  # the engine's sources, which need not be there
+    output: Path  # the output tree
+
+
+class DeclaredPack(NamedTuple):
+    """What a baked config needs to know of a pack."""
+
+    name: str
+    sides: tuple[str, ...]
 
 
 class ConfigFile(NamedTuple):
-    """A `.fomain` as it is written, with nothing applied."""
+    """A `.fomain` as it is written, with nothing applied. For a plain folder of images, it has only that path."""
 
     path: Path
-    root: Mapping[str, IniEntry] = {}
-    sub_configs: Mapping[str, Mapping[str, IniEntry]] = {}  # each with the entries of its parents
-    packs: Sequence[tuple[str, tuple[str, ...]]] = ()  # names and sides
+    root: Mapping[str, IniEntry] = {}  # the entries above the first section
+    sub_configs: Mapping[str, Mapping[str, IniEntry]] = {}  # by name, each with the entries of its parents
+    packs: Sequence[DeclaredPack] = ()
 
 
-def _look_up(directive: re.Match[str], folder: Path) -> str | None:
+def relative_to(folder: Path, written: str) -> Path:
+    """The path that a config means by `written`, where either slash separates. A relative one starts from `folder`."""
+    return folder / written.replace("\\", "/")
+
+
+def _directive_value(directive: re.Match[str], folder: Path) -> str | None:
+    """What a directive stands for, or None if its variable is not set or its file cannot be read."""
     try:
-        if directive[1] == "ENV":
-            return os.environ[directive[2]]
-        return (folder / directive[2]).read_text("utf-8-sig", "surrogateescape").strip()
+        if directive["keyword"] == "ENV":
+            return os.environ[directive["argument"]]
+        return (folder / directive["argument"]).read_text("utf-8-sig", "surrogateescape").strip()
     except (KeyError, OSError, ValueError):
         return None
 
 
 def outside_values(text: str, folder: Path) -> list[str | None]:
-    """What each `$ENV{}` and `$FILE{}` in a text stands for."""
-    return [_look_up(directive, folder) for directive in _DIRECTIVE.finditer(text)]
+    """What each directive in a text stands for, in order, or None where it is not found. Files start from `folder`."""
+    return [_directive_value(directive, folder) for directive in _DIRECTIVE.finditer(text)]
 
 
-def outside_values_by_name(text: str, folder: Path) -> dict[str, str]:
-    """Those of `outside_values` that are found, by how they are written."""
-    values = {directive[0]: _look_up(directive, folder) for directive in _DIRECTIVE.finditer(text)}
-    return {name: value for name, value in values.items() if value is not None}
+def values_by_directive(text: str, folder: Path) -> dict[str, str]:
+    """For each directive in a text that is found, as it is written, what it stands for. Files start from `folder`."""
+    values = {directive[0]: _directive_value(directive, folder) for directive in _DIRECTIVE.finditer(text)}
+    return {written: value for written, value in values.items() if value is not None}
 
 
 def outside_files(text: str, folder: Path) -> list[Path]:
-    return [folder / name for kind, name, _ in _DIRECTIVE.findall(text) if kind == "FILE"]
+    """The files that the `$FILE{}` directives in a text name, starting from `folder`. They need not exist."""
+    return [folder / directive["argument"] for directive in _DIRECTIVE.finditer(text) if directive["keyword"] == "FILE"]
 
 
 def resolved(text: str, folder: Path, place: str, name: str, warns: bool = True) -> str:
-    """With what each `$ENV{}` and `$FILE{}` stands for. One that is not found stays as it is."""
+    """A setting's value with each directive replaced by what it stands for. Files start from `folder`.
 
-    def resolve(directive: re.Match[str]) -> str:
-        if not directive[3]:
-            raise ConfigError(f"{place}: {name} opens ${directive[1]}{{ and never closes it")
-        if (value := _look_up(directive, folder)) is None and warns:
+    A directive that is not found stays as it is, and with `warns` is logged. One that is never closed raises
+    `ConfigError`. The setting's `place` and `name` are for those messages.
+    """
+
+    def expand(directive: re.Match[str]) -> str:
+        if not directive["closing_brace"]:
+            raise ConfigError(f"{place}: {name} opens ${directive['keyword']}{{ and never closes it")
+        value = _directive_value(directive, folder)
+        if value is not None:
+            return value
+        if warns:
             _log.warning("warning: %s: %s was not found, and stays as it is", place, directive[0])
-        return directive[0] if value is None else value
+        return directive[0]
 
-    return _DIRECTIVE.sub(resolve, text)
-
-
-def _typo_in(name: str) -> str:
-    """Empty, unless it is nearly the name of a setting that gpubake reads. A game may have any settings of its own."""
-    group, _, rest = name.partition(".")
-    if name in _DEFAULTS or name in _ENGINES_OTHERS:
-        return ""
-    if group in _GROUPS:
-        right = _SHORT_NAMES.nearest(rest) or rest
-    elif rest in _FULL_NAMES and _GROUPS.nearest(group):
-        right = rest
-    else:
-        return ""
-    return f"{name} is unknown; did you mean {_FULL_NAMES[right]}?" if right in _FULL_NAMES else ""
+    return _DIRECTIVE.sub(expand, text)
 
 
 class Settings:
-    """Notes in `reads` each value that it gives out, so that a baker's outputs can depend on just those."""
+    """The values of a project's settings, by full name, together with its engine profile, folders and config.
+
+    The getters, `text` to `integer`, raise `ConfigError` for a setting that has no value or an unfit one. They note
+    each value in `reads`, which goes into a baker's recipe. So outputs depend on just the settings that were read.
+    """
 
     def __init__(
         self, profile: Profile, layers: dict[str, list[SettingLayer]], folders: Folders, config: ConfigFile
     ) -> None:
-        self.profile, self._layers, self.folders, self.config = profile, layers, folders, config
+        self.profile = profile
+        self.folders = folders
+        self.config = config
         self.reads: dict[str, object] = {}
+        self._layers = layers  # by full name, earliest first; never an empty list
 
     @classmethod
     def defaults(cls, profile: Profile, folder: Path) -> "Settings":
-        values = {**_DEFAULTS, "Baking.RawCopyFileExtensions": profile.raw_copy_extensions}
-        layers = {name: [SettingLayer(value, DEFAULT, folder)] for name, value in values.items()}
+        """The settings of a project in `folder` before anything is applied."""
+        values = {**DEFAULT_VALUES, "Baking.RawCopyFileExtensions": profile.raw_copy_extensions}
+        layers = {name: [SettingLayer(value, DEFAULT_PLACE, folder)] for name, value in values.items()}
         return cls(profile, layers, Folders(folder, folder / "Engine", folder / "Baking"), ConfigFile(folder))
 
     def copy(self, defaults: Mapping[str, str] = {}) -> "Settings":
-        """With `reads` of its own: what is read from the copy does not count as read here."""
-        own = Spellings(defaults)
-        for name, layers in self._layers.items() if defaults else ():
-            if fault := own.fault(name):
-                raise ConfigError(f"{layers[-1].place}: {fault}")
-        below = {name: [SettingLayer(value, DEFAULT, Path())] for name, value in defaults.items()}
-        return Settings(self.profile, below | self._layers, self.folders, self.config)
+        """A copy with empty `reads` of its own: what is read from the copy does not count as read here.
+
+        `defaults` has the values of a baker's own settings, for those that the project does not set. Raises
+        `ConfigError` if the project sets one of them in another letter case.
+        """
+        if defaults:
+            default_names = Spellings(defaults)
+            for name, layers in self._layers.items():
+                fault = default_names.fault(name)
+                if fault:
+                    raise ConfigError(f"{layers[-1].place}: {fault}")
+        default_layers = {name: [SettingLayer(value, DEFAULT_PLACE, Path())] for name, value in defaults.items()}
+        return Settings(self.profile, default_layers | self._layers, self.folders, self.config)
 
     def full_name(self, name: str) -> str:
-        return _FULL_NAMES.get(name, name) if self.profile.loose_settings else name
+        """A name with its group put before it, if it is a known short name and the engine profile allows those."""
+        return FULL_NAME_BY_SHORT_NAME.get(name, name) if self.profile.loose_settings else name
 
     def is_known(self, name: str) -> bool:
-        """Whether it is one of the settings that gpubake reads."""
-        return self.full_name(name) in _DEFAULTS
+        """Whether a name is that of a setting which gpubake reads."""
+        return self.full_name(name) in DEFAULT_VALUES
 
     def check_spelling(self, name: str, value: str, place: str) -> None:
-        faults = [(_LOOSE_NAMES if self.profile.loose_settings else _NAMES).fault(name), _typo_in(name)]
-        faults += (_DIRECTIVES.fault(word, "${}") for word in _ANY_CASE_DIRECTIVE.findall(value))
-        for fault in filter(None, faults):
+        """Raise `ConfigError` for a name that is nearly a known one, or a directive in the wrong letter case."""
+        fault = setting_name_fault(name, allows_short_names=self.profile.loose_settings)
+        for keyword in _DIRECTIVE_IN_ANY_CASE.findall(value):
+            fault = fault or _DIRECTIVE_KEYWORDS.fault(keyword, "${}")
+        if fault:
             raise ConfigError(f"{place}: {fault}")
 
     def apply(self, name: str, layer: SettingLayer) -> None:
-        """Set a value, or add it if it starts with `+`. `$ENV{}` and `$FILE{}` are resolved now."""
+        """Set a value, or add it as a further layer if it starts with `+`. Its directives are replaced now.
+
+        Raises `ConfigError` for a misspelt name or a malformed directive.
+        """
         self.check_spelling(name, layer.value, layer.place)
         name = self.full_name(name)
-        is_for_a_baker = name.startswith("Gpubake.") and name.endswith("Extensions")
-        is_unknown = name not in _DEFAULTS and name not in _ENGINES_OTHERS and not is_for_a_baker
-        if is_unknown and name.lower().startswith(("baking.", "gpubake.", "spritemesh.")):
+        if is_unknown_in_known_group(name):
             _log.warning("warning: %s: %s is not a setting that gpubake knows, and it ignores it", layer.place, name)
-        earlier = self._layers.get(name, []) if layer.value.startswith("+") else []
+
+        kept_layers = self._layers.get(name, []) if layer.value.startswith("+") else []
         value = resolved(layer.value.removeprefix("+").strip(), layer.folder, layer.place, name)
-        self._layers[name] = [*earlier, layer._replace(value=value)]
+        self._layers[name] = [*kept_layers, layer._replace(value=value)]  # a new list, since copies share the old one
 
     def configured(self) -> dict[str, list[str]]:
-        """The values that a config or the command line gives, layer by layer. They are not noted in `reads`."""
+        """The layers of each setting that a config or the command line gives. They are not noted in `reads`."""
         return {
             name: [layer.value for layer in layers]
             for name, layers in self._layers.items()
-            if layers[-1].place != DEFAULT
+            if layers[-1].place != DEFAULT_PLACE
         }
 
     def place(self, name: str) -> str:
+        """Where a setting was last given a value, for messages: a file and line, the command line, or the default."""
         return self._layers_of(name)[-1].place
 
     def text(self, name: str) -> str:
-        return self._note(name, " ".join(layer.value for layer in self._layers_of(name) if layer.value))
+        """A setting as text, with a blank between its layers."""
+        return self._note_read(name, " ".join(layer.value for layer in self._layers_of(name) if layer.value))
 
     def words(self, name: str) -> list[str]:
+        """A setting as a list, split at blanks. Where the engine profile allows it, quotes keep a word together."""
         text = self.text(name)
         for layer in self._layers[name]:
-            if fault := unseen_fault(layer.value):
+            fault = unseen_fault(layer.value)
+            if fault:
                 raise ConfigError(f"{layer.place}: {name} {fault}")
-        loose = self.profile.loose_settings
-        return self._note(name, [quoted or plain for quoted, plain in _WORD.findall(text)] if loose else text.split())
+
+        if self.profile.loose_settings:
+            return self._note_read(name, [quoted or bare for quoted, bare in _QUOTED_OR_BARE_WORD.findall(text)])
+        return self._note_read(name, text.split())
 
     def path(self, name: str, start: Path | None = None) -> Path:
-        """A relative one is from `start`, or else from the folder of whatever set it."""
-        if not (text := self.text(name)):
+        """A setting as the path of a folder. A relative one is from `start`, or else from its last layer's folder."""
+        text = self.text(name)
+        if not text:
             raise ConfigError(f"{self.place(name)}: {name} is empty; it must name a folder")
-        return relative_to(
-            start or self._layers[name][-1].folder, text.strip('"') if self.profile.loose_settings else text
-        )
+        if self.profile.loose_settings:
+            text = text.strip('"')
+        return relative_to(start or self._layers[name][-1].folder, text)
 
     def paths(self, name: str) -> list[Path]:
-        self.text(name)
+        """A setting as a list of paths, split at blanks. A relative one is from the folder of its own layer."""
+        self.text(name)  # the text is what is noted as read, since no recipe may depend on where the project lies
         return [relative_to(layer.folder, word) for layer in self._layers[name] for word in layer.value.split()]
 
     def flag(self, name: str) -> bool:
-        return self._note(name, any(list(self._numbers(name, "True or False"))))
+        """A setting as a switch, which is on if any of its layers is `True` or a number other than 0."""
+        return self._note_read(name, any(self._parse_numbers(name, expected="True or False")))
 
     def number(self, name: str, low: float, high: float) -> float:
-        value = sum(self._numbers(name, "a number"))
+        """A setting as the sum of its layers, which must be from `low` to `high`."""
+        value = sum(self._parse_numbers(name, expected="a number"))
         if not low <= value <= high:
             raise ConfigError(f"{self.place(name)}: {name} is {value:g}; it must be from {low} to {high}")
-        return self._note(name, value)
+        return self._note_read(name, value)
 
     def integer(self, name: str, low: int, high: int) -> int:
+        """A setting as the sum of its layers, which must be a whole number from `low` to `high`."""
         value = self.number(name, low, high)
         if value != int(value):
             raise ConfigError(f"{self.place(name)}: {name} is {value:g}; it must be a whole number")
-        return self._note(name, int(value))
+        return self._note_read(name, int(value))
 
-    def _note(self, name: str, value: _T) -> _T:
+    def _note_read(self, name: str, value: _T) -> _T:
         self.reads[name] = value
         return value
 
@@ -244,14 +257,12 @@ class Settings:
             raise ConfigError(f"the setting {name} is needed, but has no value")
         return self._layers[name]
 
-    def _numbers(self, name: str, expected: str) -> Iterator[float]:
+    def _parse_numbers(self, name: str, expected: str) -> list[float]:
+        """The number in each layer of a setting. `expected` says in the error what a layer must be."""
+        numbers = []
         for layer in self._layers_of(name):
             try:
-                yield parse_number(layer.value)
+                numbers.append(parse_number(layer.value))
             except ValueError:
                 raise ConfigError(f"{layer.place}: {name} is {layer.value!r}; it must be {expected}") from None
-
-
-def relative_to(folder: Path, written: str) -> Path:
-    """A path from a config, where either slash separates."""
-    return folder / written.replace("\\", "/")
+        return numbers
