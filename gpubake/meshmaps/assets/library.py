@@ -1,98 +1,170 @@
-"""Finds a project's maps by what their sidecars say, wherever they lie under `Assets/`."""
+"""Finds a project's mesh maps by what their sidecars say, wherever they lie under `Assets/`.
+
+A *set* is the maps of one mesh, and a map's *usage* says what it shows, such as `ao`. Both are read from the map's
+sidecar (see `sidecar.py`), so users may move and rename the files.
+"""
 
 import logging
 import math
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.meshmaps.assets import documents, transaction
+from gpubake.meshmaps.assets import transaction, yaml_nodes
 from gpubake.meshmaps.assets.names import parse_file_name
-from gpubake.meshmaps.assets.sidecar import PREFIX, Sidecar, as_guid, beside, parse_sidecar
+from gpubake.meshmaps.assets.sidecar import KEY_PREFIX, Sidecar, parse_guid, parse_sidecar, read_sidecar
 from gpubake.meshmaps.settings import USAGES, usage_of
 
-FOLDER = Path("Assets", "MeshMaps")
-_MARK = f"{PREFIX}usage".lower().encode()
+MAPS_FOLDER = Path("Assets", "MeshMaps")  # where new maps go
+
+_LOWER_CASE_USAGE_KEY = f"{KEY_PREFIX}usage".lower().encode()
+_GUID_REFERENCE_PREFIX = "vx:"  # the editor's files write a reference to an asset as this and its GUID
 
 
 class MeshMapAsset(NamedTuple):
-    set: str
+    """One map in a project."""
+
+    set: str  # the name of its set
     usage: str
     guid: str
-    path: str  # from the project's folder, with /
-    model: str | None  # its GUID
-    scale: float  # a sample s stands for (2 s - 1) times this; 0 if the map has none, or is flat
+    path: str  # from the project's folder, with forward slashes
+    model: str | None  # the GUID of the model that it was baked from
+    scale: float  # a sample s stands for (2 s - 1) times this; 0 if the map has no scale, or is flat
 
 
-class SidecarRecord(NamedTuple):
-    """A map's sidecar. The picture may be gone."""
+class ScannedMap(NamedTuple):
+    """A map whose sidecar was found. The sidecar may have a fault, and the picture may be gone."""
 
     asset: MeshMapAsset
     sidecar: Sidecar
 
 
-def _make_record(path: str, sidecar: Sidecar) -> SidecarRecord | None:
-    facts, scale, name = sidecar.facts, 0.0, path.rpartition("/")[2]
-    if (usage := facts.get("usage", "").lower()) not in USAGES:
-        return None
-    with suppress(ValueError):
-        scale = number if 0 < (number := float(facts.get("scale", 0))) < math.inf else 0.0
-    set_name, model = facts.get("mesh") or (parse_file_name(name) or [name[:-4]])[0], as_guid(facts.get("model", ""))
-    return SidecarRecord(MeshMapAsset(set_name, usage, sidecar.guid or "", path, model, scale), sidecar)
-
-
 def _sidecar_paths(project: Path) -> Iterator[Path]:
-    """Links to folders are not followed, unless the maps' own folder is one."""
-    linked = [project / FOLDER] if (project / FOLDER).is_symlink() else []
-    for top in (project / "Assets", *linked):
-        for folder, _, names in os.walk(top):
+    """The sidecars of all PNG files under `Assets/`. The only link to a folder that is followed is `MAPS_FOLDER`."""
+    roots = [project / "Assets"]
+    if (project / MAPS_FOLDER).is_symlink():
+        roots.append(project / MAPS_FOLDER)
+    for root in roots:
+        for folder, _, names in os.walk(root):
             yield from (Path(folder, name) for name in names if name.lower().endswith(".png.meta"))
 
 
-def scan(project: Path, warns: bool = False) -> list[SidecarRecord]:
-    """By set, then usage, and those in the maps' own folder first."""
-    records = []
+def _read_if_of_a_map(path: Path) -> Sidecar | None:
+    """Parse the sidecar at `path`, unless it is unreadable or never mentions a usage, as most pictures' do not."""
+    try:
+        data = yaml_nodes.read_file(path) or b""
+    except BakeError:
+        return None
+    # The search is loose, so that a sidecar in UTF-16 or in the wrong letter case is reported and not overlooked.
+    if _LOWER_CASE_USAGE_KEY not in data.lower().replace(b"\0", b""):
+        return None
+    return parse_sidecar(data)
+
+
+def _parse_scale(text: str | None) -> float:
+    """A map's scale, or 0 unless the text is a positive and finite number."""
+    try:
+        scale = float(text or 0)
+    except ValueError:
+        return 0.0
+    return scale if 0 < scale < math.inf else 0.0
+
+
+def _set_name_from_path(path: str) -> str:
+    """The set of a map whose sidecar names none: that in `<set>_<usage>.png`, or else the file's whole stem."""
+    name = path.rpartition("/")[2]
+    parsed = parse_file_name(name)
+    return parsed.set_name if parsed else name[: -len(".png")]
+
+
+def _describe_asset(path: str, sidecar: Sidecar) -> MeshMapAsset | None:
+    """The map that a sidecar describes, for the picture at `path`. It is None if the usage is not a known one."""
+    facts = sidecar.facts
+    usage = (facts.usage or "").lower()
+    if usage not in USAGES:
+        return None
+    return MeshMapAsset(
+        set=facts.mesh or _set_name_from_path(path),
+        usage=usage,
+        guid=sidecar.guid or "",
+        path=path,
+        model=parse_guid(facts.model or ""),
+        scale=_parse_scale(facts.scale),
+    )
+
+
+def _listing_order(scanned: ScannedMap) -> tuple[str, int, bool, int, str]:
+    asset = scanned.asset
+    lies_elsewhere = Path(asset.path).parent != MAPS_FOLDER
+    return asset.set, USAGES.index(asset.usage), lies_elsewhere, len(asset.path), asset.path
+
+
+def scan_maps(project: Path, warns: bool = False) -> list[ScannedMap]:
+    """Find all maps of a project, sorted by set and then by usage.
+
+    Where a user has copied a map, the likely original comes first: that in `MAPS_FOLDER`, then the shortest path.
+    With `warns`, each sidecar that is faulty or damaged is logged.
+    """
+    scanned = []
     for path in _sidecar_paths(project):
-        with suppress(BakeError):
-            if _MARK in (data := documents.read_bytes(path) or b"").lower().replace(b"\0", b""):
-                records.append(_make_record(path.relative_to(project).as_posix()[:-5], sidecar := parse_sidecar(data)))
-                if warns and (cause := sidecar.fault or sidecar.damage):
-                    logging.getLogger("gpubake").warning("warning: %s: its map is left out: %s", path, cause)
+        sidecar = _read_if_of_a_map(path)
+        if sidecar is None:
+            continue
 
-    def order(record: SidecarRecord) -> tuple[str, int, bool, int, str]:
-        set_name, usage, _, path, *_ = record.asset
-        return set_name, USAGES.index(usage), Path(path).parent != FOLDER, len(path), path
+        problem = sidecar.fault or sidecar.damage
+        if warns and problem:
+            logging.getLogger("gpubake").warning("warning: %s: its map is left out: %s", path, problem)
 
-    return sorted(filter(None, records), key=order)
+        picture_path = path.relative_to(project).as_posix()[: -len(".meta")]
+        asset = _describe_asset(picture_path, sidecar)
+        if asset:
+            scanned.append(ScannedMap(asset, sidecar))
+    return sorted(scanned, key=_listing_order)
 
 
 class MeshMapLibrary:
-    """A snapshot of a project's maps. Make a new one after a bake."""
+    """A snapshot of a project's maps, which are listed in `maps`. Make a new one after a bake.
+
+    A map whose picture is gone is left out. So is one whose sidecar cannot be read, with a warning.
+    """
 
     def __init__(self, project: str | os.PathLike[str] = ".") -> None:
         self._project = Path(project)
         transaction.recover(self._project)
-        sound = [asset for asset, sidecar in scan(self._project, warns=True) if not sidecar.fault]
-        self.maps = [asset for asset in sound if (self._project / asset.path).is_file()]
-        self._by_set = {(asset.set, asset.usage): asset for asset in reversed(self.maps)}
+        self.maps = [
+            asset
+            for asset, sidecar in scan_maps(self._project, warns=True)
+            if not sidecar.fault and (self._project / asset.path).is_file()
+        ]
+        # Reversed, so that an original wins over its copies.
+        self._by_set_and_usage = {(asset.set, asset.usage): asset for asset in reversed(self.maps)}
 
     def resolve(self, set_name: str, usage: str) -> MeshMapAsset | None:
-        """None if that map was not baked."""
-        return self._by_set.get((set_name, usage_of(usage)))
-
-    def _of_model(self, model: str | os.PathLike[str]) -> list[MeshMapAsset]:
-        guid = as_guid(str(model).removeprefix("vx:"))
-        guid = guid or parse_sidecar(documents.read_bytes(beside(self._project / model)) or b"").guid
-        return [asset for asset in self.maps if guid and asset.model == guid]
-
-    def sets_of(self, model: str | os.PathLike[str]) -> list[str]:
-        """`model` is its GUID, or its path from the project's folder."""
-        return list(dict.fromkeys(asset.set for asset in self._of_model(model)))
+        """A set's map of one usage, or None if that was not baked. Raises `ConfigError` for an unknown usage."""
+        return self._by_set_and_usage.get((set_name, usage_of(usage)))
 
     def resolve_model(self, model: str | os.PathLike[str], usage: str) -> MeshMapAsset | None:
-        """None unless the model has exactly one set."""
-        assets, usage = self._of_model(model), usage_of(usage)
-        return next((a for a in assets if a.usage == usage), None) if len({a.set for a in assets}) == 1 else None
+        """A model's map of one usage. It is None if that was not baked, or unless the model has exactly one set.
+
+        `model` is a GUID, or a path from the project's folder. Raises `ConfigError` for an unknown usage.
+        """
+        assets = self._maps_of_model(model)
+        usage = usage_of(usage)
+        if len({asset.set for asset in assets}) != 1:
+            return None
+        return next((asset for asset in assets if asset.usage == usage), None)
+
+    def sets_of(self, model: str | os.PathLike[str]) -> list[str]:
+        """The names of a model's sets, sorted. `model` is a GUID, or a path from the project's folder."""
+        return list(dict.fromkeys(asset.set for asset in self._maps_of_model(model)))
+
+    def _maps_of_model(self, model: str | os.PathLike[str]) -> list[MeshMapAsset]:
+        guid = parse_guid(str(model).removeprefix(_GUID_REFERENCE_PREFIX))
+        if guid is None:
+            sidecar = read_sidecar(self._project / model)
+            guid = sidecar.guid if sidecar else None
+        if guid is None:
+            return []
+        return [asset for asset in self.maps if asset.model == guid]

@@ -1,35 +1,58 @@
-"""The names of sets and of their files."""
+"""The names of sets and of their maps' files.
+
+A *set* is the maps of one mesh, and is named after that mesh. A map's *usage* says what it shows, such as `ao`. Its
+file is `<set>_<usage>.png`. With UDIM, each tile is a set of its own, such as `Barrel.1001`.
+
+A project is shared between systems, so a name follows the rules of Windows everywhere.
+"""
 
 import re
+from typing import NamedTuple
 
 from gpubake.meshmaps.settings import USAGES
 
-MOST_SETS = 100
-"""Of one name."""
+MAX_SETS_OF_ONE_NAME = 100
+_MAX_NAME_BYTES = 120  # in UTF-8; this leaves room for the suffixes within the 255 that file systems allow
 
-_ILLEGAL = re.compile(r'[\x00-\x1f\x7f-\x9f/\\:*?"<>|\ud800-\udfff]')  # on any system, since a project is shared
-_DEVICE = re.compile(r"^(?i:con|prn|aux|nul|com\d|lpt\d) *(?=\.)")  # Windows reserves these, whatever follows the dot
-_LONGEST = 120  # bytes
-
-
-def safe_name(mesh: str) -> str:
-    return _ILLEGAL.sub("_", mesh.strip()).encode()[:_LONGEST].decode(errors="ignore").strip() or "Mesh"
+_FORBIDDEN_CHARACTER = re.compile(r'[\x00-\x1f\x7f-\x9f/\\:*?"<>|\ud800-\udfff]')
+_WINDOWS_DEVICE = re.compile(r"^(?i:con|prn|aux|nul|com\d|lpt\d) *(?=\.)")  # reserved, whatever follows the dot
 
 
-def candidates(mesh: str) -> list[str]:
-    name = safe_name(mesh)
-    return [name, *(f"{name}_{number}" for number in range(2, MOST_SETS + 1))]
+class MapFileName(NamedTuple):
+    """The two parts of the name of a map's file."""
+
+    set_name: str
+    usage: str
 
 
-def tile_name(name: str, tile: int) -> str:
-    return f"{name}.{tile}" if tile else name
+def safe_name(mesh_name: str) -> str:
+    """A mesh's name made fit for a file: trimmed, cut to length, with `_` for each forbidden character, never empty."""
+    allowed = _FORBIDDEN_CHARACTER.sub("_", mesh_name.strip())
+    shortened = allowed.encode()[:_MAX_NAME_BYTES].decode(errors="ignore")  # drops a character that the cut splits
+    return shortened.strip() or "Mesh"
+
+
+def candidate_set_names(mesh_name: str) -> list[str]:
+    """The names that a mesh's set may have, best first: `Cube`, `Cube_2`, and so on up to `Cube_100`."""
+    name = safe_name(mesh_name)
+    return [name, *(f"{name}_{number}" for number in range(2, MAX_SETS_OF_ONE_NAME + 1))]
+
+
+def tile_suffix(tile: int) -> str:
+    """What a UDIM tile adds to the name of a set, such as `.1001`. Tile 0 stands for no UDIM, and adds nothing."""
+    return f".{tile}" if tile else ""
 
 
 def file_name(set_name: str, usage: str) -> str:
-    return _DEVICE.sub(r"\g<0>_", f"{set_name}_{usage}.png")
+    """The name of a new map's file. A start that Windows takes for a device gets an underscore: `con_.1001_ao.png`."""
+    return _WINDOWS_DEVICE.sub(r"\g<0>_", f"{set_name}_{usage}.png")
 
 
-def parse_file_name(name: str) -> tuple[str, str] | None:
-    """The set and the usage. It is split at the last underscore."""
-    stem, _, usage = name[:-4].rpartition("_")
-    return (stem, usage) if name.lower().endswith(".png") and stem and usage in USAGES else None
+def parse_file_name(name: str) -> MapFileName | None:
+    """Split `<set>_<usage>.png` at its last underscore. Returns None for a name of any other form."""
+    if not name.lower().endswith(".png"):
+        return None
+    set_name, _, usage = name[: -len(".png")].rpartition("_")
+    if not set_name or usage not in USAGES:
+        return None
+    return MapFileName(set_name, usage)

@@ -1,4 +1,14 @@
-"""Works out every file that a bake will change, and makes every check, without changing any."""
+"""Works out every file that a bake of mesh maps will change in a project, and makes every check, without writing.
+
+A *set* is the maps of one mesh, a map's *usage* says what it shows, and its *sidecar* holds its GUID. The plan keeps
+two promises:
+
+- A map keeps its GUID from bake to bake, so that references to it stay valid.
+- Nobody's work is lost. A map that was painted on stops the bake, unless the user allows overwriting it. Whatever is
+  replaced and may have work in it is first copied to `REPLACED_FOLDER`.
+
+A map of a set that this bake does not make again is *retired* if it is out of date: it moves to `RETIRED_FOLDER`.
+"""
 
 import hashlib
 import os
@@ -11,32 +21,42 @@ from pathlib import Path
 from xxhash import xxh3_64_hexdigest
 
 from gpubake.errors import BakeError
-from gpubake.meshmaps.assets import documents, stored_settings
-from gpubake.meshmaps.assets.library import FOLDER, MeshMapAsset, SidecarRecord, scan
-from gpubake.meshmaps.assets.names import file_name, tile_name
-from gpubake.meshmaps.assets.ownership import Claim, Model, claim_sets, tile_of
+from gpubake.meshmaps.assets import stored_settings, yaml_nodes
+from gpubake.meshmaps.assets.library import MAPS_FOLDER, MeshMapAsset, ScannedMap, scan_maps
+from gpubake.meshmaps.assets.names import file_name, tile_suffix
+from gpubake.meshmaps.assets.ownership import ModelIdentity, SetClaim, claim_sets, tile_of
 from gpubake.meshmaps.assets.sidecar import (
+    MapFacts,
     Sidecar,
-    bare_sidecar,
-    beside,
-    map_sidecar,
+    encode_map_sidecar,
+    encode_model_sidecar,
     new_guid,
-    parse_sidecar,
+    read_faultless_sidecar,
     read_sidecar,
+    sidecar_path,
 )
 from gpubake.meshmaps.baked import BakedMeshMaps, MeshMap
 
-RETIRED = Path("Library", "StaleMeshMaps")
-KEPT = Path("Library", "ReplacedFiles")
+RETIRED_FOLDER = Path("Library", "StaleMeshMaps")
+REPLACED_FOLDER = Path("Library", "ReplacedFiles")
 
-_COMMENT = re.compile(rb"(?m)^[^'\"\n]*?(?<![^ \t\n])#")
-
-
-def _digest(data: bytes) -> str:
-    return f"sha256:{hashlib.sha256(data).hexdigest()}"
+# A `#` that starts a line or follows a blank, with no quote before it in the line.
+_YAML_COMMENT = re.compile(rb"(?m)^[^'\"\n]*?(?<![^ \t\n])#")
 
 
-def _picture(path: Path) -> bytes | None:
+def _picture_digest(png: bytes) -> str:
+    return f"sha256:{hashlib.sha256(png).hexdigest()}"
+
+
+def _is_as_baked(png: bytes, sidecar: Sidecar | None) -> bool:
+    """Whether a picture has the digest that its sidecar notes. Without a digest, it does not."""
+    if sidecar is None or sidecar.facts.digest is None:
+        return False
+    return sidecar.facts.digest.lower() == _picture_digest(png)
+
+
+def _read_if_present(path: Path) -> bytes | None:
+    """A file's bytes, or None if there is no such file. Raises `BakeError` if it cannot be read."""
     try:
         return path.read_bytes()
     except FileNotFoundError:
@@ -45,132 +65,225 @@ def _picture(path: Path) -> bytes | None:
         raise BakeError(f"{path}: {error.strerror}") from None
 
 
+def _lies_within(path: Path, folder: Path) -> bool:
+    """Whether `path` lies under `folder`, either once links are followed or as the two are written."""
+    if path.resolve().is_relative_to(folder.resolve()):
+        return True
+    return Path(os.path.abspath(path)).is_relative_to(os.path.abspath(folder))
+
+
+def _model_path_digest(model: Path, project: Path) -> str:
+    """A digest of the way from a project to a model. The path itself stays out of the files that users commit."""
+    path = str(model.resolve())
+    with suppress(ValueError):  # there is no relative path to another drive
+        path = os.path.relpath(path, project.resolve())
+    return xxh3_64_hexdigest(os.fsencode(Path(path).as_posix()))
+
+
 class AssetPlan:
-    """Raises `BakeError` for a bake that may not be written. Maps without bytes are checked as far as they can be."""
+    """The changes that put a bake's maps into a project. Making one raises `BakeError` if they may not be written.
+
+    The maps of `baked` may have empty PNGs. Such a plan must not be written, but makes all checks that need no pixels,
+    so that a bake can be refused before its rays are cast.
+
+    files:    the new content of each file, or None for a file to remove.
+    assets:   the maps as the project will have them.
+    warnings: what to tell the user once the files are written.
+    """
 
     def __init__(self, baked: BakedMeshMaps, project: Path, overwrite_painted: bool, save_settings: bool) -> None:
-        self.files: dict[Path, bytes | None] = {}  # None is to be removed
+        self.files: dict[Path, bytes | None] = {}
         self.assets: list[MeshMapAsset] = []
         self.warnings: list[str] = []
-        self._baked, self._project, self._painted = baked, project, list[str]()
-        self._model, by_mesh = self._identify_model(), dict[str, list[MeshMap]]()
-        for one in baked.maps:
-            by_mesh.setdefault(one.mesh, []).append(one)
-        records = scan(project)
-        self._records = {record.asset.path.casefold(): record for record in records}
-        self._guids = {record.asset.guid for record in records}
-        for mesh, claim in claim_sets(records, self._model, list(by_mesh), self.warnings).items():
-            self._add_set(claim, by_mesh[mesh])
-        if self._painted and not overwrite_painted:
+
+        self._baked = baked
+        self._project = project
+        self._painted_paths: list[str] = []
+        self._model = self._identify_model()
+        project_maps = scan_maps(project)
+        self._map_by_casefolded_path = {scanned.asset.path.casefold(): scanned.asset for scanned in project_maps}
+        self._guids_in_use = {scanned.asset.guid for scanned in project_maps}
+
+        self._add_sets(project_maps)
+        if self._painted_paths and not overwrite_painted:
             raise BakeError(
-                f"not as a bake left them, so perhaps painted on: {', '.join(self._painted)}. Nothing was written; "
-                "move them away, or give --overwrite-painted"
+                f"not as a bake left them, so perhaps painted on: {', '.join(self._painted_paths)}. "
+                "Nothing was written; move them away, or give --overwrite-painted"
             )
-        if save_settings and (content := stored_settings.updated_file(project, baked.settings)):
-            self._replace_document(project / stored_settings.PATH, content, is_damaged=False)
+        if save_settings:
+            self._add_settings()
 
-    def _keep_copy(self, place: Path, content: bytes, why: str) -> None:
-        """Of a file that is about to be replaced, and may have somebody's work in it."""
-        for number in count(1):
-            copy = self._project / KEPT / str(number) / place.name
-            if self.files.get(copy, _picture(copy)) in (None, content):
-                break
-        self.files[copy] = content
-        self.warnings.append(f"{place} {why}, so a copy of it was kept as {copy}")
+    def _identify_model(self) -> ModelIdentity:
+        """Find the GUID of the baked model. One under `Assets/` that has no sidecar gets one with this plan."""
+        path = self._baked.model
+        sidecar = read_faultless_sidecar(path)
+        if sidecar:
+            guid = sidecar.guid
+        elif _lies_within(path, self._project / "Assets"):
+            guid = new_guid()
+            self.files[sidecar_path(path)] = encode_model_sidecar(guid)
+        else:
+            return ModelIdentity(None, _model_path_digest(path, self._project), self._baked.meshes)
+        return ModelIdentity(guid, "", self._baked.meshes)
 
-    def _replace_document(self, place: Path, content: bytes, is_damaged: bool) -> None:
-        """The new one has all the keys of a sound old one, but not its comments."""
-        old = documents.read_bytes(place)
-        if content and old and (is_damaged or _COMMENT.search(old)):
-            self._keep_copy(place, old, "was damaged" if is_damaged else "had comments")
-        self.files[place] = content
+    def _add_sets(self, project_maps: Sequence[ScannedMap]) -> None:
+        """Choose a set for each baked mesh, and plan its files."""
+        maps_by_mesh: dict[str, list[MeshMap]] = {}
+        for baked_map in self._baked.maps:
+            maps_by_mesh.setdefault(baked_map.mesh, []).append(baked_map)
 
-    def _identify_model(self) -> Model:
-        """One under `Assets/` gets a sidecar if it has none. The path of one outside stays out of the project."""
-        path, assets = self._baked.model, self._project / "Assets"
-        if sidecar := read_sidecar(path):
-            return Model(sidecar.guid, "", self._baked.meshes)
-        if any(resolve(path).is_relative_to(resolve(assets)) for resolve in (Path.resolve, _absolute)):
-            self.files[beside(path)] = bare_sidecar(guid := new_guid())
-            return Model(guid, "", self._baked.meshes)
-        place = str(path.resolve())
-        with suppress(ValueError):  # on another drive
-            place = os.path.relpath(place, self._project.resolve())
-        return Model(None, xxh3_64_hexdigest(os.fsencode(Path(place).as_posix())), self._baked.meshes)
+        claims = claim_sets(project_maps, self._model, list(maps_by_mesh))
+        for claim in claims.values():
+            self.warnings += claim.warnings
+        for mesh_name, claim in claims.items():
+            self._add_set(claim, maps_by_mesh[mesh_name])
 
-    def _add_set(self, claim: Claim, maps: Sequence[MeshMap]) -> None:
-        """A map that was moved or renamed is baked where it lies. A second of its kind is a copy, and left alone."""
-        present = sorted(claim.records, key=lambda record: not (self._project / record.asset.path).is_file())
-        own = {(tile_of(record), record.asset.usage): record for record in reversed(present)}
-        for one in maps:
-            set_name = tile_name(claim.name, one.tile)
-            record = own.pop((one.tile, one.usage), None)
-            path = record.asset.path if record else (FOLDER / file_name(set_name, one.usage)).as_posix()
-            if not record and (other := self._records.get(path.casefold())):
-                raise BakeError(
-                    f"{self._project / path} is the {other.asset.usage} map of {other.asset.set}; rename it"
-                )
-            self._add_map(one, set_name, path)
-        for record in own.values():
-            if record.sidecar.facts.get("inputs") != self._baked.inputs[record.asset.usage]:
-                self._retire(record)
+    def _add_set(self, claim: SetClaim, baked_maps: Sequence[MeshMap]) -> None:
+        """Plan the maps of one mesh. A map that a user has moved or renamed is baked where it lies."""
+        old_maps = self._originals_by_tile_and_usage(claim.existing_maps)
+        for baked_map in baked_maps:
+            set_name = claim.name + tile_suffix(baked_map.tile)
+            old_map = old_maps.pop((baked_map.tile, baked_map.usage), None)
+            path = old_map.asset.path if old_map else self._path_for_new_map(set_name, baked_map.usage)
+            self._add_map(baked_map, set_name, path)
 
-    def _retired_sidecar(self, path: str, mesh: str) -> Sidecar | None:
-        """So that a map which is baked again has its old GUID."""
-        old = parse_sidecar(documents.read_bytes(beside(self._project / RETIRED / Path(path).name)) or b"")
-        owner = [old.facts.get(key, "") for key in ("model", "file", "source")]
-        is_own = owner in ([self._model.guid or "", self._model.file, source] for source in (mesh, ""))
-        return old if is_own and not old.fault and old.guid not in self._guids else None
+        for left_out in old_maps.values():
+            is_out_of_date = left_out.sidecar.facts.inputs != self._baked.inputs[left_out.asset.usage]
+            if is_out_of_date:
+                self._retire(left_out)
 
-    def _add_map(self, one: MeshMap, set_name: str, path: str) -> None:
-        place = self._project / path
-        old, picture = read_sidecar(place), _picture(place)
-        is_damaged = bool(old and old.damage)
-        if picture and picture != one.png and picture.strip(b"\0"):  # zeros are what a power cut leaves
-            digest = old.facts.get("digest", "").lower() if old else ""
-            was_a_map = old and ("usage" in old.facts or not old.entries)
-            if digest != _digest(picture):
-                is_foreign = bool(digest) or (bool(one.png) and not was_a_map)
-                self._painted += [path] * is_foreign
-                self._keep_copy(place, picture, "was changed by hand" if is_foreign else "had no digest in its sidecar")
-        old = old or self._retired_sidecar(path, one.mesh)
-        facts = {
-            "usage": one.usage,
-            "mesh": set_name,
-            "model": self._model.guid or "",
-            "scale": str(one.scale or ""),
-            "digest": _digest(one.png),
-            "source": one.mesh,
-            "file": self._model.file,
-            "tile": str(one.tile or ""),
-            "inputs": self._baked.inputs[one.usage],
-        }
-        guid, is_normal_map = (
-            (old and old.guid) or new_guid(),
-            (one.usage, self._baked.settings.space) == ("normal", "tangent"),
+    def _originals_by_tile_and_usage(self, maps: Sequence[ScannedMap]) -> dict[tuple[int, str], ScannedMap]:
+        """One of a set's maps for each tile and usage: the first that still has its picture, or else the first.
+
+        Any other is a user's copy, and is left alone.
+        """
+        with_pictures_first = sorted(maps, key=lambda scanned: not (self._project / scanned.asset.path).is_file())
+        return {(tile_of(scanned), scanned.asset.usage): scanned for scanned in reversed(with_pictures_first)}
+
+    def _path_for_new_map(self, set_name: str, usage: str) -> str:
+        """The path from the project's folder for a map that is new. Raises `BakeError` if another map lies there."""
+        path = (MAPS_FOLDER / file_name(set_name, usage)).as_posix()
+        occupant = self._map_by_casefolded_path.get(path.casefold())
+        if occupant:
+            raise BakeError(f"{self._project / path} is the {occupant.usage} map of {occupant.set}; rename it")
+        return path
+
+    def _add_map(self, baked_map: MeshMap, set_name: str, path: str) -> None:
+        """Plan a map's picture and sidecar. `path` is the picture's, from the project's folder."""
+        picture = self._project / path
+        old_sidecar = read_faultless_sidecar(picture)
+        self._protect_old_picture(path, old_sidecar, baked_map.png)
+
+        is_damaged = bool(old_sidecar and old_sidecar.damage)
+        old_sidecar = old_sidecar or self._retired_sidecar(picture.name, baked_map.mesh)
+        guid = old_sidecar.guid if old_sidecar and old_sidecar.guid else new_guid()
+
+        new_sidecar = b""  # for a plan without pixels
+        if baked_map.png:
+            old_entries = old_sidecar.entries if old_sidecar else {}
+            is_normal_map = baked_map.usage == "normal" and self._baked.settings.space == "tangent"
+            new_sidecar = encode_map_sidecar(guid, old_entries, is_normal_map, self._facts_of(baked_map, set_name))
+
+        self.files[picture] = baked_map.png
+        self._replace_yaml_file(sidecar_path(picture), new_sidecar, is_damaged)
+        self.assets.append(MeshMapAsset(set_name, baked_map.usage, guid, path, self._model.guid, baked_map.scale))
+
+    def _facts_of(self, baked_map: MeshMap, set_name: str) -> MapFacts:
+        return MapFacts(
+            usage=baked_map.usage,
+            mesh=set_name,
+            model=self._model.guid,
+            scale=str(baked_map.scale) if baked_map.scale else None,
+            digest=_picture_digest(baked_map.png),
+            source=baked_map.mesh,
+            file=self._model.path_digest,
+            tile=str(baked_map.tile) if baked_map.tile else None,
+            inputs=self._baked.inputs[baked_map.usage],
         )
-        content = map_sidecar(guid, old.entries if old else {}, is_normal_map, facts) if one.png else b""
-        self.files[place] = one.png
-        self._replace_document(beside(place), content, is_damaged)
-        self.assets.append(MeshMapAsset(set_name, one.usage, guid, path, self._model.guid, one.scale))
 
-    def _retire(self, record: SidecarRecord) -> None:
-        """Take a map that no longer fits its set out of `Assets/`, unless work may have gone into it."""
-        path, place = record.asset.path, self._project / record.asset.path
-        if (picture := _picture(place)) is None:
+    def _protect_old_picture(self, path: str, sidecar: Sidecar | None, new_png: bytes) -> None:
+        """Keep a copy of the picture at `path` unless it is as a bake left it, and note it if it is a user's work."""
+        picture = self._project / path
+        old_png = _read_if_present(picture) or b""
+        is_blank = not old_png.strip(b"\0")  # zeros are what a power cut leaves
+        if is_blank or old_png == new_png or _is_as_baked(old_png, sidecar):
             return
-        if record.sidecar.fault or record.sidecar.facts.get("digest", "").lower() != _digest(picture):
+
+        if sidecar and sidecar.facts.digest:
+            is_users_work = True  # it differs from its digest
+        elif not new_png:
+            is_users_work = False  # too early to tell, since it may turn out equal to the new map
+        else:
+            may_be_a_map = sidecar is not None and (sidecar.facts.usage is not None or not sidecar.entries)
+            is_users_work = not may_be_a_map
+
+        if is_users_work:
+            self._painted_paths.append(path)
+            self._keep_copy(picture, old_png, "was changed by hand")
+        else:
+            self._keep_copy(picture, old_png, "had no digest in its sidecar")
+
+    def _retired_sidecar(self, picture_name: str, mesh_name: str) -> Sidecar | None:
+        """The sidecar of this mesh's retired map of that file name, if its GUID is free to be given back to the map."""
+        sidecar = read_sidecar(self._project / RETIRED_FOLDER / picture_name)
+        if sidecar is None or sidecar.fault or sidecar.guid in self._guids_in_use:
+            return None
+        facts = sidecar.facts
+        has_same_guid = (facts.model or None) == self._model.guid
+        has_same_path = (facts.file or "") == self._model.path_digest
+        has_same_mesh = not facts.source or facts.source == mesh_name
+        return sidecar if has_same_guid and has_same_path and has_same_mesh else None
+
+    def _retire(self, scanned: ScannedMap) -> None:
+        """Move a map that is out of date from `Assets/` to `RETIRED_FOLDER`, unless work may have gone into it."""
+        path = scanned.asset.path
+        picture = self._project / path
+        png = _read_if_present(picture)
+        if png is None:
+            return
+        if scanned.sidecar.fault or not _is_as_baked(png, scanned.sidecar):
             self.warnings.append(f"{path} is from another mesh or settings, but was kept, as it may be painted on")
             return
-        retired = self._project / RETIRED / place.name
-        if earlier := _picture(retired):
-            facts = parse_sidecar(documents.read_bytes(beside(retired)) or b"").facts
-            if facts.get("digest", "").lower() != _digest(earlier):
-                self._keep_copy(retired, earlier, "was changed by hand")
-        self.files |= {retired: picture, beside(retired): documents.read_bytes(beside(place))}
-        self.files |= {place: None, beside(place): None}
-        self.warnings.append(f"{path} was from another mesh or settings, and was moved to {RETIRED.as_posix()}")
 
+        destination = self._project / RETIRED_FOLDER / picture.name
+        png_retired_before = _read_if_present(destination)
+        if png_retired_before and not _is_as_baked(png_retired_before, read_sidecar(destination)):
+            self._keep_copy(destination, png_retired_before, "was changed by hand")
 
-def _absolute(path: Path) -> Path:
-    return Path(os.path.abspath(path))
+        self.files[destination] = png
+        self.files[sidecar_path(destination)] = yaml_nodes.read_file(sidecar_path(picture))
+        self.files[picture] = None
+        self.files[sidecar_path(picture)] = None
+        self.warnings.append(f"{path} was from another mesh or settings, and was moved to {RETIRED_FOLDER.as_posix()}")
+
+    def _add_settings(self) -> None:
+        """Plan to store the bake's settings as the project's, unless they are that already."""
+        content = stored_settings.updated_file(self._project, self._baked.settings)
+        if content:
+            self._replace_yaml_file(self._project / stored_settings.PATH, content, is_damaged=False)
+
+    def _replace_yaml_file(self, path: Path, content: bytes, is_damaged: bool) -> None:
+        """Plan a new sidecar or settings file, and keep a copy of the old one if the new one loses anything of it.
+
+        The new one has all keys of a sound old one, but neither its comments nor the keys of a damaged one.
+        """
+        old_content = yaml_nodes.read_file(path)
+        if content and old_content:
+            if is_damaged:
+                self._keep_copy(path, old_content, "was damaged")
+            elif _YAML_COMMENT.search(old_content):
+                self._keep_copy(path, old_content, "had comments")
+        self.files[path] = content
+
+    def _keep_copy(self, path: Path, content: bytes, reason: str) -> None:
+        """Plan a copy of a file that is about to be replaced, and a warning in which `reason` follows its path.
+
+        The copy goes into the first numbered subfolder of `REPLACED_FOLDER` that has no other file of its name.
+        """
+        for number in count(1):
+            copy = self._project / REPLACED_FOLDER / str(number) / path.name
+            occupant = self.files.get(copy, _read_if_present(copy))
+            if occupant is None or occupant == content:
+                break
+        self.files[copy] = content
+        self.warnings.append(f"{path} {reason}, so a copy of it was kept as {copy}")

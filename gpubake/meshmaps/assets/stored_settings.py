@@ -1,19 +1,25 @@
-"""`ProjectSettings/MeshMapBake.vxsettings`: the settings that everyone in a project bakes with."""
+"""`ProjectSettings/MeshMapBake.vxsettings`: the settings that everyone in a project bakes mesh maps with.
+
+The file is a YAML mapping. Its keys are read in any letter case, and those that gpubake does not know are kept.
+
+    resolution: 1024
+    searchRadius: 0.05
+    maps: [ao, curvature]       also as a block list, or as one text with commas
+"""
 
 import os
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from yaml.nodes import Node, ScalarNode, SequenceNode
 
 from gpubake.errors import BakeError, ConfigError, within
-from gpubake.meshmaps.assets import documents, transaction
+from gpubake.meshmaps.assets import transaction, yaml_nodes
 from gpubake.meshmaps.settings import ALWAYS, MeshMapSettings
 
 PATH = Path("ProjectSettings", "MeshMapBake.vxsettings")
 
-_KEYS = {
+_KEY_BY_FIELD = {  # for each field of `MeshMapSettings`, in the order in which the file is written
     "resolution": "resolution",
     "gutter": "gutter",
     "search_radius": "searchRadius",
@@ -25,55 +31,85 @@ _KEYS = {
     "bits": "bits",
     "supersampling": "supersampling",
 }
+_TYPE_DESCRIPTIONS = {
+    int: "a whole number",
+    float: "a number, with a point for decimals",
+    str: "a word",
+    tuple: "a list of maps",
+}
 
 
-def _value(key: str, node: Node, default: object) -> Any:
+class MeshMapSettingsFile(NamedTuple):
+    """The file of stored settings, parsed."""
+
+    entries: dict[str, Node]  # all that it has, known or not
+    settings: MeshMapSettings
+
+
+def _parse_value(key: str, node: Node, value_type: type) -> Any:
+    """The value of one setting, whose default is of `value_type`. Raises `ValueError` if the node is no such value."""
+    wrong_type = ValueError(f"{key} must be {_TYPE_DESCRIPTIONS[value_type]}")
     items = node.value if isinstance(node, SequenceNode) else [node]
+    if not all(isinstance(item, ScalarNode) for item in items):
+        raise wrong_type
+
+    if value_type is tuple:
+        return [name for item in items for name in item.value.split(",") if name.strip()]
+    if len(items) != 1:
+        raise wrong_type
     try:
-        if not all(isinstance(item, ScalarNode) for item in items):
-            raise ValueError
-        if isinstance(default, tuple):
-            return [name for item in items for name in item.value.split(",") if name.strip()]
-        (item,) = items
-        return type(default)(item.value.lower())  # type: ignore[call-arg]
+        return value_type(items[0].value.lower())
     except ValueError:
-        kind = {int: "a whole number", float: "a number, with a point for decimals", str: "a word"}
-        raise ValueError(f"{key} must be {kind.get(type(default), 'a list of maps')}") from None
+        raise wrong_type from None
 
 
-def parse_settings(data: bytes) -> tuple[dict[str, Node], MeshMapSettings]:
+def parse_settings(data: bytes) -> MeshMapSettingsFile:
+    """Parse the file of stored settings. A missing key means the default. Raises `BakeError` for what is wrong."""
+    defaults = MeshMapSettings()
     try:
-        entries = documents.entries(documents.parse(data))
-        defaults, nodes = asdict(MeshMapSettings()), {key.lower(): node for key, node in entries.items()}
-        given = {
-            name: _value(key, nodes[key.lower()], defaults[name]) for name, key in _KEYS.items() if key.lower() in nodes
+        entries = yaml_nodes.entries_of(yaml_nodes.parse(data))
+        node_by_lower_key = {key.lower(): node for key, node in entries.items()}
+        values = {
+            field: _parse_value(key, node_by_lower_key[key.lower()], type(getattr(defaults, field)))
+            for field, key in _KEY_BY_FIELD.items()
+            if key.lower() in node_by_lower_key
         }
-        return entries, MeshMapSettings(**given)
+        return MeshMapSettingsFile(entries, MeshMapSettings(**values))
     except (ValueError, ConfigError) as error:
         raise BakeError(error) from None
 
 
-def _read(project: Path) -> tuple[dict[str, Node], MeshMapSettings]:
+def _read_settings_file(project: Path) -> MeshMapSettingsFile:
+    """Read a project's stored settings; a missing file counts as empty. Raises `ConfigError`, which names the file."""
+    path = project / PATH
     try:
-        data = documents.read_bytes(project / PATH) or b""
-        with within(str(project / PATH)):
+        data = yaml_nodes.read_file(path) or b""
+        with within(str(path)):
             return parse_settings(data)
     except BakeError as error:
         raise ConfigError(error) from None
 
 
 def load_mesh_map_settings(project: str | os.PathLike[str] = ".") -> MeshMapSettings:
-    """A missing file or key means the default. Raises `ConfigError` for what cannot be read."""
+    """The settings that a project has stored for its mesh maps. A missing file or key means the default.
+
+    Raises `ConfigError` if the file cannot be read, or has a value that is not allowed.
+    """
     transaction.recover(Path(project))
-    return _read(Path(project))[1]
+    return _read_settings_file(Path(project)).settings
 
 
 def updated_file(project: Path, settings: MeshMapSettings) -> bytes | None:
-    """With the keys that gpubake does not know. None if these are the project's settings already."""
-    entries, stored = _read(project)
-    if stored == settings:
+    """The new content of a project's file with `settings` stored in it, or None if it has those settings already."""
+    stored = _read_settings_file(project)
+    if stored.settings == settings:
         return None
-    own: dict[str, Node] = {key: documents.plain(str(getattr(settings, name))) for name, key in _KEYS.items()}
-    own["maps"] = documents.sequence([usage for usage in settings.maps if usage not in ALWAYS])
-    others = {key: node for key, node in entries.items() if key.lower() not in map(str.lower, own)}
-    return documents.dump(documents.mapping(own | others))
+
+    entries: dict[str, Node] = {
+        key: yaml_nodes.plain(str(getattr(settings, field))) for field, key in _KEY_BY_FIELD.items()
+    }
+    entries["maps"] = yaml_nodes.sequence([usage for usage in settings.maps if usage not in ALWAYS])
+
+    known_keys = {key.lower() for key in entries}
+    unknown_entries = {key: node for key, node in stored.entries.items() if key.lower() not in known_keys}
+    return yaml_nodes.serialize(yaml_nodes.mapping(entries | unknown_entries))

@@ -1,4 +1,4 @@
-"""Puts baked maps into a project: all of them, or none."""
+"""Puts baked mesh maps into a project: `plan.py` works out the files, and `transaction.py` writes all or none."""
 
 import os
 from pathlib import Path
@@ -12,9 +12,11 @@ from gpubake.meshmaps.baked import BakedMeshMaps
 
 
 class WrittenMeshMaps(NamedTuple):
+    """What `write_mesh_maps` has put into a project."""
+
     maps: list[MeshMapAsset]
-    warnings: list[str]  # the bake's too
-    saved_settings: bool  # whether the project's changed
+    warnings: list[str]  # those of the bake, and then those of the write
+    saved_settings: bool  # whether the project's stored settings were changed
 
 
 def write_mesh_maps(
@@ -26,18 +28,21 @@ def write_mesh_maps(
 ) -> WrittenMeshMaps:
     """Keep a bake's maps as the project's assets, and with `save_settings` its settings as the project's.
 
-    Raises `BakeError`, with nothing changed, if a map was painted on, a GUID cannot be read, or a file not written.
+    Raises `BakeError`, with nothing changed, if a GUID cannot be read, if a file cannot be written, or if a map was
+    painted on and `overwrite_painted` is off.
     """
     folder = Path(project)
     try:
-        if not (folder / transaction.LOCK).exists():  # a refusal leaves not even this
+        if not (folder / transaction.LOCK_FILE).exists():
+            # Locking would create that file, and a refused bake must leave nothing behind. So make the checks first.
             transaction.recover(folder)
             AssetPlan(baked, folder, overwrite_painted, save_settings)
         with transaction.locked(folder):
             plan = AssetPlan(baked, folder, overwrite_painted, save_settings)
             transaction.commit(folder, plan.files)
     except OSError as error:
-        raise BakeError(
-            f"{error.filename2 or error.filename or folder}: {error.strerror}; nothing was changed"
-        ) from None
-    return WrittenMeshMaps(plan.assets, baked.warnings + plan.warnings, folder / stored_settings.PATH in plan.files)
+        failed_path = error.filename2 or error.filename or folder  # the second name is the target of a rename
+        raise BakeError(f"{failed_path}: {error.strerror}; nothing was changed") from None
+
+    saved_settings = folder / stored_settings.PATH in plan.files
+    return WrittenMeshMaps(plan.assets, baked.warnings + plan.warnings, saved_settings)
