@@ -1,4 +1,4 @@
-"""Odd and damaged files, which trimesh meets with whatever Python raises."""
+"""Helps the readers of model files with input that is odd or damaged."""
 
 import re
 from collections.abc import Iterator
@@ -6,17 +6,28 @@ from contextlib import contextmanager
 
 from gpubake.errors import BakeError
 
+_COMMA_BETWEEN_DIGITS = re.compile(rb"(?<=\d),(?=\d)")
+
 
 def with_decimal_points(text: bytes) -> bytes:
-    """For a format whose numbers are apart by blanks. Programs write commas under many European locales."""
-    return re.sub(rb"(?<=\d),(?=\d)", b".", text) if b"," in text else text
+    """The text with `1,5` turned into `1.5`, since programs write decimal commas under many European locales.
+
+    This is safe only for a format that separates its numbers by blanks.
+    """
+    if b"," not in text:  # far faster than a search by the pattern
+        return text
+    return _COMMA_BETWEEN_DIGITS.sub(b".", text)
 
 
 @contextmanager
-def reading(kind: str) -> Iterator[None]:
+def reporting_damage(format_name: str) -> Iterator[None]:
+    """Turn whatever goes wrong while a file is parsed into a `BakeError` that names the file's format.
+
+    A damaged file can make trimesh, NumPy or a look-up in a parsed header raise nearly any exception.
+    """
     try:
         yield
     except (BakeError, MemoryError):
         raise
     except Exception as error:
-        raise BakeError(f"cannot be read as {kind} ({type(error).__name__}: {error}); export it again") from None
+        raise BakeError(f"cannot be read as {format_name} ({type(error).__name__}: {error}); export it again") from None

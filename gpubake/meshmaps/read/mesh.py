@@ -1,4 +1,8 @@
-"""A mesh as every reader gives it."""
+"""The mesh that every reader of model files gives, and the steps that the readers share: join, transform and check.
+
+A *point* is a position, which triangles may share. A *corner* is one of a triangle's three uses of a point. Normals,
+UVs and tangents are stored by corner, since they can differ between the triangles that meet at a point.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,100 +12,162 @@ from numpy.typing import NDArray
 
 from gpubake.errors import BakeError
 
-MAX_TRIANGLES = 50_000_000
-_LARGEST_POSITION, _LARGEST_UV = 1e30, 1e6
+MAX_TRIANGLES = 50_000_000  # in one file
+NO_MATERIAL = -1
+
+_LARGEST_POSITION = 1e30
+_LARGEST_UV = 1e6
+_LARGEST_DIRECTION = 1e15  # of a component of a normal or tangent, whose square must fit in a float32
 
 FloatArray = NDArray[np.float32]
 
 
 class InputMesh(NamedTuple):
-    """In its file's world. What is given by corner is (triangles, 3, n), and 0 where the file has nothing."""
+    """A triangle mesh in the world space of its file.
+
+    Normals, UVs and tangents are None if the file gives the mesh none, and zero at the corners that lack them.
+    """
 
     name: str
     points: NDArray[np.float64]  # (points, 3)
-    triangles: NDArray[np.int32]  # (triangles, 3), anticlockwise from outside
-    materials: NDArray[np.int32]  # by triangle; -1 is none
-    normals: FloatArray | None = None
-    uvs: FloatArray | None = None  # v = 1 is the top of a picture
-    tangents: FloatArray | None = None  # x, y, z, and the sign of the bitangent
-    metres: float = 1  # in a unit of its file, if that says
+    triangles: NDArray[np.int32]  # (triangles, 3) indices of points, anticlockwise as seen from outside
+    materials: NDArray[np.int32]  # (triangles,) numbers of the file's materials, or NO_MATERIAL
+    normals: FloatArray | None = None  # (triangles, 3, 3)
+    uvs: FloatArray | None = None  # (triangles, 3, 2); v = 1 is the top of a picture
+    tangents: FloatArray | None = None  # (triangles, 3, 4): x, y, z, and the sign of the bitangent
+    metres: float = 1  # the length of the file's unit in metres, where the file says
 
 
-def check_count(triangles: int) -> None:
-    if triangles > MAX_TRIANGLES:
+def check_triangle_count(triangle_count: int) -> None:
+    """Raise `BakeError` if a file with so many triangles is past the limit."""
+    if triangle_count > MAX_TRIANGLES:
         raise BakeError(f"has more than the limit of {MAX_TRIANGLES:,} triangles")
 
 
 def by_corner(values: NDArray[Any], indices: NDArray[Any]) -> FloatArray:
+    """Look up a row of `values`, (rows, width), for each corner. The result is (triangles, 3, width) float32.
+
+    `indices` has three row numbers for each triangle, either flat or as (triangles, 3).
+    """
     return values.astype(np.float32).take(indices.reshape(-1, 3), axis=0)
 
 
 def joined(parts: Sequence[FloatArray | None], meshes: Sequence[InputMesh], width: int) -> FloatArray:
-    """Something that is given by corner, for several meshes."""
-    pairs = zip(parts, meshes, strict=True)
-    return np.concatenate([np.zeros((len(m.triangles), 3, width), np.float32) if p is None else p for p, m in pairs])
+    """Concatenate the normals, UVs or tangents of several meshes into one (triangles, 3, width) array.
+
+    `parts` has an array for each of `meshes`, or None for a mesh that lacks the attribute. Such a mesh gets zeros.
+    """
+    filled = [
+        np.zeros((len(mesh.triangles), 3, width), np.float32) if part is None else part
+        for part, mesh in zip(parts, meshes, strict=True)
+    ]
+    return np.concatenate(filled)
 
 
-def join(name: str, meshes: Sequence[InputMesh]) -> InputMesh:
+def join_meshes(name: str, meshes: Sequence[InputMesh]) -> InputMesh:
+    """Make one mesh of several, in their order. No points are welded."""
     if len(meshes) == 1:
         return meshes[0]._replace(name=name)
-    _, points, triangles, materials, *by_corners, _ = zip(*meshes, strict=True)
-    firsts = np.cumsum([0, *map(len, points)], dtype=np.int32)
-    shifted = np.concatenate([part + first for part, first in zip(triangles, firsts, strict=False)])
-    normals, uvs, tangents = (
-        joined(parts, meshes, width) if any(part is not None for part in parts) else None
-        for parts, width in zip(by_corners, (3, 2, 4), strict=True)
+
+    def join_if_any(parts: Sequence[FloatArray | None], width: int) -> FloatArray | None:
+        if all(part is None for part in parts):
+            return None
+        return joined(parts, meshes, width)
+
+    triangles = []
+    first_point = 0
+    for mesh in meshes:
+        triangles.append(mesh.triangles + first_point)
+        first_point += len(mesh.points)
+
+    return InputMesh(
+        name,
+        points=np.concatenate([mesh.points for mesh in meshes]),
+        triangles=np.concatenate(triangles),
+        materials=np.concatenate([mesh.materials for mesh in meshes]),
+        normals=join_if_any([mesh.normals for mesh in meshes], width=3),
+        uvs=join_if_any([mesh.uvs for mesh in meshes], width=2),
+        tangents=join_if_any([mesh.tangents for mesh in meshes], width=4),
     )
-    return InputMesh(name, np.concatenate(points), shifted, np.concatenate(materials), normals, uvs, tangents)
 
 
-def _times(vectors: NDArray[Any], matrix: NDArray[Any]) -> NDArray[Any]:
-    """Not by `@`, whose rounding depends on the processor."""
-    rows = matrix.astype(vectors.dtype)
-    product: NDArray[Any] = vectors[..., :1] * rows[0] + vectors[..., 1:2] * rows[1] + vectors[..., 2:3] * rows[2]
+def _apply_axes(vectors: NDArray[Any], axes: NDArray[Any]) -> NDArray[Any]:
+    """`vectors[..., :3] @ axes`, in the vectors' dtype. It is spelt out, as the rounding of `@` depends on the CPU."""
+    x_axis, y_axis, z_axis = axes.astype(vectors.dtype)
+    product: NDArray[Any] = vectors[..., :1] * x_axis + vectors[..., 1:2] * y_axis + vectors[..., 2:3] * z_axis
     return product
 
 
 def transformed(mesh: InputMesh, columns: NDArray[np.float64]) -> InputMesh:
-    """`columns` is (4, 3). A mirror image is wound the other way, so that its outside stays outside."""
-    if (columns == np.eye(4, 3)).all():
+    """The mesh after an affine transform. Its normals and tangents are turned, but not made unit length.
+
+    `columns` is (4, 3): what the x, y and z axes become, and then the translation. If the transform mirrors the mesh,
+    the triangles are wound the other way, so that their outside stays outside.
+    """
+    is_identity = (columns == np.eye(4, 3)).all()
+    if is_identity:
         return mesh
-    turn = columns[:3] / (abs(columns[:3]).max() or 1)
-    cofactors = np.cross(turn[[1, 2, 0]], turn[[2, 0, 1]])
-    sign = np.float32(-1 if (cofactors[0] * turn[0]).sum() < 0 else 1)
-    order = slice(None, None, int(sign))
-    normals, uvs, tangents = (
-        part if part is None else part[:, order] for part in (mesh.normals, mesh.uvs, mesh.tangents)
-    )
-    return InputMesh(
-        mesh.name,
-        _times(mesh.points, columns) + columns[3],
-        mesh.triangles[:, order],
-        mesh.materials,
-        None if normals is None else _times(normals, cofactors * sign),
-        uvs,
-        None if tangents is None else np.concatenate([_times(tangents, turn), tangents[..., 3:] * sign], axis=2),
-    )
+
+    axes = columns[:3]
+    translation = columns[3]
+    # The length of a direction does not matter, so take out a scale that could overflow or underflow a float32.
+    direction_axes = axes / (abs(axes).max() or 1)
+    # Normals need the inverse transpose. The cofactors are that times the determinant, and need no division.
+    cofactors = np.cross(direction_axes[[1, 2, 0]], direction_axes[[2, 0, 1]])
+    determinant = (cofactors[0] * direction_axes[0]).sum()
+    is_mirrored = determinant < 0
+    sign = np.float32(-1 if is_mirrored else 1)
+    corner_order = slice(None, None, -1 if is_mirrored else 1)
+
+    mesh = mesh._replace(points=_apply_axes(mesh.points, axes) + translation, triangles=mesh.triangles[:, corner_order])
+    if mesh.normals is not None:
+        mesh = mesh._replace(normals=_apply_axes(mesh.normals[:, corner_order], cofactors * sign))
+    if mesh.uvs is not None:
+        mesh = mesh._replace(uvs=mesh.uvs[:, corner_order])
+    if mesh.tangents is not None:
+        tangents = mesh.tangents[:, corner_order]
+        bitangent_signs = tangents[..., 3:] * sign
+        mesh = mesh._replace(tangents=np.concatenate([_apply_axes(tangents, direction_axes), bitangent_signs], axis=2))
+    return mesh
 
 
-def _require_below(values: NDArray[Any], largest: float, what: str) -> None:
-    if not -largest <= values.min() <= values.max() <= largest:
-        wrong = values[~(abs(values) <= largest)]
-        raise BakeError(f"{what} holds {wrong[0]:g}, where a number up to {largest:g} must be; repair the mesh")
+def _is_within(values: NDArray[Any], largest: float) -> bool:
+    """Whether no value is NaN or further than `largest` from zero."""
+    return bool(-largest <= values.min() <= values.max() <= largest)
 
 
-def checked(mesh: InputMesh) -> InputMesh:
-    """Without the points that no triangle uses. A normal or tangent that is no number counts as missing."""
+def _check_within(values: NDArray[Any], largest: float, subject: str) -> None:
+    """Raise `BakeError` for the first value that is NaN or further than `largest` from zero."""
+    if not _is_within(values, largest):
+        wrong = values[~(abs(values) <= largest)]  # `>` would miss NaN
+        raise BakeError(f"{subject} holds {wrong[0]:g}, where a number up to {largest:g} must be; repair the mesh")
+
+
+def _without_unused_points(mesh: InputMesh) -> InputMesh:
+    is_used = np.zeros(len(mesh.points), bool)
+    is_used[mesh.triangles] = True
+    if is_used.all():
+        return mesh
+    new_indices = np.cumsum(is_used, dtype=np.int32) - 1
+    return mesh._replace(points=mesh.points[is_used], triangles=new_indices[mesh.triangles])
+
+
+def check_and_clean(mesh: InputMesh) -> InputMesh:
+    """Check a mesh that has triangles, and return it without the points that none of them uses.
+
+    A normal or tangent that is NaN or huge is set to zero in place, so that it counts as missing. Raises `BakeError`
+    for an index that names no point, and for a position or UV that is NaN or huge.
+    """
     if not 0 <= mesh.triangles.min() <= mesh.triangles.max() < len(mesh.points):
         raise BakeError(f"a face names a vertex that is not among its {len(mesh.points):,}")
-    used = np.zeros(len(mesh.points), bool)
-    used[mesh.triangles] = True
-    if not used.all():
-        mesh = mesh._replace(points=mesh.points[used], triangles=(np.cumsum(used, dtype=np.int32) - 1)[mesh.triangles])
-    _require_below(mesh.points, _LARGEST_POSITION, "a position")
+    mesh = _without_unused_points(mesh)
+
+    _check_within(mesh.points, _LARGEST_POSITION, "a position")
     if mesh.uvs is not None:
-        _require_below(mesh.uvs, _LARGEST_UV, "a texture coordinate")
-    for part in (mesh.normals, mesh.tangents):
-        if part is not None and not -1e15 <= part.min() <= part.max() <= 1e15:
-            part[~(abs(part) <= 1e15).all(axis=2)] = 0
+        _check_within(mesh.uvs, _LARGEST_UV, "a texture coordinate")
+
+    for directions in (mesh.normals, mesh.tangents):
+        if directions is not None and not _is_within(directions, _LARGEST_DIRECTION):
+            is_usable = (abs(directions) <= _LARGEST_DIRECTION).all(axis=2)
+            directions[~is_usable] = 0
     return mesh

@@ -1,6 +1,10 @@
-"""Reads the meshes in a model file."""
+"""Reads the meshes of a model file, with the reader that its extension calls for.
 
-from collections import Counter
+Each reader is a module of this package with a function `read(path, data)` that gives `InputMesh`es. A reader is
+imported only when a file needs it, since trimesh and the FBX parser are slow to import.
+"""
+
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 
@@ -8,40 +12,66 @@ import numpy as np
 
 from gpubake.errors import BakeError, within
 from gpubake.formats.mishaps import check_not_lfs_pointer
-from gpubake.meshmaps.read.mesh import InputMesh, check_count, checked
+from gpubake.meshmaps.read.mesh import InputMesh, check_and_clean, check_triangle_count
 
-_READERS = {".obj": "fbx", ".fbx": "fbx", ".gltf": "gltf", ".glb": "gltf", ".ply": "ply", ".stl": "stl"}
-
-
-def _named_apart(meshes: list[InputMesh], stem: str) -> list[InputMesh]:
-    """A name's second use gets `.001`, as in Blender."""
-    names = [(mesh.name.strip() or stem).encode(errors="replace").decode() for mesh in meshes]  # no lone surrogate
-    taken, uses = set(names), Counter[str]()
-    for at, name in enumerate(list(names)):
-        while uses[name] and names[at] in taken:
-            names[at], uses[name] = f"{name}.{uses[name]:03}", uses[name] + 1
-        taken.add(names[at])
-        uses[name] = max(uses[name], 1)
-    return [mesh._replace(name=name) for mesh, name in zip(meshes, names, strict=True)]
+_READER_BY_EXTENSION = {".obj": "fbx", ".fbx": "fbx", ".gltf": "gltf", ".glb": "gltf", ".ply": "ply", ".stl": "stl"}
 
 
-@np.errstate(all="ignore")  # what is no number is refused by name
+def _read_unchecked_meshes(path: Path) -> Iterable[InputMesh]:
+    """The file's meshes as its reader gives them. An empty file has none."""
+    extension = path.suffix.lower()
+    if extension not in _READER_BY_EXTENSION:
+        raise BakeError(f"is not a kind of mesh that can be read; those are {', '.join(_READER_BY_EXTENSION)}")
+
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise BakeError(error.strerror) from None
+    check_not_lfs_pointer(data)
+    if not data:
+        return []
+
+    reader = import_module(f"{__package__}.{_READER_BY_EXTENSION[extension]}")
+    meshes: Iterable[InputMesh] = reader.read(path, data)
+    return meshes
+
+
+def _with_unique_names(meshes: list[InputMesh], default_name: str) -> list[InputMesh]:
+    """The meshes, each with a name that no other has. Repeats of `Cube` become `Cube.001` and so on, as in Blender."""
+    # The round trip through UTF-8 replaces lone surrogates, which no sidecar could hold.
+    names = [(mesh.name.strip() or default_name).encode(errors="replace").decode() for mesh in meshes]
+    taken = set(names)
+    last_number: dict[str, int] = {}  # for each name that has been met
+
+    renamed = []
+    for mesh, name in zip(meshes, names, strict=True):
+        unique_name = name
+        if name in last_number:
+            while unique_name in taken:
+                last_number[name] += 1
+                unique_name = f"{name}.{last_number[name]:03}"
+            taken.add(unique_name)
+        else:
+            last_number[name] = 0
+        renamed.append(mesh._replace(name=unique_name))
+    return renamed
+
+
+@np.errstate(all="ignore")  # NaN and infinity get an error that names the mesh, so NumPy need not warn of them
 def read_meshes(path: Path) -> list[InputMesh]:
-    """At least one, each with triangles and a name of its own. Raises `BakeError`, which names the file."""
+    """Read a model file. The result has at least one mesh, and each has triangles and a unique name.
+
+    A mesh without a name is named after the file. Raises `BakeError`, which names the file.
+    """
+    meshes = []
+    triangle_count = 0
     with within(str(path)):
-        if path.suffix.lower() not in _READERS:
-            raise BakeError(f"is not a kind of mesh that can be read; those are {', '.join(_READERS)}")
-        try:
-            data = path.read_bytes()
-        except OSError as error:
-            raise BakeError(error.strerror) from None
-        check_not_lfs_pointer(data)
-        meshes, count, reader = [], 0, import_module(f"{__package__}.{_READERS[path.suffix.lower()]}")
-        for mesh in reader.read(path, data) if data else ():
-            check_count(count := count + len(mesh.triangles))
+        for mesh in _read_unchecked_meshes(path):
+            triangle_count += len(mesh.triangles)
+            check_triangle_count(triangle_count)
             if len(mesh.triangles):
                 with within(f"the mesh {mesh.name or path.stem!r}"):
-                    meshes.append(checked(mesh))
+                    meshes.append(check_and_clean(mesh))
         if not meshes:
             raise BakeError("holds no faces")
-    return _named_apart(meshes, path.stem)
+    return _with_unique_names(meshes, path.stem)

@@ -1,112 +1,305 @@
-"""PLY, through trimesh. It takes a binary file's faces to be all of one size, so those are measured here."""
+"""Reads PLY files, text or binary, with NumPy.
+
+A header of text declares *elements*, which are tables, and their *properties*, which are columns:
+
+    ply
+    format ascii 1.0                            or binary_little_endian, or binary_big_endian
+    comment ANY TEXT                            or obj_info
+    element vertex 8                            its name, and its number of records
+    property float x                            a scalar: its type and name
+    element face 6
+    property list uchar int vertex_indices      a list: the type of its length, that of its items, and its name
+    end_header
+
+The body has the records of one element after another. A record has a value for each property in turn, and a list is
+its length followed by its items. In a text file each record is a line of numbers. In a binary file the values are
+packed without gaps.
+
+trimesh's public reader is not used: it takes a binary file's faces to be all of one size, and it splits faces and
+renumbers vertices in its own way.
+"""
 
 import re
-from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from trimesh.exchange.ply import _parse_header, _ply_ascii
+from numpy.typing import NDArray
 
 from gpubake.cpu_fallback.loops import Bytes, Longs, Loop
 from gpubake.errors import BakeError
 from gpubake.geometry.triangulate import triangulate
-from gpubake.meshmaps.read.damage import reading, with_decimal_points
-from gpubake.meshmaps.read.mesh import InputMesh, by_corner
+from gpubake.meshmaps.read.damage import reporting_damage, with_decimal_points
+from gpubake.meshmaps.read.mesh import NO_MATERIAL, FloatArray, InputMesh, by_corner
 
-_UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
-_LIST = ", ($LIST,)"  # between the type of a list's length and that of its items
+_NUMPY_TYPES = {
+    "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",
+    "int8": "i1", "uint8": "u1", "int16": "i2", "uint16": "u2", "int32": "i4", "uint32": "u4",
+    "int64": "i8", "uint64": "u8",
+    "float": "f4", "double": "f8", "float16": "f2", "float32": "f4", "float64": "f8",
+}  # fmt: skip
+_COMMENT_OR_BLANK_LINE = re.compile(rb"^\s*(comment|obj_info).*\n|^\s*\n", re.MULTILINE)
 _CUT_SHORT = "has less than its header says; it is cut short"
 
-Element = dict[str, Any]
-"""By name, each property's values; of lists, all their items and the length of each."""
+# The names that programs give to a vertex's properties, in the order of preference.
+_NORMAL_NAMES: list[tuple[str, ...]] = [("nx", "ny", "nz")]
+_UV_NAMES: list[tuple[str, ...]] = [("s", "t"), ("u", "v"), ("texture_u", "texture_v")]
+
+
+class _PlyProperty(NamedTuple):
+    """A property as the header declares it. The types have the file's byte order."""
+
+    value_type: np.dtype[Any]  # of the scalar, or of each item of the list
+    length_type: np.dtype[Any] | None = None  # None for a scalar
+
+
+class _PlyElement(NamedTuple):
+    """An element as the header declares it."""
+
+    record_count: int
+    properties: dict[str, _PlyProperty]  # by name, in the order in which a record has them
+
+
+class _PlyHeader(NamedTuple):
+    is_text: bool
+    elements: dict[str, _PlyElement]  # by name, in the body's order; only those that have records
+    body_offset: int
+
+
+class _PlyLists(NamedTuple):
+    """The values of one list property, for all records."""
+
+    items: NDArray[Any]  # of one list after another
+    lengths: NDArray[np.int64]  # (records,)
+
+
+class _PlyTable(NamedTuple):
+    """The values of one element, by the names of its properties."""
+
+    scalars: dict[str, NDArray[Any]]  # each (records,)
+    lists: dict[str, _PlyLists]
+
+
+def _parse_header(data: bytes) -> _PlyHeader:
+    """Parse the header at the start of a file. Raises `ValueError` or `LookupError` if it is malformed."""
+    body_offset = data.index(b"\n", data.index(b"end_header")) + 1
+    # Comments go before the text is decoded, since they may be in any encoding.
+    first_line, _, rest = _COMMENT_OR_BLANK_LINE.sub(b"", data[:body_offset]).partition(b"\n")
+    if b"ply" not in first_line.lower():
+        raise ValueError("Not a ply file!")
+    format_line, *declarations = rest.decode().split("\n")
+    byte_order = ">" if "big" in format_line.lower() else "<"
+
+    def dtype_of(type_name: str) -> np.dtype[Any]:
+        return np.dtype(byte_order + _NUMPY_TYPES[type_name])
+
+    elements: dict[str, _PlyElement] = {}
+    properties: dict[str, _PlyProperty] = {}  # of the element that was declared last
+    for line in declarations:
+        match line.split():
+            case ["element", name, record_count]:
+                properties = {}
+                elements[name] = _PlyElement(int(record_count), properties)
+            case ["property", *_] if not elements:
+                raise ValueError("Property defined before any element!")
+            case ["property", value_type, name]:
+                properties[name] = _PlyProperty(dtype_of(value_type))
+            case ["property", "list", length_type, item_type, name]:
+                properties[name] = _PlyProperty(dtype_of(item_type), dtype_of(length_type))
+            case ["element", *_] | ["property", "list", *_]:
+                raise ValueError(f"the header's line {line.strip()!r} has too few or too many words")
+
+    with_records = {name: element for name, element in elements.items() if element.record_count > 0}
+    return _PlyHeader("ascii" in format_line.lower(), with_records, body_offset)
+
+
+def _item_offsets(starts: NDArray[np.int64], lengths: NDArray[np.int64], item_size: int) -> NDArray[np.int64]:
+    """Where each item of several lists lies, given where each list's first item lies and how many items it has.
+
+    Starts of [10, 50], lengths of [3, 2] and an item size of 4 give [10, 14, 18, 50, 54].
+    """
+    # Count through all items as if the lists had no gaps between them, and shift each list to where it really starts.
+    starts_without_gaps = (np.cumsum(lengths) - lengths) * item_size
+    offsets = np.repeat(starts - starts_without_gaps, lengths)
+    offsets += np.arange(0, len(offsets) * item_size, item_size)
+    return offsets
+
+
+def _read_text_element(
+    element: _PlyElement, numbers: NDArray[np.float64], line_starts: NDArray[np.int64], line_ends: NDArray[np.int64]
+) -> _PlyTable:
+    """Read an element of a text file, one property at a time for all records at once.
+
+    `numbers` has all numbers of the body, and record i is `numbers[line_starts[i] : line_ends[i]]`. Spare numbers at
+    the end of a line are ignored. Raises `BakeError` if a line has too few.
+    """
+    table = _PlyTable({}, {})
+    cursors = line_starts  # for each record, the index of its next number
+    for name, declared in element.properties.items():
+        if (cursors >= line_ends).any():
+            raise BakeError(_CUT_SHORT)
+        values = numbers[cursors]
+        cursors = cursors + 1
+
+        if declared.length_type is None:
+            table.scalars[name] = values.astype(declared.value_type)
+            continue
+
+        lengths = values.astype(np.int64).clip(0, line_ends - cursors)
+        items = numbers[_item_offsets(cursors, lengths, item_size=1)]
+        table.lists[name] = _PlyLists(items.astype(declared.value_type), lengths)
+        cursors = cursors + lengths
+    return table
+
+
+def _read_text_body(data: bytes, header: _PlyHeader) -> dict[str, _PlyTable]:
+    """Read all elements of a text file, by name. Blank lines are passed over."""
+    text = with_decimal_points(data[header.body_offset :]).decode()
+    numbers = np.fromstring(text, sep=" ")  # one call for the whole body is far faster than one for each line
+    line_lengths = np.array([len(line.split()) for line in text.splitlines()], np.int64)
+    line_lengths = line_lengths[line_lengths > 0]
+    if len(numbers) < line_lengths.sum():  # older NumPy stops at such a word, where newer NumPy raises
+        raise ValueError("a word in its body is no number")
+    line_ends = np.cumsum(line_lengths)
+    line_starts = line_ends - line_lengths
+
+    tables = {}
+    first_line = 0
+    for name, element in header.elements.items():
+        lines = slice(first_line, first_line + element.record_count)
+        if lines.stop > len(line_lengths):
+            raise BakeError(_CUT_SHORT)
+        tables[name] = _read_text_element(element, numbers, line_starts[lines], line_ends[lines])
+        first_line = lines.stop
+    return tables
 
 
 @Loop
-def _find_lists(data: Bytes, at: int, end: int, records: int, sizes: Longs, properties: int, found: Longs) -> int:
-    """`sizes` has for each property its bytes, whether it is big-endian, and an item's bytes or 0.
+def _find_lists(
+    data: Bytes, offset: int, end: int, record_count: int, layout: Longs, property_count: int, spans_out: Longs
+) -> int:
+    """Walk the records of a binary element that starts at `data[offset]`, and note where its lists lie.
 
-    Notes where each list's items start, and how many they are. Gives the element's end, or -1.
+    layout:    (property_count, 3) int64, from `_property_layout`.
+    spans_out: (record_count, lists in a record, 2) int64: the offset of each list's first item, and its length.
+
+    Returns the offset just past the element, or -1 if the element does not fit in the `end` bytes of `data`.
     """
-    noted = 0
-    for _ in range(records):
-        for place in range(0, 3 * properties, 3):
-            at += sizes[place]
-            if at > end:
+    written = 0
+    for _ in range(record_count):
+        for row in range(0, 3 * property_count, 3):
+            fixed_bytes = layout[row]
+            is_big_endian = layout[row + 1]
+            item_bytes = layout[row + 2]
+
+            start = offset
+            offset += fixed_bytes
+            if offset > end:
                 return -1
-            if sizes[place + 2]:
-                length = 0
-                for byte in range(sizes[place]):
-                    length = 256 * length + data[at - sizes[place] + byte if sizes[place + 1] else at - 1 - byte]
-                    if length > end:
-                        return -1
-                found[noted], found[noted + 1] = at, length
-                at += length * sizes[place + 2]
-                noted += 2
-    return at if at <= end else -1
+            if item_bytes == 0:  # a scalar
+                continue
+
+            # The length is read as unsigned, from its highest byte down, so a negative one counts as very large.
+            length = 0
+            for byte in range(fixed_bytes):
+                length = 256 * length + data[start + byte if is_big_endian else offset - 1 - byte]
+                if length > end:  # checked for each byte, so that it cannot overflow
+                    return -1
+            spans_out[written] = offset
+            spans_out[written + 1] = length
+            written += 2
+            offset += length * item_bytes
+    return offset if offset <= end else -1
 
 
-def _binary_element(data: bytes, at: int, records: int, properties: dict[str, str]) -> tuple[Element, int]:
-    """With its end. Of one that has lists, only those."""
-    kinds = {name: [*map(np.dtype, kind.split(_LIST))] for name, kind in properties.items()}
-    lists = {name: kind[1] for name, kind in kinds.items() if kind[1:]}
-    if at + records * sum(kind[0].itemsize for kind in kinds.values()) > len(data):
+def _property_layout(declared: _PlyProperty) -> tuple[int, bool, int]:
+    """A property's row for `_find_lists`.
+
+    It has the bytes of the scalar or of the list's length, whether that length is big-endian, and the bytes of one
+    item of the list. The last is 0 for a scalar.
+    """
+    if declared.length_type is None:
+        return declared.value_type.itemsize, False, 0
+    return declared.length_type.itemsize, declared.length_type.str.startswith(">"), declared.value_type.itemsize
+
+
+def _read_binary_element(data: bytes, offset: int, element: _PlyElement) -> tuple[_PlyTable, int]:
+    """Read the binary element that starts at `offset`, and return its values and the offset just past it.
+
+    Of an element that has lists, only the lists are read: a bake uses no scalar of a face. Raises `BakeError` if the
+    element does not fit in `data`.
+    """
+    layout = [_property_layout(declared) for declared in element.properties.values()]
+    least_record_bytes = sum(fixed_bytes for fixed_bytes, _, _ in layout)
+    if offset + element.record_count * least_record_bytes > len(data):  # before a wrong count can take much memory
         raise BakeError(_CUT_SHORT)
-    if not lists:
-        table = np.frombuffer(data, np.dtype(list(properties.items())), records, at)
-        return {name: table[name] for name in properties}, at + table.nbytes
-    sizes = [
-        (head.itemsize, head.str[0] == ">", sum(item.itemsize for item in items)) for head, *items in kinds.values()
-    ]
-    found, element = np.empty((records, len(lists), 2), np.int64), {}
-    if (end := _find_lists(data, at, len(data), records, np.array(sizes, np.int64), len(sizes), found)) < 0:
+
+    value_types = {name: declared.value_type for name, declared in element.properties.items()}
+    list_names = [name for name, declared in element.properties.items() if declared.length_type is not None]
+    if not list_names:
+        records = np.frombuffer(data, np.dtype(list(value_types.items())), element.record_count, offset)
+        return _PlyTable({name: records[name] for name in value_types}, {}), offset + records.nbytes
+
+    spans = np.empty((element.record_count, len(list_names), 2), np.int64)
+    end = _find_lists(data, offset, len(data), element.record_count, np.array(layout, np.int64), len(layout), spans)
+    if end < 0:
         raise BakeError(_CUT_SHORT)
-    for (name, kind), (starts, lengths) in zip(lists.items(), found.transpose(1, 2, 0), strict=True):
-        places = np.repeat(starts - (np.cumsum(lengths) - lengths) * kind.itemsize, lengths)
-        places += np.arange(0, len(places) * kind.itemsize, kind.itemsize)
-        element[name] = np.ndarray(len(data) - kind.itemsize + 1, kind, data, strides=(1,))[places], lengths
-    return element, end
+
+    lists = {}
+    for index, name in enumerate(list_names):
+        starts, lengths = spans[:, index].T
+        item_type = value_types[name]
+        # Items are not aligned, so view the file as overlapping items, one starting at every byte.
+        item_at_offset: NDArray[Any] = np.ndarray(len(data) - item_type.itemsize + 1, item_type, data, strides=(1,))
+        lists[name] = _PlyLists(item_at_offset[_item_offsets(starts, lengths, item_type.itemsize)], lengths)
+    return _PlyTable({}, lists), end
 
 
-def _text_values(values: Any, is_list: bool, records: int) -> Any:
-    if is_list and values.dtype != object:
-        values = np.atleast_2d(values)
-    if (len(values) if is_list else values.size) != records:
-        raise BakeError(_CUT_SHORT)
-    return (np.concatenate(values), np.array([*map(len, values)])) if is_list else values.ravel()
+def _read_binary_body(data: bytes, header: _PlyHeader) -> dict[str, _PlyTable]:
+    """Read all elements of a binary file, by name."""
+    tables = {}
+    offset = header.body_offset
+    for name, element in header.elements.items():
+        tables[name], offset = _read_binary_element(data, offset, element)
+    return tables
 
 
-def _elements(data: bytes) -> dict[str, Element]:
-    at = data.index(b"\n", data.index(b"end_header")) + 1
-    # Without comments, which may be in any encoding.
-    declared, is_text, _ = _parse_header(BytesIO(re.sub(rb"(?m)^\s*(comment|obj_info).*\n|^\s*\n", b"", data[:at])))
-    declared, elements = {name: one for name, one in declared.items() if one["length"] > 0}, {}
-    if is_text:
-        _ply_ascii(declared, BytesIO(with_decimal_points(data[at:])))
-    for name, one in declared.items():
-        if is_text:
-            kinds = one["properties"].items()
-            elements[name] = {key: _text_values(one["data"][key], _LIST in kind, one["length"]) for key, kind in kinds}
-        else:
-            elements[name], at = _binary_element(data, at, one["length"], one["properties"])
-    return elements
+def _vertex_attribute(
+    vertices: _PlyTable, choices: list[tuple[str, ...]], triangles: NDArray[np.int32]
+) -> FloatArray | None:
+    """By corner, the values of the first group of properties in `choices` that the vertices have. None if none."""
+    for names in choices:
+        if all(name in vertices.scalars for name in names):
+            return by_corner(np.column_stack([vertices.scalars[name] for name in names]), triangles)
+    return None
+
+
+def _build_mesh(vertices: _PlyTable, faces: _PlyTable) -> InputMesh:
+    """Triangulate the faces, and give each corner its normal and UV. UVs on the faces win over those on vertices."""
+    point_of_corner, face_sizes = faces.lists.get("vertex_index") or faces.lists["vertex_indices"]
+    points = np.column_stack([vertices.scalars[axis] for axis in "xyz"]).astype(float)
+
+    first_corners = np.cumsum(face_sizes) - face_sizes
+    corners = triangulate(np.column_stack([first_corners, face_sizes]), np.nan_to_num(points), point_of_corner)
+    triangles = point_of_corner[corners].astype(np.int32).reshape(-1, 3)
+
+    uvs: FloatArray | None
+    if "texcoord" in faces.lists:  # u and v for each corner of the face
+        uvs = by_corner(faces.lists["texcoord"].items.reshape(-1, 2), corners)
+    else:
+        uvs = _vertex_attribute(vertices, _UV_NAMES, triangles)
+    normals = _vertex_attribute(vertices, _NORMAL_NAMES, triangles)
+    return InputMesh("", points, triangles, np.full(len(triangles), NO_MATERIAL, np.int32), normals, uvs)
 
 
 def read(path: Path, data: bytes) -> list[InputMesh]:
-    with reading("PLY"):
-        if "face" not in (elements := _elements(data)):
+    """The one nameless mesh of the PLY file whose content is `data`, or no mesh if the file has no faces.
+
+    Raises `BakeError` if the file is damaged or cut short.
+    """
+    with reporting_damage("PLY"):
+        header = _parse_header(data)
+        tables = _read_text_body(data, header) if header.is_text else _read_binary_body(data, header)
+        if "face" not in tables:
             return []
-        vertex, face = elements["vertex"], elements["face"]
-        point_of, sizes = face.get("vertex_index") or face["vertex_indices"]
-        points = np.column_stack([vertex[name] for name in "xyz"]).astype(float)
-        corners = triangulate(np.column_stack([np.cumsum(sizes) - sizes, sizes]), np.nan_to_num(points), point_of)
-        triangles = point_of[corners].astype(np.int32).reshape(-1, 3)
-
-        def by_vertex(*choices: tuple[str, ...]) -> Any:
-            names = next((names for names in choices if vertex.keys() >= set(names)), None)
-            return names and by_corner(np.column_stack([vertex[name] for name in names]), triangles)
-
-        uvs = by_corner(face["texcoord"][0].reshape(-1, 2), corners) if "texcoord" in face else by_vertex(*_UV_NAMES)
-        return [
-            InputMesh("", points, triangles, np.full(len(triangles), -1, np.int32), by_vertex(("nx", "ny", "nz")), uvs)
-        ]
+        return [_build_mesh(tables["vertex"], tables["face"])]
