@@ -145,7 +145,10 @@ def _read_text_element(
             table.scalars[name] = values.astype(declared.value_type)
             continue
 
-        lengths = values.astype(np.int64).clip(0, line_ends - cursors)
+        fits_in_line = (values >= 0) & (values <= line_ends - cursors)
+        if not fits_in_line.all():
+            raise BakeError(_CUT_SHORT)
+        lengths = values.astype(np.int64)
         items = numbers[_item_offsets(cursors, lengths, item_size=1)]
         table.lists[name] = _PlyLists(items.astype(declared.value_type), lengths)
         cursors = cursors + lengths

@@ -315,3 +315,14 @@ def test_a_text_mesh_as_a_german_program_saves_it(name, text):
 def test_normals_of_zero_are_made_anew():
     plain = floor()
     assert_alike(bake(plain.but(normals=0 * plain.points), floor(z=0.01)), bake(plain, floor(z=0.01)))
+
+
+def test_a_text_ply_may_have_blank_lines_and_spare_numbers():
+    (mesh,) = read_meshes(save("a.ply", TEXT_PLY.replace("1.5 0 0\n", "1.5 0 0 9\n\n \n") + "\n"))
+    assert mesh.points[mesh.triangles[0]].tolist() == [[0, 0, 0.5], [1.5, 0, 0], [0, 1.25, 0]]
+
+
+@pytest.mark.parametrize("last_line", ["4 0 1 2", "3 0 1", "3", "-1 0 1 2", "nan 0 1 2"])
+def test_a_text_ply_whose_face_lacks_corners_is_refused(last_line):
+    with pytest.raises(BakeError, match="cut short"):
+        read_meshes(save("a.ply", TEXT_PLY.replace("face 1", "face 2") + last_line))
