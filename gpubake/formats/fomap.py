@@ -1,4 +1,13 @@
-"""Baked maps, `.fomap-bin-<side>`: strings, then lists of critters (for the server only) and of items."""
+"""`.fomap-bin-<side>`: a baked map, which lists the critters and items that are placed on it.
+
+    "FOMB", u32 version     only from version 1 on; version 0 has no header
+    the string table        as in the module `fopro`
+    the list of critters    only for the server
+    the list of items
+
+A list is a u32 count, and for each placement: i64 id, u64 hash of its prototype's name, u32 size, and the record of its
+properties. The module `property_record` describes a record, and writes these lists. All numbers are little-endian.
+"""
 
 import struct
 from collections.abc import Sequence
@@ -13,36 +22,52 @@ MAGIC = b"FOMB"
 
 
 class Placement(NamedTuple):
-    id: int
-    prototype: int  # the hash of its name
+    """One critter or item on a map."""
+
+    id: int  # positive, and unique within the map
+    prototype: int  # the hash of the prototype's name
     values: Values
 
 
 class BakedMap(NamedTuple):
-    version: int  # 0 has no header
-    strings: list[bytes]
-    lists: list[list[Placement]]
+    """The content of one side's file of a map."""
+
+    version: int
+    strings: list[bytes]  # the texts of the hashes that the game must know
+    lists: list[list[Placement]]  # the critters and the items, or only the items
 
 
 def encode_map(version: int, strings: Sequence[bytes], lists: Sequence[bytes]) -> bytes:
-    """A list is what `encode_records` made."""
-    return b"".join([MAGIC + struct.pack("<I", version) if version else b"", encode_strings(strings), *lists])
+    """Write a map. Each of `lists` is a result of `property_record.encode_records`."""
+    header = MAGIC + struct.pack("<I", version) if version else b""
+    return b"".join([header, encode_strings(strings), *lists])
 
 
-def _read_placement(cursor: Cursor) -> Placement:
-    ident, prototype, size = cursor.read("qQI")
-    return Placement(ident, prototype, decode_record(cursor.take(size)))
+def read_map(data: bytes, list_count: int) -> BakedMap:
+    """Read a map. The file does not state its `list_count`, which is 2 for the server and 1 for the client.
 
-
-def read_map(data: bytes, lists: int) -> BakedMap:
-    cursor, version = Cursor(data), 0
+    Raises `BakeError` if it is damaged, or of an unknown version.
+    """
+    cursor = Cursor(data)
+    version = 0
     if data.startswith(MAGIC):
         cursor.expect(MAGIC)
-        if (version := cursor.count()) != 1:
+        version = cursor.count()
+        if version != 1:
             raise BakeError(f"is a map of version {version}; gpubake reads 1")
+
     strings = read_strings(cursor)
-    found = [[_read_placement(cursor) for _ in range(cursor.count())] for _ in range(lists)]
+    lists = [_read_placements(cursor) for _ in range(list_count)]
     cursor.finish()
-    ids = [placement.id for placements in found for placement in placements]
+
+    ids = [placement.id for placements in lists for placement in placements]
     require(len(set(ids)) == len(ids) and min(ids, default=1) > 0, "an id is not positive, or there twice")
-    return BakedMap(version, strings, found)
+    return BakedMap(version, strings, lists)
+
+
+def _read_placements(cursor: Cursor) -> list[Placement]:
+    placements = []
+    for _ in range(cursor.count()):
+        entity_id, prototype_hash, record_size = cursor.read("qQI")
+        placements.append(Placement(entity_id, prototype_hash, decode_record(cursor.take(record_size))))
+    return placements

@@ -1,7 +1,17 @@
-"""Baked prototypes, `.fopro-bin-<side>`: the strings that their hashes stand for, and then the records of each type."""
+"""`.fopro-bin-<side>`: the baked prototypes of a pack. A prototype is a named set of an entity's property values.
+
+    u32  the number of strings; and for each: u32 size, the bytes
+    u32  the number of entity types; and for each:
+        u32  the number of its prototypes
+        u16  size, the type's name
+        for each prototype: u16 size, its name; u32 size, its record
+
+All numbers are little-endian. The module `property_record` describes a record. Where a value is a hashed string, the
+record holds only the hash, and the *string table* at the start of the file lets the game turn that back into text.
+"""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from gpubake.formats.coded_text import from_bytes, to_bytes
@@ -9,51 +19,65 @@ from gpubake.formats.cursor import Cursor, require
 from gpubake.formats.property_record import sized
 
 MAX_NAME = 0xFFFF
+"""The longest name of a type or a prototype, in bytes."""
 
 
 class Prototypes(NamedTuple):
+    """The content of one file of baked prototypes."""
+
     strings: Sequence[bytes]
-    records: Mapping[str, Mapping[str, bytes]]  # by type and name
+    records: Mapping[str, Mapping[str, bytes]]  # by the entity type, and then by the prototype's name
+
+
+def encode_prototypes(prototypes: Prototypes) -> bytes:
+    """Write a file of prototypes, in the order given. The caller sees to it that no name is longer than `MAX_NAME`."""
+    parts = [encode_strings(prototypes.strings), struct.pack("<I", len(prototypes.records))]
+    for entity_type, records in prototypes.records.items():
+        parts += struct.pack("<I", len(records)), _encode_name(entity_type)
+        for name, record in records.items():
+            parts += _encode_name(name), sized(record)
+    return b"".join(parts)
+
+
+def read_prototypes(data: bytes) -> Prototypes:
+    """Read a file of prototypes, but leave its records for `decode_record`. Raises `BakeError` if it is damaged."""
+    cursor = Cursor(data)
+    strings = read_strings(cursor)
+
+    records_by_type: dict[str, dict[str, bytes]] = {}
+    for _ in range(cursor.count()):
+        prototype_count = cursor.count()
+        entity_type = _read_new_name(cursor, records_by_type)
+        records: dict[str, bytes] = {}
+        for _ in range(prototype_count):
+            name = _read_new_name(cursor, records)
+            records[name] = cursor.take(cursor.count())
+        records_by_type[entity_type] = records
+
+    cursor.finish()
+    return Prototypes(strings, records_by_type)
 
 
 def encode_strings(strings: Sequence[bytes]) -> bytes:
+    """Write a string table, with which both prototypes and maps start."""
     return b"".join([struct.pack("<I", len(strings)), *map(sized, strings)])
 
 
 def read_strings(cursor: Cursor) -> list[bytes]:
+    """Read a string table. Raises `BakeError` if it is cut short, or if a string is empty or repeated."""
     strings = [cursor.take(cursor.count()) for _ in range(cursor.count())]
     require(all(strings) and len(set(strings)) == len(strings), "one of its strings is empty, or there twice")
     return strings
 
 
-def _short(name: str) -> bytes:
-    return len(data := to_bytes(name)).to_bytes(2, "little") + data
+def _encode_name(name: str) -> bytes:
+    data = to_bytes(name)
+    return len(data).to_bytes(2, "little") + data
 
 
-def encode_prototypes(prototypes: Prototypes) -> bytes:
-    parts = [encode_strings(prototypes.strings), struct.pack("<I", len(prototypes.records))]
-    for kind, records in prototypes.records.items():
-        parts += struct.pack("<I", len(records)), _short(kind)
-        for name, record in records.items():
-            parts += _short(name), sized(record)
-    return b"".join(parts)
-
-
-def read_prototypes(data: bytes) -> Prototypes:
-    """The records are left for `decode_record`."""
-    cursor, kinds = Cursor(data), dict[str, dict[str, bytes]]()
-
-    def new_name(taken: Mapping[str, object]) -> str:
-        name = from_bytes(cursor.take(cursor.read("H")[0]))
-        require(name and name not in taken, "one of its names is empty, or there twice")
-        return name
-
-    strings = read_strings(cursor)
-    for _ in range(cursor.count()):
-        count = cursor.count()
-        records = kinds.setdefault(new_name(kinds), {})
-        for _ in range(count):
-            name = new_name(records)
-            records[name] = cursor.take(cursor.count())
-    cursor.finish()
-    return Prototypes(strings, kinds)
+def _read_new_name(cursor: Cursor, earlier_names: Container[str]) -> str:
+    """Read a name, which may be neither empty nor among the earlier ones."""
+    [size] = cursor.read("H")
+    name = from_bytes(cursor.take(size))
+    require(name and name not in earlier_names, "one of its names is empty, or there twice")
+    return name

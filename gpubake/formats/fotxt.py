@@ -1,4 +1,12 @@
-"""`.fotxt`, the source of a text pack. Texts are bytes, and pass unchanged."""
+"""`.fotxt`, the source of a text pack.
+
+    A line without braces is a comment.
+    {first key}{second key}{The text, which alone
+    may go on over several lines.} The rest of this line is ignored.
+
+An entry is three *fields* in braces, which all open on one line. A field ends at its first `}`, and whatever stands
+between fields is ignored. Only the first key may not be empty. Nothing is decoded: the bytes pass through unchanged.
+"""
 
 import re
 from array import array
@@ -9,70 +17,145 @@ from gpubake.errors import BakeError
 from gpubake.formats.mishaps import check_no_conflict
 from gpubake.formats.text_pack import Texts
 
-_ENTRY_AFTER_CR = re.compile(rb"\}[^\r\n}]*+\r[^\n{}]*+\{")
-_OPEN, _CLOSE, _LF, _BLANK, _TAB = b"{}\n \t"
-_COMMENT, _SWALLOWS, _SHORT, _UNCLOSED, _KEYLESS = range(1, 6)
-_SAID = {
-    _COMMENT: "a brace is opened and not closed, so the line is taken for a comment",
-    _SWALLOWS: "the text seems to lack its closing brace, and swallows the next entry",
-    _SHORT: "an entry must look like {key}{second key}{text}",
-    _UNCLOSED: "the text has no closing brace",
-    _KEYLESS: "the first key is empty",
+_UTF16_BYTE_ORDER_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_ENTRY_AFTER_LONE_CR = re.compile(rb"\}[^\r\n}]*+\r[^\n{}]*+\{")
+
+_OPEN_BRACE = ord("{")
+_CLOSE_BRACE = ord("}")
+_LF = ord("\n")
+_BLANK = ord(" ")
+_TAB = ord("\t")
+
+_FIELDS_PER_ENTRY = 3
+_TEXT_FIELD = 2
+
+# `Texts` has four spans an entry. The third is for a third key, which this format lacks, so that span stays empty.
+_SPANS_PER_ENTRY = 4
+_TEXT_SPAN = 3
+
+# What `_scan` keeps between calls, as indices into its `state`.
+_RESUME_OFFSET = 0
+_SPAN_COUNT = 1
+_LAST_ENTRY_OFFSET = 2
+
+# What `_scan` returns.
+_NO_PROBLEM = 0
+_STRAY_BRACE = 1
+_SWALLOWED_ENTRY = 2
+_TOO_FEW_FIELDS = 3
+_UNCLOSED_TEXT = 4
+_EMPTY_KEY = 5
+
+_WARNINGS = {
+    _STRAY_BRACE: "a brace is opened and not closed, so the line is taken for a comment",
+    _SWALLOWED_ENTRY: "the text seems to lack its closing brace, and swallows the next entry",
+}
+_ERRORS = {
+    _TOO_FEW_FIELDS: "an entry must look like {key}{second key}{text}",
+    _UNCLOSED_TEXT: "the text has no closing brace",
+    _EMPTY_KEY: "the first key is empty",
 }
 
 
-@Loop
-def _scan(data: Bytes, size: int, state: Longs, starts: Longs, ends: Longs) -> int:
-    """Reads entries up to one that is odd, and says how. Only the text may span lines.
-
-    `state` is where to go on, the number of strings so far, and where the last entry began.
-    """
-    at, odd = state[0], 0
-    while at < size and not odd:
-        if data[at] != _OPEN:
-            at += 1
-            continue
-        first, state[2], closed = state[1], at, 0
-        while closed < 3 and at < size and data[at] == _OPEN:
-            start = at = at + 1
-            starts_line = False
-            while at < size and data[at] != _CLOSE and (closed == 2 or data[at] != _LF):
-                odd = _SWALLOWS if starts_line and data[at] == _OPEN else odd
-                starts_line = data[at] == _LF or (starts_line and (data[at] == _BLANK or data[at] == _TAB))
-                at += 1
-            if at == size or data[at] != _CLOSE:
-                odd = _UNCLOSED if closed == 2 else 0
-                break
-            starts[first + closed + closed // 2], ends[first + closed + closed // 2] = start, at
-            closed += 1
-            while at < size and data[at] != _LF and (closed == 3 or data[at] != _OPEN):
-                at += 1
-        if closed < 3:
-            odd = odd or (_SHORT if closed else _COMMENT)
-        elif starts[first] == ends[first]:
-            odd = _KEYLESS
-        else:
-            state[1] += 4
-    state[0] = at
-    return odd
-
-
 def parse_fotxt(data: bytes, warn: Callable[[str], None]) -> Texts:
-    """A line without a brace group is a comment."""
-    if b"\0" in data or data.startswith((b"\xff\xfe", b"\xfe\xff")):
+    """Find the entries of a `.fotxt` file.
+
+    `warn` gets a message, which starts with the line's number, for each entry that is legal but probably a mistake.
+    Raises `BakeError` for a malformed entry, and for a file that is no plain text.
+    """
+    if b"\0" in data or data.startswith(_UTF16_BYTE_ORDER_MARKS):
         raise BakeError("is UTF-16 or binary; save it as UTF-8 text")
     check_no_conflict(data)
-    if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
-        if b"\n" not in data.rstrip() and b"\r" in data.rstrip():
-            raise BakeError("ends its lines with CR alone, so it would be read as one line; save it with LF or CRLF")
-        if hidden := _ENTRY_AFTER_CR.search(data):
-            number = 1 + data.count(b"\n", 0, hidden.start())
-            raise BakeError(f"line {number}: an entry follows CR alone, so it would be lost; save it with LF or CRLF")
-    starts, ends = (array("q", bytes(32 * (data.count(b"}") // 3 + 1))) for _ in range(2))
-    state, counted, line = array("q", [0, 0, 0]), 0, 1
-    while odd := _scan(data, len(data), state, starts, ends):
-        counted, line = state[2], line + data.count(b"\n", counted, state[2])
-        if odd not in (_COMMENT, _SWALLOWS):
-            raise BakeError(f"line {line}: {_SAID[odd]}")
-        warn(f"line {line}: {_SAID[odd]}")
-    return Texts(data, starts[: state[1]], ends[: state[1]])
+    _check_line_ends(data)
+
+    max_entries = data.count(b"}") // _FIELDS_PER_ENTRY + 1  # one more, for the fields of an unfinished entry
+    starts = array("q", [0]) * (_SPANS_PER_ENTRY * max_entries)
+    ends = array("q", [0]) * (_SPANS_PER_ENTRY * max_entries)
+    state = array("q", [0, 0, 0])
+
+    line_number = 1
+    lines_counted_to = 0
+    while problem := _scan(data, len(data), state, starts, ends):
+        line_number += data.count(b"\n", lines_counted_to, state[_LAST_ENTRY_OFFSET])
+        lines_counted_to = state[_LAST_ENTRY_OFFSET]
+        if problem in _ERRORS:
+            raise BakeError(f"line {line_number}: {_ERRORS[problem]}")
+        warn(f"line {line_number}: {_WARNINGS[problem]}")
+
+    span_count = state[_SPAN_COUNT]
+    return Texts(data, starts[:span_count], ends[:span_count])
+
+
+def _check_line_ends(data: bytes) -> None:
+    """Raise `BakeError` if a CR without an LF would hide entries, since only LF ends a line."""
+    has_lone_cr = b"\r" in data and data.count(b"\r") != data.count(b"\r\n")
+    if not has_lone_cr:
+        return
+
+    content = data.rstrip()
+    if b"\r" in content and b"\n" not in content:
+        raise BakeError("ends its lines with CR alone, so it would be read as one line; save it with LF or CRLF")
+
+    hidden_entry = _ENTRY_AFTER_LONE_CR.search(data)
+    if hidden_entry:
+        line_number = 1 + data.count(b"\n", 0, hidden_entry.start())
+        raise BakeError(f"line {line_number}: an entry follows CR alone, so it would be lost; save it with LF or CRLF")
+
+
+@Loop
+def _scan(data: Bytes, size: int, state: Longs, starts_out: Longs, ends_out: Longs) -> int:
+    """Read entries up to the end of `data`, or up to and including the first that has a problem. Returns that problem.
+
+    state:                (3,), zero at first. A further call goes on where this one stopped.
+    starts_out, ends_out: (entries, 4), zero at first. They get the offsets of the keys and texts.
+    """
+    offset = state[_RESUME_OFFSET]
+    problem = _NO_PROBLEM
+    while offset < size and problem == _NO_PROBLEM:
+        if data[offset] != _OPEN_BRACE:
+            offset += 1
+            continue
+
+        state[_LAST_ENTRY_OFFSET] = offset
+        first_span = state[_SPAN_COUNT]
+        field = 0
+        while field < _FIELDS_PER_ENTRY and offset < size and data[offset] == _OPEN_BRACE:
+            is_text = field == _TEXT_FIELD
+            offset += 1
+            start = offset
+
+            # Find the closing brace. A line of a text that starts with a brace is probably the next entry.
+            is_in_indent = False
+            while offset < size and data[offset] != _CLOSE_BRACE and (is_text or data[offset] != _LF):
+                byte = data[offset]
+                if is_in_indent and byte == _OPEN_BRACE:
+                    problem = _SWALLOWED_ENTRY
+                if byte == _LF:
+                    is_in_indent = True
+                elif byte != _BLANK and byte != _TAB:
+                    is_in_indent = False
+                offset += 1
+            if offset == size or data[offset] != _CLOSE_BRACE:
+                if is_text:
+                    problem = _UNCLOSED_TEXT
+                break
+
+            span = first_span + (_TEXT_SPAN if is_text else field)
+            starts_out[span] = start
+            ends_out[span] = offset
+            field += 1
+
+            # Skip to the next field of this line, or after the text to the end of the line.
+            while offset < size and data[offset] != _LF and (is_text or data[offset] != _OPEN_BRACE):
+                offset += 1
+
+        if field == _FIELDS_PER_ENTRY:
+            if starts_out[first_span] == ends_out[first_span]:
+                problem = _EMPTY_KEY
+            else:
+                state[_SPAN_COUNT] += _SPANS_PER_ENTRY
+        elif problem == _NO_PROBLEM:
+            problem = _TOO_FEW_FIELDS if field else _STRAY_BRACE
+
+    state[_RESUME_OFFSET] = offset
+    return problem

@@ -1,7 +1,22 @@
-"""An entity's properties, as baked prototypes and maps hold them.
+"""The record of an entity's properties, as baked prototypes and maps hold it.
 
-A record is the size of the plain block; a 0; runs of that block, each an offset, a size and the bytes; two more zeros;
-the number of slots; and each slot's size and bytes. Numbers are of 32 bits, but for the first 0, which is a byte.
+Properties of a fixed size lie together in the *plain block*, which is mostly zeros and so is stored as runs. Each other
+property, such as a string or a list, has a numbered *slot*. All numbers are little-endian.
+
+    u32  the size of the plain block
+    u8   0, which says that the record is complete, and not a difference from another
+    for each run:   u32 offset in the block, u32 size, the bytes
+    u32 0, u32 0    which ends the runs
+    u32  the number of slots
+    for each slot:  u32 size, the bytes
+
+Records are written many at a time, as a list in the form that a map stores:
+
+    u32  the number of rows
+    for each row:   i64 id, 8 bytes of label (in a map, the hash of the prototype's name), u32 size, the record
+
+Most entities of a map differ only in their id and position. So writing takes two steps: `flatten` turns each distinct
+set of values into a *template*, and `encode_records` writes a row from a template, an id and a patch of four bytes.
 """
 
 import struct
@@ -16,120 +31,217 @@ from gpubake.errors import BakeError
 from gpubake.formats.cursor import Cursor, require
 
 MAX_PLAIN = 1 << 22
+"""The largest plain block that is read, in bytes. It keeps a damaged size from taking all memory."""
 
-_RUN = struct.Struct("<II")
+_U32_SIZE = 4
+_ID_SIZE = 8
+_LABEL_SIZE = 8
+_PATCH_SIZE = 4
+_RECORD_SIZE_OFFSET = _ID_SIZE + _LABEL_SIZE  # within a row
+_ROW_HEADER_SIZE = _RECORD_SIZE_OFFSET + _U32_SIZE
+_RECORD_HEADER_SIZE = _U32_SIZE + 1
+_RUN_HEADER = struct.Struct("<II")
+_RUN_HEADER_SIZE = _RUN_HEADER.size
+_RUN_STEP = 4  # a run grows by so many bytes at a time
 
 
 class Values(NamedTuple):
-    plain: bytes | bytearray  # all that has a fixed size
-    slots: dict[int, bytes]  # the others, by number; empty ones may be left out. It may be shared
+    """The values of all the properties of one entity."""
+
+    plain: bytes | bytearray
+    slots: dict[int, bytes]  # by number; empty ones may be left out. Entities share the dict, so never change it
     slot_count: int
 
 
 def sized(data: bytes) -> bytes:
-    return len(data).to_bytes(4, "little") + data
+    """Put the size of some bytes before them, as a u32."""
+    return len(data).to_bytes(_U32_SIZE, "little") + data
 
 
-def flatten(values: Values, label: bytes = bytes(8)) -> bytes:
-    """For `encode_records`. The `label` is 8 bytes."""
-    parts, done = [label, values.plain, values.slot_count.to_bytes(4, "little")], 0
-    for number in sorted(values.slots):
-        parts += len(data := values.slots[number]).to_bytes(4, "little").rjust(4 * (number + 1 - done), b"\0"), data
-        done = number + 1
-    parts.append(bytes(4 * (values.slot_count - done)))
+def flatten(values: Values, label: bytes = bytes(_LABEL_SIZE)) -> bytes:
+    """Make a template for `encode_records`: the label of 8 bytes, the whole plain block, and the slots as stored."""
+    parts = [label, values.plain, values.slot_count.to_bytes(_U32_SIZE, "little")]
+    next_slot = 0
+    for slot in sorted(values.slots):
+        data = values.slots[slot]
+        # Most slots are empty, and an empty slot is a size of 0. So padding this size in front writes all before it.
+        sizes_length = _U32_SIZE * (slot + 1 - next_slot)
+        parts += len(data).to_bytes(_U32_SIZE, "little").rjust(sizes_length, b"\0"), data
+        next_slot = slot + 1
+    parts.append(bytes(_U32_SIZE * (values.slot_count - next_slot)))
     return b"".join(parts)
+
+
+def encode_records(
+    templates: Sequence[bytes],
+    template_numbers: "array[int]",
+    ids: "array[int]",
+    patches: "array[int]",
+    plain_size: int,
+    patch_offset: int = 0,
+) -> bytes:
+    """Write a list of records. `templates` come from `flatten`, and all have a plain block of `plain_size` bytes.
+
+    The three arrays are int64, with an element for each row:
+
+    template_numbers: an index into `templates`. A row whose template is empty is left out.
+    ids:              the entity's id.
+    patches:          a u32 to put at `patch_offset` in the plain block, or -1 to leave the block as it is.
+    """
+    if not any(templates):
+        return bytes(_U32_SIZE)
+
+    # Every run but the last takes at least a step and the zero that ends it. One more header ends the runs.
+    max_run_headers = plain_size // (_RUN_STEP + 1) + 2
+    max_overhead = _ROW_HEADER_SIZE + _RECORD_HEADER_SIZE + max_run_headers * _RUN_HEADER_SIZE
+    max_row_sizes = [len(template) + max_overhead if template else 0 for template in templates]
+    out = bytearray(_U32_SIZE + sum(map(max_row_sizes.__getitem__, template_numbers)))
+
+    pool = b"".join(templates)
+    pool_offsets = array("q", accumulate(map(len, templates), initial=0))
+    block = bytearray(plain_size + 1)  # never empty, so that it is no null pointer
+    size = _write_records(
+        pool, pool_offsets, template_numbers, ids, patches, len(ids), plain_size, patch_offset, block, out
+    )
+    return bytes(memoryview(out)[:size])
 
 
 @Loop
 def _write_records(
-    pool: Bytes, starts: Longs, rows: Longs, count: int, size: int, spot: int, block: Bytes, out: Bytes
+    pool: Bytes,
+    pool_offsets: Longs,
+    template_numbers: Longs,
+    ids: Longs,
+    patches: Longs,
+    row_count: int,
+    plain_size: int,
+    patch_offset: int,
+    block: Bytes,
+    out: Bytes,
 ) -> int:
-    """A run starts at a byte that is not 0, and goes on in steps of four bytes until it lands on one that is."""
-    at, written = 4, 0
-    for row in range(count):
-        label, end, ident, patch = starts[rows[row]], starts[rows[row] + 1], rows[count + row], rows[2 * count + row]
-        if label == end:
-            continue
-        start, written = label, written + 1
-        for byte in range(size):
-            block[byte] = pool[start + 8 + byte]
-        for byte in range(4 if patch >= 0 else 0):
-            block[spot + byte] = patch >> 8 * byte & 255
-        head, at, first = at, at + 25, 0
-        while first < size:
-            last = first
-            while last < size and block[last]:
-                last += 4
-            if last > first:
-                last = min(last, size)
-                for byte in range(4):
-                    out[at + byte], out[at + 4 + byte] = first >> 8 * byte & 255, last - first >> 8 * byte & 255
-                for byte in range(last - first):
-                    out[at + 8 + byte] = block[first + byte]
-                at += 8 + last - first
-            first = last + 1
-        start, at = start + 8 + size, at + 8
-        for byte in range(end - start):
-            out[at + byte] = pool[start + byte]
-        at += end - start
-        for byte in range(8):
-            out[head + byte], out[head + 8 + byte] = ident >> 8 * byte & 255, pool[label + byte]
-        for byte in range(4):
-            out[head + 16 + byte], out[head + 20 + byte] = at - head - 20 >> 8 * byte & 255, size >> 8 * byte & 255
-    for byte in range(4):
-        out[byte] = written >> 8 * byte & 255
-    return at
+    """Write the list that `encode_records` describes into `out`, which must be all zeros. Returns its size in bytes.
 
+    pool, pool_offsets: the templates, joined; and where each starts, followed by the end of the last.
+    block:              scratch space for one plain block.
 
-def encode_records(
-    flats: Sequence[bytes], numbers: "array[int]", ids: "array[int]", patches: "array[int]", size: int, spot: int = 0
-) -> bytes:
-    """A count; and for each row its id, its label, and its record with the size first.
-
-    A row is a number among `flats`, an id, and four bytes to put at `spot` in the plain block of `size` bytes, or -1.
-    One whose flat is empty is left out.
+    As in the engine, a run starts at a byte that is not 0, and grows in steps of four bytes until it lands on a 0.
     """
-    if not any(flats):
-        return bytes(4)
-    starts, most = array("q", accumulate(map(len, flats), initial=0)), 40 + 8 * (size // 5)
-    out = bytearray(4 + sum(map([len(flat) and len(flat) + most for flat in flats].__getitem__, numbers)))
-    rows, block = numbers + ids + patches, bytearray(size + 1)
-    return bytes(memoryview(out)[: _write_records(b"".join(flats), starts, rows, len(ids), size, spot, block, out)])
+
+    def write_integer(offset: int, value: int, size: int) -> None:
+        for byte in range(size):
+            out[offset + byte] = (value >> (8 * byte)) & 0xFF
+
+    offset = _U32_SIZE  # the count is filled in last
+    written_count = 0
+    for row in range(row_count):
+        template_start = pool_offsets[template_numbers[row]]
+        template_end = pool_offsets[template_numbers[row] + 1]
+        if template_start == template_end:
+            continue
+        plain_start = template_start + _LABEL_SIZE
+        slots_start = plain_start + plain_size
+
+        # Copy the plain block, and patch it.
+        for byte in range(plain_size):
+            block[byte] = pool[plain_start + byte]
+        patch = patches[row]
+        if patch >= 0:
+            for byte in range(_PATCH_SIZE):
+                block[patch_offset + byte] = (patch >> (8 * byte)) & 0xFF
+
+        # Write its runs, leaving room for the headers.
+        row_start = offset
+        record_start = row_start + _ROW_HEADER_SIZE
+        offset = record_start + _RECORD_HEADER_SIZE
+        run_start = 0
+        while run_start < plain_size:
+            run_end = run_start
+            while run_end < plain_size and block[run_end]:
+                run_end += _RUN_STEP
+            if run_end > run_start:
+                run_size = min(run_end, plain_size) - run_start
+                write_integer(offset, run_start, _U32_SIZE)
+                write_integer(offset + _U32_SIZE, run_size, _U32_SIZE)
+                offset += _RUN_HEADER_SIZE
+                for byte in range(run_size):
+                    out[offset + byte] = block[run_start + byte]
+                offset += run_size
+            run_start = run_end + 1
+        offset += _RUN_HEADER_SIZE  # of zeros, which ends the runs
+
+        # The template has the slots as they are stored.
+        for byte in range(template_end - slots_start):
+            out[offset + byte] = pool[slots_start + byte]
+        offset += template_end - slots_start
+
+        # Now that the record's size is known, fill in the headers.
+        write_integer(row_start, ids[row], _ID_SIZE)
+        for byte in range(_LABEL_SIZE):
+            out[row_start + _ID_SIZE + byte] = pool[template_start + byte]
+        write_integer(row_start + _RECORD_SIZE_OFFSET, offset - record_start, _U32_SIZE)
+        write_integer(record_start, plain_size, _U32_SIZE)
+        written_count += 1
+
+    write_integer(0, written_count, _U32_SIZE)
+    return offset
 
 
 def split_records(data: bytes) -> list[bytes]:
-    """Of what `encode_records` has just made."""
-    records, at = [], 4
-    while at < len(data):
-        start, at = at + 20, at + 20 + int.from_bytes(data[at + 16 : at + 20], "little")
-        records.append(data[start:at])
+    """Cut the bare records out of a list that `encode_records` has just made. Nothing is checked."""
+    records = []
+    row_start = _U32_SIZE
+    while row_start < len(data):
+        record_start = row_start + _ROW_HEADER_SIZE
+        record_size = int.from_bytes(data[row_start + _RECORD_SIZE_OFFSET : record_start], "little")
+        row_start = record_start + record_size
+        records.append(data[record_start:row_start])
     return records
 
 
-@lru_cache(256)  # most placements have those of their prototype
-def _read_slots(data: bytes) -> tuple[dict[int, bytes], int]:
-    cursor = Cursor(data)
-    count, slots, number = cursor.count(), {}, 0
-    while number < count:
-        rest = data[cursor.at : cursor.at + 4 * (count - number)]
-        number += (empty := (len(rest) - len(rest.lstrip(b"\0"))) // 4)
-        cursor.skip(4 * empty)
-        if number < count:
-            slots[number] = cursor.take(cursor.count())
-            number += 1
-    cursor.finish()
-    return slots, count
-
-
 def decode_record(data: bytes) -> Values:
-    size, at, done = int.from_bytes(data[:4], "little"), 5, 0
-    require(size <= MAX_PLAIN and data[4:5] == b"\0", "a record of properties has a wrong header")
-    plain, last = bytearray(size), len(data) - _RUN.size
-    while at <= last:
-        (first, length), at = _RUN.unpack_from(data, at), at + _RUN.size
-        if not (first or length):
-            return Values(bytes(plain), *_read_slots(data[at:]))
-        if not done <= first < (done := first + length) <= size:
+    """Read one record. Raises `BakeError` if it is damaged."""
+    # A map has a record for every entity, so the runs are read without a `Cursor`, which would be slower.
+    plain_size = int.from_bytes(data[:_U32_SIZE], "little")
+    has_zero_byte = data[_U32_SIZE:_RECORD_HEADER_SIZE] == b"\0"
+    require(plain_size <= MAX_PLAIN and has_zero_byte, "a record of properties has a wrong header")
+
+    plain = bytearray(plain_size)
+    offset = _RECORD_HEADER_SIZE
+    last_header_offset = len(data) - _RUN_HEADER_SIZE
+    previous_run_end = 0
+    while offset <= last_header_offset:
+        run_start, run_size = _RUN_HEADER.unpack_from(data, offset)
+        offset += _RUN_HEADER_SIZE
+        if not (run_start or run_size):
+            slots, slot_count = _read_slots(data[offset:])
+            return Values(bytes(plain), slots, slot_count)
+
+        run_end = run_start + run_size
+        if not previous_run_end <= run_start < run_end <= plain_size:
             break
-        plain[first:done], at = data[at : at + length], at + length
+        plain[run_start:run_end] = data[offset : offset + run_size]
+        offset += run_size
+        previous_run_end = run_end
     raise BakeError("is damaged: a run of properties is cut short, outside its block, or out of order")
+
+
+@lru_cache(256)  # most entities of a map have the slots of their prototype
+def _read_slots(data: bytes) -> tuple[dict[int, bytes], int]:
+    """Read the slots that end a record. Returns those that are not empty, by number, and the number of all slots."""
+    cursor = Cursor(data)
+    slot_count = cursor.count()
+    slots = {}
+    slot = 0
+    while slot < slot_count:
+        # Most slots are empty, so a stretch of them is skipped at once, by counting zero bytes.
+        ahead = data[cursor.at : cursor.at + _U32_SIZE * (slot_count - slot)]
+        zero_count = len(ahead) - len(ahead.lstrip(b"\0"))
+        empty_count = zero_count // _U32_SIZE
+        cursor.skip(_U32_SIZE * empty_count)
+        slot += empty_count
+
+        if slot < slot_count:
+            slots[slot] = cursor.take(cursor.count())
+            slot += 1
+    cursor.finish()
+    return slots, slot_count

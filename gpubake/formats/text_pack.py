@@ -1,4 +1,13 @@
-"""`.fotxt-bin`: a count, then five sized strings an entry: the text pack's name, three keys and the text."""
+"""`.fotxt-bin`, a baked text pack: the texts that a game shows, in one language.
+
+    u32 count, and for each entry five strings:
+        the text pack's name, the first key, the second key, the third key, the text
+
+A string is a u32 size and its bytes, and all numbers are little-endian. Entries are sorted by the engine's hashes of
+their three keys. Entries with the same keys are *variants* of one text, and keep the order of their source.
+
+Only the reader needs `Cursor`, so it imports that itself and a bake does not pay for it.
+"""
 
 from array import array
 from collections.abc import Sequence
@@ -8,93 +17,200 @@ from typing import NamedTuple
 from gpubake.cpu_fallback.loops import Bytes, Hashes, Longs, Loop
 from gpubake.formats.string_hash import hash_spans
 
+_KEYS_PER_ENTRY = 3
+_SPANS_PER_ENTRY = 4  # the keys and the text
+_STRINGS_PER_ENTRY = 5  # the text pack's name as well
+_U32_SIZE = 4
+
 
 class Texts(NamedTuple):
-    """Four spans of `data` an entry: its keys and its text. Entries with the same keys are variants."""
+    """The entries of one source, as four spans of `data` each: three keys and the text.
+
+    Span `i` is `data[starts[i]:ends[i]]`, and belongs to entry `i // 4`. The offsets are int64.
+    """
 
     data: bytes
     starts: "array[int]"
     ends: "array[int]"
 
 
+class TextPackEntry(NamedTuple):
+    """One entry of a baked text pack."""
+
+    text_pack: bytes
+    first_key: bytes
+    second_key: bytes
+    third_key: bytes
+    text: bytes
+
+
+def encode_texts(name: bytes, layers: Sequence[Texts]) -> bytes:
+    """Write the text pack `name` for one language, filling the gaps of its translation from the languages above it.
+
+    `layers` run from the base language down to the wanted one. The result has exactly the keys of the first layer. Keys
+    that the last layer has get all of its variants. As in the engine, other keys get only the first variant of the
+    latest layer that has them.
+    """
+    # Number the entries of all layers in one row. Their offsets stay relative to their own layer's data.
+    starts = array("q")
+    ends = array("q")
+    hashes = array("Q")
+    for layer in layers:
+        starts += layer.starts
+        ends += layer.ends
+        hashes += hash_spans(layer.data, layer.starts, layer.ends)
+    entry_count = len(starts) // _SPANS_PER_ENTRY
+    if not entry_count:
+        return bytes(_U32_SIZE)
+
+    data = b"".join([name, *(layer.data for layer in layers)])
+    entry_counts = [len(layer.starts) // _SPANS_PER_ENTRY for layer in layers]
+    layer_entries = array("q", accumulate(entry_counts, initial=0))
+    layer_offsets = array("q", accumulate([len(layer.data) for layer in layers], initial=len(name)))
+    order = _order_by_keys(hashes, entry_count)
+
+    entry_overhead = _STRINGS_PER_ENTRY * _U32_SIZE + len(name)
+    out = bytearray(_U32_SIZE + len(data) + entry_count * entry_overhead)
+    size = _write(data, len(name), starts, ends, hashes, order, layer_entries, layer_offsets, len(layers), out)
+    return bytes(memoryview(out)[:size])
+
+
+def _order_by_keys(hashes: "array[int]", entry_count: int) -> "array[int]":
+    """The numbers of the entries, sorted by their keys' hashes. Entries with equal keys keep their order."""
+    halves = array("q", [0]) * (2 * entry_count)
+    start = _sort(hashes, entry_count, halves)
+    return halves[start : start + entry_count]
+
+
 @Loop
-def _sort(hashes: Hashes, count: int, order: Longs) -> int:
-    """A stable merge sort of entries by the first three of their four hashes. Gives where in `order` the result is."""
-    source, target, width = 0, count, 1
+def _sort(hashes: Hashes, count: int, halves: Longs) -> int:
+    """Sort the numbers of `count` entries by the hashes of their keys, with a stable bottom-up merge sort.
+
+    hashes: (count, 4), one for each span; the last, which is the text's, is ignored.
+    halves: (2 * count,). Each pass merges from one half into the other.
+
+    Returns the index at which the sorted half starts.
+    """
+
+    def precedes(entry: int, other: int) -> bool:
+        """Whether the keys of `entry` sort strictly before those of `other`."""
+        span = _SPANS_PER_ENTRY * entry
+        other_span = _SPANS_PER_ENTRY * other
+        key = 0
+        while key < _KEYS_PER_ENTRY - 1 and hashes[span + key] == hashes[other_span + key]:
+            key += 1
+        is_less: bool = hashes[span + key] < hashes[other_span + key]
+        return is_less
+
     for entry in range(count):
-        order[entry] = entry
-    while width < count:
-        for first in range(0, count, 2 * width):
-            left, right, middle, end = first, first + width, min(first + width, count), min(first + 2 * width, count)
-            for at in range(first, end):
+        halves[entry] = entry
+
+    source = 0
+    target = count
+    run_length = 1
+    while run_length < count:
+        for start in range(0, count, 2 * run_length):
+            middle = min(start + run_length, count)
+            end = min(start + 2 * run_length, count)
+            left = start
+            right = middle
+            for index in range(start, end):
                 takes_right = left == middle
                 if left < middle and right < end:
-                    a, b, key = 4 * order[source + left], 4 * order[source + right], 0
-                    while key < 2 and hashes[a + key] == hashes[b + key]:
-                        key += 1
-                    takes_right = hashes[b + key] < hashes[a + key]
-                order[target + at] = order[source + (right if takes_right else left)]
-                left, right = left + (not takes_right), right + takes_right
-        source, target, width = target, source, 2 * width
+                    takes_right = precedes(halves[source + right], halves[source + left])
+                # Which side wins is unpredictable, so these lines are written to compile without a branch.
+                winner = right if takes_right else left
+                halves[target + index] = halves[source + winner]
+                left += not takes_right
+                right += takes_right
+        source, target = target, source
+        run_length *= 2
     return source
 
 
 @Loop
 def _write(
-    data: Bytes, starts: Longs, ends: Longs, hashes: Hashes, order: Longs, count: int, layers: Longs, out: Bytes
+    data: Bytes,
+    name_size: int,
+    starts: Longs,
+    ends: Longs,
+    hashes: Hashes,
+    order: Longs,
+    layer_entries: Longs,
+    layer_offsets: Longs,
+    layer_count: int,
+    out: Bytes,
 ) -> int:
-    """`layers`: the size of the name, which starts `data`; each one's first entry and byte; the same of the end; -1."""
-    at, written, last = 4, 0, 0
-    while last < count:
-        first, layer = last, 1
-        chosen = first  # the first of the latest layer that has these keys
-        while last < count:
-            a, b = 4 * order[first], 4 * order[last]
-            if hashes[a] != hashes[b] or hashes[a + 1] != hashes[b + 1] or hashes[a + 2] != hashes[b + 2]:
-                break
-            while order[last] >= layers[layer + 2]:
-                layer, chosen = layer + 2, last
-            last += 1
-        is_own = layers[layer + 4] < 0
-        for place in range(chosen, chosen if order[first] >= layers[3] else last if is_own else chosen + 1):
-            written += 1
-            for span in range(4 * order[place] - 1, 4 * order[place] + 4):
-                is_name = span < 4 * order[place]
-                start = 0 if is_name else layers[layer + 1] + starts[span]
-                size = layers[0] if is_name else ends[span] - starts[span]
-                for byte in range(4):
-                    out[at + byte] = size >> 8 * byte & 255
-                for byte in range(size):
-                    out[at + 4 + byte] = data[start + byte]
-                at += 4 + size
-    for byte in range(4):
-        out[byte] = written >> 8 * byte & 255
-    return at
+    """Choose the entries for each key, as `encode_texts` describes, and write the file. Returns its size in bytes.
 
-
-def encode_texts(name: bytes, layers: Sequence[Texts]) -> bytes:
-    """A language, from its line of descent. It has the keys of the first, in the order of their hashes.
-
-    As in the engine, keys that the last lacks get only the first variant of the latest that has them.
+    data:                 the text pack's name, of `name_size` bytes, and then each layer's data.
+    starts, ends, hashes: (entries, 4), of every span; the offsets count from the start of the span's own layer.
+    order:                (entries,), sorted by keys, so that entries with equal keys lie together, layer by layer.
+    layer_entries:        (layer_count + 1,), the number of each layer's first entry, and then the number of entries.
+    layer_offsets:        where each layer starts in `data`.
     """
-    starts, ends, hashes = array("q"), array("q"), array("Q")
-    for layer in layers:
-        starts, ends, hashes = starts + layer.starts, ends + layer.ends, hashes + hash_spans(*layer)
-    if not (count := len(starts) // 4):
-        return bytes(4)
-    entries = accumulate((len(layer.starts) // 4 for layer in layers), initial=0)
-    offsets = accumulate((len(layer.data) for layer in layers), initial=len(name))
-    table = array("q", [len(name), *(n for pair in zip(entries, offsets, strict=True) for n in pair), -1])
-    data, order = b"".join([name, *(layer.data for layer in layers)]), array("q", bytes(16 * count))
-    first, out = _sort(hashes, count, order), bytearray(4 + len(data) + count * (20 + len(name)))
-    return bytes(memoryview(out)[: _write(data, starts, ends, hashes, order[first:], count, table, out)])
+
+    def write_u32(offset: int, value: int) -> None:
+        for byte in range(_U32_SIZE):
+            out[offset + byte] = (value >> (8 * byte)) & 0xFF
+
+    def write_string(offset: int, start: int, size: int) -> int:
+        """Write `size` bytes of `data`, after their size. Returns the offset that follows them."""
+        write_u32(offset, size)
+        for byte in range(size):
+            out[offset + _U32_SIZE + byte] = data[start + byte]
+        return offset + _U32_SIZE + size
+
+    def have_same_keys(entry: int, other: int) -> bool:
+        key = 0
+        while (
+            key < _KEYS_PER_ENTRY and hashes[_SPANS_PER_ENTRY * entry + key] == hashes[_SPANS_PER_ENTRY * other + key]
+        ):
+            key += 1
+        return key == _KEYS_PER_ENTRY
+
+    entry_count = layer_entries[layer_count]
+    offset = _U32_SIZE  # the count is filled in last
+    written_count = 0
+    group_end = 0
+    while group_end < entry_count:
+        # Find the next group of entries with equal keys, its latest layer, and where that layer's variants start.
+        group_start = group_end
+        layer = 0
+        first_variant = group_start
+        while group_end < entry_count:
+            if not have_same_keys(order[group_start], order[group_end]):
+                break
+            while order[group_end] >= layer_entries[layer + 1]:
+                layer += 1
+                first_variant = group_end
+            group_end += 1
+
+        is_in_base_language = order[group_start] < layer_entries[1]
+        if not is_in_base_language:
+            continue
+
+        is_inherited = layer < layer_count - 1
+        variants_end = first_variant + 1 if is_inherited else group_end
+        for variant in range(first_variant, variants_end):
+            offset = write_string(offset, 0, name_size)
+            first_span = _SPANS_PER_ENTRY * order[variant]
+            for span in range(first_span, first_span + _SPANS_PER_ENTRY):
+                offset = write_string(offset, layer_offsets[layer] + starts[span], ends[span] - starts[span])
+            written_count += 1
+
+    write_u32(0, written_count)
+    return offset
 
 
-def read_texts(data: bytes) -> list[list[bytes]]:
-    """The five strings of each entry."""
+def read_texts(data: bytes) -> list[TextPackEntry]:
+    """Read the entries of a baked text pack. Raises `BakeError` if it is damaged."""
     from gpubake.formats.cursor import Cursor
 
     cursor = Cursor(data)
-    entries = [[cursor.take(cursor.count()) for _ in range(5)] for _ in range(cursor.count())]
+    entries = []
+    for _ in range(cursor.count()):
+        strings = [cursor.take(cursor.count()) for _ in range(_STRINGS_PER_ENTRY)]
+        entries.append(TextPackEntry._make(strings))
     cursor.finish()
     return entries
