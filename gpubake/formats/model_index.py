@@ -1,5 +1,20 @@
-"""`ModelAnimationInfo.foinfo`, bounds version 2: the bounds and the clips' lengths of a pack's models."""
+"""`ModelAnimationInfo.foinfo`: an index of a pack's models, with their bounds and the lengths of their animations.
 
+It is key-value text, with a section for each model. A section holds three tables. Each is stored by columns: a key is a
+column's name, and its value lists that column's number for every row. A table without rows is left out.
+
+    [Critters/knight.fo3d]
+    BoundsVersion = 2                          one row, for the whole model
+    ModelBoundsMinX = -0.5                     (and so on, for the sides of the model's box and of the view's)
+    StateAnimations = 1 1                      a row for each state and action that the game can ask for
+    ActionAnimations = 1 3
+    DurationsMs = 2000 850
+    BoundsStateAnimations = 1 1                a row for each state and action that has a clip of its own
+    BoundsActionAnimations = 1 3
+    BoundsMinX = -0.4 -0.5                     (and so on, for the other sides)
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,74 +24,109 @@ from gpubake.formats.cursor import require
 from gpubake.formats.ini import Section, header_fault, parse_ini
 from gpubake.formats.model_info import AABB, as_box, is_sound
 
-_SIDES = [f"{side}{axis}" for side in ("Min", "Max") for axis in "XYZ"]
-_DURATIONS = ["StateAnimations", "ActionAnimations", "DurationsMs"]
-_CLIPS = ["BoundsStateAnimations", "BoundsActionAnimations", *(f"Bounds{side}" for side in _SIDES)]
-_WHOLE = [f"{name}Bounds{side}" for name in ("Model", "View") for side in _SIDES]
+_BOUNDS_VERSION = 2
+
+_BOX_COLUMNS = ["MinX", "MinY", "MinZ", "MaxX", "MaxY", "MaxZ"]
+_MODEL_COLUMNS = [
+    "BoundsVersion",
+    *(f"ModelBounds{column}" for column in _BOX_COLUMNS),
+    *(f"ViewBounds{column}" for column in _BOX_COLUMNS),
+]
+_DURATION_COLUMNS = ["StateAnimations", "ActionAnimations", "DurationsMs"]
+_CLIP_COLUMNS = ["BoundsStateAnimations", "BoundsActionAnimations", *(f"Bounds{column}" for column in _BOX_COLUMNS)]
 
 
 class ModelIndexEntry(NamedTuple):
-    bounds: AABB
-    view: AABB
+    """What the index says about one model."""
+
+    bounds: AABB  # over all of its animations
+    view: AABB  # of its idle animation, if it has one
     durations: dict[tuple[int, int], int]  # in milliseconds, by state and action, aliases included
-    clips: dict[tuple[int, int], AABB]
-
-
-def _spelled(number: float) -> str:
-    """As C++ does it: the shortest text that gives the same 32-bit float."""
-    if isinstance(number, int):
-        return str(number)
-    plain = np.format_float_positional(np.float32(number), trim="-")
-    return (
-        plain
-        if 0.001 < abs(number) < 1e5
-        else min(plain, np.format_float_scientific(np.float32(number), trim="-"), key=len)
-    )
+    clips: dict[tuple[int, int], AABB]  # the bounds of each animation, by state and action
 
 
 def encode_entry(name: str, entry: ModelIndexEntry) -> str:
-    """The index is these, in the order of their names."""
-    if fault := header_fault(name):
+    """Write the section of the model whose path is `name`. An index is such sections, in the order of their names.
+
+    Raises `BakeError` if the path cannot stand in a header.
+    """
+    fault = header_fault(name)
+    if fault:
         raise BakeError(f"its path has {fault}, and the game would misread that in the model index; rename it")
-    columns = [("BoundsVersion", (2,)), *zip(_WHOLE, zip(entry.bounds + entry.view), strict=True)]
-    tables = (
-        (_DURATIONS, [(*pair, duration) for pair, duration in entry.durations.items()]),
-        (_CLIPS, [(*pair, *box) for pair, box in entry.clips.items()]),
-    )
-    columns += [column for keys, rows in tables if rows for column in zip(keys, zip(*rows, strict=True), strict=True)]
-    return "".join([f"[{name}]\n", *(f"{key} = {' '.join(map(_spelled, row))}\n" for key, row in columns), "\n"])
+
+    model_row = (_BOUNDS_VERSION, *entry.bounds, *entry.view)
+    duration_rows = [(state, action, duration_ms) for (state, action), duration_ms in entry.durations.items()]
+    clip_rows = [(state, action, *box) for (state, action), box in entry.clips.items()]
+    tables = [
+        _encode_table(_MODEL_COLUMNS, [model_row]),
+        _encode_table(_DURATION_COLUMNS, duration_rows),
+        _encode_table(_CLIP_COLUMNS, clip_rows),
+    ]
+    return f"[{name}]\n{''.join(tables)}\n"
 
 
-def _table(section: Section, keys: list[str]) -> list[list[float]]:
-    """The rows whose columns are the lists with these keys."""
-    try:
-        columns = [[*map(float, section.entries[key].value.split())] if key in section.entries else [] for key in keys]
-        rows = [list(row) for row in zip(*columns, strict=True)]
-    except ValueError:
-        raise BakeError(f"is damaged: [{section.name}] lacks lists of numbers of one length for {keys[0]}") from None
-    require(np.isfinite(rows).all(), f"[{section.name}] has a number that is not finite")
-    return rows
+def _encode_table(column_names: list[str], rows: Sequence[Sequence[float]]) -> str:
+    """Write a line for each column, or nothing if there are no rows."""
+    if not rows:
+        return ""
+    columns = zip(*rows, strict=True)
+    lines = []
+    for name, column in zip(column_names, columns, strict=True):
+        lines.append(f"{name} = {' '.join(map(_format_number, column))}\n")
+    return "".join(lines)
 
 
-def _read_entry(section: Section) -> ModelIndexEntry:
-    whole, durations, clips = (_table(section, keys) for keys in (["BoundsVersion", *_WHOLE], _DURATIONS, _CLIPS))
-    require(len(whole) == 1 and whole[0][0] == 2, f"[{section.name}] lacks bounds of version 2")
-    entry = ModelIndexEntry(
-        as_box(whole[0][1:7]),
-        as_box(whole[0][7:]),
-        {(int(state), int(action)): int(duration) for state, action, duration in durations},
-        {(int(state), int(action)): as_box(box) for state, action, *box in clips},
-    )
-    require(all(map(is_sound, (entry.bounds, entry.view, *entry.clips.values()))), f"[{section.name}] has an empty box")
-    unique = (len(entry.durations), len(entry.clips)) == (len(durations), len(clips))
-    lasting = min(entry.durations.values(), default=1) > 0
-    require(unique and lasting, f"[{section.name}] has an animation twice, or one without length")
-    return entry
+def _format_number(number: float) -> str:
+    """Format a number as C++ does: a float gets the shortest text that reads back as the same 32-bit float."""
+    if isinstance(number, int):
+        return str(number)
+    positional = np.format_float_positional(np.float32(number), trim="-")
+    if 0.001 < abs(number) < 1e5:  # in this range an exponent never makes it shorter
+        return positional
+    scientific = np.format_float_scientific(np.float32(number), trim="-")
+    return min(positional, scientific, key=len)
 
 
 def read_model_index(data: bytes) -> dict[str, ModelIndexEntry]:
+    """Read an index into its entries, by the models' paths. Raises `BakeError` if it is damaged."""
     require(data.endswith(b"\n\n"), "its last section is cut short")
-    nameless, *sections = parse_ini(data)
+    preamble, *sections = parse_ini(data)
     entries = {section.name: _read_entry(section) for section in sections}
-    require(entries and not nameless.lines and len(entries) == len(sections), "it must have one section a model")
+    require(entries and not preamble.lines and len(entries) == len(sections), "it must have one section a model")
     return entries
+
+
+def _read_entry(section: Section) -> ModelIndexEntry:
+    """Read and check the section of one model."""
+    model_rows = _read_table(section, _MODEL_COLUMNS)
+    duration_rows = _read_table(section, _DURATION_COLUMNS)
+    clip_rows = _read_table(section, _CLIP_COLUMNS)
+
+    version_fault = f"[{section.name}] lacks bounds of version {_BOUNDS_VERSION}"
+    require(len(model_rows) == 1, version_fault)
+    version, *both_boxes = model_rows[0]
+    require(version == _BOUNDS_VERSION, version_fault)
+
+    bounds = as_box(both_boxes[: len(_BOX_COLUMNS)])
+    view = as_box(both_boxes[len(_BOX_COLUMNS) :])
+    clips = {(int(state), int(action)): as_box(box) for state, action, *box in clip_rows}
+    require(all(map(is_sound, [bounds, view, *clips.values()])), f"[{section.name}] has an empty box")
+
+    durations = {(int(state), int(action)): int(duration_ms) for state, action, duration_ms in duration_rows}
+    are_unique = len(durations) == len(duration_rows) and len(clips) == len(clip_rows)
+    have_length = all(duration_ms > 0 for duration_ms in durations.values())
+    require(are_unique and have_length, f"[{section.name}] has an animation twice, or one without length")
+    return ModelIndexEntry(bounds, view, durations, clips)
+
+
+def _read_table(section: Section, column_names: list[str]) -> list[tuple[float, ...]]:
+    """Read the rows of the table that has these columns. There are none if all the columns are missing."""
+    texts = [section.entries[name].value if name in section.entries else "" for name in column_names]
+    try:
+        columns = [[float(word) for word in text.split()] for text in texts]
+        rows = list(zip(*columns, strict=True))
+    except ValueError:
+        fault = f"[{section.name}] lacks lists of numbers of one length for {column_names[0]}"
+        raise BakeError(f"is damaged: {fault}") from None
+    require(np.isfinite(rows).all(), f"[{section.name}] has a number that is not finite")
+    return rows
