@@ -208,9 +208,9 @@ def read_texts(data: bytes) -> list[TextPackEntry]:
     from gpubake.formats.cursor import Cursor
 
     cursor = Cursor(data)
-    entries = []
-    for _ in range(cursor.count()):
-        strings = [cursor.take(cursor.count()) for _ in range(_STRINGS_PER_ENTRY)]
-        entries.append(TextPackEntry._make(strings))
+    string_count = _STRINGS_PER_ENTRY * cursor.count()
+    strings = [cursor.take(cursor.count()) for _ in range(string_count)]
     cursor.finish()
-    return entries
+
+    entry_starts = range(0, string_count, _STRINGS_PER_ENTRY)
+    return [TextPackEntry._make(strings[start : start + _STRINGS_PER_ENTRY]) for start in entry_starts]
