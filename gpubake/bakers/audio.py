@@ -1,4 +1,7 @@
-"""Audio: WAV to Ogg Vorbis under the same name, and Ogg Vorbis checked and passed through."""
+"""The Audio baker: encodes a WAV as Ogg Vorbis under the same name, and checks an Ogg Vorbis and passes it through.
+
+The codecs need NumPy and libsndfile, so they are imported only when there is a sound to bake.
+"""
 
 from collections.abc import Collection, Iterator
 from importlib import import_module
@@ -15,36 +18,53 @@ from gpubake.project.sources import extension
 
 
 class AudioBaker(Baker):
+    """Turns each sound into Ogg Vorbis, the one format that the engine plays."""
+
     releases_gil = True
 
     def __init__(self, settings: Settings) -> None:
-        self._quality = settings.number("Baking.AudioVorbisQuality", -0.1, 1)
+        self._quality = settings.number("Baking.AudioVorbisQuality", -0.1, 1)  # the range of Vorbis's own scale
 
     def tools(self) -> dict[str, str]:
+        """The version of soundfile, which brings the encoder and so decides the bytes."""
         return {"soundfile": version_of("soundfile")}
 
     def jobs(self, pack: str, names: Collection[str]) -> Iterator[Job]:
+        """A job for each WAV and Ogg file. The output keeps the source's name, `.wav` included."""
         return (Job(name, name) for name in names if extension(name) in ("wav", "ogg"))
 
     def warm_up(self, device: Device) -> None:
+        """Import the codecs once, before any worker is forked."""
         import_module("gpubake.formats.vorbis")
 
     def bake(self, job: Job, reader: Reader) -> Baked:
+        """Encode or check one sound. Raises `BakeError` if it is empty, cut short, damaged or of another format."""
         from gpubake.formats.vorbis import check_vorbis, encode_vorbis
         from gpubake.formats.wav import decode_wav
 
-        content = data = reader.read(job.source)
+        data = reader.read(job.source)
         if not data:
             raise BakeError("is empty")
-        if doubt := check_length(data):
-            reader.warn(job.source, doubt)
-        encoded = extension(job.source) == "wav"
+        warning = check_length(data)
+        if warning:
+            reader.warn(job.source, warning)
+
+        source_extension = extension(job.source)
+        needs_encoding = source_extension == "wav"
         try:
-            if encoded:
-                content = encode_vorbis(*decode_wav(data), self._quality)
+            if needs_encoding:
+                sound = decode_wav(data)
+                content = encode_vorbis(sound.samples, sound.rate_hz, self._quality)
             else:
                 check_vorbis(data)
+                content = data
         except BakeError as error:
-            raise BakeError(misnaming(data, extension(job.source)) or str(error)) from None
-        counters = {"audioEncoded": int(encoded), "audioPassthrough": int(not encoded)}
-        return Baked(job, content, counters | {"audioInputBytes": len(data), "audioOutputBytes": len(content)})
+            raise BakeError(misnaming(data, source_extension) or str(error)) from None
+
+        counters = {
+            "audioEncoded": int(needs_encoding),
+            "audioPassthrough": int(not needs_encoding),
+            "audioInputBytes": len(data),
+            "audioOutputBytes": len(content),
+        }
+        return Baked(job, content, counters)

@@ -1,4 +1,7 @@
-"""Reads a binary file from front to back, and says where it falls short."""
+"""Reads a binary file from front to back, and says where it falls short.
+
+NumPy is imported only by `Cursor.array`, so that the formats without arrays do not pay for it.
+"""
 
 import struct
 from contextlib import suppress
@@ -13,9 +16,9 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
 
 DEFLATE_RATIO = 1032
-"""The most that Deflate can compress."""
+"""The most that Deflate can compress: two bits can stand for a match of 258 bytes."""
 
-_MAX_INFLATED = 1 << 29
+_MAX_INFLATED_BYTES = 512 << 20
 
 
 @lru_cache(64)
@@ -24,55 +27,84 @@ def _little_endian(layout: str) -> struct.Struct:
 
 
 def require(condition: object, fault: str) -> None:
+    """Raise `BakeError`, saying that the file is damaged by `fault`, unless the condition holds."""
     if not condition:
         raise BakeError(f"is damaged: {fault}")
 
 
 class Cursor:
+    """A position in a file's bytes, which moves past whatever is read. Reading past the end raises `BakeError`."""
+
     def __init__(self, data: bytes) -> None:
-        self.data, self.at = data, 0
+        self.data = data
+        self.at = 0  # the offset of the next unread byte; a caller may set it, to seek
 
     def skip(self, size: int) -> int:
-        """Returns where it was."""
-        start, self.at = self.at, self.at + size
+        """Move past `size` bytes, and return the offset of the first of them."""
+        start = self.at
+        self.at = start + size
         if self.at > len(self.data):
-            raise BakeError(f"is cut short or damaged: {size} bytes are needed at byte {start} of {len(self.data)}")
+            raise BakeError(self._describe_shortage(start, size))
         return start
 
+    def _describe_shortage(self, start: int, size: int) -> str:
+        return f"is cut short or damaged: {size} bytes are needed at byte {start} of {len(self.data)}"
+
     def take(self, size: int) -> bytes:
-        return self.data[self.skip(size) : self.at]
+        """Read the next `size` bytes, as a copy."""
+        start = self.skip(size)
+        return self.data[start : self.at]
 
     def read(self, layout: str) -> tuple[Any, ...]:
-        """Little-endian fields, as `struct` names them."""
+        """Read little-endian fields. `layout` is a format of `struct`, without the sign of its byte order."""
         fields = _little_endian(layout)
         return fields.unpack_from(self.data, self.skip(fields.size))
 
+    def count(self) -> int:
+        """Read a little-endian u32, which is how most formats store a count or a length."""
+        start = self.skip(4)
+        return int.from_bytes(self.data[start : self.at], "little")
+
     def array(self, element: "DTypeLike", count: int) -> "NDArray[Any]":
+        """Read `count` values of the dtype `element`, as a flat array that is a view of the file's bytes."""
         import numpy as np
 
-        return np.frombuffer(self.data, element, count, self.skip(np.dtype(element).itemsize * count))
+        start = self.skip(np.dtype(element).itemsize * count)
+        return np.frombuffer(self.data, element, count, start)
 
     def inflate(self, size: int) -> bytes:
-        """The `size` bytes of the zlib stream that starts here."""
-        if size > _MAX_INFLATED:
-            raise BakeError(f"claims to unpack to {size:,} bytes, past the limit of {_MAX_INFLATED:,}")
-        packed, unpacked = memoryview(self.data)[self.at :], b""
-        with suppress(deflate.DeflateError):
-            unpacked = deflate.zlib_decompress(packed, size) if 0 < size <= DEFLATE_RATIO * len(packed) else b""
+        """Unpack the zlib stream that starts at the cursor, which must give exactly `size` bytes. The cursor stays."""
+        if size > _MAX_INFLATED_BYTES:
+            raise BakeError(f"claims to unpack to {size:,} bytes, past the limit of {_MAX_INFLATED_BYTES:,}")
+
+        packed = memoryview(self.data)[self.at :]
+        unpacked = b""
+        if 0 < size <= DEFLATE_RATIO * len(packed):  # no memory is spent on a size that cannot be true
+            with suppress(deflate.DeflateError):
+                unpacked = deflate.zlib_decompress(packed, size)
         if len(unpacked) != size:
             raise BakeError(f"is cut short or damaged: the stream at byte {self.at} does not unpack to {size} bytes")
         return bytes(unpacked)
 
-    def count(self) -> int:
-        return int.from_bytes(self.data[self.skip(4) : self.at], "little")
-
     def expect(self, signature: bytes) -> None:
+        """Move past `signature`, or raise `BakeError` if something else comes next."""
         if not self.data.startswith(signature, self.at):
-            raise BakeError(f"lacks the signature {signature.rstrip(bytes(1)).decode()} at byte {self.at}")
+            name = signature.rstrip(b"\0").decode()
+            raise BakeError(f"lacks the signature {name} at byte {self.at}")
         self.at += len(signature)
 
+    def pass_over(self, signature: bytes) -> None:
+        """Search ahead for `signature`, and move to the byte after it. Raises `BakeError` if there is none."""
+        start = self.data.find(signature, self.at)
+        if start < 0:
+            raise BakeError(f"is cut short or damaged: no {signature!r} follows byte {self.at}")
+        self.at = start + len(signature)
+
     def header(self, signature: bytes, *schemas: int) -> int:
-        """Read the signature, one of these schemas, and flags that are all 0."""
+        """Read the header of one of the engine's model files: `signature`, a u16 schema, and u16 flags.
+
+        Returns the schema. Raises `BakeError` unless it is one of `schemas` and the flags are 0.
+        """
         self.expect(signature)
         schema, flags = self.read("HH")
         if schema not in schemas or flags:
@@ -80,10 +112,5 @@ class Cursor:
         return int(schema)
 
     def finish(self) -> None:
+        """Raise `BakeError` if any bytes are left unread."""
         require(self.at == len(self.data), f"{len(self.data) - self.at} bytes follow the end at byte {self.at}")
-
-    def pass_over(self, signature: bytes) -> None:
-        """Go on to just after the next one."""
-        if (found := self.data.find(signature, self.at)) < 0:
-            raise BakeError(f"is cut short or damaged: no {signature!r} follows byte {self.at}")
-        self.at = found + len(signature)

@@ -1,13 +1,19 @@
-"""Fallout's standard palette, and the ranges of it that cycle to animate slime, screens, fire, water and alarms."""
+"""Fallout's standard palette, and the ranges of it that cycle to animate slime, screens, fire, water and alarms.
+
+Fallout animates these by changing its palette while the picture stays. The engine has no palette, so such a picture
+is baked as an animation, with a frame for each state of the palette.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.formats.palette import Palette, from_rgb
+from gpubake.formats.palette import COLOUR_COUNT, Palette, channels_of, palette_from_rgb
 
-_COLOURS = """
+# Red, green and blue of the indices 0 to 255, sixteen to a line.
+_STANDARD_COLOURS = """
 000000 ececec dcdcdc cccccc bcbcbc b0b0b0 a0a0a0 909090 808080 747474 646464 545454 484848 383838 282828 202020
 fcecec ecd8d8 dcc4c4 d0b0b0 c0a0a0 b09090 a48080 947070 846060 785454 684444 583838 4c2c2c 3c2424 2c1818 201010
 ececfc d8d8ec c4c4dc b0b0d0 a0a0c0 9090b0 8080a4 707094 606084 545478 444468 383858 2c2c4c 24243c 18182c 101020
@@ -26,30 +32,59 @@ ac8044 9c7434 8c6428 7c581c 704c14 604008 503404 402800 342000 fce4b8 e8c898 d4a
 932b0b ff7700 ff3b00 470000 7b0000 b30000 7b0000 470000 533f2b 4b3b2b 433727 3f3327 372f23 332b23 fc0000 ffffff
 """
 
-STANDARD = from_rgb(np.frombuffer(bytes.fromhex(_COLOURS), np.uint8).reshape(-1, 3))
-STANDARD[0] = 0
+STANDARD_PALETTE = palette_from_rgb(np.frombuffer(bytes.fromhex(_STANDARD_COLOURS), np.uint8).reshape(-1, 3))
+STANDARD_PALETTE[0] = 0  # clear
 
-_ALARM = 254
+
+class PaletteAnimation(NamedTuple):
+    """The timing of an animation that is made by changing the palette."""
+
+    frame_count: int
+    frame_ms: int
+
+
+class _CyclingRange(NamedTuple):
+    """Palette entries that change together, and come round again after `frame_count` frames."""
+
+    indices: slice
+    frame_count: int
+    frame_ms: int
+
+
+# In each frame, the colours of these ranges move on by one entry.
+_ROTATING_RANGES = (
+    _CyclingRange(slice(229, 233), frame_count=4, frame_ms=200),  # slime
+    _CyclingRange(slice(233, 238), frame_count=5, frame_ms=100),  # screens
+    _CyclingRange(slice(238, 243), frame_count=5, frame_ms=200),  # slow fire
+    _CyclingRange(slice(243, 248), frame_count=5, frame_ms=142),  # fast fire
+    _CyclingRange(slice(248, 254), frame_count=6, frame_ms=200),  # water at a shore
+)
+_FIRST_CYCLING_INDEX = _ROTATING_RANGES[0].indices.start
+
+# The alarm is a single entry, whose red pulses through these levels.
 _ALARM_REDS = (254, 210, 165, 120, 75, 45, 90, 135, 180, 225)
-
-# First index: the frames in its cycle, and the milliseconds of each.
-_CYCLES = {229: (4, 200), 233: (5, 100), 238: (5, 200), 243: (5, 142), 248: (6, 200), _ALARM: (len(_ALARM_REDS), 100)}
+_ALARM = _CyclingRange(slice(254, 255), frame_count=len(_ALARM_REDS), frame_ms=100)
 
 
-def cycle_of(indices: NDArray[np.uint8]) -> tuple[int, int] | None:
-    """The frames that it takes for all the cycling colours in a picture to come round, and the time of each."""
-    used = np.bincount(indices[indices >= min(_CYCLES)], minlength=256)[:255]
-    if not used.any():
+def find_palette_animation(indices: NDArray[np.uint8]) -> PaletteAnimation | None:
+    """The animation that a picture with these indices needs, or None if it has no cycling colour.
+
+    The animation lasts until all the ranges in use come round together, and runs at the pace of the fastest.
+    """
+    pixel_counts = np.bincount(indices[indices >= _FIRST_CYCLING_INDEX], minlength=COLOUR_COUNT)
+    if not pixel_counts[: _ALARM.indices.stop].any():  # most pictures, spared a test of each range
         return None
-    cycles = [cycle for first, cycle in _CYCLES.items() if used[first : first + cycle[0]].any()]
-    return math.lcm(*(frames for frames, _ in cycles)), min(time for _, time in cycles)
+    used_ranges = [cycling for cycling in (*_ROTATING_RANGES, _ALARM) if pixel_counts[cycling.indices].any()]
+    return PaletteAnimation(
+        frame_count=math.lcm(*(cycling.frame_count for cycling in used_ranges)),
+        frame_ms=min(cycling.frame_ms for cycling in used_ranges),
+    )
 
 
-def cycled(frame: int) -> Palette:
-    """The standard palette at one frame of the cycle."""
-    palette = STANDARD.copy()
-    for first, (length, _) in _CYCLES.items():
-        if first != _ALARM:
-            palette[first : first + length] = np.roll(STANDARD[first : first + length], frame)
-    palette.view(np.uint8)[4 * _ALARM] = _ALARM_REDS[frame % len(_ALARM_REDS)]
+def cycled_palette(frame_index: int) -> Palette:
+    """The standard palette as it is in one frame of a palette animation."""
+    palette = STANDARD_PALETTE.copy()
+    for cycling in _ROTATING_RANGES:
+        palette[cycling.indices] = np.roll(STANDARD_PALETTE[cycling.indices], frame_index)
+    channels_of(palette)[_ALARM.indices, 0] = _ALARM_REDS[frame_index % _ALARM.frame_count]
     return palette

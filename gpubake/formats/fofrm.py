@@ -1,7 +1,17 @@
-"""FOFRM: a text that lists other images as the frames and directions of one sprite."""
+"""FOFRM: an INI text that lists other images as the frames and directions of one sprite.
+
+    fps = 8              frames a second; 10 by default
+    count = 2            images in each direction; 1 by default
+    [dir_0]              a section for each direction. With only one, its keys may stand above, without a section
+    offs_x = 3           the direction's offset, with offs_y. A direction keeps the last offset given
+    frm_0 = walk/0.png   an image, from the FOFRM's folder. `frm` means `frm_0`
+    frm_1 = walk/1.png
+    next_x_1 = 3         with next_y_1: added to the step of each frame of that image
+
+Each name has a capitalised spelling too: Fps, Count, Dir_0, OffsetX, Frm_0, NextX_1. The engine ignores any other.
+"""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
@@ -9,99 +19,158 @@ from gpubake.formats.coded_text import shown
 from gpubake.formats.ini import IniEntry, Section, idle_lines, parse_number, parse_strict_ini
 from gpubake.formats.spelling import Spellings
 
-_MOST_DOUBTS = 20
-_NUMBERED = re.compile(r"(.*_)(\d+)")
-_HEADERS = Spellings(["dir_", "Dir_"])
-_KEYS = Spellings(["fps", "Fps", "count", "Count", "offs_x", "OffsetX", "offs_y", "OffsetY", "frm", "Frm"])
-_FRAME_KEYS = Spellings(["frm_", "Frm_", "next_x_", "NextX_", "next_y_", "NextY_"])
+_DEFAULT_FPS = 10
+_MAX_WARNINGS = 20
+
+_NUMBERED_NAME = re.compile(r"(.*_)(\d+)")  # a prefix such as `frm_`, and its number
+_SECTION_PREFIXES = Spellings(["dir_", "Dir_"])
+_KEY_PREFIXES = Spellings(["frm_", "Frm_", "next_x_", "NextX_", "next_y_", "NextY_"])
+_PLAIN_KEYS = Spellings(["fps", "Fps", "count", "Count", "offs_x", "OffsetX", "offs_y", "OffsetY", "frm", "Frm"])
 
 
 class FrameReference(NamedTuple):
+    """A line that names an image. The image gives one frame, or several if it is an animation."""
+
     name: str  # relative to the FOFRM's folder
     line: int
-    step: tuple[int, int]  # added to that of each frame
+    step: tuple[int, int]  # x and y in pixels, added to the step of each frame
 
 
 class Direction(NamedTuple):
-    offset: tuple[int, int]
+    """The images that one direction of a FOFRM plays, in order."""
+
+    offset: tuple[int, int]  # x and y in pixels, for all its frames
     references: list[FrameReference]
 
 
 class Fofrm(NamedTuple):
-    duration: int
+    """A parsed FOFRM, whose images are yet to be loaded."""
+
+    duration: int  # of the whole animation, in milliseconds
     directions: list[Direction]
-    doubts: list[str]  # about the lines that mean nothing
+    doubts: list[str]  # warnings about the lines that mean nothing
 
 
-def _number(entries: dict[str, IniEntry], old_key: str, key: str, default: int) -> int:
-    """A key has two spellings. Where both are given, the newer counts."""
-    key = key if key in entries else old_key
-    if key not in entries:
-        return default
-    try:
-        return int(parse_number(entries[key].value))
-    except ValueError:
-        raise BakeError(
-            f"line {entries[key].line}: {key} is {shown(entries[key].value)}, which is not a number"
-        ) from None
+def parse_fofrm(data: bytes, direction_count: int) -> Fofrm:
+    """Parse a FOFRM, which must have either one direction or all `direction_count` of the engine's.
+
+    Raises `BakeError` for a misspelt name, a bad number or a missing image line.
+    """
+    sections = parse_strict_ini(data)
+    warnings = [warning for section in sections for warning in _proofread(section)]
+
+    # Of two sections with one name, the first counts. The name "" stands for the lines above the first header.
+    entries_by_section = {section.name: section.entries for section in reversed(sections)}
+    top_entries = entries_by_section[""]
+    fps = _read_number(top_entries, "fps", "Fps", default=_DEFAULT_FPS)
+    image_count = _read_number(top_entries, "count", "Count", default=1)
+    if image_count < 1 or fps < 0:
+        raise BakeError(f"has count {image_count} and fps {fps}; count must be at least 1, and fps at least 0")
+
+    directions = _read_directions(entries_by_section, direction_count, image_count)
+    duration_ms = 1000 * image_count // fps if fps else 0
+    return Fofrm(duration_ms, directions, warnings[:_MAX_WARNINGS])
 
 
-def _offset(entries: dict[str, IniEntry], inherited: tuple[int, int]) -> tuple[int, int]:
-    return _number(entries, "offs_x", "OffsetX", inherited[0]), _number(entries, "offs_y", "OffsetY", inherited[1])
+def _read_directions(
+    entries_by_section: dict[str, dict[str, IniEntry]], direction_count: int, image_count: int
+) -> list[Direction]:
+    """Read direction 0, and all the others if direction 1 has a first image."""
+    directions: list[Direction] = []
+    offset = _read_offset(entries_by_section[""], inherited=(0, 0))
+    for direction in range(direction_count):
+        entries = _entries_of_direction(entries_by_section, direction)
+        if direction == 1 and _read_reference(entries, 0) is None:
+            break
+        offset = _read_offset(entries, inherited=offset)
+
+        references = []
+        for index in range(image_count):
+            reference = _read_reference(entries, index)
+            if reference is None:
+                fault = f"has count {image_count}, but no frm_{index} for direction {direction}"
+                if direction > 0 and not entries:
+                    fault += f"; it needs 1 or {direction_count} directions"
+                raise BakeError(fault)
+            references.append(reference)
+        directions.append(Direction(offset, references))
+    return directions
 
 
-def _reference(entries: dict[str, IniEntry], index: int) -> FrameReference | None:
-    for key in (f"frm_{index}", f"Frm_{index}", *(("frm", "Frm") if index == 0 else ())):
-        if key in entries and entries[key].value:
-            step_x = _number(entries, f"next_x_{index}", f"NextX_{index}", 0)
-            step_y = _number(entries, f"next_y_{index}", f"NextY_{index}", 0)
-            return FrameReference(*entries[key], (step_x, step_y))
+def _entries_of_direction(entries_by_section: dict[str, dict[str, IniEntry]], direction: int) -> dict[str, IniEntry]:
+    """The keys of a direction's section. Without a section, direction 0 has the top lines, and any other has none."""
+    for name in (f"dir_{direction}", f"Dir_{direction}"):
+        if name in entries_by_section:
+            return entries_by_section[name]
+    return entries_by_section[""] if direction == 0 else {}
+
+
+def _read_reference(entries: dict[str, IniEntry], index: int) -> FrameReference | None:
+    """Read the image of this index in a direction, with its step. Returns None if no line names one."""
+    keys = [f"frm_{index}", f"Frm_{index}"]
+    if index == 0:
+        keys += ["frm", "Frm"]
+    for key in keys:
+        entry = entries.get(key)
+        if entry and entry.value:
+            step_x = _read_number(entries, f"next_x_{index}", f"NextX_{index}", default=0)
+            step_y = _read_number(entries, f"next_y_{index}", f"NextY_{index}", default=0)
+            return FrameReference(entry.value, entry.line, (step_x, step_y))
     return None
 
 
-def _proofread(section: Section) -> Iterator[str]:
-    """Raises `BakeError` for a known word that is misspelt. Yields a warning for whatever else the engine ignores."""
-    if section.name:
-        header = _NUMBERED.fullmatch(section.name)
-        word, form = (header[1], f"[{{}}{header[2]}]") if header else (section.name, "[{}]")
-        if header and (fault := _HEADERS.fault(word, form)):
-            raise BakeError(f"line {section.line}: {fault}")
-        if word not in _HEADERS or not header:
-            yield f"line {section.line}: {shown(section.name)} is no section of a FOFRM, which has [dir_0] and so on"
-            return
+def _read_offset(entries: dict[str, IniEntry], inherited: tuple[int, int]) -> tuple[int, int]:
+    inherited_x, inherited_y = inherited
+    x = _read_number(entries, "offs_x", "OffsetX", default=inherited_x)
+    y = _read_number(entries, "offs_y", "OffsetY", default=inherited_y)
+    return x, y
+
+
+def _read_number(entries: dict[str, IniEntry], lower_key: str, capitalised_key: str, default: int) -> int:
+    """Read a whole number whose key has two spellings. Where both are given, the capitalised one counts."""
+    key = capitalised_key if capitalised_key in entries else lower_key
+    if key not in entries:
+        return default
+    entry = entries[key]
+    try:
+        return int(parse_number(entry.value))
+    except ValueError:
+        raise BakeError(f"line {entry.line}: {key} is {shown(entry.value)}, which is not a number") from None
+
+
+def _proofread(section: Section) -> list[str]:
+    """Warnings about what the engine would ignore in a section. Raises `BakeError` for a misspelt name."""
+    if section.name and not _check_section_name(section):
+        return [f"line {section.line}: {shown(section.name)} is no section of a FOFRM, which has [dir_0] and so on"]
+
+    warnings = []
     for key, entry in section.entries.items():
-        numbered = _NUMBERED.fullmatch(key)
-        known, word, form = (_FRAME_KEYS, numbered[1], f"{{}}{numbered[2]}") if numbered else (_KEYS, key, "{}")
-        if fault := known.fault(word, form) or known.near_miss(word, form):
-            raise BakeError(f"line {entry.line}: {fault}")
-        if word not in known:
-            yield f"line {entry.line}: {shown(key)} is no key of a FOFRM, and changes nothing"
+        if not _check_key(key, entry.line):
+            warnings.append(f"line {entry.line}: {shown(key)} is no key of a FOFRM, and changes nothing")
     for text, line in idle_lines(section):
-        yield f"line {line}: {shown(text)} has no key and =, so it sets nothing"
+        warnings.append(f"line {line}: {shown(text)} has no key and =, so it sets nothing")
+    return warnings
 
 
-def parse_fofrm(data: bytes, all_directions: int) -> Fofrm:
-    parsed = parse_strict_ini(data)
-    doubts = [doubt for section in parsed for doubt in _proofread(section)]
-    sections = {section.name: section.entries for section in reversed(parsed)}  # the first of a name counts
-    root = sections[""]
-    rate, count = _number(root, "fps", "Fps", 10), _number(root, "count", "Count", 1)
-    if count < 1 or rate < 0:
-        raise BakeError(f"has count {count} and fps {rate}; count must be at least 1, and fps at least 0")
+def _check_section_name(section: Section) -> bool:
+    """Return whether a section is a direction's. Raises `BakeError` if it would be in another letter case."""
+    numbered = _NUMBERED_NAME.fullmatch(section.name)
+    if not numbered:
+        return False
+    prefix, number = numbered.groups()
+    fault = _SECTION_PREFIXES.fault(prefix, "[{}" + number + "]")
+    if fault:
+        raise BakeError(f"line {section.line}: {fault}")
+    return prefix in _SECTION_PREFIXES
 
-    directions: list[Direction] = []
-    offset = _offset(root, (0, 0))
-    for number in range(all_directions):
-        entries = sections.get(f"dir_{number}", sections.get(f"Dir_{number}", {} if number else root))
-        if number == 1 and _reference(entries, 0) is None:
-            break
-        offset, references = _offset(entries, offset), []
-        for index in range(count):
-            if (reference := _reference(entries, index)) is None:
-                raise BakeError(
-                    f"has count {count}, but no frm_{index} for direction {number}"
-                    + ("" if entries or not number else f"; it needs 1 or {all_directions} directions")
-                )
-            references.append(reference)
-        directions.append(Direction(offset, references))
-    return Fofrm(1000 * count // rate if rate else 0, directions, doubts[:_MOST_DOUBTS])
+
+def _check_key(key: str, line: int) -> bool:
+    """Return whether a key is known. Raises `BakeError` if it is a known one with a typo or in another letter case."""
+    numbered = _NUMBERED_NAME.fullmatch(key)
+    word, number = numbered.groups() if numbered else (key, "")
+    known_words = _KEY_PREFIXES if numbered else _PLAIN_KEYS
+    template = "{}" + number  # shows a word in a message as it stands in the file
+    fault = known_words.fault(word, template) or known_words.near_miss(word, template)
+    if fault:
+        raise BakeError(f"line {line}: {fault}")
+    return word in known_words

@@ -1,108 +1,241 @@
-"""`.fores` resource packs, version 2.0: a header, the files' bytes, and a catalog. docs/packs.md has the layout."""
+"""`.fores` resource packs, version 2.0. This module implements `pack.Format`. A pack is little-endian:
+
+    header     80 bytes: the fields of `_ForesHeader`, then a u64 hash of those fields
+    payloads   each file's stored bytes, in the order of the paths
+    catalog    a `_CatalogRow` of 48 bytes for each file, then all the paths in UTF-8 without separators
+
+Each payload, and the catalog as a whole, has a codec: 0 for plain bytes, or 1 for a zlib stream.
+
+Every hash is FNV-1a of 64 bits. The *pack hash* covers all the bytes after the header. The *content hash* covers the
+files' paths, sizes and hashes, so it is the same however they were compressed.
+"""
 
 import struct
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import deflate
 
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import require
 from gpubake.formats.fnv import BASIS, fnv, fnv_each
-from gpubake.formats.pack import Data, Member, PackEntry, check_paths, check_sizes
+from gpubake.formats.pack import Data, Member, PackEntry, StoredContent, check_entry_size, check_paths
 
 SIGNATURE = b"FORS"
 
-_HEADER = struct.Struct("<4sHHQQQQIIQQQ")  # then its own hash
-_ENTRY = struct.Struct("<IIQQQIIQ")
-_START = _HEADER.size + 8
-_SMALLEST_DEFLATED = 64
-_CHUNK = 1 << 20
+_MAJOR_VERSION = 2
+_MINOR_VERSION = 0
+_PLAIN_CODEC = 0
+_ZLIB_CODEC = 1
+_CODECS = (_PLAIN_CODEC, _ZLIB_CODEC)
+_BASE_HOLDER = 0  # the payload is in this file. Only the client's updater writes 1, for one in a patch
+_MIN_DEFLATED_BYTES = 64  # the engine's packager stores a smaller file as it is
+_HASHED_CHUNK_BYTES = 1 << 20  # slicing a mapped pack copies, so it is hashed in chunks
 
-hash_each = fnv_each
+
+class _ForesHeader(NamedTuple):
+    """The first 72 bytes of a pack, in their stored order."""
+
+    signature: bytes
+    major_version: int  # u16
+    minor_version: int  # u16
+    pack_hash: int  # u64
+    catalog_offset: int  # u64
+    catalog_stored_size: int  # u64
+    catalog_size: int  # u64
+    catalog_codec: int  # u32
+    entry_count: int  # u32
+    payloads_offset: int  # u64
+    payloads_size: int  # u64
+    content_hash: int  # u64
+
+
+class _CatalogRow(NamedTuple):
+    """What the catalog says of one file, in its stored order."""
+
+    path_offset: int  # u32, from the start of the unpacked catalog
+    path_size: int  # u32
+    payload_offset: int  # u64, from the start of the pack
+    stored_size: int  # u64
+    size: int  # u64
+    codec: int  # u32
+    holder: int  # u32
+    file_hash: int  # u64, of the unpacked content
+
+
+_HEADER = struct.Struct("<4sHHQQQQIIQQQ")
+_HEADER_HASH = struct.Struct("<Q")
+_CATALOG_ROW = struct.Struct("<IIQQQIIQ")
+_PAYLOADS_OFFSET = _HEADER.size + _HEADER_HASH.size
+
+
+def hash_each(contents: Sequence[bytes]) -> list[int]:
+    """The FNV-1a hash of each file's content."""
+    return fnv_each(contents)
 
 
 def _content_hash(entries: Sequence[PackEntry]) -> int:
-    paths = (entry.path.encode() for entry in entries)
-    rows = (struct.pack("<IQQ", len(path), e.size, e.check) + path for path, e in zip(paths, entries, strict=True))
-    return fnv(struct.pack("<I", len(entries)) + b"".join(rows))
+    """The hash of the u32 count of files, then of each one's u32 path size, u64 size, u64 hash and path."""
+    parts = [struct.pack("<I", len(entries))]
+    for entry in entries:
+        path = entry.path.encode()
+        parts.append(struct.pack("<IQQ", len(path), entry.size, entry.check) + path)
+    return fnv(b"".join(parts))
 
 
-def squeeze(content: bytes, level: int, gain: int) -> tuple[bytes, bool]:
-    """It is deflated only if that saves more than `gain` percent."""
-    packed = deflate.zlib_compress(content, level) if len(content) >= _SMALLEST_DEFLATED else content
-    return (packed, True) if len(packed) < len(content) - len(content) * gain // 100 else (content, False)
+def squeeze(content: bytes, level: int, min_gain_percent: int) -> StoredContent:
+    """Deflate a file if that saves more than `min_gain_percent` of its size. Otherwise keep it as it is."""
+    if len(content) >= _MIN_DEFLATED_BYTES:
+        packed = deflate.zlib_compress(content, level)
+        saved_bytes = len(content) - len(packed)
+        if saved_bytes > len(content) * min_gain_percent // 100:
+            return StoredContent(packed, True)
+    return StoredContent(content, False)
 
 
-def write(file: BinaryIO, members: Iterable[Member], level: int, gain: int) -> None:
-    """`members` come in the order of their paths."""
-    entries, at, pack_hash = [], file.write(bytes(_START)), BASIS
-    for path, size, check, stored, deflated in members:
-        entries.append(PackEntry(path, at, len(stored), size, deflated, check))
-        at, pack_hash = at + file.write(stored), fnv(stored, pack_hash)
+def write(file: BinaryIO, members: Iterable[Member], level: int, min_gain_percent: int) -> None:
+    """Write a pack to an empty, seekable file. `members` come in the order of their paths.
 
-    rows, paths, path_at = [], [entry.path.encode() for entry in entries], _ENTRY.size * len(entries)
-    for name, (_, *place, check) in zip(paths, entries, strict=True):
-        rows.append(_ENTRY.pack(path_at, len(name), *place, 0, check))
-        path_at += len(name)
-    catalog, deflated = squeeze(b"".join(rows + paths), level, gain)
-    file.write(catalog)
-    about_catalog = at, len(catalog), path_at, deflated, len(entries)
-    header = _HEADER.pack(
-        SIGNATURE, 2, 0, fnv(catalog, pack_hash), *about_catalog, _START, at - _START, _content_hash(entries)
+    The members are compressed already; `level` and `min_gain_percent` are for the catalog.
+    """
+    offset = file.write(bytes(_PAYLOADS_OFFSET))  # room for the header, which is known last
+    pack_hash = BASIS
+    entries = []
+    for member in members:
+        entries.append(PackEntry(member.path, offset, len(member.stored), member.size, member.deflated, member.check))
+        offset += file.write(member.stored)
+        pack_hash = fnv(member.stored, pack_hash)
+
+    catalog = _encode_catalog(entries)
+    stored_catalog = squeeze(catalog, level, min_gain_percent)
+    file.write(stored_catalog.data)
+
+    header = _ForesHeader(
+        signature=SIGNATURE,
+        major_version=_MAJOR_VERSION,
+        minor_version=_MINOR_VERSION,
+        pack_hash=fnv(stored_catalog.data, pack_hash),
+        catalog_offset=offset,
+        catalog_stored_size=len(stored_catalog.data),
+        catalog_size=len(catalog),
+        catalog_codec=_ZLIB_CODEC if stored_catalog.deflated else _PLAIN_CODEC,
+        entry_count=len(entries),
+        payloads_offset=_PAYLOADS_OFFSET,
+        payloads_size=offset - _PAYLOADS_OFFSET,
+        content_hash=_content_hash(entries),
     )
+    header_bytes = _HEADER.pack(*header)
     file.seek(0)
-    file.write(header + struct.pack("<Q", fnv(header)))
+    file.write(header_bytes + _HEADER_HASH.pack(fnv(header_bytes)))
 
 
-def unpack(data: Data, entry: PackEntry) -> bytes:
-    check_sizes(entry)
-    content = stored = data[entry.offset : entry.offset + entry.stored]
-    if entry.deflated:
-        with suppress(deflate.DeflateError):
-            content = deflate.zlib_decompress(stored, entry.size)
-        ends_there = content is not stored and deflate.adler32(content) == int.from_bytes(stored[-4:])
-        require(ends_there, f"{entry.path} is not one whole zlib stream")
-    require(len(content) == entry.size, f"{entry.path} does not have its {entry.size} bytes")
-    return content
+def _encode_catalog(entries: Sequence[PackEntry]) -> bytes:
+    """The uncompressed catalog: a row for each entry, then their paths."""
+    rows = []
+    paths = []
+    path_offset = _CATALOG_ROW.size * len(entries)
+    for entry in entries:
+        path = entry.path.encode()
+        codec = _ZLIB_CODEC if entry.deflated else _PLAIN_CODEC
+        row = _CATALOG_ROW.pack(
+            path_offset, len(path), entry.offset, entry.stored, entry.size, codec, _BASE_HOLDER, entry.check
+        )
+        rows.append(row)
+        paths.append(path)
+        path_offset += len(path)
+    return b"".join(rows + paths)
 
 
 def read_entries(data: Data) -> list[PackEntry]:
-    """Checks all that the engine does when it mounts a pack."""
-    require(len(data) >= _START and data[:4] == SIGNATURE, "it does not start with a whole header")
-    _, major, minor, _, at, stored, size, codec, count, start, payloads, content_hash = _HEADER.unpack_from(data)
-    require(
-        fnv(data[: _HEADER.size]) == int.from_bytes(data[_HEADER.size : _START], "little"), "the header's hash is wrong"
-    )
-    if (major, minor) != (2, 0):
-        raise BakeError(f"is a pack of version {major}.{minor}; gpubake reads 2.0")
-    require(
-        (start, at, len(data)) == (_START, start + payloads, at + stored), "it is cut short, or its parts misplaced"
-    )
-    require(codec < 2 and count * _ENTRY.size <= size, "the catalog has an unknown codec, or too few bytes")
-    catalog, entries = unpack(data, PackEntry("the catalog", at, stored, size, bool(codec), 0)), list[PackEntry]()
-    room = size - count * _ENTRY.size
-    for path_at, length, offset, stored, own_size, codec, holder, check in _ENTRY.iter_unpack(catalog[: size - room]):
-        number, room = len(entries), room - length
-        require(
-            count * _ENTRY.size <= path_at <= size - length and room >= 0, f"the path of entry {number} is misplaced"
-        )
-        require(
-            codec < 2 and not holder and _START <= offset <= at - stored, f"the bytes of entry {number} are misplaced"
-        )
-        path = catalog[path_at : path_at + length].decode("utf-8", "surrogateescape")
-        entries.append(PackEntry(path, offset, stored, own_size, bool(codec), check))
+    """List a pack's files. Raises `BakeError` for all that the engine refuses when it mounts a pack."""
+    header = _read_header(data)
+    entries = _read_catalog(data, header)
     check_paths([entry.path for entry in entries])
-    require(_content_hash(entries) == content_hash, "the content hash is wrong")
+    require(_content_hash(entries) == header.content_hash, "the content hash is wrong")
     return entries
 
 
+def _read_header(data: Data) -> _ForesHeader:
+    """Read the header, and check its hash, its version, and that the parts it names fill the pack exactly."""
+    require(len(data) >= _PAYLOADS_OFFSET and data[:4] == SIGNATURE, "it does not start with a whole header")
+    header = _ForesHeader._make(_HEADER.unpack_from(data))
+    (header_hash,) = _HEADER_HASH.unpack_from(data, _HEADER.size)
+    require(fnv(data[: _HEADER.size]) == header_hash, "the header's hash is wrong")
+    if (header.major_version, header.minor_version) != (_MAJOR_VERSION, _MINOR_VERSION):
+        raise BakeError(f"is a pack of version {header.major_version}.{header.minor_version}; gpubake reads 2.0")
+
+    parts_fill_pack = (
+        header.payloads_offset == _PAYLOADS_OFFSET
+        and header.catalog_offset == header.payloads_offset + header.payloads_size
+        and len(data) == header.catalog_offset + header.catalog_stored_size
+    )
+    require(parts_fill_pack, "it is cut short, or its parts misplaced")
+    return header
+
+
+def _read_catalog(data: Data, header: _ForesHeader) -> list[PackEntry]:
+    """Unpack the catalog, and check that each row's path lies among the paths, and its bytes among the payloads."""
+    rows_size = header.entry_count * _CATALOG_ROW.size
+    require(
+        header.catalog_codec in _CODECS and rows_size <= header.catalog_size,
+        "the catalog has an unknown codec, or too few bytes",
+    )
+    catalog_entry = PackEntry(
+        path="the catalog",  # for messages
+        offset=header.catalog_offset,
+        stored=header.catalog_stored_size,
+        size=header.catalog_size,
+        deflated=header.catalog_codec == _ZLIB_CODEC,
+        check=0,
+    )
+    catalog = unpack(data, catalog_entry)
+
+    entries = []
+    unclaimed_path_bytes = len(catalog) - rows_size  # rows that all named one long path could exhaust the memory
+    for index, row in enumerate(map(_CatalogRow._make, _CATALOG_ROW.iter_unpack(catalog[:rows_size]))):
+        path_end = row.path_offset + row.path_size
+        unclaimed_path_bytes -= row.path_size
+        if row.path_offset < rows_size or path_end > len(catalog) or unclaimed_path_bytes < 0:
+            raise BakeError(f"is damaged: the path of entry {index} is misplaced")
+
+        is_among_payloads = _PAYLOADS_OFFSET <= row.payload_offset <= header.catalog_offset - row.stored_size
+        if row.codec not in _CODECS or row.holder != _BASE_HOLDER or not is_among_payloads:
+            raise BakeError(f"is damaged: the bytes of entry {index} are misplaced")
+
+        path = catalog[row.path_offset : path_end].decode("utf-8", "surrogateescape")
+        deflated = row.codec == _ZLIB_CODEC
+        entries.append(PackEntry(path, row.payload_offset, row.stored_size, row.size, deflated, row.file_hash))
+    return entries
+
+
+def unpack(data: Data, entry: PackEntry) -> bytes:
+    """The content of one file. Raises `BakeError` for a bad stream or size; the caller checks the file's hash."""
+    check_entry_size(entry)
+    stored = data[entry.offset : entry.offset + entry.stored]
+    content = _inflate(stored, entry.size) if entry.deflated else stored
+    if content is None:
+        raise BakeError(f"is damaged: {entry.path} is not one whole zlib stream")
+    if len(content) != entry.size:
+        raise BakeError(f"is damaged: {entry.path} does not have its {entry.size} bytes")
+    return content
+
+
+def _inflate(stream: bytes, max_size: int) -> bytes | None:
+    """Unpack a zlib stream. Returns None if it is damaged, or if other bytes follow it."""
+    try:
+        content: bytes = deflate.zlib_decompress(stream, max_size)
+    except deflate.DeflateError:
+        return None
+    # libdeflate ignores what follows a stream. If nothing does, the last four bytes are the stream's checksum.
+    ends_with_checksum = deflate.adler32(content) == int.from_bytes(stream[-4:], "big")
+    return content if ends_with_checksum else None
+
+
 def check_whole(data: Data) -> dict[str, str]:
-    """Checks the hash of all that follows the header. Returns the two hashes by which the game knows a pack."""
-    _, _, _, pack_hash, *_, content_hash = _HEADER.unpack_from(data)
-    state = BASIS
-    for at in range(_START, len(data), _CHUNK):
-        state = fnv(data[at : at + _CHUNK], state)
-    require(state == pack_hash, "the pack's hash is wrong")
-    return {"packHash": f"{pack_hash:016x}", "contentHash": f"{content_hash:016x}"}
+    """Check the pack hash of a pack whose header is sound. Returns the two hashes by which the game knows a pack."""
+    header = _ForesHeader._make(_HEADER.unpack_from(data))
+    pack_hash = BASIS
+    for offset in range(_PAYLOADS_OFFSET, len(data), _HASHED_CHUNK_BYTES):
+        pack_hash = fnv(data[offset : offset + _HASHED_CHUNK_BYTES], pack_hash)
+    require(pack_hash == header.pack_hash, "the pack's hash is wrong")
+    return {"packHash": f"{header.pack_hash:016x}", "contentHash": f"{header.content_hash:016x}"}

@@ -1,4 +1,14 @@
-"""Fallout's FRM animations, whole or split into a file a direction (FR0 to FR5)."""
+"""Fallout's FRM animations, whole or split into a file for each direction (FR0 to FR5). They are big-endian.
+
+    header       u32 version, u16 frames a second, u16 action frame, u16 frames in a direction,
+                 6 x i16 offset x, 6 x i16 offset y, 6 x u32 start of each direction's frames, u32 size of all frames
+    each frame   u16 width, u16 height, u32 size, i16 step x, i16 step y, then width x height indices
+
+A start counts from the end of the header. The version, the action frame and the sizes are not read.
+
+An FRM has no palette: it uses Fallout's standard one, or a `.pal` file beside it. So it is decoded in two stages. Each
+direction is read as a `Track` of indices, and `assemble` then colours the tracks, from one file or from six.
+"""
 
 import struct
 from collections.abc import Sequence
@@ -8,99 +18,165 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.errors import BakeError
-from gpubake.formats.fallout_palette import STANDARD, cycle_of, cycled
-from gpubake.formats.palette import VGA_SIZE, Palette, from_vga, look_up
+from gpubake.formats.fallout_palette import STANDARD_PALETTE, PaletteAnimation, cycled_palette, find_palette_animation
+from gpubake.formats.palette import RGB_PALETTE_BYTES, Palette, look_up_colours, palette_from_vga
 from gpubake.formats.sprite import MAX_PIXELS, Frame, Sprite, check_size
 
 DIRECTIONS = 6
+"""How many directions an FRM has, if it has more than one."""
 
 _HEADER = struct.Struct(">4xH2xH6h6h6I4x")
-_FRAME = struct.Struct(">HH4xhh")
+_FRAME_HEADER = struct.Struct(">HH4xhh")
+_TRACK_OF_SQUARE_GRID_DIRECTION = (0, 1, 2, 2, 3, 4, 5, 5)
+
+
+class _FrmHeader(NamedTuple):
+    frames_per_second: int
+    frame_count: int
+    offsets_x: tuple[int, ...]  # this and the next two have a value for each direction
+    offsets_y: tuple[int, ...]
+    starts: tuple[int, ...]
+
+
+class _FrmFrame(NamedTuple):
+    start: int  # in its track's `indices`
+    width: int
+    height: int
+    step: tuple[int, int]
 
 
 class Track(NamedTuple):
-    """One direction, before its colours are looked up."""
+    """One direction of an FRM, before its colours are looked up."""
 
-    rate: int  # frames a second
-    offset: tuple[int, int]
-    indices: NDArray[np.uint8]  # all of its frames, with their headers between them
-    frames: list[tuple[int, int, int, tuple[int, int]]]  # start in `indices`, width, height, step
-
-
-def _header(data: bytes) -> tuple[int, ...]:
-    if len(data) < _HEADER.size:
-        raise BakeError(f"is cut short: an FRM header needs {_HEADER.size} bytes, but there are {len(data)}")
-    return _HEADER.unpack_from(data)
-
-
-def read_track(data: bytes, direction: int) -> Track:
-    rate, count, *tables = _header(data)
-    x, y, start = tables[direction::DIRECTIONS]
-    if count == 0:
-        raise BakeError("has a frame count of zero")
-    body, at, frames = memoryview(data)[_HEADER.size + start :], 0, []
-    for index in range(count):
-        if at + _FRAME.size > len(body):
-            raise BakeError(f"is cut short: it ends before frame {index} of direction {direction}")
-        width, height, step_x, step_y = _FRAME.unpack_from(body, at)
-        at += _FRAME.size
-        if not 0 < width * height <= len(body) - at:
-            raise BakeError(
-                f"is cut short or damaged: frame {index} of direction {direction} is {width}x{height}, "
-                f"and {len(body) - at} bytes remain for it"
-            )
-        frames.append((at, width, height, (step_x, step_y)))
-        at += width * height
-    return Track(rate, (x, y), np.frombuffer(body, np.uint8, at), frames)
+    frames_per_second: int
+    offset: tuple[int, int]  # x and y in pixels, for all its frames
+    indices: NDArray[np.uint8]  # flat: all its frames with their headers, so that one look-up colours them all
+    frames: list[_FrmFrame]
 
 
 def read_tracks(data: bytes) -> list[Track]:
-    """Every direction of a whole FRM. One whose data starts at 0, like the first's, is absent."""
-    starts = _header(data)[-DIRECTIONS + 1 :]
-    if starts[0] and not all(starts):
-        raise BakeError(f"has {1 + starts.index(0)} directions; it needs 1 or {DIRECTIONS}")
-    return [read_track(data, direction) for direction in range(DIRECTIONS if starts[0] else 1)]
+    """Read the one or six directions of a whole FRM. Raises `BakeError` for any other number, or for damage."""
+    header = _read_header(data)
+    later_starts = header.starts[1:]  # a direction that starts at 0, like the first, is absent
+    direction_count = 1 + later_starts.index(0) if 0 in later_starts else DIRECTIONS
+    if direction_count not in (1, DIRECTIONS):
+        raise BakeError(f"has {direction_count} directions; it needs 1 or {DIRECTIONS}")
+    return [_read_frames(data, header, direction) for direction in range(direction_count)]
 
 
-def spread(tracks: list[Track], directions: int) -> list[Track]:
-    """On a square grid, the third and the last of the six directions each stand for two."""
-    return [tracks[index] for index in (0, 1, 2, 2, 3, 4, 5, 5)] if directions == 8 and len(tracks) > 1 else tracks
+def read_track(data: bytes, direction: int) -> Track:
+    """Read one direction, as from a file FR0 to FR5. Raises `BakeError` for damage."""
+    return _read_frames(data, _read_header(data), direction)
+
+
+def _read_header(data: bytes) -> _FrmHeader:
+    if len(data) < _HEADER.size:
+        raise BakeError(f"is cut short: an FRM header needs {_HEADER.size} bytes, but there are {len(data)}")
+    fields = _HEADER.unpack_from(data)
+    frames_per_second, frame_count = fields[:2]
+    return _FrmHeader(frames_per_second, frame_count, offsets_x=fields[2:8], offsets_y=fields[8:14], starts=fields[14:])
+
+
+def _read_frames(data: bytes, header: _FrmHeader, direction: int) -> Track:
+    """Walk the frames of one direction, checking that the file holds each."""
+    if header.frame_count == 0:
+        raise BakeError("has a frame count of zero")
+
+    body = memoryview(data)[_HEADER.size + header.starts[direction] :]
+    position = 0
+    frames = []
+    for index in range(header.frame_count):
+        if position + _FRAME_HEADER.size > len(body):
+            raise BakeError(f"is cut short: it ends before frame {index} of direction {direction}")
+        fields = _FRAME_HEADER.unpack_from(body, position)
+        width, height = fields[:2]
+        step = fields[2:]
+        position += _FRAME_HEADER.size
+
+        if not 0 < width * height <= len(body) - position:
+            raise BakeError(
+                f"is cut short or damaged: frame {index} of direction {direction} is {width}x{height}, "
+                f"and {len(body) - position} bytes remain for it"
+            )
+        frames.append(_FrmFrame(position, width, height, step))
+        position += width * height
+
+    offset = (header.offsets_x[direction], header.offsets_y[direction])
+    return Track(header.frames_per_second, offset, np.frombuffer(body, np.uint8, position), frames)
+
+
+def spread(tracks: list[Track], direction_count: int) -> list[Track]:
+    """Fit six tracks to an engine with eight directions, by using the third and the last twice.
+
+    A single track, or six for an engine with six directions, are returned as they are.
+    """
+    if direction_count == 8 and len(tracks) > 1:
+        return [tracks[index] for index in _TRACK_OF_SQUARE_GRID_DIRECTION]
+    return tracks
 
 
 def decode_pal(data: bytes) -> Palette:
-    if len(data) < VGA_SIZE:
+    """Decode a `.pal` file, which starts with 256 colours of six bits a channel. Index 0 is clear."""
+    if len(data) < RGB_PALETTE_BYTES:
         raise BakeError(f"has {len(data) // 3} colours, but a palette needs 256")
-    palette = from_vga(data)
+    palette = palette_from_vga(data)
     palette[0] = 0
     return palette
 
 
-def _paint(track: Track, palette: Palette) -> list[Frame | int]:
-    colours = look_up(palette, track.indices)
-    return [
-        Frame(colours[at : at + width * height].reshape(height, width, 4), track.offset, step)
-        for at, width, height, step in track.frames
-    ]
-
-
 def assemble(tracks: Sequence[Track], palette: Palette | None) -> Sprite:
-    """Colour the tracks. A still picture that uses cycling colours of the standard palette becomes an animation."""
-    first = tracks[0]
-    count = len(first.frames)
+    """Colour the tracks, as the directions of one sprite. Raises `BakeError` if they differ in length or are too large.
+
+    Without a palette the standard one is used, and a still picture with its cycling colours becomes an animation.
+    """
+    _check_tracks(tracks)
+    first_track = tracks[0]
+    frame_count = len(first_track.frames)
+
+    if palette is None:
+        palette = STANDARD_PALETTE
+        if frame_count == 1:
+            animation = find_palette_animation(first_track.indices[_FRAME_HEADER.size :])
+            if animation:
+                return _animate_still(tracks, animation)
+
+    frame_ms = 1000 // first_track.frames_per_second if first_track.frames_per_second else 0
+    return Sprite([_colour_track(track, palette) for track in tracks], frame_ms * frame_count)
+
+
+def _check_tracks(tracks: Sequence[Track]) -> None:
+    """Raise `BakeError` unless all tracks have as many frames as the first, and their pixels fit in a sprite."""
+    frame_count = len(tracks[0].frames)
+    pixel_count = 0
     for direction, track in enumerate(tracks):
-        if len(track.frames) != count:
-            raise BakeError(f"has {count} frames in direction 0, but {len(track.frames)} in direction {direction}")
-    if sum(len(track.indices) - count * _FRAME.size for track in tracks) > MAX_PIXELS:
+        if len(track.frames) != frame_count:
+            raise BakeError(
+                f"has {frame_count} frames in direction 0, but {len(track.frames)} in direction {direction}"
+            )
+        pixel_count += len(track.indices) - frame_count * _FRAME_HEADER.size
+    if pixel_count > MAX_PIXELS:
         raise BakeError(f"is past the limit of {MAX_PIXELS:,} pixels in a sprite")
 
-    if palette is None and count == 1 and (cycle := cycle_of(first.indices[_FRAME.size :])):
-        count, time = cycle
-        for track in tracks:
-            check_size(*track.frames[0][1:3], count * len(tracks))
-        palettes = [cycled(frame) for frame in range(count)]
-        directions = [[_paint(track, colours)[0] for colours in palettes] for track in tracks]
-        directions[0][:1] = _paint(first, STANDARD)  # the engine's alarm red is two levels darker in this one frame
-        return Sprite(directions, count * time)
 
-    duration = 1000 // first.rate * count if first.rate else 0
-    return Sprite([_paint(track, STANDARD if palette is None else palette) for track in tracks], duration)
+def _animate_still(tracks: Sequence[Track], animation: PaletteAnimation) -> Sprite:
+    """Colour the single frame of each track once for each state of the cycling palette."""
+    for track in tracks:
+        (still,) = track.frames
+        check_size(still.width, still.height, animation.frame_count * len(tracks))
+
+    palettes = [cycled_palette(index) for index in range(animation.frame_count)]
+    directions = [[_colour_track(track, palette)[0] for palette in palettes] for track in tracks]
+    # The engine's baker does not cycle the palette for the very first frame, so its alarm red is two levels darker.
+    directions[0][0] = _colour_track(tracks[0], STANDARD_PALETTE)[0]
+    return Sprite(directions, animation.frame_count * animation.frame_ms)
+
+
+def _colour_track(track: Track, palette: Palette) -> list[Frame | int]:
+    """The frames of a track in the colours of a palette. Their pixels are views of one array."""
+    colours = look_up_colours(palette, track.indices)
+    frames: list[Frame | int] = []
+    for frame in track.frames:
+        end = frame.start + frame.width * frame.height
+        pixels = colours[frame.start : end].reshape(frame.height, frame.width, 4)
+        frames.append(Frame(pixels, track.offset, frame.step))
+    return frames

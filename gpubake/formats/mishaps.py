@@ -1,14 +1,19 @@
-"""What happens to files of any format on their way to a baker: version control's leavings, and wrong names."""
+"""Detects accidents that befall files of any format: what version control leaves in them, and a wrong extension."""
 
 import re
 
 from gpubake.errors import BakeError
 
-_LFS_POINTER = b"version https://git-lfs"
-_CONFLICT_START = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])(<{7})[ \r\n]")
+_LFS_POINTER_START = b"version https://git-lfs"
+
+# Git's markers are seven signs at the start of a line. The first line may begin with a byte order mark.
+_CONFLICT_START = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])(?P<marker><{7})[ \r\n]")
 _CONFLICT_END = re.compile(rb"[\r\n]>{7}(?:[ \r\n]|\Z)")
 
-_SIGNATURES = {  # by the usual extension
+_SIGNATURE_BYTES = 64  # how much of a file the patterns below are shown
+
+# By a format's usual extension, a pattern for the start of its files. They are compiled only if a file fails.
+_SIGNATURES = {
     "png": rb"\x89PNG",
     "jpeg": rb"\xff\xd8\xff",
     "gif": rb"GIF8[79]a",
@@ -35,22 +40,28 @@ _SIGNATURES = {  # by the usual extension
 
 
 def check_not_lfs_pointer(data: bytes) -> None:
-    if data.startswith(_LFS_POINTER):
+    """Raise `BakeError` if `data` is the short text that Git LFS leaves in place of a file that was not fetched."""
+    if data.startswith(_LFS_POINTER_START):
         raise BakeError("is a Git LFS pointer, not the file itself; run `git lfs pull`")
 
 
 def check_no_conflict(text: bytes) -> None:
-    """Refuse a text in which a merge has left both versions of some lines."""
-    if b"<" in text and b"<<<<<<<" in text:  # the first search is the quicker
-        start = _CONFLICT_START.search(text)
-        if start and _CONFLICT_END.search(text, start.end()):
-            line = 1 + text.count(b"\n", 0, start.start(1))
-            raise BakeError(f"line {line}: has an unresolved merge conflict; choose a version, and delete the markers")
+    """Raise `BakeError` for a text in which a merge has left both versions of some lines."""
+    # Each search is slower than the one before it, and most texts are cleared by the first.
+    if b"<" not in text or b"<<<<<<<" not in text:
+        return
+    start = _CONFLICT_START.search(text)
+    if start and _CONFLICT_END.search(text, start.end()):
+        line = 1 + text.count(b"\n", 0, start.start("marker"))
+        raise BakeError(f"line {line}: has an unresolved merge conflict; choose a version, and delete the markers")
 
 
-def misnaming(data: bytes, extension: str) -> str:
-    """For a file that could not be decoded: that it is of another format than its name says. Else empty."""
-    for kind, signature in _SIGNATURES.items():
-        if kind != extension and re.match(signature, data[:64], re.DOTALL):
-            return f"is named .{extension}, but its content is {kind.upper()}; rename or convert it"
-    return ""
+def misnaming(data: bytes, extension: str) -> str | None:
+    """The fault of a file whose content is of another known format than its extension says, or else None.
+
+    A caller asks this once a file has failed to decode, since it explains more than the decoder's own message.
+    """
+    for format_name, signature in _SIGNATURES.items():
+        if format_name != extension and re.match(signature, data[:_SIGNATURE_BYTES], re.DOTALL):
+            return f"is named .{extension}, but its content is {format_name.upper()}; rename or convert it"
+    return None

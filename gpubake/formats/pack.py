@@ -1,4 +1,4 @@
-"""What the two kinds of resource pack, `.fores` and ZIP, have in common."""
+"""What the two formats of resource pack, `.fores` and ZIP, have in common: their records, interface and checks."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,56 +10,83 @@ from gpubake.errors import BakeError
 from gpubake.formats.cursor import DEFLATE_RATIO
 
 MAX_FILE = 2**31 - 1
+"""The most bytes that one file in a pack can have."""
 
 Data = bytes | mmap
+"""The bytes of a whole pack, in memory or mapped from its file."""
 
+# Searched in "/path/". It finds a forbidden character, a surrogate (which stands for a byte that is not UTF-8), or a
+# component that is empty, "." or "..".
 _BAD_PATH = re.compile(r"[\\:\0\ud800-\udfff]|/\.{0,2}/")
+
+
+class StoredContent(NamedTuple):
+    """A file's content in the form that a pack stores."""
+
+    data: bytes
+    deflated: bool
 
 
 class Member(NamedTuple):
     """A file on its way into a pack."""
 
     path: str
-    size: int
+    size: int  # of the content, in bytes
     check: int  # the format's hash of the content
-    stored: bytes
+    stored: bytes  # the content as the pack will store it
     deflated: bool
 
 
 class PackEntry(NamedTuple):
-    """A file in a pack."""
+    """A file in a pack, as the pack's catalog describes it."""
 
     path: str
-    offset: int
-    stored: int
-    size: int
+    offset: int  # of its stored bytes, from the start of the pack
+    stored: int  # how many bytes are stored there
+    size: int  # of the content, in bytes
     deflated: bool
-    check: int
+    check: int  # the format's hash of the content
 
 
 class Format(Protocol):
-    """A module. `squeeze`, `unpack` and `hash_each` do nearly all the work, and threads may call them side by side."""
+    """The functions that the modules `fores` and `zip_pack` both have. Those that read raise `BakeError` for damage.
 
-    def squeeze(self, content: bytes, level: int, gain: int) -> tuple[bytes, bool]: ...
-    def write(self, file: BinaryIO, members: Iterable[Member], level: int, gain: int) -> None: ...
-    def read_entries(self, data: Data) -> list[PackEntry]: ...
-    def unpack(self, data: Data, entry: PackEntry) -> bytes: ...
-    def hash_each(self, contents: Sequence[bytes], /) -> list[int]: ...
-    def check_whole(self, data: Data) -> dict[str, str]: ...
+    `squeeze`, `unpack` and `hash_each` do nearly all the work, and threads may call them side by side.
+    """
+
+    def hash_each(self, contents: Sequence[bytes], /) -> list[int]:
+        """The hash by which the format checks a file, for each of these contents."""
+
+    def squeeze(self, content: bytes, level: int, min_gain_percent: int) -> StoredContent:
+        """Compress a file at a Deflate `level`. A format may leave it as it is, if too little would be saved."""
+
+    def write(self, file: BinaryIO, members: Iterable[Member], level: int, min_gain_percent: int) -> None:
+        """Write a pack to an empty, seekable file. `members` come in the order of their paths."""
+
+    def read_entries(self, data: Data) -> list[PackEntry]:
+        """List a pack's files in the order of their paths, without unpacking them."""
+
+    def unpack(self, data: Data, entry: PackEntry) -> bytes:
+        """The content of one file of a pack."""
+
+    def check_whole(self, data: Data) -> dict[str, str]:
+        """Check the hash of the whole pack, if the format has one. Returns the pack's hashes in hex, by name."""
 
 
 def check_paths(paths: Sequence[str]) -> None:
+    """Raise `BakeError` unless these paths can be in a pack, and are distinct and sorted."""
     for path in paths:
         if _BAD_PATH.search(f"/{path}/"):
             raise BakeError(f"the path {path!r} cannot be in a pack: it must be UTF-8, and plain names without : or \\")
-    for before, path in pairwise(paths):
-        if path <= before:
+    for previous_path, path in pairwise(paths):
+        if path <= previous_path:
             raise BakeError(f"the path {path!r} is there twice, or out of order")
 
 
-def check_sizes(entry: PackEntry) -> None:
-    """Refuse a size before any memory is spent on it."""
-    if entry.size > entry.stored * (DEFLATE_RATIO if entry.deflated else 1):
+def check_entry_size(entry: PackEntry) -> None:
+    """Raise `BakeError` if an entry claims an impossible or excessive size, before any memory is spent on it."""
+    largest_possible = entry.stored * DEFLATE_RATIO if entry.deflated else entry.stored
+    if entry.size > largest_possible:
         raise BakeError(f"is damaged: {entry.path} cannot have {entry.size} bytes in {entry.stored}")
     if entry.size > MAX_FILE:
         raise BakeError(f"{entry.path} has {entry.size:,} bytes, past the limit of {MAX_FILE:,}")

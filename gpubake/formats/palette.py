@@ -1,4 +1,4 @@
-"""Colour tables: 256 entries of four bytes, each held as one number."""
+"""Colour tables, for the formats whose pixels are indices of one byte."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,33 +6,53 @@ from numpy.typing import NDArray
 from gpubake.formats.sprite import Pixels
 
 Palette = NDArray[np.uint32]
+"""(256,). An entry is the four bytes red, green, blue and alpha, held as one number so that one copy moves a pixel."""
 
-VGA_SIZE = 768
+COLOUR_COUNT = 256
+RGB_PALETTE_BYTES = 3 * COLOUR_COUNT
+BGRX_PALETTE_BYTES = 4 * COLOUR_COUNT
 
-
-def from_rgb(colours: NDArray[np.uint8]) -> Palette:
-    """Opaque entries from up to 256 rows of red, green, blue. The rest are black."""
-    table = np.zeros((256, 4), np.uint8)
-    table[:, 3] = 255
-    table[: len(colours), :3] = colours
-    return table.view(np.uint32).ravel()
+_INDICES_PER_CHUNK = 1 << 18  # NumPy's `take` widens its indices to eight bytes; this many still fit in the cache
 
 
-def from_bgrx(data: bytes) -> Palette:
-    """Opaque entries from blue, green, red and a spare byte each. Fewer than 256 are filled up with black."""
-    entries = bytearray(data := data.ljust(1024, b"\0"))
-    entries[::4], entries[2::4], entries[3::4] = data[2::4], data[::4], b"\xff" * (len(data) // 4)
-    return np.frombuffer(entries, np.uint32)
+def channels_of(palette: Palette) -> NDArray[np.uint8]:
+    """A view of a palette as (entries, 4): red, green, blue, alpha. Writing to the view changes the palette."""
+    return palette.view(np.uint8).reshape(-1, 4)
 
 
-def from_vga(data: bytes | memoryview) -> Palette:
-    """Opaque entries from channels of six bits."""
-    return from_rgb(np.frombuffer(data, np.uint8, VGA_SIZE).reshape(256, 3) << np.uint8(2))
+def palette_from_rgb(colours: NDArray[np.uint8]) -> Palette:
+    """An opaque palette from up to 256 rows of red, green and blue, or of one grey level. The rest are black."""
+    channels = np.zeros((COLOUR_COUNT, 4), np.uint8)
+    channels[:, 3] = 255
+    channels[: len(colours), :3] = colours
+    return channels.view(np.uint32).ravel()
 
 
-def look_up(palette: Palette, indices: NDArray[np.uint8]) -> Pixels:
-    """The colours of an array of indices, with one more axis for the channels."""
-    flat, colours = indices.ravel(), np.empty(indices.size, np.uint32)
-    for at in range(0, len(flat), 1 << 18):  # `take` widens its indices to eight bytes; a part stays in the cache
-        palette.take(flat[at : at + (1 << 18)], out=colours[at : at + (1 << 18)], mode="wrap")
+def palette_from_bgrx(data: bytes) -> Palette:
+    """An opaque palette from entries of blue, green, red and a spare byte.
+
+    Fewer than 256 entries are filled up with black. More are all kept, so several palettes can be converted at once.
+    """
+    bgrx = data.ljust(BGRX_PALETTE_BYTES, b"\0")
+    rgba = bytearray(bgrx)
+    rgba[0::4] = bgrx[2::4]
+    rgba[2::4] = bgrx[0::4]
+    rgba[3::4] = b"\xff" * (len(bgrx) // 4)
+    return np.frombuffer(rgba, np.uint32)
+
+
+def palette_from_vga(data: bytes | memoryview) -> Palette:
+    """An opaque palette from the first 768 bytes of `data`: red, green and blue, each of six bits as on a VGA card."""
+    six_bit_colours = np.frombuffer(data, np.uint8, RGB_PALETTE_BYTES).reshape(COLOUR_COUNT, 3)
+    return palette_from_rgb(six_bit_colours << np.uint8(2))
+
+
+def look_up_colours(palette: Palette, indices: NDArray[np.uint8]) -> Pixels:
+    """The colours of an array of indices. The result has the shape of `indices`, and one more axis for RGBA."""
+    flat_indices = indices.ravel()
+    colours = np.empty(indices.size, np.uint32)
+    for start in range(0, len(flat_indices), _INDICES_PER_CHUNK):
+        end = start + _INDICES_PER_CHUNK
+        # No index can wrap, but in the default mode NumPy would write through a buffer.
+        palette.take(flat_indices[start:end], out=colours[start:end], mode="wrap")
     return colours.view(np.uint8).reshape(*indices.shape, 4)

@@ -1,12 +1,22 @@
-"""Writes and reads the engine's positional records, whose layout is given by type annotations.
+"""Writes and reads the engine's positional records, whose layout is given by Python's type annotations.
 
-`int` is an i32, `float` an f32 and `bool` a byte. A `str` or a `list` follows its u32 length, and `T | None` a byte
-that says whether it is there. A tuple or a dataclass is its fields in order, but for those that `omitted` names.
+    annotation     stored as, little-endian
+    int            i32
+    float          f32
+    bool           u8, 0 or 1
+    str            u32 length in bytes, then UTF-8
+    list[T]        u32 count, then the items
+    T | None       u8, 1 if a T follows and 0 if not
+    tuple[A, B]    its items in order
+    a dataclass    its fields in order
+
+No names are stored. Where a schema of a format lacks some fields, the caller names them in `omitted`, and they are left
+out of every dataclass in the record, however deep.
 """
 
 import math
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import is_dataclass
 from functools import cache
 from itertools import starmap
@@ -16,75 +26,128 @@ from gpubake.errors import BakeError
 from gpubake.formats.cursor import Cursor
 
 _T = TypeVar("_T")
-_CODES = {int: "i", float: "f"}
+_ValuePacker = Callable[[Any], bytes]
+
+_NUMBER_CODES = {int: "i", float: "f"}  # as `struct` names them
 
 
 def pack_text(text: str) -> bytes:
+    """Encode a string as its u32 length in bytes, then its UTF-8."""
     data = text.encode("utf-8", "surrogateescape")
     return len(data).to_bytes(4, "little") + data
 
 
 def read_text(cursor: Cursor) -> str:
-    return cursor.take(cursor.count()).decode("utf-8", "surrogateescape")
+    """Read a u32 length and that much UTF-8. Bytes that are not UTF-8 are kept, as surrogates."""
+    length = cursor.count()
+    return cursor.take(length).decode("utf-8", "surrogateescape")
 
 
 def read_flag(cursor: Cursor) -> bool:
-    if (flag := cursor.take(1)[0]) > 1:
+    """Read a bool of one byte. Raises `BakeError` unless the byte is 0 or 1."""
+    (flag,) = cursor.take(1)
+    if flag > 1:
         raise BakeError(f"is damaged: the flag at byte {cursor.at - 1} is {flag}")
     return flag == 1
 
 
-@cache
-def _numbers(kind: Any) -> struct.Struct | None:
-    """The layout of a tuple that holds nothing but numbers."""
-    plain = get_origin(kind) is tuple and all(part in _CODES for part in get_args(kind))
-    return struct.Struct("<" + "".join(_CODES[part] for part in get_args(kind))) if plain else None
-
-
-def _fields(kind: Any, omitted: frozenset[str]) -> Iterator[tuple[str, Any]]:
-    return ((name, part) for name, part in kind.__annotations__.items() if name not in omitted)
-
-
-@cache
-def _packer(kind: Any, omitted: frozenset[str]) -> Callable[[Any], bytes]:
-    if kind is str:
-        return pack_text
-    if kind in (int, float, bool):
-        return struct.Struct("<" + _CODES.get(kind, "?")).pack
-    if is_dataclass(kind):
-        fields = [(name, _packer(part, omitted)) for name, part in _fields(kind, omitted)]
-        return lambda record: b"".join([field(getattr(record, name)) for name, field in fields])
-    if get_origin(kind) is tuple:
-        parts = [_packer(part, omitted) for part in get_args(kind)]
-        return lambda values: b"".join([part(value) for part, value in zip(parts, values, strict=True)])
-    item, row = _packer(get_args(kind)[0], omitted), _numbers(get_args(kind)[0])
-    if get_origin(kind) is list:
-        return lambda values: b"".join(
-            [len(values).to_bytes(4, "little"), *(starmap(row.pack, values) if row else map(item, values))]
-        )
-    return lambda value: b"\0" if value is None else b"\1" + item(value)
-
-
 def pack_record(record: object, omitted: frozenset[str]) -> bytes:
-    return _packer(type(record), omitted)(record)  # type: ignore[arg-type]
+    """Encode an instance of a dataclass, without the fields that `omitted` names."""
+    record_type: Any = type(record)
+    return _make_packer(record_type, omitted)(record)
 
 
-def _read(cursor: Cursor, kind: Any, omitted: frozenset[str]) -> Any:
-    if kind in (str, bool):
-        return read_text(cursor) if kind is str else read_flag(cursor)
-    if kind in _CODES:
-        if not math.isfinite(number := cursor.read(_CODES[kind])[0]):
+def read_record(cursor: Cursor, record_type: type[_T], omitted: frozenset[str]) -> _T:
+    """Read an instance of a dataclass. The fields that `omitted` names are not read, and keep their defaults.
+
+    Raises `BakeError` if the data ends early, or holds a bad flag or a float that is not finite.
+    """
+    record: _T = _read_value(cursor, record_type, omitted)
+    return record
+
+
+def _stored_fields(record_type: Any, omitted: frozenset[str]) -> list[tuple[str, Any]]:
+    """The name and annotation of each field of a dataclass that is stored, in order."""
+    return [(name, annotation) for name, annotation in record_type.__annotations__.items() if name not in omitted]
+
+
+@cache
+def _make_packer(annotation: Any, omitted: frozenset[str]) -> _ValuePacker:
+    """Build the function that encodes values of a type, so that its annotations are taken apart only once."""
+    if annotation is str:
+        return pack_text
+    if annotation is bool:
+        return struct.Struct("<?").pack
+    if annotation in _NUMBER_CODES:
+        return struct.Struct("<" + _NUMBER_CODES[annotation]).pack
+    if is_dataclass(annotation):
+        return _make_dataclass_packer(annotation, omitted)
+
+    inner_types = get_args(annotation)
+    if get_origin(annotation) is tuple:
+        return _make_tuple_packer(inner_types, omitted)
+    if get_origin(annotation) is list:
+        return _make_list_packer(inner_types[0], omitted)
+    return _make_optional_packer(inner_types[0], omitted)
+
+
+def _make_dataclass_packer(record_type: Any, omitted: frozenset[str]) -> _ValuePacker:
+    packers = [(name, _make_packer(annotation, omitted)) for name, annotation in _stored_fields(record_type, omitted)]
+    return lambda record: b"".join([pack(getattr(record, name)) for name, pack in packers])
+
+
+def _make_tuple_packer(item_types: tuple[Any, ...], omitted: frozenset[str]) -> _ValuePacker:
+    packers = [_make_packer(item_type, omitted) for item_type in item_types]
+    return lambda items: b"".join([pack(item) for pack, item in zip(packers, items, strict=True)])
+
+
+def _make_list_packer(item_type: Any, omitted: frozenset[str]) -> _ValuePacker:
+    """Build the function that encodes a list. An item that is a tuple of numbers takes just one call of `struct`."""
+    pack_item = _make_packer(item_type, omitted)
+    row_layout = _layout_of_numbers(item_type)
+
+    def pack_list(items: list[Any]) -> bytes:
+        packed_items = starmap(row_layout.pack, items) if row_layout else map(pack_item, items)
+        return b"".join([len(items).to_bytes(4, "little"), *packed_items])
+
+    return pack_list
+
+
+def _make_optional_packer(value_type: Any, omitted: frozenset[str]) -> _ValuePacker:
+    pack_value = _make_packer(value_type, omitted)
+    return lambda value: b"\0" if value is None else b"\1" + pack_value(value)
+
+
+def _layout_of_numbers(annotation: Any) -> struct.Struct | None:
+    """The layout of a tuple type that holds nothing but numbers, or None for any other type."""
+    item_types = get_args(annotation)
+    if get_origin(annotation) is tuple and all(item_type in _NUMBER_CODES for item_type in item_types):
+        return struct.Struct("<" + "".join(_NUMBER_CODES[item_type] for item_type in item_types))
+    return None
+
+
+def _read_value(cursor: Cursor, annotation: Any, omitted: frozenset[str]) -> Any:
+    """Read one value of the type that `annotation` gives."""
+    if annotation is str:
+        return read_text(cursor)
+    if annotation is bool:
+        return read_flag(cursor)
+    if annotation in _NUMBER_CODES:
+        (number,) = cursor.read(_NUMBER_CODES[annotation])
+        if not math.isfinite(number):
             raise BakeError(f"is damaged: the number at byte {cursor.at - 4} is {number}")
         return number
-    if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{name: _read(cursor, part, omitted) for name, part in _fields(kind, omitted)})
-    if get_origin(kind) is tuple:
-        return tuple(_read(cursor, part, omitted) for part in get_args(kind))
-    if get_origin(kind) is list:
-        return [_read(cursor, get_args(kind)[0], omitted) for _ in range(cursor.count())]
-    return _read(cursor, get_args(kind)[0], omitted) if read_flag(cursor) else None
 
+    if isinstance(annotation, type) and is_dataclass(annotation):
+        fields = _stored_fields(annotation, omitted)
+        return annotation(**{name: _read_value(cursor, field_type, omitted) for name, field_type in fields})
 
-def read_record(cursor: Cursor, kind: type[_T], omitted: frozenset[str]) -> _T:
-    record: _T = _read(cursor, kind, omitted)
-    return record
+    inner_types = get_args(annotation)
+    if get_origin(annotation) is tuple:
+        return tuple(_read_value(cursor, item_type, omitted) for item_type in inner_types)
+    if get_origin(annotation) is list:
+        item_count = cursor.count()
+        return [_read_value(cursor, inner_types[0], omitted) for _ in range(item_count)]
+
+    is_present = read_flag(cursor)  # only `T | None` is left
+    return _read_value(cursor, inner_types[0], omitted) if is_present else None

@@ -1,39 +1,41 @@
-"""Tells a sound file that has lost its end, without decoding it."""
-
-import struct
+"""Finds out whether a WAV or Ogg file has lost its end, from its container alone and without decoding it."""
 
 from gpubake.errors import BakeError
+from gpubake.formats import ogg, riff
 
-_UNKNOWN_SIZES_FROM = 0x7FFF0000  # what programs put for the size of the samples when they write to a pipe
-_MISCOUNT = 64  # bytes. Some programs count the header among the samples
-_PAGE_HEADER = 27  # bytes. The last of them counts the sizes of segments that follow
-_END_OF_STREAM = 4  # a flag in a page's sixth byte
-
-
-def _check_wav(data: bytes) -> None:
-    at = 12
-    while at + 8 <= len(data):
-        name, size = struct.unpack_from("<4sI", data, at)
-        present = len(data) - at - 8
-        if name == b"data" and present + _MISCOUNT < size < _UNKNOWN_SIZES_FROM:
-            raise BakeError(f"is cut short: it has {present:,} of its {size:,} bytes of samples")
-        at += 8 + size + size % 2
+_MIN_PLACEHOLDER_SIZE = 0x7FFF0000  # a program that writes to a pipe cannot know the size, and claims this or more
+_TOLERATED_SHORTFALL_BYTES = 64  # some programs count the header among the samples
+_PAGE_START = ogg.SIGNATURE + b"\0"  # with the version
 
 
-def _check_ogg(data: bytes) -> bool:
-    last = data.rfind(b"OggS\0")
-    sizes_at = last + _PAGE_HEADER
-    segments = data[sizes_at - 1] if sizes_at <= len(data) else 0
-    end = sizes_at + segments + sum(data[sizes_at : sizes_at + segments])
-    if end > len(data) or (end < len(data) and b"OggS".startswith(data[end:])):
+def check_length(data: bytes) -> str | None:
+    """Raise `BakeError` for a WAV or Ogg that is surely cut short, and return a warning for one that only may be.
+
+    Returns None for a whole sound, and for a file of any other format.
+    """
+    if riff.is_wav(data):
+        _check_wav_length(data)
+    elif data.startswith(_PAGE_START):
+        return _check_ogg_length(data)
+    return None
+
+
+def _check_wav_length(data: bytes) -> None:
+    for name, body_offset, claimed_size in riff.walk_chunks(data):
+        present_size = len(data) - body_offset
+        if name == b"data" and present_size + _TOLERATED_SHORTFALL_BYTES < claimed_size < _MIN_PLACEHOLDER_SIZE:
+            raise BakeError(f"is cut short: it has {present_size:,} of its {claimed_size:,} bytes of samples")
+
+
+def _check_ogg_length(data: bytes) -> str | None:
+    """Raise `BakeError` if an Ogg ends inside a page. Returns a warning if its last page does not end the stream."""
+    last_page_start = data.rfind(_PAGE_START)
+    end = ogg.page_end(data, last_page_start)
+    ends_in_next_signature = end < len(data) and ogg.SIGNATURE.startswith(data[end:])
+    if end > len(data) or ends_in_next_signature:
         raise BakeError("is cut short: it ends in the middle of a page")
-    return bool(data[last + 5] & _END_OF_STREAM)
 
-
-def check_length(data: bytes) -> str:
-    """Raise `BakeError` for a WAV or Ogg that is surely cut short. Returns a warning if it only may be."""
-    if data.startswith(b"RIFF") and data.startswith(b"WAVE", 8):
-        _check_wav(data)
-    elif data.startswith(b"OggS\0") and not _check_ogg(data):  # some old encoders leave the flag out
+    flags = data[last_page_start + ogg.FLAGS_OFFSET]
+    if not flags & ogg.END_OF_STREAM_FLAG:  # no error, since some old encoders leave the flag out
         return "its last page is not marked as the last, so it may be cut short"
-    return ""
+    return None

@@ -1,4 +1,18 @@
-"""`SpriteInfo/<Pack>.foinfo`, version 1: the sizes and timing of a pack's sprites, without their pixels."""
+"""`SpriteInfo/<Pack>.foinfo`, version 1: an index of the sizes and timing of a pack's sprites, without their pixels.
+
+It is an INI text with an entry for each sprite, in the order of their names. A blank line ends each entry.
+
+    [art/door.frm]
+    SourcePath = art/door.frm
+    InfoVersion = 1
+    FrameCount = 2                in each direction
+    DurationMs = 200
+    DirectionCount = 1
+    SharedFrameIndices = -1 0     the earlier frame that each one repeats, or -1
+    OffsetsX = 3 3                and likewise OffsetsY, Widths, Heights, NextOffsetsX and NextOffsetsY
+
+Each list has a number for every frame, direction by direction. A repeat has the numbers of the frame that it repeats.
+"""
 
 import re
 from typing import NamedTuple
@@ -8,48 +22,87 @@ from gpubake.formats.cursor import require
 from gpubake.formats.ini import header_fault, value_fault
 from gpubake.formats.sprite import Sprite
 
-_LISTS = ("SharedFrameIndices", "OffsetsX", "OffsetsY", "Widths", "Heights", "NextOffsetsX", "NextOffsetsY")
+_LIST_KEYS = ("SharedFrameIndices", "OffsetsX", "OffsetsY", "Widths", "Heights", "NextOffsetsX", "NextOffsetsY")
+_NOT_A_REPEAT = -1
+
 _ENTRY = re.compile(
-    r"\[(.+)\]\nSourcePath = (.+)\nInfoVersion = 1\nFrameCount = (\d{1,5})\nDurationMs = (\d{1,5})\n"
-    r"DirectionCount = (\d{1,3})\n" + "".join(f"{name} =((?: -?[0-9]++)++)\n" for name in _LISTS) + "\n"
+    r"\[(?P<name>.+)\]\n"
+    r"SourcePath = (?P<source>.+)\n"
+    r"InfoVersion = 1\n"
+    r"FrameCount = (?P<frames>\d{1,5})\n"
+    r"DurationMs = (?P<milliseconds>\d{1,5})\n"
+    r"DirectionCount = (?P<directions>\d{1,3})\n"
+    + "".join(rf"{key} =(?P<{key}>(?: -?[0-9]++)++)\n" for key in _LIST_KEYS)
+    + r"\n"
 )
 
 
 class SpriteIndexEntry(NamedTuple):
-    name: str
-    source: str
-    frames: int
-    milliseconds: int
+    """What the index says of one sprite, without its lists. `gpubake inspect` prints these fields by their names."""
+
+    name: str  # the sprite's path in the pack
+    source: str  # the path of the image that it was baked from
+    frames: int  # in each direction
+    milliseconds: int  # the duration of the whole animation
     directions: int
 
 
 def encode_entry(source: str, output: str, sprite: Sprite) -> str:
-    """The index is these, in the order of their outputs' names."""
-    if fault := header_fault(output) or value_fault(source):
+    """The index's entry for a sprite that was baked from the path `source` to the path `output`.
+
+    Raises `BakeError` if either path has a character that the game would misread in an INI text.
+    """
+    fault = header_fault(output) or value_fault(source)
+    if fault:
         raise BakeError(f"its path has {fault}, and the game would misread that in the sprite index; rename it")
-    rows: list[tuple[int, ...]] = []
-    for frames in sprite.directions:
-        first = len(rows)
-        for frame in frames:
-            if isinstance(frame, int):
-                rows.append((frame, *rows[first + frame][1:]))
-            else:
-                rows.append((-1, *frame.offset, frame.pixels.shape[1], frame.pixels.shape[0], *frame.step))
+
     head = (
-        f"[{output}]\nSourcePath = {source}\nInfoVersion = 1\nFrameCount = {len(sprite.directions[0])}\n"
-        f"DurationMs = {sprite.duration}\nDirectionCount = {len(sprite.directions)}\n"
+        f"[{output}]\n"
+        f"SourcePath = {source}\n"
+        "InfoVersion = 1\n"
+        f"FrameCount = {len(sprite.directions[0])}\n"
+        f"DurationMs = {sprite.duration}\n"
+        f"DirectionCount = {len(sprite.directions)}\n"
     )
-    form = " %d" * len(rows)
-    lists = [f"{name} ={form % column}\n" for name, column in zip(_LISTS, zip(*rows, strict=True), strict=True)]
+    rows = _tabulate_frames(sprite)
+    columns = zip(*rows, strict=True)
+    list_template = " %d" * len(rows)  # formats a whole list in one operation
+    lists = [f"{key} ={list_template % column}\n" for key, column in zip(_LIST_KEYS, columns, strict=True)]
     return "".join([head, *lists, "\n"])
 
 
+def _tabulate_frames(sprite: Sprite) -> list[tuple[int, ...]]:
+    """A row for each frame of each direction, with its number for each of `_LIST_KEYS`."""
+    rows: list[tuple[int, ...]] = []
+    for frames in sprite.directions:
+        direction_start = len(rows)
+        for frame in frames:
+            if isinstance(frame, int):
+                _, *repeated_numbers = rows[direction_start + frame]
+                rows.append((frame, *repeated_numbers))
+            else:
+                height, width, _ = frame.pixels.shape
+                rows.append((_NOT_A_REPEAT, *frame.offset, width, height, *frame.step))
+    return rows
+
+
 def read_index(data: bytes) -> list[SpriteIndexEntry]:
-    text, at, entries = data.decode("utf-8", "surrogateescape"), 0, list[SpriteIndexEntry]()
-    while at < len(text):
-        if not (match := _ENTRY.match(text, at)):
+    """Read a whole index. Raises `BakeError` unless it is laid out exactly as a baker writes it."""
+    text = data.decode("utf-8", "surrogateescape")
+    entries: list[SpriteIndexEntry] = []
+    position = 0
+    while position < len(text):
+        match = _ENTRY.match(text, position)
+        if not match:
             raise BakeError(f"is cut short or damaged: its entry {len(entries) + 1} cannot be read")
-        entries.append(entry := SpriteIndexEntry(match[1], match[2], int(match[3]), int(match[4]), int(match[5])))
-        counts, at = {own.count(" ") for own in match.groups()[5:]}, match.end()
-        require(counts == {entry.frames * entry.directions}, f"a list of {entry.name} does not have each frame once")
+        entry = SpriteIndexEntry(
+            match["name"], match["source"], int(match["frames"]), int(match["milliseconds"]), int(match["directions"])
+        )
+
+        list_lengths = {numbers.count(" ") for numbers in match.group(*_LIST_KEYS)}  # a blank precedes each number
+        require(
+            list_lengths == {entry.frames * entry.directions}, f"a list of {entry.name} does not have each frame once"
+        )
+        entries.append(entry)
+        position = match.end()
     return entries

@@ -1,88 +1,136 @@
-"""Ogg Vorbis: encoding, with the same bytes on every run, and checking. libsndfile's libvorbis does the coding."""
+"""Ogg Vorbis: encoding, with the same bytes on every run, and checking. libsndfile's libvorbis does the coding.
+
+A Vorbis stream is three packets of headers, of which the first starts with the byte 1 and "vorbis", and then packets
+of sound. The module `ogg` has the layout of the pages that hold them.
+"""
 
 import io
 import zlib
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
 
 from gpubake.errors import BakeError
+from gpubake.formats import ogg
 from gpubake.formats.cursor import require
 from gpubake.formats.wav import Samples
 
-MAX_RATE, MAX_CHANNELS = 200_000, 255  # libvorbis refuses more, and libsndfile then crashes
+# libvorbis refuses more than these, and libsndfile then crashes.
+_MAX_RATE_HZ = 200_000
+_MAX_CHANNELS = 255
 
-_FRAMES_A_WRITE = 1024  # as the engine's baker; the bytes depend on it
-_STREAM, _CHECKSUM = slice(14, 18), slice(22, 26)  # in a page; byte 26 counts the sizes of segments that follow it
-_LEAD = 1 << 16  # the most bytes that the engine's decoder passes over before a page
-_MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+_FRAMES_PER_WRITE = 1024  # as in the engine's baker; the encoder's bytes depend on it
+_FULL_SCALE = np.float32(32768)  # the size of a 16-bit sample that is 1.0 as a float
 
+_FIRST_HEADER_START = b"\1vorbis"
+_HEADER_PACKET_COUNT = 3
+_MAX_LEADING_BYTES = 1 << 16  # the most that the engine's decoder passes over before the first page
+_OPUS_SEARCH_BYTES = 64  # Opus names itself just after the header of its first page
 
-def _checksum(page: bytes | bytearray) -> bytes:
-    """Ogg's CRC is zlib's with every bit order reversed, and nothing inverted."""
-    blanked = bytes(page[: _CHECKSUM.start]) + bytes(4) + page[_CHECKSUM.stop :]
-    return (zlib.crc32(blanked.translate(_MIRRORED), 0xFFFFFFFF) ^ 0xFFFFFFFF).to_bytes(4, "big").translate(_MIRRORED)
-
-
-def _pages(data: bytes, at: int = 0) -> Iterator[bytearray]:
-    """Up to the first that is not whole."""
-    while data.startswith(b"OggS", at) and (table := at + 27) <= len(data):
-        sizes = data[table : table + data[table - 1]]
-        start, at = at, table + data[table - 1] + sum(sizes)
-        if at <= len(data):
-            yield bytearray(data[start:at])
+_REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))  # a table for `bytes.translate`
 
 
-def encode_vorbis(samples: Samples, rate: int, quality: float) -> bytes:
-    """A `quality` below 0 counts as 0, the lowest that libsndfile offers."""
-    frames, channels = samples.shape
-    if rate > MAX_RATE or channels > MAX_CHANNELS:
-        raise BakeError(f"has {channels} channels at {rate:,} Hz; Vorbis takes up to {MAX_CHANNELS} at {MAX_RATE:,} Hz")
-    level, stream = 1 - max(quality, 0), io.BytesIO()
-    with soundfile.SoundFile(stream, "w", rate, channels, "VORBIS", format="OGG", compression_level=level) as encoder:
-        for at in range(0, frames, _FRAMES_A_WRITE):
-            encoder.buffer_write(samples[at : at + _FRAMES_A_WRITE] / np.float32(32768), "float32")
-    pages = list(_pages(stream.getvalue()))
-    for page in pages:  # the stream's number was drawn at random
-        page[_STREAM] = bytes(4)
-        page[_CHECKSUM] = _checksum(page)
+class VorbisProperties(NamedTuple):
+    """What a Vorbis file says of its sound."""
+
+    channel_count: int
+    rate_hz: int
+    frame_count: int  # a frame is one sample of each channel
+
+
+def encode_vorbis(samples: Samples, rate_hz: int, quality: float) -> bytes:
+    """Encode a sound at a `quality` of up to 1. One below 0 counts as 0, the lowest that libsndfile offers.
+
+    Raises `BakeError` if the rate or the number of channels is too high for Vorbis.
+    """
+    frame_count, channel_count = samples.shape
+    if rate_hz > _MAX_RATE_HZ or channel_count > _MAX_CHANNELS:
+        raise BakeError(
+            f"has {channel_count} channels at {rate_hz:,} Hz; Vorbis takes up to {_MAX_CHANNELS} at {_MAX_RATE_HZ:,} Hz"
+        )
+
+    file = io.BytesIO()
+    level = 1 - max(quality, 0)
+    with soundfile.SoundFile(
+        file, "w", rate_hz, channel_count, "VORBIS", format="OGG", compression_level=level
+    ) as encoder:
+        for start in range(0, frame_count, _FRAMES_PER_WRITE):
+            encoder.buffer_write(samples[start : start + _FRAMES_PER_WRITE] / _FULL_SCALE, "float32")
+    return _zero_serial_number(file.getvalue())
+
+
+def _zero_serial_number(data: bytes) -> bytes:
+    """Give an Ogg's stream the serial number 0. libsndfile draws one at random, so no two bakes would agree."""
+    pages = list(ogg.split_pages(data))
+    for page in pages:
+        page[ogg.SERIAL_NUMBER] = bytes(4)
+        page[ogg.CHECKSUM] = _page_checksum(page)
     return b"".join(pages)
 
 
+def _page_checksum(page: bytearray) -> bytes:
+    """The four bytes that an Ogg page should have as its checksum.
+
+    Ogg's CRC has the polynomial of zlib's, but takes bits in the opposite order and inverts nothing. So zlib can do the
+    work, if the bits are reversed on the way in and out, and its inversions at the start and the end are undone.
+    """
+    blanked_page = bytes(page[: ogg.CHECKSUM.start]) + bytes(4) + page[ogg.CHECKSUM.stop :]
+    reversed_checksum = zlib.crc32(blanked_page.translate(_REVERSED_BITS), 0xFFFFFFFF) ^ 0xFFFFFFFF
+    return reversed_checksum.to_bytes(4, "big").translate(_REVERSED_BITS)
+
+
+def _has_right_checksum(page: bytearray) -> bool:
+    return page[ogg.CHECKSUM] == _page_checksum(page)
+
+
 def check_vorbis(data: bytes) -> None:
-    """Refuse a file whose Vorbis headers cannot be read. As in the engine's baker, the sound is not decoded."""
-    if (start := data.find(b"OggS", 0, _LEAD)) < 0:
+    """Raise `BakeError` unless a file's Vorbis headers can be read. As in the engine's baker, no sound is decoded."""
+    start = data.find(ogg.SIGNATURE, 0, _MAX_LEADING_BYTES)
+    if start < 0:
         raise BakeError("is not an Ogg file")
-    stream, packets, pages = None, 0, []
-    for page in _pages(data, start):
-        sizes = page[27 : 27 + page[26]]
-        if stream is None and page.startswith(b"\1vorbis", 27 + len(sizes)):
-            stream = page[_STREAM]
-        if page[_STREAM] == stream:
-            if page[_CHECKSUM] != _checksum(page):
-                raise BakeError("is damaged: a page of its Vorbis headers has the wrong checksum")
-            pages.append(page)
-            if (packets := packets + len(sizes) - sizes.count(255)) >= 3:
-                break
-    if stream is None and b"OpusHead" in data[start : start + 64]:
-        raise BakeError("holds Opus, but the engine plays only Vorbis")
-    if packets < 3:
-        raise BakeError("is cut short, or holds no Vorbis")
+    header_pages = _read_header_pages(data, start)
     try:
-        soundfile.SoundFile(io.BytesIO(b"".join(pages))).close()
+        soundfile.SoundFile(io.BytesIO(b"".join(header_pages))).close()
     except soundfile.LibsndfileError:
         raise BakeError("is damaged: its Vorbis headers cannot be read") from None
 
 
-def measure_vorbis(data: bytes) -> tuple[int, int, int]:
-    """Its channels, rate and frames. Every page must be whole, and have the right checksum."""
+def _read_header_pages(data: bytes, start: int) -> list[bytearray]:
+    """The pages that hold the headers of the first Vorbis stream after `start`. Those of other streams are skipped."""
+    serial_number = None
+    header_pages = []
+    packet_count = 0
+    for page in ogg.split_pages(data, start):
+        if serial_number is None and page.startswith(_FIRST_HEADER_START, ogg.segments_offset(page)):
+            serial_number = page[ogg.SERIAL_NUMBER]
+        if page[ogg.SERIAL_NUMBER] != serial_number:
+            continue
+
+        require(_has_right_checksum(page), "a page of its Vorbis headers has the wrong checksum")
+        header_pages.append(page)
+        packet_count += ogg.count_packet_ends(page)
+        if packet_count >= _HEADER_PACKET_COUNT:
+            return header_pages
+
+    if serial_number is None and b"OpusHead" in data[start : start + _OPUS_SEARCH_BYTES]:
+        raise BakeError("holds Opus, but the engine plays only Vorbis")
+    raise BakeError("is cut short, or holds no Vorbis")
+
+
+def measure_vorbis(data: bytes) -> VorbisProperties:
+    """Read a sound's properties. Raises `BakeError` unless every page is whole and has the right checksum."""
     check_vorbis(data)
-    pages = list(_pages(data, start := data.find(b"OggS")))
-    require(all(page[_CHECKSUM] == _checksum(page) for page in pages), "a page has the wrong checksum")
-    require(not data.startswith(b"O", start + sum(map(len, pages))), "its last page is cut short")  # a tag may follow
+    start = data.find(ogg.SIGNATURE)
+    pages = list(ogg.split_pages(data, start))
+    require(all(map(_has_right_checksum, pages)), "a page has the wrong checksum")
+
+    # Other bytes, such as a tag, may follow the pages, unless they begin as a page does.
+    pages_end = start + sum(map(len, pages))
+    require(not data.startswith(ogg.SIGNATURE[:1], pages_end), "its last page is cut short")
+
     try:
         with soundfile.SoundFile(io.BytesIO(data[start:])) as sound:
-            return sound.channels, sound.samplerate, sound.frames
+            return VorbisProperties(sound.channels, sound.samplerate, sound.frames)
     except soundfile.LibsndfileError:
         raise BakeError("is damaged: its sound cannot be opened") from None

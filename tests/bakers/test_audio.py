@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from gpubake.formats import vorbis
+from gpubake.formats import ogg, vorbis
 from gpubake.formats.wav import decode_wav
 from tests.support.game import pack
 from tests.support.sounds import fmt, riff, riff_chunk, tune, wav
@@ -95,8 +95,8 @@ def opus():
 
 
 def without_codebooks():
-    pages = list(vorbis._pages(OGG.replace(b"\5vorbis", b"\5vorbis\xff\0", 1)[: len(OGG)]))[:2]
-    pages[1][22:26] = vorbis._checksum(pages[1])
+    pages = list(ogg.split_pages(OGG.replace(b"\5vorbis", b"\5vorbis\xff\0", 1)[: len(OGG)]))[:2]
+    pages[1][22:26] = vorbis._page_checksum(pages[1])
     return b"".join(pages)
 
 

@@ -205,8 +205,7 @@ def outcomes(name):
 @pytest.fixture(autouse=True)
 def small_sprites(monkeypatch):
     """A changed size is often a legal one, of a picture that is mostly clear."""
-    for module in ("formats.sprite", "formats.zar", "formats.spr"):
-        monkeypatch.setattr(f"gpubake.{module}.MAX_PIXELS", 1 << 18)
+    monkeypatch.setattr(sprite, "MAX_PIXELS", 1 << 18)
 
 
 @pytest.mark.parametrize("name", PARSERS)
