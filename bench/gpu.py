@@ -22,7 +22,7 @@ from gpubake.errors import DeviceError
 from gpubake.kernels.cuda import connection
 from gpubake.kernels.cuda.gpu import Gpu
 from gpubake.kernels.sprite import batch
-from gpubake.selftest.check import Check
+from gpubake.selftest.check import GpuCheck
 from gpubake.selftest.sprites import sample_frames
 
 ROOT = Path(__file__).parents[1]
@@ -106,10 +106,10 @@ def check(options):
 
 def sanitized_work(is_control):
     """Runs under the sanitizer, which is slow, so the card is given all the time that it wants."""
-    connection.PATIENCE = Gpu.launch_seconds = Gpu.item_seconds = 600
+    connection.TIMEOUT_SECONDS = Gpu.launch_seconds = Gpu.item_seconds = 600
     gpu = devices.open_cuda()
     if not is_control:
-        sys.exit(sum(one.differing for one in Check(2000, gpu, devices.open_cpu()).comparisons()))
+        sys.exit(sum(one.differing for one in GpuCheck(2000, gpu, devices.open_cpu()).comparisons()))
     alphas = sample_frames(2)
     with gpu.reserve():
         launch = batch.upload(gpu, alphas, batch.plan_frames(alphas, 8, 32.0), 0, 32.0)

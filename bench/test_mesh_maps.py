@@ -7,7 +7,7 @@ import pytest
 
 import gpubake
 from bench.test_command import GPUBAKE
-from gpubake.selftest.maps import ring
+from gpubake.selftest.maps import torus
 from tests.support.surfaces import Maps, Shape, obj, stl
 
 BAKES = {
@@ -19,7 +19,7 @@ BAKES = {
 
 
 def save_rings(folder, low_steps, high_steps):
-    low, high = ring(low_steps), ring(high_steps, 0.06)
+    low, high = torus(low_steps), torus(high_steps, 0.06)
     corners = low.points[low.triangles].reshape(-1, 3)
     (folder / "low.obj").write_text(
         obj(Shape(corners, [range(at, at + 3) for at in range(0, len(corners), 3)], low.uvs.reshape(-1, 2)))

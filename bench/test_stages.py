@@ -17,7 +17,7 @@ def test_stage(benchmark, backend, frames, stage):
     benchmark.group = f"stages: {frames}"
     _, device = backend
     plan = plan_frames(alphas(frames), SETTINGS.max_triangles, SETTINGS.weight)
-    if device.host and max(sum(alpha.shape) for alpha in alphas(frames)) > GPU_SPAN:
+    if device.cpu_for_long_items and max(sum(alpha.shape) for alpha in alphas(frames)) > GPU_SPAN:
         pytest.skip("a GPU leaves these to the CPU")
     with device.reserve():
         launch = upload(device, alphas(frames), plan, SETTINGS.threshold, SETTINGS.weight)

@@ -1,88 +1,165 @@
-"""Runs a kernel body on the calling thread, as a team of one lane, without the GIL."""
+"""The CPU as a device. A warp has one lane, and a kernel runs as machine code, without the GIL.
 
+A bake of texts alone has a device too, but needs neither NumPy nor Numba. So each is imported only where it is used.
+"""
+
+import copy
 import ctypes
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from gpubake.cpu_fallback.machine_code import address, load, loading
-from gpubake.kernels.device import Body, Device, Scratch, pack_arguments
+from gpubake.cpu_fallback.machine_code import LlvmProgram, address_of, load_function, loading_lock
+from gpubake.kernels.cache import announce_compiling, source_digest
+from gpubake.kernels.device import Device, ItemProgress, KernelArgs, Scratch, WarpKernel, check_stop, pack_args
 
-if TYPE_CHECKING:  # a bake of texts alone needs a device, but not NumPy
-    from numpy.typing import NDArray
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
-_loaded: dict[Body, Callable[..., int]] = {}
+    from numpy.typing import DTypeLike, NDArray
 
+_BATCH_BYTES = 8 << 20  # for the arrays of one thread's batch
 
-def _load(body: Body, on_compile: Callable[[], None], memory: Any, arguments: Any) -> Callable[..., int]:
-    """The body's entry point takes the fields of its arguments as words of 64 bits, each array as a bare pointer."""
-    from gpubake.kernels.dsl import NEVER, Team, numba_type, register, source_digest
+# This is Numba's own calling convention, in which a function returns a status that is 0 unless it has raised.
+_ENTRY_PARAMETER_TYPES = (
+    ctypes.c_void_p,  # a place for the result
+    ctypes.c_void_p,  # a place for an exception
+    ctypes.c_int64,  # from here on, the parameters of `run_all_items`
+    ctypes.c_void_p,
+    ctypes.c_void_p,
+    ctypes.c_void_p,
+)
 
-    def build() -> tuple[str, str]:
-        on_compile()
-        import numpy as np
-        from numba import cfunc, types
-
-        import gpubake.cpu_fallback.vectors  # noqa: F401
-
-        def entry(items: int, board: Any, scratch: Any, args: Any) -> int:
-            team = Team(np.int64(0), np.int64(1), board, scratch, np.int64(NEVER))  # type: ignore[arg-type]
-            fields = args[0]
-            for item in range(items):
-                body(item, team, fields)
-            return 0
-
-        register()
-        scratch, args = numba_type(memory), types.CPointer(numba_type(arguments))
-        signature = types.int64(types.int64, types.CPointer(types.int64), scratch, args)
-        compiled = cfunc(signature, error_model="numpy")(entry)
-        return compiled.inspect_llvm(), compiled.native_name.removeprefix("cfunc.")
-
-    # Inside its C wrapper, a function takes places for its result and for an exception, and returns a status.
-    pointer = ctypes.c_void_p
-    return load(body, source_digest().encode(), build, ctypes.c_int32, pointer, pointer, ctypes.c_int64, *[pointer] * 3)
+_entry_points: dict[WarpKernel, Callable[..., int]] = {}  # of the kernels that are loaded
 
 
-class Cpu:
-    """The CPU as a `Device`. Threads may share it: each runs its own batches."""
+def _compile_kernel(kernel: WarpKernel, scratch: "NDArray[Any]", args: KernelArgs) -> LlvmProgram:
+    """Compile a loop that runs the kernel for every item. Only the types of `scratch` and `args` matter."""
+    announce_compiling("the CPU")
+    import numpy as np
+    from numba import cfunc, types
 
-    name = "CPU"
-    lanes = 1
+    from gpubake.cpu_fallback.vectors import register_vectors
+    from gpubake.kernels.dsl import INFINITE, Warp
+    from gpubake.kernels.lowering import numba_type, register_functions
+
+    def run_all_items(item_count: int, shuffle_buffer: Any, warp_scratch: Any, args_pointer: Any) -> int:
+        warp = Warp(np.int64(0), np.int64(1), shuffle_buffer, warp_scratch, np.int64(INFINITE))  # type: ignore[arg-type]
+        kernel_args = args_pointer[0]
+        for item in range(item_count):
+            kernel(item, warp, kernel_args)
+        return 0
+
+    register_vectors()
+    register_functions()
+    signature = types.int64(
+        types.int64, types.CPointer(types.int64), numba_type(scratch), types.CPointer(numba_type(args))
+    )
+    compiled = cfunc(signature, error_model="numpy")(run_all_items)
+    # Take the function inside the C wrapper, since the wrapper would need Python's library to report an exception.
+    return LlvmProgram(compiled.inspect_llvm(), compiled.native_name.removeprefix("cfunc."))
+
+
+def load_kernel(kernel: WarpKernel, scratch: "NDArray[Any]", args: KernelArgs) -> None:
+    """Make a kernel ready for `call_kernel`, compiled for the types of `scratch` and `args`, unless it is ready."""
+    with loading_lock:
+        if kernel not in _entry_points:
+            cache_key = source_digest().encode()
+            compile_to_llvm = partial(_compile_kernel, kernel, scratch, args)
+            _entry_points[kernel] = load_function(
+                kernel, cache_key, compile_to_llvm, ctypes.c_int32, _ENTRY_PARAMETER_TYPES
+            )
+
+
+def call_kernel(kernel: WarpKernel, item_count: int, scratch_address: int, packed_args: bytes) -> None:
+    """Run a loaded kernel for every item, on this thread. `packed_args` come from `pack_args`."""
+    result, exception, shuffle_buffer = (ctypes.byref(ctypes.c_int64()) for _ in range(3))
+    status = _entry_points[kernel](result, exception, item_count, shuffle_buffer, scratch_address, packed_args)
+    if status != 0:
+        raise RuntimeError(f"the kernel {kernel.__name__} raised an exception")
+
+
+class Cpu(Device):
+    """The CPU as a device. Its arrays are the host's own, so uploading and downloading copy nothing.
+
+    A launch runs on the calling thread, since a bake's workers each launch their own batches. After `with_threads`,
+    the items of a `PerLaneKernel` are spread over a pool.
+    """
+
+    warp_size = 1
     batch_pixels = 1 << 20
-    host: Device | None = None
+    is_gpu = False
 
-    def __init__(self, on_compile: Callable[[], None] = lambda: None) -> None:
-        self._on_compile = on_compile
+    _pool: "Executor | None" = None
+
+    @property
+    def name(self) -> str:
+        """Always "CPU"."""
+        return "CPU"
+
+    def with_threads(self, pool: "Executor") -> "Cpu":
+        """A copy of this device that spreads the items of a `PerLaneKernel` over the pool's threads."""
+        threaded = copy.copy(self)
+        threaded._pool = pool
+        return threaded
 
     def reserve(self) -> AbstractContextManager[int]:
-        return nullcontext(8 << 20)
+        """Give the size of a batch in bytes. There is nothing to hold: NumPy frees the arrays."""
+        return nullcontext(_BATCH_BYTES)
 
-    def upload(self, array: "NDArray[Any]") -> "NDArray[Any]":
-        return array
-
-    def upload_joined(self, arrays: Sequence["NDArray[Any]"]) -> "NDArray[Any]":
-        from gpubake.cpu_fallback.gather import join_arrays
-
-        return self.upload(join_arrays(arrays))
-
-    def empty(self, size: int, dtype: type) -> "NDArray[Any]":
+    def empty(self, size: int, dtype: "DTypeLike") -> "NDArray[Any]":
+        """A new NumPy array, which is not initialised."""
         import numpy as np
 
         return np.empty(size, dtype)
 
-    def download(self, array: "NDArray[Any]") -> "NDArray[Any]":
+    def upload(self, array: "NDArray[Any]") -> "NDArray[Any]":
+        """Return the array itself."""
         return array
 
-    def launch(
-        self, body: Body, items: int, scratch: Scratch, args: tuple[Any, ...], done: Callable[[int], None] | None = None
-    ) -> None:
-        self.run(body, items, self.empty(scratch.size, scratch.dtype), args)
+    def upload_joined(self, arrays: Sequence["NDArray[Any]"]) -> "NDArray[Any]":
+        """Copy the arrays into a new one."""
+        from gpubake.cpu_fallback.gather import join_arrays
 
-    def run(self, body: Body, items: int, scratch: "NDArray[Any]", args: tuple[Any, ...]) -> None:
-        """A launch whose scratch is allocated."""
-        with loading:
-            if body not in _loaded:
-                _loaded[body] = _load(body, self._on_compile, scratch, args)
-        result, error, board = (ctypes.byref(ctypes.c_int64()) for _ in range(3))
-        if _loaded[body](result, error, items, board, address(scratch), pack_arguments(args, address)):
-            raise RuntimeError(f"the kernel {body.__name__} raised an exception")
+        return self.upload(join_arrays(arrays))
+
+    def download(self, array: "NDArray[Any]") -> "NDArray[Any]":
+        """Return the array itself."""
+        return array
+
+    def _spread_items(
+        self, run_items: Callable[..., None], item_count: int, batch_size: int | None, on_progress: ItemProgress
+    ) -> None:
+        """Run the items in batches, on the pool if there is one. Progress is reported after each batch, in order."""
+        step = max(item_count if batch_size is None else batch_size, 1)
+        batches = [range(first, min(first + step, item_count)) for first in range(0, item_count, step)]
+        if self._pool is None or len(batches) < 2:
+            for batch in batches:
+                run_items(batch)
+                on_progress(batch.stop)
+            return
+
+        from concurrent.futures import wait
+
+        futures = [self._pool.submit(run_items, batch) for batch in batches]
+        try:
+            for batch, future in zip(batches, futures, strict=True):
+                check_stop()
+                future.result()
+                on_progress(batch.stop)
+        finally:
+            # After a failure, no batch may go on writing to arrays that the caller is about to drop.
+            for future in futures:
+                future.cancel()
+            wait([future for future in futures if not future.cancelled()])
+
+    def _run_warps(
+        self, kernel: WarpKernel, item_count: int, args: KernelArgs, scratch: Scratch, on_progress: ItemProgress
+    ) -> None:
+        self._run_in_scratch(kernel, item_count, args, self.empty(scratch.size, scratch.dtype))
+
+    def _run_in_scratch(self, kernel: WarpKernel, item_count: int, args: KernelArgs, scratch: "NDArray[Any]") -> None:
+        """Run every item on this thread, one after another in the same scratch."""
+        load_kernel(kernel, scratch, args)
+        call_kernel(kernel, item_count, address_of(scratch), pack_args(args, address_of))

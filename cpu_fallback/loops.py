@@ -1,51 +1,69 @@
-"""Compiles the serial loops of file formats, such as run-length decoders, which a GPU could not speed up."""
+"""Compiles the serial loops of file formats, such as run-length decoders, which a GPU could not speed up.
+
+    @Loop
+    def count_zeros(data: Bytes, size: int) -> int: ...
+
+The annotations give the compiler the types. In a loop each array is a bare pointer, so the loop must check its own
+bounds. Its caller passes `bytes`, a `bytearray` or a contiguous NumPy array. Numba is imported only to compile.
+"""
 
 import ctypes
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
-from gpubake.cpu_fallback.machine_code import address, load, loading
+from gpubake.cpu_fallback.machine_code import LlvmProgram, address_of, load_function, loading_lock
 
-# In a loop these are bare pointers, so it must check its own bounds. A caller gives bytes or a contiguous array.
+# The annotations for a loop's arrays, each with the name of its element type.
 Bytes = Annotated[Any, "uint8"]
 Words = Annotated[Any, "uint32"]
 Longs = Annotated[Any, "int64"]
 Hashes = Annotated[Any, "uint64"]
 Doubles = Annotated[Any, "float64"]
-Pointers = Annotated[Any, "pointer"]  # to bytes, given as addresses of 64 bits
+Pointers = Annotated[Any, "pointer"]  # each element points to bytes; the caller passes an int64 array of addresses
 
 
 class Loop:
-    """A function of pointers and integers that returns an integer. It calls nothing, and runs without the GIL."""
+    """Decorates a function of arrays and integers that returns an integer, so that it runs as machine code.
+
+    The function may call no other function, and must not be able to raise. It is compiled or loaded at its first call,
+    and runs without the GIL.
+    """
 
     def __init__(self, body: Callable[..., int]) -> None:
         self.body = body
-        *hints, _ = body.__annotations__.values()
-        self.elements: list[str | None] = [None if hint is int else get_args(hint)[1] for hint in hints]
-        self._pointers = [at for at, element in enumerate(self.elements) if element]
-        self._function: Callable[..., int] | None = None
+        *annotations, _result_annotation = body.__annotations__.values()
+        # For each parameter, the name of its element type, or None for an integer.
+        self.elements: list[str | None] = [None if hint is int else get_args(hint)[1] for hint in annotations]
+        self._array_positions = [position for position, element in enumerate(self.elements) if element]
+        self._compiled: Callable[..., int] | None = None
 
     def __call__(self, *arguments: Any) -> int:
         values = list(arguments)
-        for at in self._pointers:
-            if type(values[at]) is not bytes:
-                values[at] = address(values[at])
-        return (self._function or self._load())(*values)
+        for position in self._array_positions:
+            if type(values[position]) is not bytes:  # ctypes finds the address of `bytes` by itself, and faster
+                values[position] = address_of(values[position])
+        compiled = self._compiled or self._load()
+        return compiled(*values)
 
-    def _compile(self) -> tuple[str, str]:
+    def _compile(self) -> LlvmProgram:
         from numba import cfunc, types
 
-        kinds = vars(types) | {"pointer": types.CPointer(types.uint8)}
-        parameters = [types.CPointer(kinds[name]) if name else types.int64 for name in self.elements]
-        compiled = cfunc(types.int64(*parameters), error_model="numpy")(self.body)
-        return compiled.inspect_llvm(), compiled.native_name
+        def numba_type(element: str | None) -> Any:
+            if element is None:
+                return types.int64
+            if element == "pointer":
+                return types.CPointer(types.CPointer(types.uint8))
+            return types.CPointer(getattr(types, element))
+
+        signature = types.int64(*map(numba_type, self.elements))
+        compiled = cfunc(signature, error_model="numpy")(self.body)
+        return LlvmProgram(compiled.inspect_llvm(), compiled.native_name)
 
     def _load(self) -> Callable[..., int]:
-        with loading:
-            if not self._function:
-                parameters = [ctypes.c_void_p if element else ctypes.c_int64 for element in self.elements]
-                self._function = load(
-                    self.body, Path(__file__).read_bytes(), self._compile, ctypes.c_int64, *parameters
-                )
-            return self._function
+        with loading_lock:
+            if self._compiled is None:
+                parameter_types = [ctypes.c_void_p if element else ctypes.c_int64 for element in self.elements]
+                cache_key = Path(__file__).read_bytes()
+                self._compiled = load_function(self.body, cache_key, self._compile, ctypes.c_int64, parameter_types)
+            return self._compiled

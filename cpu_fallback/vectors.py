@@ -1,33 +1,41 @@
-"""On the CPU a quad is a vector register, and so is a triple. Importing this says so to Numba."""
+"""Makes both a float4 and a float3 one vector register on the CPU. It imports Numba, so import it only to compile."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numba import extending
 
-from gpubake.kernels import quads, triples
-from gpubake.kernels.dsl import lower
-from gpubake.kernels.quad_code import register_quads
+from gpubake.kernels import float3, float4
+from gpubake.kernels.float4_lowering import register_float4
+from gpubake.kernels.lowering import lower
+
+_XYZ_BITS = 0b0111  # of a mask; the fourth component of a float3 is spare, and may hold anything
 
 
-def _choose(sign: str, builder: Any, a: Any, b: Any) -> Any:
-    flags = "nnan", "nsz"  # with these, `least` and `greatest` are one instruction each
-    return builder.select(builder.fcmp_ordered(sign, a, b, flags=flags), a, b, flags=flags)
+def _emit_min_max(comparison: str, builder: Any, a: Any, b: Any) -> Any:
+    """Emit `float4.minimum` for "<", and `float4.maximum` for ">"."""
+    flags = "nnan", "nsz"  # told that NaN and the sign of zero do not matter, LLVM makes it a single instruction
+    return builder.select(builder.fcmp_ordered(comparison, a, b, flags=flags), a, b, flags=flags)
 
 
-register_quads(extending, _choose)
+def _both_at_most(a: Any, b: Any, c: Any, d: Any) -> bool:
+    return float4.mask_bits((a <= b) & (c <= d)) & _XYZ_BITS == _XYZ_BITS
 
-_TRIPLES: dict[Any, Any] = {
-    triples.triple: lambda x, y, z: quads.quad(x, y, z, np.float32(0)),
-    triples.load: lambda memory, index, _: quads.load(memory, index),
-    triples.store: lambda memory, index, _, a: quads.store(memory, index, a),
-    triples.plus: lambda a, b: a + b,
-    triples.minus: lambda a, b: a - b,
-    triples.times: lambda a, factor: a * factor,
-    triples.absolute: lambda a: abs(a),
-    triples.least: lambda a, b: quads.where(a < b, a, b),
-    triples.greatest: lambda a, b: quads.where(a > b, a, b),
-    triples.both_at_most: lambda a, b, c, d: quads.bits((a <= b) & (c <= d)) & 7 == 7,
-}
-for _primitive, _code in _TRIPLES.items():
-    lower(_primitive, "cpu", _code)
+
+@cache
+def register_vectors() -> None:
+    """Tell Numba's CPU target of the float4, and replace each float3 primitive with its float4 equivalent."""
+    register_float4(extending, _emit_min_max)
+
+    lower(float3.make_float3, "cpu", lambda x, y, z: float4.make_float4(x, y, z, np.float32(0)))
+    lower(float3.load, "cpu", lambda memory, index, stride: float4.load(memory, index))
+    lower(float3.store, "cpu", lambda memory, index, stride, vector: float4.store(memory, index, vector))
+    lower(float3.add, "cpu", lambda a, b: a + b)
+    lower(float3.subtract, "cpu", lambda a, b: a - b)
+    lower(float3.multiply, "cpu", lambda vector, factor: vector * factor)
+    lower(float3.absolute, "cpu", lambda vector: abs(vector))
+    lower(float3.both_at_most, "cpu", _both_at_most)
+    # Unlike those of a float4, these two promise a result for NaN.
+    lower(float3.minimum, "cpu", lambda a, b: float4.where(a < b, a, b))
+    lower(float3.maximum, "cpu", lambda a, b: float4.where(a > b, a, b))

@@ -1,303 +1,239 @@
-"""The primitives that kernel bodies are written with. Imports Numba only when there is something to compile.
+"""The primitives that kernels are written with. docs/architecture.md has the rules, under "Writing a kernel".
 
-A body is `body(item, team, args)`. The lanes of a team work on one item together: a warp on CUDA, or one lane on the
-CPU. Every lane must reach every barrier, so a function that takes a team is called by all of its lanes with the same
-arguments. The Python bodies of the primitives are what the CUDA simulator runs.
+A kernel is a function `kernel(item, warp, args)`. The lanes of a warp work on one item together: 32 lanes on a GPU,
+and one on the CPU. Every lane must reach every barrier, so a function that takes a warp is called by all its lanes.
+
+A *primitive* is a function without a decorator. Its Python body says what it means, and is what the CUDA simulator
+runs; `lowering` says what it compiles to. A `@device_function` is compiled from its own body.
+
+This module does not import Numba, which is needed only when the cache lacks a kernel.
 """
 
 import math
 import threading
 import time
 from collections.abc import Callable
-from functools import cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
-from xxhash import xxh3_64_hexdigest
+_FUNCTION = TypeVar("_FUNCTION", bound=Callable[..., Any])
+_POINTER = TypeVar("_POINTER")
 
-import gpubake.cpu_fallback
+INFINITE = 1 << 62
+"""An integer above every real cost, distance and time, which still leaves room in 64 bits to add one to it."""
 
-F = TypeVar("F", bound=Callable[..., Any])
-_Memory = TypeVar("_Memory")
-
-NEVER = 1 << 62
-"""The cost of what cannot be done."""
-
-PRIVATE_WORDS = 128
-"""How many words `private_words` gives."""
-
-_unregistered: list[Callable[[], None]] = []  # each tells Numba of one function
+LOCAL_WORDS = 128
+"""How many words `local_words` gives."""
 
 
-class Ints(Protocol):
-    """A run of integers in device memory: a bare pointer once compiled. Indices are never negative."""
+class IntPointer(Protocol):
+    """Integers in device memory. Compiled, it is a bare pointer: it has no length, and no negative indices."""
 
     def __getitem__(self, index: int, /) -> int: ...
     def __setitem__(self, index: int, value: int, /) -> None: ...
 
 
-Floats = Any
-"""The same, of 32-bit floats."""
+FloatPointer = Any
+"""32-bit floats in device memory. Compiled, it is a bare pointer: it has no length, and no negative indices."""
 
 
-class Team(NamedTuple):
-    lane: int
-    lanes: int
-    board: Ints  # one cell a lane, through which the simulator's lanes exchange values
-    scratch: Any  # this team's own; nothing in it outlives an item
-    deadline: int = NEVER  # by the `clock`, for `is_overdue`
+class Warp(NamedTuple):
+    """One lane's view of the warp that works on an item."""
+
+    lane: int  # this lane's number, from 0
+    size: int  # the number of lanes
+    shuffle_buffer: IntPointer  # a cell for each lane. Only the simulator's `shuffle` uses it
+    scratch: Any  # the warp's own memory, as the launch's `Scratch` describes it. Nothing in it outlives the item
+    deadline: int = INFINITE  # the reading of `clock` after which the item is overdue
 
 
-def device(function: F) -> F:
-    """Let kernels call `function`. It stays a plain Python function."""
+# Marking functions for the compiler
 
-    def tell_numba() -> None:
-        from numba.extending import register_jitable
 
-        register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)
+class TargetVariants(NamedTuple):
+    """A function that `by_target` has made, and the two that it stands for."""
 
-    _unregistered.append(tell_numba)
+    function: Callable[..., Any]
+    cpu: Callable[..., Any]
+    cuda: Callable[..., Any]
+
+
+unregistered_functions: list[Callable[..., Any]] = []
+"""The device functions that Numba does not know of yet. `lowering.register_functions` empties the list."""
+
+unregistered_variants: list[TargetVariants] = []
+"""The results of `by_target` that Numba does not know of yet. `lowering.register_functions` empties the list."""
+
+
+def device_function(function: _FUNCTION) -> _FUNCTION:
+    """Mark a function as a kernel, or as one that kernels call. It stays a plain function that Python can call too."""
+    unregistered_functions.append(function)
     return function
 
 
-def lower(primitive: Callable[..., Any], target: str, implementation: Callable[..., Any], **options: Any) -> None:
-    """Say what a primitive compiles to on `target`: "cpu", "cuda" or "generic". `options` are Numba's `overload`'s."""
-    from numba.extending import overload
-
-    overload(primitive, target=target, strict=False, **options)(lambda *_: implementation)
-
-
 def by_target(cpu: Callable[..., Any], cuda: Callable[..., Any]) -> Callable[..., Any]:
-    """A device function that is one of two others. Both must give the same results; they differ only in speed."""
+    """Make a device function that is `cpu` when compiled for the CPU, and otherwise `cuda`.
 
-    def chosen(*arguments: Any) -> Any:
+    Both must give the same results, and differ only in speed.
+    """
+
+    def variant(*arguments: Any) -> Any:
         return cuda(*arguments)
 
-    _unregistered.append(partial(lower, chosen, "cpu", lambda *arguments: cpu(*arguments)))
-    _unregistered.append(partial(lower, chosen, "cuda", lambda *arguments: cuda(*arguments)))
-    return chosen
+    unregistered_variants.append(TargetVariants(variant, cpu, cuda))
+    return variant
 
 
-def tail(memory: _Memory, start: int) -> _Memory:
-    """The elements of a flat array, or of other `Ints` or `Floats`, from `start` on."""
-    # NumPy's floats keep to 32 bits, as compiled ones do. A view yields Python integers, and refuses what won't fit.
+# Memory
+
+
+def pointer_at(memory: _POINTER, offset: int) -> _POINTER:
+    """A pointer to the element at `offset` of a flat array or of another pointer: C's `memory + offset`."""
     view = memoryview(cast(Any, memory))
-    return cast(_Memory, (cast(Any, memory) if view.format == "f" else view)[start:])
+    if view.format == "f":
+        # Floats stay in a NumPy array, whose elements keep to 32 bits in arithmetic, as compiled floats do.
+        return cast(_POINTER, cast(Any, memory)[offset:])
+    # A view yields Python's integers, which cannot overflow, and it refuses to store one that does not fit.
+    return cast(_POINTER, view[offset:])
 
 
-def as_floats(memory: Any) -> Floats:
-    """The memory from a `tail`, taken for 32-bit floats."""
+def as_floats(pointer: Any) -> FloatPointer:
+    """Reinterpret the memory at a pointer as 32-bit floats."""
     import numpy as np
 
-    return np.frombuffer(memory, np.float32)
+    return np.frombuffer(pointer, np.float32)
 
 
-def as_ints(memory: Any) -> Ints:
-    """The same for 32-bit integers."""
-    return memoryview(memory).cast("B").cast("i")
+def as_ints(pointer: Any) -> IntPointer:
+    """Reinterpret the memory at a pointer as 32-bit integers."""
+    return memoryview(pointer).cast("B").cast("i")
 
 
-def private_words() -> Ints:
-    """PRIVATE_WORDS integers of 64 bits that are this lane's own until the calling function returns.
+def local_words() -> IntPointer:
+    """LOCAL_WORDS int64 words on this lane's stack, which last until the calling function returns.
 
-    A GPU interleaves them with those of the other lanes, so that a warp reads one cache line and not 32.
+    This is CUDA's local memory. A GPU interleaves the words of all lanes, so that a warp reads one cache line, not 32.
     """
-    return memoryview(bytearray(8 * PRIVATE_WORDS)).cast("q")
+    return memoryview(bytearray(8 * LOCAL_WORDS)).cast("q")
 
 
-def narrow(value: int) -> int:
-    """`value`, with the promise that it fits in 32 bits for any item that a GPU is given.
+def prefetch(pointer: Any) -> None:
+    """Hint that the memory at a pointer will soon be read. Only the CPU heeds it."""
 
-    Numba widens all integers to 64 bits, which take a GPU two to four instructions where 32 take one. The promise
+
+# Arithmetic
+
+
+def assume_int32(value: int) -> int:
+    """Return `value`, and promise that it fits in 32 signed bits for every item that a GPU is given.
+
+    Numba widens all integers to 64 bits, which take a GPU two to four instructions where 32 bits take one. The promise
     lets the compiler narrow the whole expression. The CPU ignores it, and so takes items of any size.
     """
     assert -(1 << 31) <= value < 1 << 31
     return value
 
 
-def quotient(dividend: int, divisor: int) -> int:
-    """Of two numbers that are not negative, which spares the steps that `//` takes for signs."""
+def unsigned_divide(dividend: int, divisor: int) -> int:
+    """`dividend // divisor` for numbers that are not negative, without the steps that `//` takes for signs."""
     assert dividend >= 0 and divisor > 0
     return dividend // divisor
 
 
-def clock() -> int:
-    """Nanoseconds since some moment, above 0. Compiled for the CPU it stands still at 0."""
-    return time.perf_counter_ns()
-
-
-def prefetch(memory: Any) -> None:
-    """A hint that the memory from a `tail` will soon be read."""
-
-
-def root(value: Any) -> Any:
-    """The square root of a 32-bit float."""
+def sqrt(value: Any) -> Any:
+    """The square root of a 32-bit float, correctly rounded on every device."""
     return type(value)(math.sqrt(value))
 
 
-def bit(place: int) -> int:
-    """In a signed word of 64 bits."""
-    return 1 << place if place < 63 else -1 << 63
+def single_bit(position: int) -> int:
+    """The int64 in which only the bit at `position` is set. For position 63 that is a negative number."""
+    return 1 << position if position < 63 else -1 << 63
 
 
-def lowest_bit(word: int) -> int:
-    """Its place. `word` is not 0."""
-    return (word & -word).bit_length() - 1
+def lowest_set_bit(word: int) -> int:
+    """The position of the lowest set bit of an int64, which must not be 0."""
+    lowest_bit_alone = word & -word
+    return lowest_bit_alone.bit_length() - 1
 
 
 def popcount(word: int) -> int:
-    return (word & (1 << 64) - 1).bit_count()
+    """The number of set bits in an int64."""
+    return (word & 0xFFFF_FFFF_FFFF_FFFF).bit_count()
+
+
+# Cooperation between lanes
 
 
 def barrier() -> None:
-    """Wait for the team's other lanes, and see what they wrote."""
-    getattr(threading.current_thread(), "syncthreads", lambda: None)()
+    """Wait for the warp's other lanes, and from then on see all that they have written."""
+    wait_for_warp = getattr(threading.current_thread(), "wait_for_warp", None)  # only the simulator's lanes have it
+    if wait_for_warp:
+        wait_for_warp()
 
 
-def from_lane(team: Team, value: int, lane: int) -> int:
-    """The `value` that another lane of the team has given. It is also a barrier."""
-    team.board[team.lane] = value
+def shuffle(warp: Warp, value: int, source_lane: int) -> int:
+    """The `value` that the lane `source_lane` has passed to this same call. It is also a barrier."""
+    warp.shuffle_buffer[warp.lane] = value
     barrier()
-    theirs = team.board[lane]
+    received = warp.shuffle_buffer[source_lane]
     barrier()
-    return theirs
+    return received
 
 
-def vote(team: Team, flag: bool) -> int:
-    """A word with a bit for each lane of the team, which is set if that lane's `flag` is."""
-    return total(team, int(flag) << team.lane)
+def ballot(warp: Warp, flag: bool) -> int:
+    """A word with a bit for each lane of the warp, which is set if that lane's `flag` is. Lane 0 has the lowest bit."""
+    return warp_sum(warp, int(flag) << warp.lane)
 
 
-@cache
-def _lower_primitives() -> None:
-    from llvmlite import ir
-    from numba import types
-    from numba.core import cgutils
-    from numba.extending import intrinsic
-
-    def pointer_into(_: Any, memory: Any, start: Any) -> Any:
-        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            base = values[0]
-            if isinstance(memory, types.Array):
-                base = context.make_array(memory)(context, builder, base).data
-            return builder.gep(base, [values[1]], inbounds=True)
-
-        return types.CPointer(memory.dtype)(memory, types.int64), emit
-
-    def instruction(result: Any, emit: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
-        """`emit` takes an LLVM builder and the one argument, of which an integer has 64 bits."""
-
-        def typed(_: Any, kind: Any) -> Any:
-            kind = types.int64 if isinstance(kind, types.Integer) else kind
-            return result(kind), lambda _, builder, __, values: emit(builder, values[0])
-
-        call = intrinsic(typed)
-        return lambda value: call(value)
-
-    def fetch(builder: Any, memory: Any) -> Any:
-        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
-        function = builder.module.declare_intrinsic("llvm.prefetch.p0", (), kind)
-        builder.call(function, [builder.bitcast(memory, byte), word(0), word(3), word(1)])
-        return word(0)
-
-    def square_root(builder: Any, value: Any) -> Any:
-        return builder.call(builder.module.declare_intrinsic("llvm.sqrt", [ir.FloatType()]), [value])
-
-    def on_the_stack(_: Any) -> Any:
-        def emit(_: Any, builder: Any, __: Any, ___: Any) -> Any:
-            return cgutils.alloca_once(builder, ir.IntType(64), size=PRIVATE_WORDS)
-
-        return types.CPointer(types.int64)(), emit
-
-    def unsigned_division(_: Any, dividend: Any, divisor: Any) -> Any:
-        return types.int64(types.int64, types.int64), lambda _, builder, __, values: builder.udiv(*values)
-
-    allocate = intrinsic(on_the_stack)
-    divide = intrinsic(unsigned_division)
-    lower(quotient, "generic", lambda dividend, divisor: divide(dividend, divisor))
-    pointer = intrinsic(pointer_into)
-    lower(private_words, "generic", lambda: allocate(), inline="always")  # so that it is the caller's stack
-    lower(tail, "generic", lambda memory, start: pointer(memory, start))
-    for view, kind, element in ((as_floats, types.float32, ir.FloatType()), (as_ints, types.int32, ir.IntType(32))):
-        recast = partial(lambda to, builder, memory: builder.bitcast(memory, to.as_pointer()), element)
-        lower(view, "generic", instruction(types.CPointer(kind), recast))
-    lower(bit, "generic", lambda place: 1 << place)
-    lower(lowest_bit, "generic", instruction(types.int64, lambda builder, word: builder.cttz(word, ir.IntType(1)(1))))
-    lower(popcount, "generic", instruction(types.int64, ir.IRBuilder.ctpop))
-    lower(root, "cuda", lambda value: math.sqrt(value))
-    lower(root, "cpu", instruction(types.float32, square_root))  # Numba's own would need the C library
-    lower(prefetch, "cpu", instruction(types.int32, fetch))
-    lower(barrier, "cpu", lambda: None)
-    lower(from_lane, "cpu", lambda team, value, lane: value + 0)
-    lower(vote, "cpu", lambda team, flag: int(flag))
-    lower(narrow, "cpu", lambda value: value + 0)
-    lower(clock, "cpu", lambda: 0)
+@device_function
+def broadcast(warp: Warp, value: int) -> int:
+    """Give every lane the `value` of lane 0. It is also a barrier, so they see all that lane 0 has written."""
+    return shuffle(warp, value, 0)
 
 
-def register() -> None:
-    """Tell Numba of the primitives, and of every `@device` function so far. A launcher calls it before it compiles."""
-    _lower_primitives()
-    while _unregistered:
-        _unregistered.pop()()
-
-
-def numba_type(field: Any) -> Any:
-    """The type that compiled code gives a launch's arguments, in which each array is a bare pointer."""
-    from numba import typeof, types
-
-    if isinstance(field, tuple):
-        return types.BaseTuple.from_types([*map(numba_type, field)], type(field))
-    kind = typeof(field)
-    return types.CPointer(kind.dtype) if isinstance(kind, types.Array) else kind
-
-
-@device
-def share(team: Team, value: int) -> int:
-    """Give every lane the first lane's `value`, and all that it wrote before."""
-    return from_lane(team, value, 0)
-
-
-@device
-def total(team: Team, value: int) -> int:
-    """Give every lane the sum of all lanes' values."""
-    result = value + 0
+@device_function
+def warp_sum(warp: Warp, value: int) -> int:
+    """Give every lane the sum of all lanes' values, by a butterfly reduction."""
+    total = value + 0  # adding 0 makes Numba widen any integer to int64
     distance = 1
-    while distance < team.lanes:
-        result += from_lane(team, result, team.lane ^ distance)
+    while distance < warp.size:
+        total += shuffle(warp, total, warp.lane ^ distance)
         distance *= 2
-    return result
+    return total
 
 
-@device
-def running_total(team: Team, value: int) -> tuple[int, int]:
-    """The sum of the values of the lanes before this one, and that of all. They are small, and not negative."""
-    inclusive = narrow(value)
-    distance = 1
-    while distance < team.lanes:
-        earlier = from_lane(team, inclusive, max(team.lane - distance, 0))
-        inclusive = narrow(inclusive + (earlier if team.lane >= distance else 0))
-        distance *= 2
-    return inclusive - value, from_lane(team, inclusive, team.lanes - 1)
+@device_function
+def warp_prefix_sum(warp: Warp, value: int) -> tuple[int, int]:
+    """Return the sum of the values of the lanes before this one, and the sum of all lanes' values.
 
-
-@device
-def is_overdue_alone(team: Team) -> bool:
-    """As `is_overdue`, for the first lane while it works by itself.
-
-    It may then leave that work unfinished, if the team asks `is_overdue` next: the answer cannot go back to no.
+    The values must not be negative, and their sum must fit in 32 bits. The scan is Hillis and Steele's.
     """
-    return clock() > team.deadline
+    inclusive_sum = assume_int32(value)
+    distance = 1
+    while distance < warp.size:
+        earlier_sum = shuffle(warp, inclusive_sum, max(warp.lane - distance, 0))
+        inclusive_sum = assume_int32(inclusive_sum + (earlier_sum if warp.lane >= distance else 0))
+        distance *= 2
+    return inclusive_sum - value, shuffle(warp, inclusive_sum, warp.size - 1)
 
 
-@device
-def is_overdue(team: Team) -> bool:
+# Time limits
+
+
+def clock() -> int:
+    """Nanoseconds since some moment, above 0. Compiled for the CPU it is always 0, so no item is overdue there."""
+    return time.perf_counter_ns()
+
+
+@device_function
+def is_overdue_alone(warp: Warp) -> bool:
+    """Whether the item's deadline has passed, for lane 0 to ask while it works by itself.
+
+    If so, the lane may leave its work unfinished, provided that the warp asks `is_overdue` next: that will say yes too.
+    """
+    return clock() > warp.deadline
+
+
+@device_function
+def is_overdue(warp: Warp) -> bool:
     """Whether the item has had its time on a GPU, and should be left to the CPU. All lanes get the same answer."""
-    return share(team, int(is_overdue_alone(team))) != 0
-
-
-@cache
-def source_digest() -> str:
-    """Of all the source that compiled kernels depend on."""
-    packages = Path(__file__).parent, Path(gpubake.cpu_fallback.__file__).parent
-    return xxh3_64_hexdigest(b"".join(path.read_bytes() for root in packages for path in sorted(root.rglob("*.py"))))
+    return broadcast(warp, int(is_overdue_alone(warp))) != 0

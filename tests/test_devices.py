@@ -27,7 +27,7 @@ from gpubake.kernels.cuda.staging import STAGING_BYTES
 from gpubake.kernels.sprite import layout
 from gpubake.pipeline.baking import pool
 from gpubake.selftest import bounds, maps, sprites
-from gpubake.selftest.quick import JOBS, quick_test
+from gpubake.selftest.quick import JOBS, self_test
 from tests.support import fake_card, surfaces
 from tests.support.files import DOT, png, read_tree, rgba, write_tree
 from tests.support.game import ROOT
@@ -38,8 +38,8 @@ needs_fork = pytest.mark.skipif(sys.platform != "linux", reason="workers are for
 
 
 def always_worth_a_gpu(monkeypatch):
-    monkeypatch.setattr(devices, "GPU_WORTHWHILE", dict.fromkeys(devices.SUBJECTS, 0))
-    monkeypatch.setattr(devices, "WORTH_SETTING_UP", 0)
+    monkeypatch.setattr(devices, "GPU_WORTHWHILE_SECONDS", dict.fromkeys(devices.SUBJECTS, 0))
+    monkeypatch.setattr(devices, "SELF_TEST_WORTHWHILE_SECONDS", 0)
 
 
 def always_fork(monkeypatch):
@@ -65,10 +65,12 @@ def card(_compiled, tmp_path_factory, monkeypatch):
 
     def behave(habit="", driver="1"):
         devices._cuda.stop()
-        devices._cuda.has_failed = False
+        devices._cuda.auto_has_given_up = False
         for name, text in {"habit": habit, "driver": driver, "launches": ""}.items():
             (folder / name).write_text(text)
-        monkeypatch.setattr(connection, "PATIENCE", 3 if habit in ("hangs", "hangs later", "never opens") else 120)
+        monkeypatch.setattr(
+            connection, "TIMEOUT_SECONDS", 3 if habit in ("hangs", "hangs later", "never opens") else 120
+        )
 
     behave()
     yield SimpleNamespace(folder=folder, behave=behave, launches=lambda: (folder / "launches").read_text().split())
@@ -290,7 +292,7 @@ def test_cancel_ends_a_wait_for_the_card(card, tmp_path, monkeypatch, subject):
     low = surfaces.save("low.obj", surfaces.cube())
     devices.open_cuda(subject)
     card.behave("hangs")
-    monkeypatch.setattr(connection, "PATIENCE", 120)
+    monkeypatch.setattr(connection, "TIMEOUT_SECONDS", 120)
     cancel = threading.Event()
     watcher = threading.Thread(target=lambda: (wait_until((card.folder / "hanging").exists), cancel.set()))
     watcher.start()
@@ -322,6 +324,35 @@ def test_a_bake_with_warm_caches_does_not_import_numba(card, tmp_path):
     assert "numba" not in imported
 
 
+HOST_PROGRAM = """
+import sys
+from pathlib import Path
+
+import numpy
+import pytest
+
+import gpubake
+from tests.support import fake_card
+
+numpy_names = set(vars(numpy))
+fake_card.install(Path(sys.argv[1]), pytest.MonkeyPatch())
+gpubake.bake("Art", device="cuda")
+gpubake.bake_mesh_maps("low.obj", settings=gpubake.MeshMapSettings(resolution=8), device="cuda")
+print([name for name in sys.modules if name.startswith(("numba.cuda", "numba_cuda", "gpubake.kernels.cuda.compiler"))])
+print("row_stack" in set(vars(numpy)) - numpy_names)
+"""
+
+
+def test_a_first_bake_on_the_card_leaves_the_host_programs_cuda_compiler_alone(card, tmp_path):
+    """The patch that turns fused multiply-add off would change that program's own kernels."""
+    write_tree(tmp_path, ART)
+    surfaces.save("low.obj", surfaces.cube())
+    arguments = [sys.executable, "-c", HOST_PROGRAM, card.folder]
+    run = subprocess.run(arguments, env=os.environ | {"PYTHONPATH": str(ROOT)}, capture_output=True, text=True)
+    assert run.stdout.split() == ["[]", "False"], run.stderr
+    assert {"search_frame", "bound_samples", "measure_texel"} <= set(card.launches())
+
+
 def test_the_server_does_not_answer_without_its_key(card):
     server = devices.open_cuda("bakers").server
     with Client(server.address) as stranger, pytest.raises((EOFError, OSError)):
@@ -330,7 +361,7 @@ def test_the_server_does_not_answer_without_its_key(card):
 
 
 def test_a_compiler_that_was_killed_is_tried_again(card, art, monkeypatch):
-    def killed(recipe):
+    def killed(request):
         raise DeviceUnavailable("the compiler was killed")
 
     with monkeypatch.context() as patch:
@@ -368,9 +399,9 @@ class Imprecise(Wrong):
 
 @pytest.mark.parametrize(("faulty", "subject"), [(Wrong, "bakers"), (Imprecise, "bakers"), (Imprecise, "mesh maps")])
 def test_self_test_refuses_a_device_that_differs(faulty, subject):
-    quick_test(Cpu(), Cpu(), subject)
+    self_test(Cpu(), subject)
     with pytest.raises(DeviceError, match="results differ"):
-        quick_test(faulty(), Cpu(), subject)
+        self_test(faulty(), subject)
 
 
 class Stubborn(Cpu):
@@ -385,16 +416,16 @@ class Stubborn(Cpu):
 
 def test_self_test_ends_on_a_device_that_keeps_giving_unsound_meshes():
     with pytest.raises(DeviceError, match="ruled out"):
-        quick_test(Stubborn(), Cpu(), "bakers")
+        self_test(Stubborn(), "bakers")
 
 
 def test_spare_memory_is_used_again_and_freed_when_idle(card):
     driver = fake_card.FakeDriver(card.folder)
     memory = Card(driver)
-    memory.give_back([first := memory.take(1000)])
-    assert memory.take(400) != first
-    assert memory.take(600) == first
-    memory.give_back([first])
+    memory.recycle([first := memory.allocate(1000)])
+    assert memory.allocate(400) != first
+    assert memory.allocate(600) == first
+    memory.recycle([first])
     memory.free_idle_memory()
     assert first.address in driver.memory
     memory.free_idle_memory()
@@ -414,8 +445,8 @@ def no_gpu(monkeypatch):
     def refuse():
         raise DeviceUnavailable("the reason")
 
-    monkeypatch.setattr(devices, "_find_cuda", refuse)
-    monkeypatch.setattr(devices, "_cuda", devices._Cuda())
+    monkeypatch.setattr(devices, "_require_cuda_installed", refuse)
+    monkeypatch.setattr(devices, "_cuda", devices._CudaSession())
 
 
 def test_cuda_never_falls_back(no_gpu, art):
@@ -432,12 +463,12 @@ def test_devices_says_why_not(no_gpu, capsys):
 def test_auto_takes_a_working_gpu_only_for_enough_meshing(card, art, monkeypatch):
     assert f"on {fake_card.NAME}" in art("auto").out
     assert "on CPU" in art("auto", "--set", "SpriteMesh.Enabled=0").out
-    monkeypatch.setitem(devices.GPU_WORTHWHILE, "bakers", 0.2)
+    monkeypatch.setitem(devices.GPU_WORTHWHILE_SECONDS, "bakers", 0.2)
     assert "on CPU" in art("auto").out
 
 
 def test_auto_compiles_for_a_new_card_only_for_long_work(card, art, monkeypatch):
-    monkeypatch.setattr(devices, "WORTH_SETTING_UP", 3)
+    monkeypatch.setattr(devices, "SELF_TEST_WORTHWHILE_SECONDS", 3)
     assert "on CPU" in art("auto").out
     assert main(["devices"]) == 0
     card.behave()
@@ -445,9 +476,9 @@ def test_auto_compiles_for_a_new_card_only_for_long_work(card, art, monkeypatch)
 
 
 def test_auto_names_a_missing_driver_only_for_long_work(no_gpu, art, monkeypatch):
-    monkeypatch.setattr(devices, "WORTH_SETTING_UP", 3)
+    monkeypatch.setattr(devices, "SELF_TEST_WORTHWHILE_SECONDS", 3)
     assert "the reason" not in art("auto").err
-    monkeypatch.setattr(devices, "WORTH_SETTING_UP", 0)
+    monkeypatch.setattr(devices, "SELF_TEST_WORTHWHILE_SECONDS", 0)
     result = art("auto")
     assert result.code == 0
     assert "the reason" in result.err

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpubake.kernels.lanes import Runner
+from gpubake.kernels.device import Device
 from gpubake.kernels.maps.layout import CAGE, LINES, SELF, HighMesh, MapRules, Target
 from gpubake.kernels.maps.rays import ray_tables
 from gpubake.kernels.maps.tree import build_tree
@@ -35,7 +35,7 @@ def make_target(pairing: Pairing, low: Surface, box: SurfaceBounds, settings: Me
 
 
 def make_source(
-    pairing: Pairing, high: Surface, box: SurfaceBounds, settings: MeshMapSettings, cpu: Runner, warnings: list[str]
+    pairing: Pairing, high: Surface, box: SurfaceBounds, settings: MeshMapSettings, cpu: Device, warnings: list[str]
 ) -> HighMesh:
     everything, groups = high.numbers(list(high.spans)), [*map(high.numbers, _groups(pairing))]
     is_traced = RAY_MAPS.intersection(settings.maps) or (pairing.high and not groups)

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.kernels.device import Body
-from gpubake.kernels.lanes import Runner
+from gpubake.kernels.device import NO_SCRATCH, Device, PerLaneKernel, Scratch
 from gpubake.kernels.maps import fans
 from gpubake.kernels.maps.layout import Shell
 from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, joined
@@ -48,7 +47,7 @@ def uv_areas(uvs: FloatArray) -> FloatArray:
 
 
 class Surface:
-    def __init__(self, meshes: Sequence[InputMesh], box: SurfaceBounds, cpu: Runner) -> None:
+    def __init__(self, meshes: Sequence[InputMesh], box: SurfaceBounds, cpu: Device) -> None:
         self.meshes, self._cpu = meshes, cpu
         ends = np.cumsum([len(mesh.triangles) for mesh in meshes]).tolist()
         self.spans = {mesh.name: range(end - len(mesh.triangles), end) for mesh, end in zip(meshes, ends, strict=True)}
@@ -59,21 +58,20 @@ class Surface:
         self._fans = sort_into(vertices)
         normals = joined([mesh.normals for mesh in meshes], meshes, 3)
         self.shell = Shell(points[firsts], vertices, np.ascontiguousarray(normals).reshape(-1, 3))
-        self._run(fans.complete_normals, self._fans, 1, words=fans.NORMAL_WORDS)
+        self._run(fans.complete_normals, self._fans, 1, scratch=Scratch(np.int64, fans.NORMAL_WORDS))
 
     def _run(
         self,
-        kernel: Body,
+        kernel: PerLaneKernel,
         groups: tuple[IndexArray, IndexArray],
         size: int,
         given: FloatArray = NOTHING,
-        words: int = 2,
+        scratch: Scratch = NO_SCRATCH,
     ) -> FloatArray:
         starts, corners = groups
         out = np.empty(size, np.float32)
-        self._cpu.run(
-            kernel, len(starts) - 1, fans.Fans(self.shell, starts, corners, given.ravel(), out), 1 << 15, words
-        )
+        args = fans.Fans(self.shell, starts, corners, given.ravel(), out)
+        self._cpu.launch(kernel, len(starts) - 1, args, scratch, batch_size=1 << 15)
         return out
 
     @cached_property

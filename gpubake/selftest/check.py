@@ -1,101 +1,124 @@
-"""The GPU check: compares a GPU with the CPU on large made-up jobs, and times both."""
+"""The GPU check, `gpubake devices --check`: compares a GPU with the CPU on large made-up jobs, and times both."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from threading import Event
 from typing import Any, NamedTuple
 
 from gpubake.bakers.image.facts import MeshSettings
-from gpubake.kernels.bounds.batch import BoundsTask
 from gpubake.kernels.device import Device, should_stop, wait_for
 from gpubake.selftest import bounds, maps, sprites
 
-_RUNS = 3  # of each stage, of which the quickest counts
-_FEEDING_THREADS = 4  # that pack and copy a GPU's batches; more would only wait for each other's Python
+_TIMED_RUNS = 3  # of each job, of which the quickest counts
+_GPU_FEEDING_THREADS = 4  # that pack and copy a GPU's batches; more would only wait for each other's Python
+_LARGE_FRAME_SIDE = 380  # pixels: frames are then about as large as a GPU is given
+
+_TimedJob = Callable[[Any, Device], None]  # runs kernels on a batch of items
 
 
 class DeviceComparison(NamedTuple):
+    """How the two devices' results for one job compare. The fields are also keys of the JSON report."""
+
     name: str
-    unit: str  # what was compared
+    unit: str  # what was compared, such as "frames"
     compared: int
     differing: int
 
 
-class Timing(NamedTuple):
+class DeviceTiming(NamedTuple):
+    """How long one job took on the two devices. The fields are also keys of the JSON report."""
+
     name: str
     cpu_seconds: float
     gpu_seconds: float
-    rays: int = 0  # that were traced in that time, if it is a timing of rays
+    rays: int = 0  # how many were traced in that time, if the job traces any
 
 
-def _stage_seconds(stage: Callable[[Any, Device], None], items: Sequence[Any], threads: int, device: Device) -> float:
-    """With the items divided among threads, as they are among a bake's workers."""
-    size = -(-len(items) // threads)
-    shares = [items[first : first + size] for first in range(0, len(items), size)]
-    has_ended = Event()
+def _best_seconds(job: _TimedJob, items: Sequence[Any], device: Device, thread_count: int) -> float:
+    """The shortest of several runs of a job, with its items divided among threads as among a bake's workers."""
+    batch_size = math.ceil(len(items) / thread_count)
+    batches = [items[first : first + batch_size] for first in range(0, len(items), batch_size)]
+
     seconds = []
-    with ThreadPoolExecutor(threads, initializer=should_stop.set, initargs=(has_ended.is_set,)) as pool:
+    has_ended = Event()  # after a failure or Ctrl-C, it stops the threads that wait for the GPU
+    with ThreadPoolExecutor(thread_count, initializer=should_stop.set, initargs=(has_ended.is_set,)) as pool:
         try:
-            for _ in range(_RUNS):
-                started = time.perf_counter()
-                for future in [pool.submit(stage, share, device) for share in shares]:
+            for _ in range(_TIMED_RUNS):
+                start_time = time.perf_counter()
+                futures = [pool.submit(job, batch, device) for batch in batches]
+                for future in futures:
                     wait_for(future)
-                seconds.append(time.perf_counter() - started)
+                seconds.append(time.perf_counter() - start_time)
         finally:
             has_ended.set()
     return min(seconds)
 
 
-class Check:
-    """`size` is the number of sprite frames. All other jobs are scaled with it."""
+def _clamp(value: int, lowest: int, highest: int) -> int:
+    return min(max(value, lowest), highest)
 
-    def __init__(self, size: int, gpu: Device, cpu: Device) -> None:
-        self._size = size
+
+class GpuCheck:
+    """The jobs of one check. `frame_count` is the number of sprite frames, and all other jobs are scaled with it."""
+
+    def __init__(self, frame_count: int, gpu: Device, cpu: Device) -> None:
+        self._frame_count = frame_count
         self._gpu = gpu
         self._cpu = cpu
-        self._alphas = sprites.sample_frames(size)
-        self._tasks: list[BoundsTask] = bounds.sample_tasks(
-            models=size // 1000 + 1,
-            vertices=min(50 * size, 5000),
-            nodes=min(2 * size, 30),
-            clips=min(size, 50),
+        self._frames = sprites.sample_frames(frame_count)
+        self._bounds_tasks = bounds.sample_tasks(
+            model_count=frame_count // 1000 + 1,
+            vertex_count=min(50 * frame_count, 5000),
+            node_count=min(2 * frame_count, 30),
+            clip_count=min(frame_count, 50),
             seconds=1,
         )
 
     def comparisons(self) -> Iterator[DeviceComparison]:
-        """Each is yielded as soon as it is known."""
-        devices = self._gpu, self._cpu
-        few = self._alphas[: self._size // 50 + 1]
-        large = sprites.sample_frames(self._size // 2000, side=380)  # as large as a GPU is given
-        for name, frames, settings in (
-            ("sprite meshes", self._alphas, MeshSettings()),
-            ("sprite meshes, 3 triangles at most", few, MeshSettings(max_triangles=3)),
-            ("sprite meshes, weight 500, threshold 100", few, MeshSettings(threshold=100, weight=500)),
-            ("sprite meshes, large frames", large, MeshSettings(weight=100)),
-        ):
-            if frames:
-                yield DeviceComparison(
-                    name, "frames", len(frames), sprites.count_differences(frames, settings, *devices)
-                )
-        yield DeviceComparison(
-            "model bounds", "clips", len(self._tasks), bounds.count_differences(self._tasks, *devices)
-        )
-        side = min(max(self._size // 400, 8), 256)
-        for name, bake in maps.sample_bakes(side, side // 2):
-            yield DeviceComparison(
-                f"mesh maps, {name}", "maps", len(bake.outline.maps), maps.count_differences(bake, *devices)
-            )
+        """Run every family of kernels on both devices, and yield each comparison as soon as it is known."""
+        yield from self._compare_sprite_meshes()
 
-    def timings(self, threads: int) -> Iterator[Timing]:
-        """Of the CPU with so many threads, and of the GPU with its copies."""
-        stages = {
-            f"Meshing stages, {len(self._alphas):,} frames": partial(_stage_seconds, sprites.run_stages, self._alphas),
-            f"Bounds stage, {len(self._tasks):,} clips": partial(_stage_seconds, bounds.run_stage, self._tasks),
-        }
-        for name, seconds in stages.items():
-            yield Timing(name, seconds(threads, self._cpu), seconds(min(threads, _FEEDING_THREADS), self._gpu))
-        side = min(max(self._size // 48, 8), 2048)
-        on_cpu, on_gpu = (maps.occlusion_seconds(side, device) for device in (self._cpu, self._gpu))
-        yield Timing(f"Occlusion, {side} px", on_cpu, on_gpu, maps.occlusion_rays(side))
+        differing = bounds.count_differences(self._bounds_tasks, self._gpu, self._cpu)
+        yield DeviceComparison("model bounds", "clips", len(self._bounds_tasks), differing)
+
+        resolution = _clamp(self._frame_count // 400, 8, 256)
+        for name, plan in maps.sample_bakes(resolution, ray_count=resolution // 2):
+            differing = maps.count_differences(plan, self._gpu, self._cpu)
+            yield DeviceComparison(f"mesh maps, {name}", "maps", len(plan.outline.maps), differing)
+
+    def _compare_sprite_meshes(self) -> Iterator[DeviceComparison]:
+        few_frames = self._frames[: self._frame_count // 50 + 1]
+        large_frames = sprites.sample_frames(self._frame_count // 2000, side=_LARGE_FRAME_SIDE)
+        cases = (
+            ("sprite meshes", self._frames, MeshSettings()),
+            ("sprite meshes, 3 triangles at most", few_frames, MeshSettings(max_triangles=3)),
+            ("sprite meshes, weight 500, threshold 100", few_frames, MeshSettings(threshold=100, weight=500)),
+            ("sprite meshes, large frames", large_frames, MeshSettings(weight=100)),
+        )
+        for name, frames, settings in cases:
+            if frames:
+                differing = sprites.count_differences(frames, settings, self._gpu, self._cpu)
+                yield DeviceComparison(name, "frames", len(frames), differing)
+
+    def timings(self, thread_count: int) -> Iterator[DeviceTiming]:
+        """Time every family of kernels: on the CPU with so many threads, and on the GPU with its copies."""
+        frames = self._frames
+        yield self._time_job(f"Meshing stages, {len(frames):,} frames", sprites.run_kernels, frames, thread_count)
+
+        tasks = self._bounds_tasks
+        yield self._time_job(f"Bounds stage, {len(tasks):,} clips", bounds.run_stage, tasks, thread_count)
+
+        resolution = _clamp(self._frame_count // 48, 8, 2048)
+        yield DeviceTiming(
+            f"Occlusion, {resolution} px",
+            cpu_seconds=maps.time_occlusion(resolution, self._cpu),
+            gpu_seconds=maps.time_occlusion(resolution, self._gpu),
+            rays=maps.occlusion_ray_count(resolution),
+        )
+
+    def _time_job(self, name: str, job: _TimedJob, items: Sequence[Any], thread_count: int) -> DeviceTiming:
+        cpu_seconds = _best_seconds(job, items, self._cpu, thread_count)
+        gpu_seconds = _best_seconds(job, items, self._gpu, min(thread_count, _GPU_FEEDING_THREADS))
+        return DeviceTiming(name, cpu_seconds, gpu_seconds)

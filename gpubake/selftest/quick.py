@@ -1,72 +1,87 @@
-"""The self-test: a small job that a card must do exactly as the CPU does, before it is trusted with a bake."""
+"""The self-test: a small job that a card must do exactly as the CPU does, before it is trusted with a bake.
+
+Each subject's kernels are imported only by its own job, so that a bake does not load those of the other.
+"""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.errors import BakeError, DeviceError
 from gpubake.kernels.cuda.cubins import CompileRequest
 from gpubake.kernels.cuda.gpu import Gpu, without_data
-from gpubake.kernels.device import Body, Device, Scratch
+from gpubake.kernels.device import Device, ItemProgress, KernelArgs, Scratch, WarpKernel
+
+# What host code raises when it is handed rubbish for a kernel's results.
+_NONSENSE_ERRORS = (ArithmeticError, BakeError, LookupError, ValueError)
 
 
-def _bakers(device: Device) -> list[object]:
+def _run_baker_kernels(device: Device) -> list[object]:
     """The meshes of three small frames, and the bounds of two small clips."""
     from gpubake.bakers.image.facts import MeshSettings
     from gpubake.selftest import bounds, sprites
 
-    meshes = sprites.results(sprites.sample_frames(3, side=20), MeshSettings(weight=64), device)
-    return [*meshes, *bounds.results(bounds.sample_tasks(1, 80, 3, 2, 0.1), device)]
+    frames = sprites.sample_frames(3, side=20)
+    meshes = sprites.comparable_meshes(frames, MeshSettings(weight=64), device)
+    tasks = bounds.sample_tasks(model_count=1, vertex_count=80, node_count=3, clip_count=2, seconds=0.1)
+    return [*meshes, *bounds.comparable_boxes(tasks, device)]
 
 
-def _mesh_maps(device: Device) -> list[object]:
+def _run_mesh_map_kernels(device: Device) -> list[object]:
     """All nine maps of a small mesh."""
     from gpubake.selftest import maps
 
-    _, bake = next(maps.sample_bakes(6, 8))
-    return [*bake.run(device).maps]
+    _, plan = next(maps.sample_bakes(resolution=6, ray_count=8))
+    return list(plan.bake_on(device).maps)
 
 
-JOBS: dict[str, Callable[[Device], list[object]]] = {"bakers": _bakers, "mesh maps": _mesh_maps}
-"""By subject. Each gives results that can be compared."""
+JOBS: dict[str, Callable[[Device], list[object]]] = {"bakers": _run_baker_kernels, "mesh maps": _run_mesh_map_kernels}
+"""By subject, a job that launches all its kernels, and returns results that can be compared with `==`."""
+
+
+class _LaunchTypes(NamedTuple):
+    """The types that a kernel was launched with."""
+
+    scratch_dtype: Any
+    args: KernelArgs  # with empty arrays
 
 
 class RecordingCpu(Cpu):
-    """Notes how each kernel was launched, which is what a compiler for a card needs to know."""
+    """A CPU that notes the types of each kernel's launch, so that all kernels can be compiled for a card at once."""
 
-    def __init__(self, cpu: Device) -> None:
-        super().__init__()
-        self._cpu = cpu
-        self._launches: dict[Body, tuple[type, Any]] = {}
+    def __init__(self) -> None:
+        self._launches: dict[WarpKernel, _LaunchTypes] = {}
 
-    def launch(
-        self, body: Body, items: int, scratch: Scratch, args: tuple[Any, ...], done: Callable[[int], None] | None = None
+    def _run_warps(
+        self, kernel: WarpKernel, item_count: int, args: KernelArgs, scratch: Scratch, on_progress: ItemProgress
     ) -> None:
-        self._launches[body] = scratch.dtype, without_data(args)
-        self._cpu.launch(body, items, scratch, args, done)
+        self._launches[kernel] = _LaunchTypes(scratch.dtype, without_data(args))
+        super()._run_warps(kernel, item_count, args, scratch, on_progress)
 
-    def recipes(self, capability: tuple[int, int]) -> list[CompileRequest]:
-        return [CompileRequest(body, dtype, args, capability) for body, (dtype, args) in self._launches.items()]
+    def compile_requests(self, capability: tuple[int, int]) -> list[CompileRequest]:
+        """A request for each kernel that was launched, for a card of this compute capability."""
+        return [
+            CompileRequest(kernel, launch.scratch_dtype, launch.args, capability)
+            for kernel, launch in self._launches.items()
+        ]
 
 
-def quick_test(device: Device, cpu: Device, subject: str, processes: int = 1) -> None:
-    """Raise `DeviceError` unless `device` gives exactly the CPU's results for one of JOBS.
+def self_test(device: Device, subject: str, compiler_count: int = 1) -> None:
+    """Raise `DeviceError` unless `device` gives exactly the CPU's results for the job of a subject.
 
-    A card's kernels are compiled first if need be, in so many processes at once.
+    Kernels that a card lacks are compiled first, in up to `compiler_count` processes at once.
     """
-    recording = RecordingCpu(cpu)
-    expected = JOBS[subject](recording)
+    run_job = JOBS[subject]
+    cpu = RecordingCpu()
+    expected_results = run_job(cpu)
     if isinstance(device, Gpu):
-        device.cubins.prepare(recording.recipes(device.identity.capability), processes)
+        device.cubins.prepare(cpu.compile_requests(device.identity.capability), compiler_count)
+
     try:
-        found = JOBS[subject](device)
-    except (
-        ArithmeticError,
-        BakeError,
-        LookupError,
-        ValueError,
-    ) as error:
+        results = run_job(device)
+    except _NONSENSE_ERRORS as error:
         raise DeviceError(f"its results make no sense ({type(error).__name__}: {error})") from None
-    differing = sum(ours != theirs for ours, theirs in zip(found, expected, strict=True))
+
+    differing = sum(result != expected for result, expected in zip(results, expected_results, strict=True))
     if differing:
-        raise DeviceError(f"{differing} of {len(expected)} results differ from the CPU's")
+        raise DeviceError(f"{differing} of {len(expected_results)} results differ from the CPU's")

@@ -1,4 +1,4 @@
-"""Made-up frames for the meshing kernels, and their results on two devices."""
+"""Made-up frames for the meshing kernels, and the comparison of their meshes on two devices."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,37 @@ from gpubake.bakers.image.search import search
 from gpubake.kernels.device import Device
 from gpubake.kernels.sprite.batch import plan_frames, run_batches
 
-Alphas = Sequence[NDArray[np.uint8]]
+_SampleFrames = Sequence[NDArray[np.uint8]]  # each is a (height, width) alpha plane
+_SampleGrid = NDArray[np.float64]  # a value for each pixel, or an x for each column, or a y for each row
+
+# Of every _CYCLE frames, one is a ring and one has specks. The rest are plain figures.
+_CYCLE = 8
+_RING_FRAME = 1
+_SPECKED_FRAME = 2
+
+_LIMB_COUNT = 4
+_SPECK_COUNT = 3
+
+
+def _draw_ring(random: np.random.Generator, x: _SampleGrid, y: _SampleGrid) -> _SampleGrid:
+    """The opacity of a thin circle, which is above 0 within a twelfth of its radius. `x` and `y` run from -1 to 1."""
+    radius = random.uniform(0.8, 0.9)
+    opacity: _SampleGrid = 1 - abs(np.hypot(x, y) - radius) * 12
+    return opacity
+
+
+def _draw_figure(random: np.random.Generator, x: _SampleGrid, y: _SampleGrid) -> _SampleGrid:
+    """The opacity of a few ellipses, its limbs, at random angles. `x` and `y` run from -1 to 1."""
+    opacity = np.zeros((y.size, x.size))
+    for _ in range(_LIMB_COUNT):
+        half_length = random.uniform(0.3, 0.7)
+        half_width = random.uniform(0.08, 0.3)
+        angle = random.uniform(0, 3.2)
+        shift = random.uniform(-0.5, 0.5)
+        along = x * np.cos(angle) + y * np.sin(angle)
+        across = y * np.cos(angle) - x * np.sin(angle)
+        opacity = np.maximum(opacity, 1 - ((along - shift) / half_length) ** 2 - (across / half_width) ** 2)
+    return opacity
 
 
 def sample_frames(count: int, side: int = 48, seed: int = 0) -> list[NDArray[np.uint8]]:
@@ -20,37 +50,38 @@ def sample_frames(count: int, side: int = 48, seed: int = 0) -> list[NDArray[np.
     frames = []
     for index in range(count):
         height, width = random.integers(side * 2 // 3, side * 4 // 3, 2, endpoint=True)
-        y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
-        if index % 8 == 1:
-            solid = 1 - abs(np.hypot(x, y) - random.uniform(0.8, 0.9)) * 12
-        else:
-            solid = np.zeros((height, width))
-            for along, across, angle, shift in random.uniform((0.3, 0.08, 0, -0.5), (0.7, 0.3, 3.2, 0.5), (4, 4)):
-                u, v = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
-                solid = np.maximum(solid, 1 - ((u - shift) / along) ** 2 - (v / across) ** 2)
-        if index % 8 == 2:
-            solid[random.integers(0, height, 3), random.integers(0, width, 3)] = 1
-        frames.append((solid.clip(0, 1) * 255).astype(np.uint8))
+        x = np.linspace(-1, 1, width)[None, :]
+        y = np.linspace(-1, 1, height)[:, None]
+        draw = _draw_ring if index % _CYCLE == _RING_FRAME else _draw_figure
+        opacity = draw(random, x, y)
+        if index % _CYCLE == _SPECKED_FRAME:
+            opacity[random.integers(0, height, _SPECK_COUNT), random.integers(0, width, _SPECK_COUNT)] = 1
+        frames.append((opacity.clip(0, 1) * 255).astype(np.uint8))
     return frames
 
 
-def _as_bytes(fit: MeshFit) -> tuple[object, ...]:
-    mesh = fit.mesh and (fit.mesh.vertices.tobytes(), fit.mesh.indices.tobytes(), fit.mesh.origin)
-    return mesh, *fit[1:]
+def _comparable(fit: MeshFit) -> tuple[object, ...]:
+    """A fit's fields, with its mesh's arrays as bytes, so that `==` compares them."""
+    if fit.mesh is None:
+        return fit
+    return *fit._replace(mesh=None), fit.mesh.vertices.tobytes(), fit.mesh.indices.tobytes(), fit.mesh.origin
 
 
-def results(alphas: Alphas, settings: MeshSettings, device: Device) -> list[tuple[object, ...]]:
-    return [*map(_as_bytes, search(alphas, settings, device))]
+def comparable_meshes(frames: _SampleFrames, settings: MeshSettings, device: Device) -> list[tuple[object, ...]]:
+    """Mesh each alpha plane on a device, and return results that `==` compares exactly."""
+    return [_comparable(fit) for fit in search(frames, settings, device)]
 
 
-def count_differences(alphas: Alphas, settings: MeshSettings, device: Device, cpu: Device) -> int:
-    pairs = zip(results(alphas, settings, device), results(alphas, settings, cpu), strict=True)
-    return sum(ours != theirs for ours, theirs in pairs)
+def count_differences(frames: _SampleFrames, settings: MeshSettings, device: Device, cpu: Device) -> int:
+    """How many of the alpha planes get another mesh on `device` than on `cpu`."""
+    on_device = comparable_meshes(frames, settings, device)
+    on_cpu = comparable_meshes(frames, settings, cpu)
+    return sum(mesh != expected for mesh, expected in zip(on_device, on_cpu, strict=True))
 
 
-def run_stages(alphas: Alphas, device: Device) -> None:
-    """At the default settings, with the copies to and from the device."""
+def run_kernels(frames: _SampleFrames, device: Device) -> None:
+    """For timing: run the meshing kernels at the default settings, with the copies but without the triangulation."""
     settings = MeshSettings()
-    plan = plan_frames(alphas, settings.max_triangles, settings.weight)
-    for _ in run_batches(device, alphas, plan, settings.threshold, settings.weight):
+    plan = plan_frames(frames, settings.max_triangles, settings.weight)
+    for _ in run_batches(device, frames, plan, settings.threshold, settings.weight):
         pass

@@ -114,7 +114,7 @@ def _measure_batch(device: Device, table: _Table) -> Iterator[BoundsFloats]:
     samples = table.sizes[table.uses[:, 2], 1]
 
     # A GPU needs many items, and the CPU long ones, in which the first samples spare the later ones most of the work.
-    most = 4 * device.lanes if device.host else 4096
+    most = 4 * device.warp_size if device.needs_short_items else 4096
     item_counts = -(-samples // most)
     task_of = np.repeat(np.arange(len(samples)), item_counts)
     first_samples = most * (np.arange(len(task_of)) - (np.cumsum(item_counts) - item_counts)[task_of])
@@ -131,8 +131,8 @@ def _measure_batch(device: Device, table: _Table) -> Iterator[BoundsFloats]:
     batch = layout.BoundsBatch(
         device.upload(items.ravel()), ints, floats, device.empty(int(out_sizes.sum()), np.float32)
     )
-    scratch = Scratch(np.float32, int((16 * nodes + 8 * shapes).max()) * device.lanes)
-    device.launch(bound_samples, len(items), scratch, batch)
+    scratch = Scratch(np.float32, int((16 * nodes + 8 * shapes).max()) * device.warp_size)
+    device.launch(bound_samples, len(items), batch, scratch)
     boxes = device.download(batch.out).reshape(-1, 6) + np.float32(0)  # -0 and 0 compare equal, so either may be found
     return _boxes_by_task(boxes, item_counts.tolist(), shapes.tolist())
 
@@ -158,8 +158,9 @@ def measure(device: Device, tasks: Sequence[BoundsTask]) -> Iterator[BoundsFloat
             end = _batch_end(table, first, memory)
             batch = table.rows(first, end)
             is_heavy = batch.sizes[batch.uses[:, 0], 1].max() > _GPU_STAGE_FLOATS
-            boxes = (
-                measure(device.host, tasks[first:end]) if device.host and is_heavy else _measure_batch(device, batch)
-            )
+            if is_heavy and device.cpu_for_long_items:
+                boxes = measure(device.cpu_for_long_items, tasks[first:end])
+            else:
+                boxes = _measure_batch(device, batch)
         yield from boxes
         first = end

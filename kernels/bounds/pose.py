@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpubake.kernels.bounds.layout import ONE, TWO, ZERO
-from gpubake.kernels.dsl import Floats, Ints, device, tail
-from gpubake.kernels.triples import Triple, load, plus, store, times, triple
+from gpubake.kernels.dsl import FloatPointer, IntPointer, device_function, pointer_at
+from gpubake.kernels.float3 import Float3, add, load, make_float3, multiply, store
 
 MOST_TERMS = 24
 """Enough for `slerp_weights` at any angle."""
@@ -15,13 +15,13 @@ _CLOSE, _NEAR = np.float32(0.995), np.float32(0.9)
 
 
 class Tracks(NamedTuple):
-    starts: Ints
-    times: Floats
-    values: Floats
+    starts: IntPointer
+    times: FloatPointer
+    values: FloatPointer
     overshoot: int
 
 
-@device
+@device_function
 def slerp_weights(cosine: Any, share: Any, terms: int) -> tuple[Any, Any]:
     """sin((1 - share) a) / sin(a) and sin(share a) / sin(a), for the angle with this cosine, which is not negative.
 
@@ -38,8 +38,8 @@ def slerp_weights(cosine: Any, share: Any, terms: int) -> tuple[Any, Any]:
     return early, late
 
 
-@device
-def _locate(tracks: Tracks, track: int, time: Any) -> tuple[Floats, Floats, Any]:
+@device_function
+def _locate(tracks: Tracks, track: int, time: Any) -> tuple[FloatPointer, FloatPointer, Any]:
     """Two keys' values, and how far from the first to the second `time` lies. Outside its keys a track holds the last.
 
     With `overshoot` it is as the 2026.08 baker has it for a reversed clip: from the later key, it goes away from the
@@ -48,9 +48,9 @@ def _locate(tracks: Tracks, track: int, time: Any) -> tuple[Floats, Floats, Any]
     keys, values, low, high = tracks.times, tracks.values, tracks.starts[track] + 0, tracks.starts[track + 1] - 1
     if tracks.overshoot:
         if time <= keys[low] or time > keys[high]:
-            return tail(values, 4 * low), tail(values, 4 * low), ZERO
+            return pointer_at(values, 4 * low), pointer_at(values, 4 * low), ZERO
     elif time < keys[low] or time >= keys[high]:
-        return tail(values, 4 * high), tail(values, 4 * high), ZERO
+        return pointer_at(values, 4 * high), pointer_at(values, 4 * high), ZERO
     while high - low > 1:
         middle = (low + high) >> 1
         if keys[middle] < time or (keys[middle] == time and not tracks.overshoot):
@@ -58,16 +58,16 @@ def _locate(tracks: Tracks, track: int, time: Any) -> tuple[Floats, Floats, Any]
         else:
             high = middle
     start, other = (high, low) if tracks.overshoot else (low, high)
-    return tail(values, 4 * start), tail(values, 4 * other), (time - keys[start]) / (keys[high] - keys[low])
+    return pointer_at(values, 4 * start), pointer_at(values, 4 * other), (time - keys[start]) / (keys[high] - keys[low])
 
 
-@device
+@device_function
 def _vector(tracks: Tracks, track: int, time: Any) -> tuple[Any, Any, Any]:
     a, b, share = _locate(tracks, track, time)
     return a[0] + (b[0] - a[0]) * share, a[1] + (b[1] - a[1]) * share, a[2] + (b[2] - a[2]) * share
 
 
-@device
+@device_function
 def _quaternion(tracks: Tracks, track: int, time: Any) -> tuple[Any, Any, Any, Any]:
     a, b, share = _locate(tracks, track, time)
     dot = a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
@@ -77,7 +77,7 @@ def _quaternion(tracks: Tracks, track: int, time: Any) -> tuple[Any, Any, Any, A
     return a[0] * of_a + b[0] * of_b, a[1] * of_a + b[1] * of_b, a[2] * of_a + b[2] * of_b, a[3] * of_a + b[3] * of_b
 
 
-@device
+@device_function
 def _animated(tracks: Tracks, track: int, time: Any) -> tuple[Any, ...]:
     """Translation x rotation x scale, as four columns of three."""
     tx, ty, tz = _vector(tracks, track, time)
@@ -92,31 +92,39 @@ def _animated(tracks: Tracks, track: int, time: Any) -> tuple[Any, ...]:
     )  # fmt: skip
 
 
-@device
-def columns(world: Floats, node: int, lanes: int) -> tuple[Triple, Triple, Triple, Triple]:
+@device_function
+def columns(world: FloatPointer, node: int, lanes: int) -> tuple[Float3, Float3, Float3, Float3]:
     at = 4 * node
     return load(world, at, lanes), load(world, at + 1, lanes), load(world, at + 2, lanes), load(world, at + 3, lanes)
 
 
-@device
-def mixed(a: Triple, b: Triple, c: Triple, of_a: Any, of_b: Any, of_c: Any) -> Triple:
-    return plus(plus(times(a, of_a), times(b, of_b)), times(c, of_c))
+@device_function
+def mixed(a: Float3, b: Float3, c: Float3, of_a: Any, of_b: Any, of_c: Any) -> Float3:
+    return add(add(multiply(a, of_a), multiply(b, of_b)), multiply(c, of_c))
 
 
-@device
-def pose(stage: Ints, rests: Floats, first_tracks: Ints, tracks: Tracks, time: Any, world: Floats, lanes: int) -> None:
-    """Fill `world` with four triples for each node, the columns of its matrix. Parents come before their children."""
+@device_function
+def pose(
+    stage: IntPointer,
+    rests: FloatPointer,
+    first_tracks: IntPointer,
+    tracks: Tracks,
+    time: Any,
+    world: FloatPointer,
+    lanes: int,
+) -> None:
+    """Fill `world` with four float3s for each node, the columns of its matrix. Parents come before their children."""
     for node in range(stage[0]):
         if first_tracks[node] >= 0:
             m = _animated(tracks, first_tracks[node] + 0, time)
         else:
-            r = tail(rests, 12 * node)
+            r = pointer_at(rests, 12 * node)
             m = r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11]
-        x, y, z = triple(ONE, ZERO, ZERO), triple(ZERO, ONE, ZERO), triple(ZERO, ZERO, ONE)
-        shift = triple(ZERO, ZERO, ZERO)
+        x, y, z = make_float3(ONE, ZERO, ZERO), make_float3(ZERO, ONE, ZERO), make_float3(ZERO, ZERO, ONE)
+        shift = make_float3(ZERO, ZERO, ZERO)
         if stage[2 + node] >= 0:
             x, y, z, shift = columns(world, stage[2 + node], lanes)
         store(world, 4 * node, lanes, mixed(x, y, z, m[0], m[1], m[2]))
         store(world, 4 * node + 1, lanes, mixed(x, y, z, m[3], m[4], m[5]))
         store(world, 4 * node + 2, lanes, mixed(x, y, z, m[6], m[7], m[8]))
-        store(world, 4 * node + 3, lanes, plus(mixed(x, y, z, m[9], m[10], m[11]), shift))
+        store(world, 4 * node + 3, lanes, add(mixed(x, y, z, m[9], m[10], m[11]), shift))

@@ -1,4 +1,8 @@
-"""The card as the server's threads use it: its memory, its loaded kernels, and a stream for each client."""
+"""The card as the server's threads use it: its memory, its loaded kernels, and a stream for each client.
+
+This module runs in the server, which has no site-packages and must start quickly. So it repeats a few facts from
+`entry` and `device` in place of importing them.
+"""
 
 import ctypes
 import struct
@@ -8,25 +12,29 @@ from typing import NamedTuple
 from gpubake.kernels.cuda.driver import Driver
 from gpubake.kernels.cuda.staging import create_staging
 
-LANES = 32
-"""In a team, which is one warp."""
+WARPS_PER_BLOCK = 2
+"""Warps never wait for each other. They are paired since some cards hold only 16 blocks on a multiprocessor."""
 
-TEAMS_A_BLOCK = 2
-"""Teams never wait for each other. They are paired since some cards hold only 16 blocks on a multiprocessor."""
+_THREADS_PER_BLOCK = 32 * WARPS_PER_BLOCK
+_COUNTERS_BYTES = 16  # of `entry.LaunchQueue.counters`, whose first int64 is the number of tickets drawn
 
-_LAUNCHES_AT_ONCE = 8  # as many as a card has hardware queues
-_SCRATCH_FRACTION = 4 * _LAUNCHES_AT_ONCE  # so that all launches together take a quarter of the free memory at most
-_QUEUE_BYTES = 16  # of `entry.Work.queue`
+_CONCURRENT_LAUNCHES = 8  # as many as a card has hardware queues
+_SCRATCH_DIVISOR = 4 * _CONCURRENT_LAUNCHES  # so that all launches together take at most a quarter of the free memory
+_SPARE_DIVISOR = 4  # spare allocations are freed once they take more than a quarter of the free memory
 
 
-class _Block(NamedTuple):
-    size: int  # in bytes
+class _CardAllocation(NamedTuple):
+    """A piece of the card's memory. Allocations sort by their size."""
+
+    byte_count: int
     address: int
 
 
-class _Function(NamedTuple):
-    handle: int
-    resident_blocks: int  # on the whole card
+class _LoadedKernel(NamedTuple):
+    """A kernel whose cubin is on the card."""
+
+    handle: int  # the driver's
+    resident_blocks: int  # how many of its thread blocks the whole card can run at once
 
 
 class Card:
@@ -34,37 +42,44 @@ class Card:
 
     def __init__(self, driver: Driver) -> None:
         self.driver = driver
-        self.free_bytes = driver.free_bytes()
-        self.functions: dict[str, _Function] = {}
-        self.launching = Semaphore(_LAUNCHES_AT_ONCE)
-        self._spare: list[_Block] = []
+        self.free_bytes = driver.free_bytes()  # when the card was opened
+        self.kernels: dict[str, _LoadedKernel] = {}  # by name
+        self.launch_slots = Semaphore(_CONCURRENT_LAUNCHES)
+        self._spare: list[_CardAllocation] = []
         self._was_used = False  # since `free_idle_memory` last looked
         self._lock = Lock()
 
-    def take(self, size: int) -> _Block:
-        """A block of at least `size` bytes. Raises `MemoryError`."""
-        size = max(size, 1)
+    def allocate(self, byte_count: int) -> _CardAllocation:
+        """Take a spare allocation of up to twice `byte_count`, or else a new one. Raises `MemoryError`."""
+        byte_count = max(byte_count, 1)
         with self._lock:
             self._was_used = True
-            fitting = [block for block in self._spare if size <= block.size <= 2 * size]
+            fitting = [spare for spare in self._spare if byte_count <= spare.byte_count <= 2 * byte_count]
             if fitting:
-                self._spare.remove(min(fitting))
-                return min(fitting)
-            if sum(block.size for block in self._spare) > self.free_bytes // 4:
+                smallest = min(fitting)
+                self._spare.remove(smallest)
+                return smallest
+            if sum(spare.byte_count for spare in self._spare) > self.free_bytes // _SPARE_DIVISOR:
                 self._free_spare()
+
         try:
-            return _Block(size, self.driver.allocate(size))
+            address = self.driver.allocate(byte_count)
         except MemoryError:
             with self._lock:
                 self._free_spare()
-            return _Block(size, self.driver.allocate(size))
+            address = self.driver.allocate(byte_count)
+        return _CardAllocation(byte_count, address)
 
-    def give_back(self, blocks: list[_Block]) -> None:
+    def recycle(self, allocations: list[_CardAllocation]) -> None:
+        """Keep allocations that are no longer used as spares for `allocate`."""
         with self._lock:
-            self._spare += blocks
+            self._spare += allocations
 
     def free_idle_memory(self) -> None:
-        """Called now and then, so that a program which stays running leaves the memory to others between bakes."""
+        """Free the spare memory if nothing was allocated since the last call.
+
+        The server calls this now and then, so that a program which keeps running leaves the memory to others.
+        """
         with self._lock:
             if not self._was_used:
                 self._free_spare()
@@ -75,8 +90,12 @@ class Card:
             self.driver.free(self._spare.pop().address)
 
 
-class Stream:
-    """One client's work on the card. Its public methods are the requests; each returns when the card has done it."""
+class ClientStream:
+    """One client's work on the card: a CUDA stream, staging memory, and the client's allocations.
+
+    Its public methods are the requests that a client can send. Each returns when the card has carried it out. Their
+    arguments and results are plain values, since they travel by `marshal`.
+    """
 
     def __init__(self, card: Card) -> None:
         self._card = card
@@ -85,62 +104,68 @@ class Stream:
         self._staging, self._staging_name = create_staging()
         self._staging_address = ctypes.addressof(ctypes.c_char.from_buffer(self._staging))
         self._driver.pin(self._staging_address, len(self._staging))
-        self._queue = card.take(_QUEUE_BYTES).address
-        self._allocated: list[_Block] = []
+        self._counters_address = card.allocate(_COUNTERS_BYTES).address
+        self._allocations: list[_CardAllocation] = []
 
     def describe(self) -> tuple[dict[str, object], int, str]:
-        """The fields of `CardIdentity`, the bytes that were free when the card was opened, and the staging's name."""
-        driver = self._driver
+        """Return the fields of `CardIdentity`, the card's free bytes when it was opened, and the staging's name."""
         identity: dict[str, object] = {
-            "name": driver.name(),
-            "uuid": driver.uuid(),
-            "capability": driver.capability(),
-            "cuda_version": driver.cuda_version(),
-            "driver_build": driver.build(),
+            "name": self._driver.name(),
+            "uuid": self._driver.uuid(),
+            "capability": self._driver.capability(),
+            "cuda_version": self._driver.cuda_version(),
+            "driver_build": self._driver.describe_build(),
         }
         return identity, self._card.free_bytes, self._staging_name
 
-    def allocate(self, size: int) -> int:
-        """The address of so many bytes, which are the client's until `release`."""
-        self._allocated.append(self._card.take(size))
-        return self._allocated[-1].address
+    def allocate(self, byte_count: int) -> int:
+        """Return the address of so many bytes on the card, which are the client's until `release`."""
+        allocation = self._card.allocate(byte_count)
+        self._allocations.append(allocation)
+        return allocation.address
 
     def release(self) -> None:
-        self._card.give_back(self._allocated)
-        self._allocated = []
+        """Give up all that the client has allocated."""
+        self._card.recycle(self._allocations)
+        self._allocations = []
 
-    def write(self, address: int, size: int) -> None:
-        """Copy the first bytes of the staging memory to the card."""
-        self._driver.copy_to_card(self._stream, address, self._staging_address, size)
+    def write(self, address: int, byte_count: int) -> None:
+        """Copy the first bytes of the staging memory to an address on the card."""
+        self._driver.copy_to_card(self._stream, address, self._staging_address, byte_count)
         self._driver.wait(self._stream)
 
-    def read(self, address: int, size: int) -> None:
-        """Copy from the card to the start of the staging memory."""
-        self._driver.copy_to_host(self._stream, self._staging_address, address, size)
+    def read(self, address: int, byte_count: int) -> None:
+        """Copy from an address on the card to the start of the staging memory."""
+        self._driver.copy_to_host(self._stream, self._staging_address, address, byte_count)
         self._driver.wait(self._stream)
 
-    def load(self, kernel: str, size: int, symbol: str) -> None:
-        """Load the cubin that the staging memory starts with, unless another client has."""
-        if kernel not in self._card.functions:
-            handle = self._driver.load_function(self._staging[:size], symbol)
-            resident = self._driver.resident_blocks(handle, LANES * TEAMS_A_BLOCK) * self._driver.multiprocessors()
-            self._card.functions[kernel] = _Function(handle, resident)
+    def load(self, kernel_name: str, cubin_bytes: int, symbol: str) -> None:
+        """Load a kernel from the cubin at the start of the staging memory, unless another client has loaded it."""
+        if kernel_name in self._card.kernels:
+            return
+        handle = self._driver.load_function(self._staging[:cubin_bytes], symbol)
+        blocks_per_multiprocessor = self._driver.resident_blocks(handle, _THREADS_PER_BLOCK)
+        resident_blocks = blocks_per_multiprocessor * self._driver.multiprocessor_count()
+        self._card.kernels[kernel_name] = _LoadedKernel(handle, resident_blocks)
 
-    def launch(self, kernel: str, items: int, scratch_bytes: int, parameters: bytes) -> int:
-        """Run a loaded kernel until its time is up, and return how many of the `items` it has done.
+    def launch(self, kernel_name: str, item_count: int, warp_scratch_bytes: int, parameters: bytes) -> int:
+        """Run a loaded kernel until its time is up, and return how many of the items it has finished.
 
-        `scratch_bytes` are for each team. `parameters` are the kernel's, from the third field of `entry.Work` on.
+        `parameters` are the kernel's, but for the two addresses that `entry.LaunchQueue` starts with.
         """
-        function = self._card.functions[kernel]
-        block_bytes = TEAMS_A_BLOCK * scratch_bytes
-        affordable = self._card.free_bytes // _SCRATCH_FRACTION // max(block_bytes, 1)
-        blocks = max(min(-(-items // TEAMS_A_BLOCK), function.resident_blocks, affordable), 1)
-        with self._card.launching:
-            scratch = self._card.take(blocks * block_bytes)
-            parameters = struct.pack("QQ", self._queue, scratch.address) + parameters
-            self._driver.clear(self._stream, self._queue, _QUEUE_BYTES)
-            self._driver.launch(self._stream, function.handle, blocks, LANES * TEAMS_A_BLOCK, parameters)
-            self.read(self._queue, _QUEUE_BYTES)
-            self._card.give_back([scratch])
-        tickets: int = struct.unpack_from("q", self._staging)[0]
-        return min(tickets, items)
+        kernel = self._card.kernels[kernel_name]
+        block_scratch_bytes = WARPS_PER_BLOCK * warp_scratch_bytes
+        useful_blocks = (item_count + WARPS_PER_BLOCK - 1) // WARPS_PER_BLOCK
+        affordable_blocks = self._card.free_bytes // _SCRATCH_DIVISOR // max(block_scratch_bytes, 1)
+        block_count = max(min(useful_blocks, kernel.resident_blocks, affordable_blocks), 1)
+
+        with self._card.launch_slots:
+            scratch = self._card.allocate(block_count * block_scratch_bytes)
+            addresses = struct.pack("QQ", self._counters_address, scratch.address)
+            self._driver.clear(self._stream, self._counters_address, _COUNTERS_BYTES)
+            self._driver.launch(self._stream, kernel.handle, block_count, _THREADS_PER_BLOCK, addresses + parameters)
+            self.read(self._counters_address, _COUNTERS_BYTES)  # which waits for the kernel
+            self._card.recycle([scratch])
+
+        tickets_drawn: int = struct.unpack_from("q", self._staging)[0]
+        return min(tickets_drawn, item_count)  # a warp may draw a ticket only to find that no item is left

@@ -1,4 +1,7 @@
-"""Gets each kernel's machine code for a card: from the cache, or else from the compiler."""
+"""Gets each kernel's cubin, which is its machine code for a card: from the cache, or else from the compiler.
+
+A cached cubin is the kernel's symbol, a newline, and the cubin itself. What only compiling needs is imported late.
+"""
 
 import os
 import pickle
@@ -13,61 +16,64 @@ from typing import IO, Any, NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
-import gpubake
 from gpubake.errors import DeviceError, DeviceUnavailable
-from gpubake.kernels.cache import read_cached, write_cached
-from gpubake.kernels.device import POLL_SECONDS, Body, check_stop, should_stop, wait_for
-from gpubake.kernels.dsl import source_digest
+from gpubake.kernels.cache import read_cached, source_digest, write_cached
+from gpubake.kernels.cuda.processes import DETACHED, IMPORT_ROOT
+from gpubake.kernels.device import POLL_SECONDS, WarpKernel, check_stop, should_stop, wait_for
 
-_PATIENCE = 900  # seconds for one kernel, which usually takes a few
-_TOOLS = ("numba", "llvmlite", "nvidia_nvvm", "nvidia_nvjitlink", "nvidia_cuda_nvcc")  # as their names start
+_COMPILE_TIMEOUT_SECONDS = 900  # for one kernel, which usually takes a few
+_QUOTED_LOG_CHARACTERS = 300  # from the end of the compiler's output, for the message about a failure
+_TOOL_PREFIXES = ("numba", "llvmlite", "nvidia_nvvm", "nvidia_nvjitlink", "nvidia_cuda_nvcc")  # of their distributions
 
 
 class CompileRequest(NamedTuple):
     """All that the compiler needs to know of a kernel."""
 
-    body: Body
-    scratch_dtype: type
-    args: Any  # those of some launch, with empty arrays for the device's
-    capability: tuple[int, int]
+    kernel: WarpKernel
+    scratch_dtype: Any
+    args: Any  # those of any launch, with empty NumPy arrays in place of the device's; only their types matter
+    capability: tuple[int, int]  # the card's compute capability
 
 
 class CompiledKernel(NamedTuple):
+    """A kernel that is ready to be loaded onto a card."""
+
     symbol: str  # the kernel's name in the cubin
     cubin: bytes
-    ptx: str = ""  # only if it comes straight from the compiler
+    ptx: str = ""  # the assembly, for tests. The cache does not keep it
 
 
 @cache
 def tool_versions() -> list[str]:
     """The installed compilers, such as "numba-0.68.0". `importlib.metadata` would take 40 ms longer to say."""
-    names = []
+    versions = set()
     for folder in sys.path:
         with suppress(OSError):
-            names += [name for name in os.listdir(folder) if name.startswith(_TOOLS) and name.endswith(".dist-info")]
-    return [*dict.fromkeys(sorted(name.removesuffix(".dist-info") for name in names))]
+            for name in os.listdir(folder):
+                if name.startswith(_TOOL_PREFIXES) and name.endswith(".dist-info"):
+                    versions.add(name.removesuffix(".dist-info"))
+    return sorted(versions)
 
 
 @cache
 def code_digest() -> str:
-    """Of all that decides the cubins, but for the card."""
+    """A digest of all that decides the cubins, apart from the card: the kernels' source and the compilers' versions."""
     return xxh3_64_hexdigest(" ".join([source_digest(), *tool_versions()]).encode())
 
 
-def _run_compiler(request: IO[bytes], answer: IO[bytes], log: IO[bytes]) -> int | None:
-    """Returns its exit code, or None if it took too long."""
-    folders = [os.path.dirname(gpubake.__path__[0]), *filter(None, sys.path)]
-    process = subprocess.Popen(
+def _run_compiler(request_file: IO[bytes], result_file: IO[bytes], log_file: IO[bytes]) -> int | None:
+    """Run the compiler with these as its standard streams. Returns its exit code, or None if it took too long."""
+    import_path = os.pathsep.join([IMPORT_ROOT, *filter(None, sys.path)])
+    process: subprocess.Popen[bytes] = subprocess.Popen(
         [sys.executable, "-P", "-m", "gpubake.kernels.cuda.compiler"],
-        stdin=request,
-        stdout=answer,
-        stderr=log,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(folders), "NUMBA_DISABLE_JIT": "0"},
-        start_new_session=True,  # so that Ctrl-C is not taken for a failure of the compiler
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        stdin=request_file,
+        stdout=result_file,
+        stderr=log_file,
+        env=os.environ | {"PYTHONPATH": import_path, "NUMBA_DISABLE_JIT": "0"},
+        **DETACHED,  # or else Ctrl-C would be taken for a failure of the compiler
     )
     try:
-        for _ in range(round(_PATIENCE / POLL_SECONDS)):
+        for _ in range(round(_COMPILE_TIMEOUT_SECONDS / POLL_SECONDS)):
             with suppress(subprocess.TimeoutExpired):
                 return process.wait(POLL_SECONDS)
             check_stop()
@@ -77,62 +83,81 @@ def _run_compiler(request: IO[bytes], answer: IO[bytes], log: IO[bytes]) -> int 
         process.wait()
 
 
-def compile_kernel(recipe: CompileRequest) -> CompiledKernel:
-    """Run the compiler. Raises `DeviceError` with its last words if it fails."""
+def _last_words(log_file: IO[bytes]) -> str:
+    """The end of the compiler's log, on one line."""
+    log_file.seek(0)
+    words = log_file.read().decode(errors="replace").split()
+    return " ".join(words)[-_QUOTED_LOG_CHARACTERS:]
+
+
+def compile_kernel(request: CompileRequest) -> CompiledKernel:
+    """Compile a kernel in a process of its own.
+
+    Raises `DeviceError` if the compiler refuses it, and `DeviceUnavailable` for a mishap that may not happen again.
+    """
     from tempfile import TemporaryFile
 
-    failure = f"the kernel {recipe.body.__name__} cannot be compiled"
+    failure = f"the kernel {request.kernel.__name__} cannot be compiled"
     try:
-        with TemporaryFile() as request, TemporaryFile() as answer, TemporaryFile() as log:
-            pickle.dump(recipe, request)
-            request.seek(0)
-            code = _run_compiler(request, answer, log)
-            if code is None or code < 0:
-                raise DeviceUnavailable(f"{failure}: the compiler {'took too long' if code is None else 'was killed'}")
-            if code:
-                log.seek(0)
-                raise DeviceError(f"{failure}: {' '.join(log.read().decode(errors='replace').split())[-300:]}")
-            answer.seek(0)
-            compiled: CompiledKernel = pickle.load(answer)
+        with TemporaryFile() as request_file, TemporaryFile() as result_file, TemporaryFile() as log_file:
+            pickle.dump(request, request_file)
+            request_file.seek(0)
+
+            exit_code = _run_compiler(request_file, result_file, log_file)
+            if exit_code is None:
+                raise DeviceUnavailable(f"{failure}: the compiler took too long")
+            if exit_code < 0:
+                raise DeviceUnavailable(f"{failure}: the compiler was killed")
+            if exit_code > 0:
+                raise DeviceError(f"{failure}: {_last_words(log_file)}")
+
+            result_file.seek(0)
+            compiled: CompiledKernel = pickle.load(result_file)
             return compiled
     except OSError as error:
         raise DeviceUnavailable(f"{failure}: {error}") from None
 
 
-class Cubins:
-    """Threads may share one. `on_compile` is called before the compiler is run."""
+class CubinStore:
+    """Holds the cubins that this process has used. Threads may share one, and no kernel is compiled twice.
+
+    `on_compile` is called each time before the compiler is run.
+    """
 
     def __init__(self, on_compile: Callable[[], None]) -> None:
         self._on_compile = on_compile
-        self._known: dict[str, CompiledKernel] = {}
-        self._locks: dict[str, Lock] = {}
+        self._kernels: dict[str, CompiledKernel] = {}  # by their names in the cache
+        self._locks: dict[str, Lock] = {}  # by the same names
 
-    def get(self, recipe: CompileRequest) -> CompiledKernel:
-        major, minor = recipe.capability
-        name = f"{recipe.body.__name__}-sm_{major}{minor}-{code_digest()}.cubin"
-        with self._locks.setdefault(name, Lock()):
-            if name not in self._known:
-                self._known[name] = self._read_or_compile(name, recipe)
-        return self._known[name]
+    def get(self, request: CompileRequest) -> CompiledKernel:
+        """A kernel's cubin: from memory, the cache or the compiler. Raises `DeviceError` if it cannot be compiled."""
+        major, minor = request.capability
+        cache_name = f"{request.kernel.__name__}-sm_{major}{minor}-{code_digest()}.cubin"
+        with self._locks.setdefault(cache_name, Lock()):
+            if cache_name not in self._kernels:
+                self._kernels[cache_name] = self._read_or_compile(cache_name, request)
+        return self._kernels[cache_name]
 
-    def prepare(self, recipes: Sequence[CompileRequest], processes: int) -> None:
-        """Compile those that are not cached, side by side."""
+    def prepare(self, requests: Sequence[CompileRequest], process_count: int) -> None:
+        """Get many cubins ahead of their use, with up to `process_count` compilers at once."""
         from concurrent.futures import ThreadPoolExecutor
 
-        stop = Event()
-        with ThreadPoolExecutor(processes, initializer=should_stop.set, initargs=(stop.is_set,)) as pool:
+        has_ended = Event()  # after a failure or Ctrl-C, it stops the other compilers
+        with ThreadPoolExecutor(process_count, initializer=should_stop.set, initargs=(has_ended.is_set,)) as pool:
             try:
-                for future in [pool.submit(self.get, recipe) for recipe in recipes]:
+                futures = [pool.submit(self.get, request) for request in requests]
+                for future in futures:
                     wait_for(future)
             finally:
-                stop.set()
+                has_ended.set()
 
-    def _read_or_compile(self, name: str, recipe: CompileRequest) -> CompiledKernel:
-        stored = read_cached(Path(__file__), name)
+    def _read_or_compile(self, cache_name: str, request: CompileRequest) -> CompiledKernel:
+        stored = read_cached(Path(__file__), cache_name)
         if stored is not None:
             symbol, _, cubin = stored.partition(b"\n")
             return CompiledKernel(symbol.decode(), cubin)
+
         self._on_compile()
-        compiled = compile_kernel(recipe)
-        write_cached(Path(__file__), name, compiled.symbol.encode() + b"\n" + compiled.cubin)
+        compiled = compile_kernel(request)
+        write_cached(Path(__file__), cache_name, compiled.symbol.encode() + b"\n" + compiled.cubin)
         return compiled

@@ -1,4 +1,4 @@
-"""A card as a `Device`."""
+"""A card as a device. Each of its methods sends requests to the server process, which has the card open."""
 
 import copy
 import os
@@ -7,27 +7,29 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from gpubake.cpu_fallback.gather import Joined
 from gpubake.errors import DeviceError, DeviceUnavailable, DeviceUntested
-from gpubake.kernels.cuda.card import LANES
-from gpubake.kernels.cuda.connection import Connection, ServerProcess
-from gpubake.kernels.cuda.cubins import CompileRequest, Cubins
+from gpubake.kernels.cache import announce_compiling
+from gpubake.kernels.cuda.connection import ServerConnection, ServerProcess
+from gpubake.kernels.cuda.cubins import CompileRequest, CubinStore
 from gpubake.kernels.cuda.staging import STAGING_BYTES, open_staging
 from gpubake.kernels.cuda.verdicts import CardIdentity
-from gpubake.kernels.device import Body, Device, Scratch, pack_arguments
+from gpubake.kernels.device import GPU_WARP_SIZE, Device, ItemProgress, KernelArgs, Scratch, WarpKernel, pack_args
 
-_BATCH_FRACTION = 64  # of the free memory, so that the batches of 16 workers take a quarter of it
+_BATCH_DIVISOR = 64  # a batch gets this part of the free memory, so that the batches of 16 workers take a quarter
+
+_QUEUE_NUMBERS = struct.Struct("5q")  # the fields of `entry.LaunchQueue` after its two addresses
 
 
 @dataclass(frozen=True)
 class CardArray:
-    """A flat array in the card's memory."""
+    """A flat array in the card's memory. It is no tuple, as it would then be taken for a record of arguments."""
 
     address: int
     size: int  # in elements
@@ -38,153 +40,201 @@ class CardArray:
         return CardArray(self.address + first * self.dtype.itemsize, end - first, self.dtype)
 
 
-class _Channel:
-    """A connection to the server, with the memory that it shares."""
+class UploadSource(Protocol):
+    """The bytes of many host arrays, to be copied piece by piece. `cpu_fallback.gather.JoinedArrays` is one."""
+
+    byte_count: int
+
+    def copy_to(self, out: NDArray[np.uint8], first_byte: int) -> int:
+        """Copy the bytes from `first_byte` on, as many as there are and `out` holds. Returns how many that was."""
+
+
+class _ServerChannel:
+    """A connection to the server, with its staging memory. It stands for one CUDA stream.
+
+    Making one waits until the card is open, and raises `DeviceUnavailable` if it cannot be opened.
+    """
 
     def __init__(self, server: ServerProcess) -> None:
-        self.connection = Connection(server)
-        self.ask = self.connection.ask
+        self.connection = ServerConnection(server)
+        self.request = self.connection.request
         try:
-            identity, self.free_bytes, staging_name = self.ask("opening the card", "describe")
+            identity_fields, self.free_bytes, staging_name = self.request("describe", activity="opening the card")
             self.staging = np.frombuffer(open_staging(staging_name), np.uint8)
         except (DeviceError, OSError) as error:
             raise DeviceUnavailable(str(error)) from None
-        self.identity = CardIdentity(**identity)
-        self.loaded: set[Body] = set()
+        self.identity = CardIdentity(**identity_fields)
+        self.loaded_kernels: set[WarpKernel] = set()
+
+    def read(self, address: int, bytes_out: NDArray[np.uint8]) -> None:
+        """Fill `bytes_out` from an address on the card, through the staging memory."""
+        for first_byte in range(0, len(bytes_out), STAGING_BYTES):
+            piece = bytes_out[first_byte : first_byte + STAGING_BYTES]
+            self.request("read", address + first_byte, len(piece), activity="copying from the card")
+            piece[:] = self.staging[: len(piece)]
+
+    def write(self, address: int, source: UploadSource) -> None:
+        """Copy all of `source` to an address on the card, through the staging memory."""
+        for first_byte in range(0, source.byte_count, STAGING_BYTES):
+            byte_count = source.copy_to(self.staging, first_byte)
+            self.request("write", address + first_byte, byte_count, activity="copying to the card")
 
 
-class _Reserved(threading.local):
+class _ReservedChannels(threading.local):
+    """The channels of a thread's open `reserve` blocks, the innermost last."""
+
     def __init__(self) -> None:
-        self.channels: list[_Channel] = []  # of this thread's open `reserve`s, the innermost last
+        self.stack: list[_ServerChannel] = []
 
 
 def without_data(field: Any) -> Any:
-    """A launch's arguments, with an empty array in place of each array."""
+    """A launch's arguments, or one of their fields, with an empty NumPy array in place of each array."""
     if isinstance(field, tuple):
         return type(field)(*map(without_data, field))
-    return field if isinstance(field, int | float) else np.empty(0, field.dtype)
+    if isinstance(field, int | float):
+        return field
+    return np.empty(0, field.dtype)
 
 
-class Gpu:
-    """Threads and forked processes may share one. Each batch has a stream of its own, so batches overlap.
+class Gpu(Device):
+    """A CUDA card. Threads and forked processes may share one. Each batch has a stream of its own, so batches overlap.
 
     Nothing waits for the card to open until it is first used. Every use raises `DeviceError` if the card fails.
+    `join_arrays` is the CPU's quick way to read many arrays as one, which this package does not have by itself.
     """
 
-    lanes = LANES
+    warp_size = GPU_WARP_SIZE
     batch_pixels = 16 << 20
+    is_gpu = True
 
     launch_seconds = 0.15
     """After this long a launch begins no more items. The card measures it, so it holds for a slow card too."""
 
     item_seconds = 0.1
-    """After this long an item that can give up does so, and is left to `host`."""
+    """After this long an item is overdue. If it can, it gives up, and is left to `cpu_for_long_items`."""
 
-    def __init__(self, server: ServerProcess, host: Device, on_compile: Callable[[], None]) -> None:
+    def __init__(
+        self, server: ServerProcess, cpu: Device, join_arrays: Callable[[Sequence[NDArray[Any]]], UploadSource]
+    ) -> None:
         self.server = server
-        self.host: Device | None = host
-        self.cubins = Cubins(on_compile)
-        self._approved: Collection[CardIdentity] | None = None
-        self._idle: dict[int, list[_Channel]] = {}  # by process, since a forked one must not use its parent's
-        self._reserved = _Reserved()
+        self.cpu_for_long_items = cpu
+        self.cubins = CubinStore(on_compile=partial(announce_compiling, "CUDA"))
+        self._join_arrays = join_arrays
+        self._allowed_cards: Collection[CardIdentity] | None = None  # None allows any
+        self._idle_channels: dict[int, list[_ServerChannel]] = {}  # by process id: a fork must not use its parent's
+        self._reserved = _ReservedChannels()
 
-    def only_if(self, approved: Collection[CardIdentity]) -> "Gpu":
-        """The same GPU, but one that raises `DeviceUntested` if its card turns out to be none of these."""
-        checked = copy.copy(self)
-        checked._approved = approved
-        return checked
+    def restricted_to(self, cards: Collection[CardIdentity]) -> "Gpu":
+        """A copy of this device whose every use raises `DeviceUntested` if its card turns out to be none of these."""
+        restricted = copy.copy(self)
+        restricted._allowed_cards = cards
+        return restricted
 
     @contextmanager
-    def _channel(self) -> Iterator[_Channel]:
-        idle = self._idle.setdefault(os.getpid(), [])
+    def _borrow_channel(self) -> Iterator[_ServerChannel]:
+        """Take an idle channel, or open a new one. Afterwards it is idle again, unless it has failed."""
+        idle_channels = self._idle_channels.setdefault(os.getpid(), [])
         try:
-            channel = idle.pop()
+            channel = idle_channels.pop()
         except IndexError:
-            channel = _Channel(self.server)
+            channel = _ServerChannel(self.server)
+
         try:
-            if self._approved is not None and channel.identity not in self._approved:
+            if self._allowed_cards is not None and channel.identity not in self._allowed_cards:
                 raise DeviceUntested(f"{channel.identity.name} has not been tested with this driver")
             yield channel
         finally:
             if channel.connection.is_open:
-                idle.append(channel)
+                idle_channels.append(channel)
+
+    @property
+    def _batch_channel(self) -> _ServerChannel:
+        """The channel of this thread's innermost `reserve`."""
+        return self._reserved.stack[-1]
 
     @property
     def identity(self) -> CardIdentity:
-        with self._channel() as channel:
+        """The card and its driver. Asking waits until the card is open."""
+        with self._borrow_channel() as channel:
             return channel.identity
 
     @property
     def name(self) -> str:
+        """The card's model. Asking waits until the card is open."""
         return self.identity.name
 
     @contextmanager
     def reserve(self) -> Iterator[int]:
-        with self._channel() as channel:
-            self._reserved.channels.append(channel)
+        """Give this thread's batch a channel and a size in bytes, and free the batch's arrays at the end."""
+        with self._borrow_channel() as channel:
+            self._reserved.stack.append(channel)
             try:
-                yield channel.free_bytes // _BATCH_FRACTION
+                yield channel.free_bytes // _BATCH_DIVISOR
             except BaseException:
                 channel.connection.close()  # which frees its memory too, without waiting for a card that may hang
                 raise
             finally:
-                self._reserved.channels.pop()
-            channel.ask("freeing memory", "release")
+                self._reserved.stack.pop()
+            channel.request("release", activity="freeing memory")
 
-    def empty(self, size: int, dtype: Any) -> CardArray:
-        dtype = np.dtype(dtype)
-        address = self._reserved.channels[-1].ask("allocating memory", "allocate", int(size) * dtype.itemsize)
-        return CardArray(address, size, dtype)
+    def empty(self, size: int, dtype: DTypeLike) -> CardArray:
+        """Allocate an array on the card, for this thread's batch."""
+        element = np.dtype(dtype)
+        address = self._batch_channel.request("allocate", int(size) * element.itemsize, activity="allocating memory")
+        return CardArray(address, size, element)
 
     def upload(self, array: NDArray[Any]) -> CardArray:
+        """Copy an array to the card, for this thread's batch."""
         return self.upload_joined([np.ascontiguousarray(array)])
 
     def upload_joined(self, arrays: Sequence[NDArray[Any]]) -> CardArray:
-        channel = self._reserved.channels[-1]
-        joined = Joined(arrays)
-        on_card = self.empty(joined.size // arrays[0].itemsize, arrays[0].dtype)
-        for first in range(0, joined.size, STAGING_BYTES):
-            size = joined.copy(first, channel.staging)
-            channel.ask("copying to the card", "write", on_card.address + first, size)
+        """Copy many arrays into one on the card, without joining them on the host first."""
+        source = self._join_arrays(arrays)
+        on_card = self.empty(source.byte_count // arrays[0].itemsize, arrays[0].dtype)
+        self._batch_channel.write(on_card.address, source)
         return on_card
 
     def download(self, array: CardArray) -> NDArray[Any]:
+        """Copy an array from the card. A thread that has no batch of its own borrows a channel for it."""
         on_host = np.empty(array.size, array.dtype)
-        if self._reserved.channels:
-            self._read(self._reserved.channels[-1], array.address, on_host.view(np.uint8))
+        if self._reserved.stack:
+            self._batch_channel.read(array.address, on_host.view(np.uint8))
         else:
-            with self._channel() as channel:
-                self._read(channel, array.address, on_host.view(np.uint8))
+            with self._borrow_channel() as channel:
+                channel.read(array.address, on_host.view(np.uint8))
         return on_host
 
-    def _read(self, channel: _Channel, address: int, content_out: NDArray[np.uint8]) -> None:
-        for first in range(0, len(content_out), STAGING_BYTES):
-            piece = content_out[first : first + STAGING_BYTES]
-            channel.ask("copying from the card", "read", address + first, len(piece))
-            piece[:] = channel.staging[: len(piece)]
+    def _load_kernel(self, kernel: WarpKernel, args: KernelArgs, scratch: Scratch) -> None:
+        """Have the server load a kernel, which is compiled first if it is not cached."""
+        channel = self._batch_channel
+        if kernel in channel.loaded_kernels:
+            return
 
-    def launch(
-        self, body: Body, items: int, scratch: Scratch, args: tuple[Any, ...], done: Callable[[int], None] | None = None
+        request = CompileRequest(kernel, scratch.dtype, without_data(args), channel.identity.capability)
+        compiled = self.cubins.get(request)
+        cubin_bytes = len(compiled.cubin)
+        channel.staging[:cubin_bytes] = np.frombuffer(compiled.cubin, np.uint8)
+        activity = f"loading the kernel {kernel.__name__}"
+        channel.request("load", kernel.__name__, cubin_bytes, compiled.symbol, activity=activity)
+        channel.loaded_kernels.add(kernel)
+
+    def _run_warps(
+        self, kernel: WarpKernel, item_count: int, args: KernelArgs, scratch: Scratch, on_progress: ItemProgress
     ) -> None:
-        channel = self._reserved.channels[-1]
-        kernel = body.__name__
-        if body not in channel.loaded:
-            compiled = self.cubins.get(
-                CompileRequest(body, scratch.dtype, without_data(args), channel.identity.capability)
-            )
-            channel.staging[: len(compiled.cubin)] = np.frombuffer(compiled.cubin, np.uint8)
-            channel.ask(f"loading the kernel {kernel}", "load", kernel, len(compiled.cubin), compiled.symbol)
-            channel.loaded.add(body)
+        """Launch on the card again and again, each time for `launch_seconds`, until all items are finished."""
+        self._load_kernel(kernel, args, scratch)
         scratch_bytes = scratch.size * np.dtype(scratch.dtype).itemsize
-        limits = round(self.launch_seconds * 1e9), round(self.item_seconds * 1e9)
-        arguments = pack_arguments(args, attrgetter("address"))
-        finished = 0
-        while finished < items:
-            parameters = struct.pack("5q", scratch.size, finished, items, *limits) + arguments  # of `entry.Work`
-            doing = f"running the kernel {kernel}"
-            more = channel.ask(doing, "launch", kernel, items - finished, scratch_bytes, parameters)
-            if more < 1:
-                raise DeviceError(f"the kernel {kernel} ended without having done anything")
-            finished += more
-            if done:
-                done(finished)
+        time_limits = round(self.launch_seconds * 1e9), round(self.item_seconds * 1e9)
+        packed_args = pack_args(args, attrgetter("address"))
+        activity = f"running the kernel {kernel.__name__}"
+
+        finished_items = 0
+        while finished_items < item_count:
+            parameters = _QUEUE_NUMBERS.pack(scratch.size, finished_items, item_count, *time_limits) + packed_args
+            newly_finished = self._batch_channel.request(
+                "launch", kernel.__name__, item_count - finished_items, scratch_bytes, parameters, activity=activity
+            )
+            if newly_finished < 1:
+                raise DeviceError(f"the kernel {kernel.__name__} ended without having done anything")
+            finished_items += newly_finished
+            on_progress(finished_items)

@@ -1,6 +1,7 @@
-"""Memory that the server shares with one of its clients. Every copy to or from the card passes through it.
+"""Staging memory, which the server shares with one of its clients. Every copy to or from the card passes through it.
 
-`multiprocessing.shared_memory` would start one more process, and lives in /dev/shm, which containers keep to 64 MB.
+`multiprocessing.shared_memory` is not used: it would start one more process, and it lives in /dev/shm, which containers
+limit to 64 MB.
 """
 
 import mmap
@@ -11,7 +12,7 @@ STAGING_BYTES = 4 << 20
 
 
 def create_staging() -> tuple[mmap.mmap, str]:
-    """New memory, and the name by which another process of the same user opens it."""
+    """Return new staging memory, and the name by which another process of the same user can open it."""
     if sys.platform == "win32":
         name = f"gpubake-{os.urandom(16).hex()}"
     else:
@@ -22,6 +23,7 @@ def create_staging() -> tuple[mmap.mmap, str]:
 
 
 def open_staging(name: str) -> mmap.mmap:
+    """Map the staging memory that `create_staging` has named. Raises `OSError` if it cannot be opened."""
     if sys.platform == "win32":
         return mmap.mmap(-1, STAGING_BYTES, tagname=name)
     with open(name, "r+b") as file:

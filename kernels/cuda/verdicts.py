@@ -1,4 +1,8 @@
-"""Remembers how each card did in the self-test, for this driver, these kernels and these compilers."""
+"""Remembers how each card did in the self-test, for its driver and for these kernels and compilers.
+
+Each subject of the self-test (see `gpubake.devices.SUBJECTS`) has one entry in the cache. It is a JSON list with a pair
+for each card: the fields of its `CardIdentity` as a list, and the failure's message, which is empty if it passed.
+"""
 
 import json
 from pathlib import Path
@@ -7,35 +11,45 @@ from typing import NamedTuple
 from gpubake.kernels.cache import read_cached, write_cached
 from gpubake.kernels.cuda.cubins import code_digest
 
-PASSED = ""
-"""Any other verdict says what failed."""
-
 
 class CardIdentity(NamedTuple):
+    """A card with its driver. If any field changes, the self-test is run again."""
+
     name: str
     uuid: str
-    capability: tuple[int, int]
+    capability: tuple[int, int]  # CUDA's compute capability, major and minor
     cuda_version: str  # the newest that the driver supports
     driver_build: str
 
 
-def _file_name(subject: str) -> str:
+class SelfTestVerdict(NamedTuple):
+    """How a card did in the self-test."""
+
+    failure: str | None  # what went wrong, or None if the card passed
+
+
+def _cache_name(subject: str) -> str:
     return f"{subject.replace(' ', '_')}-{code_digest()}.verdicts"
 
 
-def read_verdicts(subject: str) -> dict[CardIdentity, str]:
+def read_verdicts(subject: str) -> dict[CardIdentity, SelfTestVerdict]:
+    """The verdict of every card that has taken the self-test of a subject."""
+    stored = read_cached(Path(__file__), _cache_name(subject))
     verdicts = {}
-    for fields, verdict in json.loads(read_cached(Path(__file__), _file_name(subject)) or "[]"):
-        card = CardIdentity(*fields)
-        verdicts[card._replace(capability=(card.capability[0], card.capability[1]))] = verdict  # JSON has no tuples
+    for card_fields, failure in json.loads(stored or "[]"):
+        card = CardIdentity(*card_fields)
+        major, minor = card.capability  # JSON has made it a list, which cannot be hashed
+        verdicts[card._replace(capability=(major, minor))] = SelfTestVerdict(failure or None)
     return verdicts
 
 
-def sound_cards(subject: str) -> list[CardIdentity]:
-    """Those that have passed."""
-    return [card for card, verdict in read_verdicts(subject).items() if verdict == PASSED]
+def passed_cards(subject: str) -> list[CardIdentity]:
+    """The cards that have passed the self-test of a subject."""
+    return [card for card, verdict in read_verdicts(subject).items() if verdict.failure is None]
 
 
-def write_verdict(subject: str, card: CardIdentity, verdict: str) -> None:
+def write_verdict(subject: str, card: CardIdentity, verdict: SelfTestVerdict) -> None:
+    """Remember a card's verdict in place of any earlier one, and keep those of other cards."""
     verdicts = read_verdicts(subject) | {card: verdict}
-    write_cached(Path(__file__), _file_name(subject), json.dumps([*verdicts.items()]).encode())
+    pairs = [(identity, outcome.failure or "") for identity, outcome in verdicts.items()]
+    write_cached(Path(__file__), _cache_name(subject), json.dumps(pairs).encode())

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpubake.kernels.dsl import Floats, Ints, as_ints, device, tail
-from gpubake.kernels.lanes import per_lane
+from gpubake.kernels.dsl import FloatPointer, IntPointer, as_ints, device_function, pointer_at
 from gpubake.kernels.maps.layout import FAR, Strip
 from gpubake.kernels.maps.space import HALF, ONE, TINY, ZERO, clamp, nearest_on_rim
+from gpubake.kernels.per_lane import per_lane
 
 
 class Bands(NamedTuple):
@@ -27,8 +27,8 @@ class Cover(NamedTuple):
     strip: Strip
 
 
-@device
-def _span(corners: Floats, bottom: Any, width: int) -> tuple[int, int]:
+@device_function
+def _span(corners: FloatPointer, bottom: Any, width: int) -> tuple[int, int]:
     """The first and the last square in a row that a triangle touches."""
     left, right, top = FAR, -FAR, bottom + ONE
     for corner in range(3):
@@ -48,8 +48,8 @@ def _span(corners: Floats, bottom: Any, width: int) -> tuple[int, int]:
     return max(first - int(np.float32(first) == left), 0), min(int(clamp(right, ZERO, edge)), width - 1)
 
 
-@device
-def _unsettled(ahead: Ints, x: int) -> int:
+@device_function
+def _unsettled(ahead: IntPointer, x: int) -> int:
     """The first from `x` on that no triangle can still change. Without this, stacked charts would take very long."""
     while ahead[x] != x:
         ahead[x] = ahead[ahead[x]]
@@ -58,20 +58,20 @@ def _unsettled(ahead: Ints, x: int) -> int:
 
 
 @per_lane
-def cover_row(row: int, own: Ints, cover: Cover) -> None:
+def cover_row(row: int, own: IntPointer, cover: Cover) -> None:
     """The scratch has an integer for each sample in a row, and one more."""
     bands, strip, ahead, width = cover.bands, cover.strip, as_ints(own), cover.strip.width
     owners, gaps, weights = (
-        tail(strip.owners, row * width),
-        tail(strip.gaps, row * width),
-        tail(strip.weights, 2 * row * width),
+        pointer_at(strip.owners, row * width),
+        pointer_at(strip.gaps, row * width),
+        pointer_at(strip.weights, 2 * row * width),
     )
     for x in range(width):
         owners[x], gaps[x], ahead[x] = -1, FAR, x
     ahead[width], band, bottom = width, (strip.first_row + row) // bands.height, np.float32(strip.first_row + row)
     for at in range(bands.starts[band], bands.starts[band + 1]):
         triangle = int(bands.triangles[at])
-        corners = tail(bands.corners, 6 * triangle)
+        corners = pointer_at(bands.corners, 6 * triangle)
         first, last = _span(corners, bottom, width)
         ay, by, cy = corners[1] - (bottom + HALF), corners[3] - (bottom + HALF), corners[5] - (bottom + HALF)
         x = _unsettled(ahead, first)

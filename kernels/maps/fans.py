@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpubake.kernels.dsl import Floats, Ints, as_floats, device, root
-from gpubake.kernels.lanes import per_lane
+from gpubake.kernels.dsl import FloatPointer, IntPointer, as_floats, device_function, sqrt
 from gpubake.kernels.maps.layout import Shell
 from gpubake.kernels.maps.space import (
     HALF,
@@ -24,6 +23,7 @@ from gpubake.kernels.maps.space import (
     sub,
     unit,
 )
+from gpubake.kernels.per_lane import per_lane
 
 _MOST = 64  # triangles at a vertex, up to which each is compared with each
 NORMAL_WORDS = 3 * _MOST
@@ -46,32 +46,32 @@ class Fans(NamedTuple):
     out: Any  # float32
 
 
-@device
+@device_function
 def _neighbours(corner: int) -> tuple[int, int]:
     """The next corner of its triangle, and the one before."""
     place = corner % 3
     return corner + (1 if place < 2 else -2), corner + (-1 if place else 2)
 
 
-@device
+@device_function
 def _edges(shell: Shell, corner: int) -> tuple[Vector, Vector]:
     """To its neighbours."""
     (after, before), own = _neighbours(corner), get(shell.points, shell.vertices[corner])
     return sub(get(shell.points, shell.vertices[after]), own), sub(get(shell.points, shell.vertices[before]), own)
 
 
-@device
+@device_function
 def _facing(one: Vector, other: Vector) -> Vector:
     return unit(cross(unit(one, NOWHERE), unit(other, NOWHERE)), NOWHERE)
 
 
-@device
+@device_function
 def _flattened(a: Vector, normal: Vector) -> Vector:
     return sub(a, scale(normal, dot(a, normal)))
 
 
-@device
-def _note_faces(fans: Fans, first: int, end: int, faces_out: Floats) -> Vector:
+@device_function
+def _note_faces(fans: Fans, first: int, end: int, faces_out: FloatPointer) -> Vector:
     """Each one's normal, and that times its angle; as far as there is room. Gives the unit sum of the latter."""
     total = NOWHERE
     for at in range(first, end):
@@ -84,7 +84,7 @@ def _note_faces(fans: Fans, first: int, end: int, faces_out: Floats) -> Vector:
 
 
 @per_lane
-def complete_normals(vertex: int, own: Ints, fans: Fans) -> None:
+def complete_normals(vertex: int, own: IntPointer, fans: Fans) -> None:
     """Make the shell's normals unit. One that is 0 becomes the mean, by angle, of the faces within 60 degrees.
 
     Where very many faces meet, it is the mean of them all if that is within 30 degrees, and else its own face's.
@@ -109,7 +109,7 @@ def complete_normals(vertex: int, own: Ints, fans: Fans) -> None:
 
 
 @per_lane
-def average_normals(vertex: int, _: Ints, fans: Fans) -> None:
+def average_normals(vertex: int, _: IntPointer, fans: Fans) -> None:
     """For each corner, the mean normal at its position. Where that would not point outwards, as on a card, its own."""
     first, end, total, weight = fans.starts[vertex], fans.starts[vertex + 1], NOWHERE, ZERO
     for at in range(first, end):
@@ -122,7 +122,7 @@ def average_normals(vertex: int, _: Ints, fans: Fans) -> None:
 
 
 @per_lane
-def make_tangents(group: int, _: Ints, fans: Fans) -> None:
+def make_tangents(group: int, _: IntPointer, fans: Fans) -> None:
     """MikkTSpace's (Mikkelsen, 2008), for corners that share one. `given` is each corner's u and v."""
     first, end, total = fans.starts[group], fans.starts[group + 1], NOWHERE
     for at in range(first, end):
@@ -141,7 +141,7 @@ def make_tangents(group: int, _: Ints, fans: Fans) -> None:
 
 
 @per_lane
-def measure_curvature(vertex: int, _: Ints, fans: Fans) -> None:
+def measure_curvature(vertex: int, _: IntPointer, fans: Fans) -> None:
     """The cotangent Laplacian over the mixed Voronoi area (Meyer et al., 2003). Convex is positive."""
     pull, outwards, area = NOWHERE, NOWHERE, ZERO
     for at in range(fans.starts[vertex], fans.starts[vertex + 1]):
@@ -150,7 +150,7 @@ def measure_curvature(vertex: int, _: Ints, fans: Fans) -> None:
         square = dot(facing, facing)
         if not (square > _SLIVER * first * second and square > TINY):
             continue
-        doubled = root(square)
+        doubled = sqrt(square)
         across_one, across_other = (second - both) / doubled, (first - both) / doubled  # cotangents
         pull, outwards = add(pull, add(scale(one, across_one), scale(other, across_other))), add(outwards, facing)
         if both < ZERO:
@@ -159,5 +159,5 @@ def measure_curvature(vertex: int, _: Ints, fans: Fans) -> None:
             area += doubled * _EIGHTH
         else:
             area += (first * across_one + second * across_other) * _EIGHTH
-    size = root(dot(pull, pull)) * HALF * HALF / area if area > ZERO else ZERO
+    size = sqrt(dot(pull, pull)) * HALF * HALF / area if area > ZERO else ZERO
     fans.out[vertex] = -size if dot(pull, outwards) > ZERO else size

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpubake.kernels.dsl import Ints
-from gpubake.kernels.lanes import per_lane
+from gpubake.kernels.dsl import IntPointer
 from gpubake.kernels.maps.layout import EMPTY, Planes, get_texel, put_texel
 from gpubake.kernels.maps.space import NOWHERE, ZERO, unit
+from gpubake.kernels.per_lane import per_lane
 
 
 class Round(NamedTuple):
@@ -16,7 +16,7 @@ class Round(NamedTuple):
 
 
 @per_lane
-def pad_texel(texel: int, own: Ints, work: Round) -> None:
+def pad_texel(texel: int, own: IntPointer, work: Round) -> None:
     """A neighbour that is filled meanwhile counts as empty before and after, so lanes need not wait for each other."""
     planes, side, count = work.planes, work.planes.side, 0
     if planes.rounds[texel] != EMPTY:

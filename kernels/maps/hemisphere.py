@@ -11,7 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from gpubake.kernels.dsl import Floats, Ints, as_floats, as_ints, bit, device, lowest_bit, popcount, prefetch, tail
+from gpubake.kernels.dsl import (
+    FloatPointer,
+    IntPointer,
+    as_floats,
+    as_ints,
+    device_function,
+    lowest_set_bit,
+    pointer_at,
+    popcount,
+    prefetch,
+    single_bit,
+)
+from gpubake.kernels.float4 import Float4, load, make_float4, mask_bits, maximum, minimum, store, store_truncated, where
 from gpubake.kernels.maps.layout import BVH, LEAF, LINKS, NODE
 from gpubake.kernels.maps.meet import box_gaps, box_spans, boxes_from, leaf_span
 from gpubake.kernels.maps.packet import (
@@ -26,7 +38,6 @@ from gpubake.kernels.maps.packet import (
 )
 from gpubake.kernels.maps.search import NUDGE
 from gpubake.kernels.maps.space import NOWHERE, ONE, ZERO, Vector, add, get
-from gpubake.kernels.quads import Quad, bits, greatest, least, load, quad, store, store_whole, where
 
 _FEW = 12  # rays, up to which slab tests are quicker than the tables
 _AT_ONCE = 12  # entries taken off the stack together, so that the waits for their memory overlap
@@ -45,53 +56,57 @@ def scratch_words(depth: int) -> int:
     return STACK + 2 * (4 * _AT_ONCE * depth + 1)
 
 
-@device
-def direction_of(own: Ints, ray: int) -> Vector:
-    parts = tail(as_floats(own), ray)
+@device_function
+def direction_of(own: IntPointer, ray: int) -> Vector:
+    parts = pointer_at(as_floats(own), ray)
     return parts[0], parts[RAYS], parts[2 * RAYS]
 
 
-@device
-def limit_of(own: Ints, ray: int) -> Any:
-    return as_floats(tail(own, _LIMITS))[ray]
+@device_function
+def limit_of(own: IntPointer, ray: int) -> Any:
+    return as_floats(pointer_at(own, _LIMITS))[ray]
 
 
-@device
-def _angles(x: Quad, y: Quad) -> Quad:
+@device_function
+def _angles(x: Float4, y: Float4) -> Float4:
     """From 0 to _BINS, anticlockwise, along a diamond."""
     share = y / (abs(x) + abs(y) + NUDGE) * _QUARTER
     return where(x < ZERO, abs(share - _THREE_QUARTERS), share + _QUARTER)
 
 
-@device
-def _sort_by_angle(own: Ints, count: int) -> None:
+@device_function
+def _sort_by_angle(own: IntPointer, count: int) -> None:
     """An entry of a table holds the rays in all bins before it."""
-    floats, angles, tables = as_floats(own), as_ints(tail(own, _ANGLES)), tail(own, _TABLES)
+    floats, angles, tables = as_floats(own), as_ints(pointer_at(own, _ANGLES)), pointer_at(own, _TABLES)
     for at in range(3 * _TABLE):
         tables[at] = 0
     for group in range(count + 3 >> 2):
         x, y, z = load(floats, group), load(floats, RAYS // 4 + group), load(floats, RAYS // 2 + group)
-        store_whole(angles, 0, _angles(x, y))
-        store_whole(angles, 1, _angles(y, z))
-        store_whole(angles, 2, _angles(z, x))
+        store_truncated(angles, 0, _angles(x, y))
+        store_truncated(angles, 1, _angles(y, z))
+        store_truncated(angles, 2, _angles(z, x))
         for place in range(4):
             for plane in range(3):
-                tables[plane * _TABLE + 1 + angles[4 * plane + place]] |= bit(4 * group + place)
+                tables[plane * _TABLE + 1 + angles[4 * plane + place]] |= single_bit(4 * group + place)
     first = second = third = 0
     for at in range(_TABLE):
         first, second, third = first | tables[at], second | tables[_TABLE + at], third | tables[2 * _TABLE + at]
         tables[at], tables[_TABLE + at], tables[2 * _TABLE + at] = first, second, third
 
 
-@device
-def _aim(own: Ints, packet: Packet) -> None:
+@device_function
+def _aim(own: IntPointer, packet: Packet) -> None:
     """Put the rays' directions, their inverses and their limits in the scratch."""
     pattern, step, count = packet.pattern, packet.step, packet.size
-    floats, ones, last = as_floats(own), quad(ONE, ONE, ONE, ONE), count - 1
+    floats, ones, last = as_floats(own), make_float4(ONE, ONE, ONE, ONE), count - 1
     for group in range(count + 3 >> 2):
         a, b = get(pattern, step * 4 * group), get(pattern, step * min(4 * group + 1, last))
         c, d = get(pattern, step * min(4 * group + 2, last)), get(pattern, step * min(4 * group + 3, last))
-        local = quad(a[0], b[0], c[0], d[0]), quad(a[1], b[1], c[1], d[1]), quad(a[2], b[2], c[2], d[2])
+        local = (
+            make_float4(a[0], b[0], c[0], d[0]),
+            make_float4(a[1], b[1], c[1], d[1]),
+            make_float4(a[2], b[2], c[2], d[2]),
+        )
         directions = turned(local, packet.axes)
         for axis in range(3):
             store(floats, axis * RAYS // 4 + group, directions[axis])
@@ -101,32 +116,32 @@ def _aim(own: Ints, packet: Packet) -> None:
         _sort_by_angle(own, count)
 
 
-@device
-def _note_angles(x0: Quad, x1: Quad, y0: Quad, y1: Quad, angles_out: Ints) -> None:
+@device_function
+def _note_angles(x0: Float4, x1: Float4, y0: Float4, y1: Float4, angles_out: IntPointer) -> None:
     """The first and the last bin that four rectangles reach."""
     right, left, above, below = x0 > ZERO, x1 < ZERO, y0 > ZERO, y1 < ZERO
     x, y, is_apart = where(right, x0, x1), where(above, y0, y1), right | left | above | below
     first = _angles(where(above, x1, where(below, x0, x)), where(right, y0, where(left, y1, y)))
     last = _angles(where(above, x0, where(below, x1, x)), where(right, y1, where(left, y0, y)))
-    store_whole(angles_out, 0, where(is_apart, first, ZERO))
-    store_whole(angles_out, 1, where(is_apart, last, _TURN))
+    store_truncated(angles_out, 0, where(is_apart, first, ZERO))
+    store_truncated(angles_out, 1, where(is_apart, last, _TURN))
 
 
-@device
-def _look_up(own: Ints, child: int, rays: int, near: int) -> int:
-    angles, tables = as_ints(tail(own, _ANGLES)), tail(own, _TABLES)
+@device_function
+def _look_up(own: IntPointer, child: int, rays: int, near: int) -> int:
+    angles, tables = as_ints(pointer_at(own, _ANGLES)), pointer_at(own, _TABLES)
     for plane in range(3):
         first, last = angles[8 * plane + child], angles[8 * plane + 4 + child]
         rays &= tables[plane * _TABLE + first] ^ tables[plane * _TABLE + last + 1] ^ last - first >> 63
     return rays & -(near >> child & 1)
 
 
-@device
-def _enter_many(own: Ints, low: Vector, high: Vector, rays: int, reach: Any) -> tuple[int, int, int, int]:
-    angles, near = as_ints(tail(own, _ANGLES)), bits(box_gaps(low, high) <= reach * reach)
+@device_function
+def _enter_many(own: IntPointer, low: Vector, high: Vector, rays: int, reach: Any) -> tuple[int, int, int, int]:
+    angles, near = as_ints(pointer_at(own, _ANGLES)), mask_bits(box_gaps(low, high) <= reach * reach)
     _note_angles(low[0], high[0], low[1], high[1], angles)
-    _note_angles(low[1], high[1], low[2], high[2], tail(angles, 8))
-    _note_angles(low[2], high[2], low[0], high[0], tail(angles, 16))
+    _note_angles(low[1], high[1], low[2], high[2], pointer_at(angles, 8))
+    _note_angles(low[2], high[2], low[0], high[0], pointer_at(angles, 16))
     return (
         _look_up(own, 0, rays, near),
         _look_up(own, 1, rays, near),
@@ -135,54 +150,58 @@ def _enter_many(own: Ints, low: Vector, high: Vector, rays: int, reach: Any) -> 
     )
 
 
-@device
-def _enter_few(own: Ints, low: Vector, high: Vector, rays: int) -> tuple[int, int, int, int]:
+@device_function
+def _enter_few(own: IntPointer, low: Vector, high: Vector, rays: int) -> tuple[int, int, int, int]:
     a = b = c = d = 0
     while rays:
-        ray = lowest_bit(rays)
-        rays ^= bit(ray)
-        enters, leaves = box_spans(low, high, direction_of(tail(own, _INVERSES), ray))
-        met = bits(greatest(enters, ZERO) <= least(leaves, limit_of(own, ray)))
-        a, b = a | -(met & 1) & bit(ray), b | -(met >> 1 & 1) & bit(ray)
-        c, d = c | -(met >> 2 & 1) & bit(ray), d | -(met >> 3 & 1) & bit(ray)
+        ray = lowest_set_bit(rays)
+        rays ^= single_bit(ray)
+        enters, leaves = box_spans(low, high, direction_of(pointer_at(own, _INVERSES), ray))
+        met = mask_bits(maximum(enters, ZERO) <= minimum(leaves, limit_of(own, ray)))
+        a, b = a | -(met & 1) & single_bit(ray), b | -(met >> 1 & 1) & single_bit(ray)
+        c, d = c | -(met >> 2 & 1) & single_bit(ray), d | -(met >> 3 & 1) & single_bit(ray)
     return a, b, c, d
 
 
-@device
-def _strike(own: Ints, leaf: Floats, packet: Packet, rays: int, wants_nearest: bool) -> int:
+@device_function
+def _strike(own: IntPointer, leaf: FloatPointer, packet: Packet, rays: int, wants_nearest: bool) -> int:
     """Stop rays at a leaf's triangles. With `wants_nearest` it shortens them; else it gives those that are stopped."""
     above = above_horizon(leaf, packet)
-    if not bits(above):
+    if not mask_bits(above):
         return 0
     triangles = set_up_triangles(leaf, packet.origin, above)
     struck = 0
     while rays:
-        ray = lowest_bit(rays)
-        rays ^= bit(ray)
+        ray = lowest_set_bit(rays)
+        rays ^= single_bit(ray)
         direction = direction_of(own, ray)
         inside = within_edges(triangles, direction)
-        if not bits(inside):
+        if not mask_bits(inside):
             continue
-        enters, leaves = leaf_span(leaf, packet.origin, direction_of(tail(own, _INVERSES), ray))
+        enters, leaves = leaf_span(leaf, packet.origin, direction_of(pointer_at(own, _INVERSES), ray))
         limit = limit_of(own, ray)
         is_in_box = (enters <= leaves) & (leaves >= ZERO) & (enters <= limit)
         if wants_nearest:
             distance = nearest_plane(triangles, direction, inside)
             distance = distance if distance > enters else enters
-            as_floats(tail(own, _LIMITS))[ray] = distance if is_in_box & (distance <= limit) else limit
+            as_floats(pointer_at(own, _LIMITS))[ray] = distance if is_in_box & (distance <= limit) else limit
         else:
-            struck |= bit(ray) & -int(is_in_box & any_plane_within(triangles, direction, inside, limit))
+            struck |= single_bit(ray) & -int(is_in_box & any_plane_within(triangles, direction, inside, limit))
     return struck
 
 
-@device
-def _trace(tree: BVH, own: Ints, packet: Packet, wants_nearest: bool) -> int:
+@device_function
+def _trace(tree: BVH, own: IntPointer, packet: Packet, wants_nearest: bool) -> int:
     """Follow the rays that `_aim` made, from the tree's first root.
 
     Gives those that hit nothing. With `wants_nearest` it gives them all, and their limits are their distances.
     """
     origin, reach = packet.origin, packet.reach
-    stack, taken, alive = tail(own, STACK), tail(own, _TAKEN), -1 if packet.size == RAYS else ~(-1 << packet.size)
+    stack, taken, alive = (
+        pointer_at(own, STACK),
+        pointer_at(own, _TAKEN),
+        -1 if packet.size == RAYS else ~(-1 << packet.size),
+    )
     stack[0], stack[1], top = 0, alive, 2
     while top:
         size = min(top, 2 * _AT_ONCE)
@@ -192,18 +211,18 @@ def _trace(tree: BVH, own: Ints, packet: Packet, wants_nearest: bool) -> int:
             link, rays = stack[top + at], stack[top + at + 1] & alive
             taken[kept], taken[kept + 1] = link, rays
             kept += 2 * int(rays != 0)  # without a branch, which would be mispredicted
-            memory = tail(tree.nodes, NODE * link) if link >= 0 else tail(tree.leaves, LEAF * ~link)
+            memory = pointer_at(tree.nodes, NODE * link) if link >= 0 else pointer_at(tree.leaves, LEAF * ~link)
             prefetch(memory)
-            prefetch(tail(memory, 0 if link >= 0 else 16))
-            prefetch(tail(memory, 0 if link >= 0 else 32))
+            prefetch(pointer_at(memory, 0 if link >= 0 else 16))
+            prefetch(pointer_at(memory, 0 if link >= 0 else 32))
         for at in range(0, kept, 2):
             link, rays = taken[at], taken[at + 1] & alive
             if not rays:
                 continue
             if link < 0:
-                alive &= ~_strike(own, tail(tree.leaves, LEAF * ~link), packet, rays, wants_nearest)
+                alive &= ~_strike(own, pointer_at(tree.leaves, LEAF * ~link), packet, rays, wants_nearest)
                 continue
-            node = tail(tree.nodes, NODE * link)
+            node = pointer_at(tree.nodes, NODE * link)
             low, high = boxes_from(node, origin)
             entered = (
                 _enter_many(own, low, high, rays, reach) if popcount(rays) > _FEW else _enter_few(own, low, high, rays)
@@ -215,9 +234,9 @@ def _trace(tree: BVH, own: Ints, packet: Packet, wants_nearest: bool) -> int:
     return alive
 
 
-@device
+@device_function
 def trace_together(
-    tree: BVH, own: Ints, packet: Packet, inwards: bool, wants_sum: bool, depth: Any
+    tree: BVH, own: IntPointer, packet: Packet, inwards: bool, wants_sum: bool, depth: Any
 ) -> tuple[int, Vector, Any]:
     """Trace a packet. `own` is scratch, of `scratch_words`.
 
@@ -233,7 +252,7 @@ def trace_together(
     directions = NOWHERE
     rest = alive if wants_sum else 0
     while rest:
-        ray = lowest_bit(rest)
-        rest ^= bit(ray)
+        ray = lowest_set_bit(rest)
+        rest ^= single_bit(ray)
         directions = add(directions, direction_of(own, ray))
     return alive, directions, depth

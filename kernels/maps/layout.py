@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpubake.kernels.dsl import device
+from gpubake.kernels.dsl import device_function
 from gpubake.kernels.maps.space import ZERO, Vector, get
 
 NODE, LINKS = 16, 12
@@ -18,9 +18,9 @@ MAX_DEPTH = 31
 """The most levels of nodes. A ray's stack has at most three entries for each, and fits in `private_words`."""
 
 LEAF, SIZES, NUMBERS, BOX = 48, 9, 40, 11
-"""A leaf holds up to four triangles as quads of x, y and z: a corner, and the two edges from it, divided by the
+"""A leaf holds up to four triangles as float4s of x, y and z: a corner, and the two edges from it, divided by the
 triangle's size. Then come those sizes, and the triangles' numbers as integers. A spare place has the size 0. The last
-quad starts with the three words that its parent has for its box."""
+float4 starts with the three words that its parent has for its box."""
 
 TOLERANCE = np.float32(6e-7)
 """A ray that passes this near an edge hits the triangle. Rounding moves it less, so none slips between two."""
@@ -131,20 +131,20 @@ class Strip(NamedTuple):
     weights: Any  # float32: `u` and `v`
 
 
-@device
+@device_function
 def corners_of(shell: Shell, triangle: int) -> tuple[Vector, Vector, Vector]:
     points, vertices, at = shell.points, shell.vertices, 3 * triangle
     return get(points, vertices[at]), get(points, vertices[at + 1]), get(points, vertices[at + 2])
 
 
-@device
+@device_function
 def get_texel(planes: Planes, place: int, texel: int) -> Vector:
     size = planes.side * planes.side
     at = place * size + texel
     return planes.values[at], planes.values[at + size], planes.values[at + 2 * size]
 
 
-@device
+@device_function
 def put_texel(planes: Planes, place: int, texel: int, a: Vector) -> None:
     """Unless that map is not wanted."""
     if place >= 0:
@@ -153,13 +153,13 @@ def put_texel(planes: Planes, place: int, texel: int, a: Vector) -> None:
         planes.values[at], planes.values[at + size], planes.values[at + 2 * size] = a
 
 
-@device
+@device_function
 def get_grey(planes: Planes, place: int, texel: int) -> Any:
     """0 if that map is not wanted."""
     return planes.values[place * planes.side * planes.side + texel] if place >= 0 else ZERO
 
 
-@device
+@device_function
 def put_grey(planes: Planes, place: int, texel: int, value: Any) -> None:
     if place >= 0:
         planes.values[place * planes.side * planes.side + texel] = value

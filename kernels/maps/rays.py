@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.kernels.dsl import Ints, by_target, device, popcount, root, tail
+from gpubake.kernels.dsl import IntPointer, by_target, device_function, pointer_at, popcount, sqrt
 from gpubake.kernels.maps.hemisphere import trace_together
 from gpubake.kernels.maps.layout import TURNS, MapScene, Places, Shell, corners_of
 from gpubake.kernels.maps.packet import RAYS, Packet
@@ -53,7 +53,7 @@ def ray_tables(count: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     return pattern.round(9).astype(np.float32), turns.round(9).astype(np.float32)  # machines differ in the last bit
 
 
-@device
+@device_function
 def turn_of(texel: int) -> int:
     """A hash. No product outgrows 64 bits, which the simulator's integers would not notice."""
     mixed = (texel + 1) * 0x45D9F3B & 0xFFFFFFFF
@@ -61,23 +61,23 @@ def turn_of(texel: int) -> int:
     return ((mixed ^ mixed >> 16) * 0x45D9F3B >> 16) % TURNS
 
 
-@device
+@device_function
 def off_the_edge(shell: Shell, triangle: int, point: Vector) -> Vector:
     """A little towards the middle of its triangle, since a point on the edge may lie in a wall that stands there."""
     a, b, c = corners_of(shell, triangle)
     inwards = sub(blend(a, b, c, _THIRD, _THIRD), point)
-    room = root(dot(inwards, inwards)) + TINY
+    room = sqrt(dot(inwards, inwards)) + TINY
     return add(point, scale(inwards, _LIFT / room if room > _LIFT else ONE))
 
 
-@device
+@device_function
 def rays_before(rays: int, samples: int, number: int) -> int:
     """How many of a texel's rays belong to the samples before the one with this number."""
     return number * (rays // samples) + min(number, rays % samples)
 
 
-@device
-def shoot(scene: MapScene, places: Places, own: Ints, sample: Sample, window: Window, sums: RaySums) -> RaySums:
+@device_function
+def shoot(scene: MapScene, places: Places, own: IntPointer, sample: Sample, window: Window, sums: RaySums) -> RaySums:
     """Add a sample's rays to `sums`, a packet at a time.
 
     Only the packets are traced whose first ray is in `window`. However a texel's rays are divided into windows, the
@@ -98,7 +98,7 @@ def shoot(scene: MapScene, places: Places, own: Ints, sample: Sample, window: Wi
         for first in range(0, count, RAYS):
             if not window.first <= before + first < window.end:
                 continue
-            pattern = tail(rules.pattern, 3 * (sample.number + first * sample.samples))
+            pattern = pointer_at(rules.pattern, 3 * (sample.number + first * sample.samples))
             size = min(count - first, RAYS)
             packet = Packet(pattern, sample.samples, size, (x, y, up), turn, origin, np.float32(rules.reach))
             free, directions, depth = _trace(scene.source.whole, own, packet, inwards > 0, places.bent >= 0, depth)

@@ -4,11 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from gpubake.kernels.dsl import Floats, Ints, as_floats, as_ints, device, lowest_bit, tail
+from gpubake.kernels.dsl import (
+    FloatPointer,
+    IntPointer,
+    as_floats,
+    as_ints,
+    device_function,
+    lowest_set_bit,
+    pointer_at,
+)
+from gpubake.kernels.float4 import Float4, component, load, mask_bits, maximum, minimum
 from gpubake.kernels.maps.layout import BVH, FAR, LEAF, LINKS, NODE, NUMBERS, SIZES, TOLERANCE, Shell, corners_of
 from gpubake.kernels.maps.meet import box_gaps, box_spans, boxes_from, edge_planes, triangles_from
 from gpubake.kernels.maps.space import ONE, TINY, ZERO, Vector, clamp, cross, dot, nearest_on_rim, sub
-from gpubake.kernels.quads import Quad, bits, greatest, least, load, part
 
 Found = tuple[int, Any, Any]
 """A triangle, or -1, and the point's `u` and `v` in it."""
@@ -24,14 +32,14 @@ def search_words(depth: int) -> int:
     return 3 * depth + 1
 
 
-@device
-def _push(stack: Ints, top: int, node: Floats, distances: Quad, chosen: int) -> int:
+@device_function
+def _push(stack: IntPointer, top: int, node: FloatPointer, distances: Float4, chosen: int) -> int:
     """Add the children whose bits are in `chosen`, the nearest last. An entry is a link and a distance."""
     links, keys, first = as_ints(stack), as_floats(stack), top
     while chosen:
-        child = lowest_bit(chosen)
+        child = lowest_set_bit(chosen)
         chosen &= chosen - 1
-        link, distance, at = as_ints(node)[LINKS + child], part(distances, child), top
+        link, distance, at = as_ints(node)[LINKS + child], component(distances, child), top
         if not link:
             continue
         while at > first and keys[2 * at - 1] < distance:
@@ -42,8 +50,10 @@ def _push(stack: Ints, top: int, node: Floats, distances: Quad, chosen: int) -> 
     return top
 
 
-@device
-def along_line(tree: BVH, root: int, origin: Vector, direction: Vector, behind: Any, ahead: Any, stack: Ints) -> Found:
+@device_function
+def along_line(
+    tree: BVH, root: int, origin: Vector, direction: Vector, behind: Any, ahead: Any, stack: IntPointer
+) -> Found:
     """The hit nearest `origin`, on either side of it and of a face. Of two equally near, the one ahead."""
     inverse = ONE / (direction[0] + NUDGE), ONE / (direction[1] + NUDGE), ONE / (direction[2] + NUDGE)
     links, keys = as_ints(stack), as_floats(stack)
@@ -55,35 +65,35 @@ def along_line(tree: BVH, root: int, origin: Vector, direction: Vector, behind: 
         if keys[2 * top + 1] > best:
             continue
         if link >= 0:
-            node = tail(tree.nodes, NODE * link)
+            node = pointer_at(tree.nodes, NODE * link)
             low, high = boxes_from(node, origin)
             enters, leaves = box_spans(low, high, inverse)
-            enters, leaves = greatest(enters, -behind), least(leaves, ahead)
-            top = _push(stack, top, node, abs(greatest(enters, least(leaves, ZERO))), bits(enters <= leaves))
+            enters, leaves = maximum(enters, -behind), minimum(leaves, ahead)
+            top = _push(stack, top, node, abs(maximum(enters, minimum(leaves, ZERO))), mask_bits(enters <= leaves))
             continue
-        leaf = tail(tree.leaves, LEAF * ~link)
+        leaf = pointer_at(tree.leaves, LEAF * ~link)
         corner, facing = triangles_from(leaf, origin)
         planes, slopes = edge_planes(leaf, corner, facing), dot(facing, direction)
         us, vs, ws = dot(planes[0], direction), dot(planes[1], direction), dot(planes[2], direction)
-        inside = (least(least(us, vs), ws) >= -TOLERANCE) | (greatest(greatest(us, vs), ws) <= TOLERANCE)
-        hits = bits(inside & (abs(slopes) > load(leaf, SIZES) * TOLERANCE))
+        inside = (minimum(minimum(us, vs), ws) >= -TOLERANCE) | (maximum(maximum(us, vs), ws) <= TOLERANCE)
+        hits = mask_bits(inside & (abs(slopes) > load(leaf, SIZES) * TOLERANCE))
         while hits:
-            place = lowest_bit(hits)
+            place = lowest_set_bit(hits)
             hits &= hits - 1
-            slope, number = part(slopes, place), as_ints(leaf)[NUMBERS + place]
-            distance = part(dot(corner, facing), place) / slope
+            slope, number = component(slopes, place), as_ints(leaf)[NUMBERS + place]
+            distance = component(dot(corner, facing), place) / slope
             is_behind = distance < ZERO
             if distance < -behind or distance > ahead or abs(distance) > best:
                 continue
             wins_tie = best_is_behind if is_behind != best_is_behind else number < triangle
             if triangle < 0 or abs(distance) < best or wins_tie:
                 best, best_is_behind, triangle = abs(distance), is_behind, number
-                u = clamp(part(us, place) / slope, ZERO, ONE)
-                v = clamp(part(vs, place) / slope, ZERO, ONE - u)
+                u = clamp(component(us, place) / slope, ZERO, ONE)
+                v = clamp(component(vs, place) / slope, ZERO, ONE - u)
     return triangle, u, v
 
 
-@device
+@device_function
 def _nearest_on_triangle(shell: Shell, triangle: int, origin: Vector) -> tuple[Any, Any, Any]:
     a, b, c = corners_of(shell, triangle)
     one, other, corner = sub(b, a), sub(c, a), sub(a, origin)
@@ -97,8 +107,8 @@ def _nearest_on_triangle(shell: Shell, triangle: int, origin: Vector) -> tuple[A
     return nearest_on_rim(corner, sub(b, origin), sub(c, origin))
 
 
-@device
-def closest(tree: BVH, root: int, shell: Shell, origin: Vector, stack: Ints) -> Found:
+@device_function
+def closest(tree: BVH, root: int, shell: Shell, origin: Vector, stack: IntPointer) -> Found:
     links, keys = as_ints(stack), as_floats(stack)
     links[0], keys[1], top = root, ZERO, 1
     best, triangle, u, v = FAR, -1, ZERO, ZERO
@@ -108,12 +118,12 @@ def closest(tree: BVH, root: int, shell: Shell, origin: Vector, stack: Ints) -> 
         if keys[2 * top + 1] > best * _SLACK:
             continue
         if link >= 0:
-            node = tail(tree.nodes, NODE * link)
+            node = pointer_at(tree.nodes, NODE * link)
             low, high = boxes_from(node, origin)
             gaps = box_gaps(low, high)
-            top = _push(stack, top, node, gaps, bits(gaps <= best * _SLACK))
+            top = _push(stack, top, node, gaps, mask_bits(gaps <= best * _SLACK))
             continue
-        numbers = tail(as_ints(tail(tree.leaves, LEAF * ~link)), NUMBERS)
+        numbers = pointer_at(as_ints(pointer_at(tree.leaves, LEAF * ~link)), NUMBERS)
         for place in range(4):
             gap, own_u, own_v = _nearest_on_triangle(shell, numbers[place], origin)
             if gap < best or (gap == best and numbers[place] < triangle):

@@ -6,7 +6,19 @@ at the same time, and so go through the same boxes. On an H100 that order makes 
 
 from typing import Any
 
-from gpubake.kernels.dsl import Floats, Ints, as_floats, as_ints, bit, device, lowest_bit, narrow, private_words, tail
+from gpubake.kernels.dsl import (
+    FloatPointer,
+    IntPointer,
+    as_floats,
+    as_ints,
+    assume_int32,
+    device_function,
+    local_words,
+    lowest_set_bit,
+    pointer_at,
+    single_bit,
+)
+from gpubake.kernels.float4 import component, mask_bits, maximum, minimum, where
 from gpubake.kernels.maps.layout import BVH, FAR, LEAF, LINKS, NODE, TURNS
 from gpubake.kernels.maps.meet import box_spans, boxes_from
 from gpubake.kernels.maps.packet import (
@@ -21,7 +33,6 @@ from gpubake.kernels.maps.packet import (
 )
 from gpubake.kernels.maps.search import NUDGE
 from gpubake.kernels.maps.space import NOWHERE, ONE, ZERO, Vector, add, get
-from gpubake.kernels.quads import bits, greatest, least, part, where
 
 _SECTOR_BITS = 4
 _SECTORS = 1 << _SECTOR_BITS
@@ -30,12 +41,12 @@ _ChildHit = tuple[Any, int]
 """Where a ray enters a box, or FAR if it does not, and the box's link."""
 
 
-@device
+@device_function
 def _direction(packet: Packet, ray: int) -> Vector:
-    return turned(get(packet.pattern, narrow(packet.step * ray)), packet.axes)
+    return turned(get(packet.pattern, assume_int32(packet.step * ray)), packet.axes)
 
 
-@device
+@device_function
 def _ray_at(packet: Packet, place: int) -> int:
     """The ray to take at some place in the order, which undoes the texel's turn.
 
@@ -45,53 +56,55 @@ def _ray_at(packet: Packet, place: int) -> int:
     ray = place >> _SECTOR_BITS
     for digit in range(_SECTOR_BITS):
         ray = 2 * ray + (sector >> digit & 1)
-    return narrow(ray)
+    return assume_int32(ray)
 
 
-@device
+@device_function
 def _in_order(one: _ChildHit, other: _ChildHit) -> tuple[_ChildHit, _ChildHit]:
     return (other, one) if other[0] < one[0] else (one, other)
 
 
-@device
+@device_function
 def _children(
-    node: Floats, origin: Vector, inverse: Vector, limit: Any
+    node: FloatPointer, origin: Vector, inverse: Vector, limit: Any
 ) -> tuple[_ChildHit, _ChildHit, _ChildHit, _ChildHit]:
     """Nearest first. A node's spare places have the link 0."""
     low, high = boxes_from(node, origin)
     enters, leaves = box_spans(low, high, inverse)
-    enters = greatest(enters, ZERO)
-    enters = where(enters <= least(leaves, limit), enters, FAR)
-    links = tail(as_ints(node), LINKS)
-    a, b = _in_order((part(enters, 0), links[0]), (part(enters, 1) if links[1] else FAR, links[1]))
-    c, d = _in_order((part(enters, 2) if links[2] else FAR, links[2]), (part(enters, 3) if links[3] else FAR, links[3]))
+    enters = maximum(enters, ZERO)
+    enters = where(enters <= minimum(leaves, limit), enters, FAR)
+    links = pointer_at(as_ints(node), LINKS)
+    a, b = _in_order((component(enters, 0), links[0]), (component(enters, 1) if links[1] else FAR, links[1]))
+    c, d = _in_order(
+        (component(enters, 2) if links[2] else FAR, links[2]), (component(enters, 3) if links[3] else FAR, links[3])
+    )
     a, c = _in_order(a, c)
     b, d = _in_order(b, d)
     b, c = _in_order(b, c)
     return a, b, c, d
 
 
-@device
-def _push(stack: Ints, top: int, child: _ChildHit) -> int:
+@device_function
+def _push(stack: IntPointer, top: int, child: _ChildHit) -> int:
     """Put a box on the stack, if the ray enters it. Returns the new top."""
     if child[0] == FAR:
         return top
     as_floats(stack)[2 * top], as_ints(stack)[2 * top + 1] = child
-    return narrow(top + 1)
+    return assume_int32(top + 1)
 
 
-@device
-def _pop(stack: Ints, top: int, limit: Any) -> tuple[Any, int, int]:
+@device_function
+def _pop(stack: IntPointer, top: int, limit: Any) -> tuple[Any, int, int]:
     """The latest `_ChildHit` that the ray enters within `limit`, and the new top. If there is none, FAR and -1."""
     while top:
-        top = narrow(top - 1)
+        top = assume_int32(top - 1)
         if as_floats(stack)[2 * top] <= limit:
             return as_floats(stack)[2 * top], as_ints(stack)[2 * top + 1] + 0, top
     return FAR, -1, top
 
 
-@device
-def _distance(tree: BVH, packet: Packet, ray: int, stack: Ints, any_will_do: bool) -> Any:
+@device_function
+def _distance(tree: BVH, packet: Packet, ray: int, stack: IntPointer, any_will_do: bool) -> Any:
     """To the nearest hit within reach, or FAR. With `any_will_do` it is 0 if there is any."""
     direction = _direction(packet, ray)
     inverse = ONE / (direction[0] + NUDGE), ONE / (direction[1] + NUDGE), ONE / (direction[2] + NUDGE)
@@ -103,7 +116,7 @@ def _distance(tree: BVH, packet: Packet, ray: int, stack: Ints, any_will_do: boo
     while True:
         # All lanes go down to a leaf before any tests triangles, so that they do the same thing at the same time.
         while link >= 0:
-            first, second, third, fourth = _children(tail(tree.nodes, NODE * link), packet.origin, inverse, limit)
+            first, second, third, fourth = _children(pointer_at(tree.nodes, NODE * link), packet.origin, inverse, limit)
             top = _push(stack, top, fourth)
             top = _push(stack, top, third)
             top = _push(stack, top, second)
@@ -113,15 +126,15 @@ def _distance(tree: BVH, packet: Packet, ray: int, stack: Ints, any_will_do: boo
         if enters == FAR:
             return nearest
 
-        leaf = tail(tree.leaves, LEAF * ~link)
+        leaf = pointer_at(tree.leaves, LEAF * ~link)
         above = above_horizon(leaf, packet)
-        if bits(above):
+        if mask_bits(above):
             triangles = set_up_triangles(leaf, packet.origin, above)
             inside = within_edges(triangles, direction)
             if any_will_do:
                 if any_plane_within(triangles, direction, inside, limit):
                     return ZERO
-            elif bits(inside):
+            elif mask_bits(inside):
                 distance = nearest_plane(triangles, direction, inside)
                 if distance <= limit:
                     nearest = limit = distance if distance > enters else enters
@@ -129,14 +142,14 @@ def _distance(tree: BVH, packet: Packet, ray: int, stack: Ints, any_will_do: boo
         enters, link, top = _pop(stack, top, limit)
 
 
-@device
+@device_function
 def trace_singly(
-    tree: BVH, _: Ints, packet: Packet, inwards: bool, wants_sum: bool, depth: Any
+    tree: BVH, _: IntPointer, packet: Packet, inwards: bool, wants_sum: bool, depth: Any
 ) -> tuple[int, Vector, Any]:
     """As `hemisphere.trace_together`."""
-    private = private_words()
+    private = local_words()
     distances = as_floats(private)
-    stack = tail(private, RAYS // 2)
+    stack = pointer_at(private, RAYS // 2)
     escaped = 0
     for place in range(packet.size + _SECTORS - 1 & -_SECTORS):
         ray = _ray_at(packet, place)
@@ -145,7 +158,7 @@ def trace_singly(
             if inwards:
                 distances[ray] = packet.reach if distance == FAR else distance
             elif distance == FAR:
-                escaped |= bit(ray)
+                escaped |= single_bit(ray)
 
     # Floats are added in the rays' own order.
     for ray in range(packet.size if inwards else 0):
@@ -153,7 +166,7 @@ def trace_singly(
     directions = NOWHERE
     rest = escaped if wants_sum else 0
     while rest:
-        ray = lowest_bit(rest)
-        rest ^= bit(ray)
+        ray = lowest_set_bit(rest)
+        rest ^= single_bit(ray)
         directions = add(directions, _direction(packet, ray))
     return escaped, directions, depth

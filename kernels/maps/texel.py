@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpubake.kernels.dsl import Ints, device, root, tail
-from gpubake.kernels.lanes import per_lane
+from gpubake.kernels.dsl import IntPointer, device_function, pointer_at, sqrt
 from gpubake.kernels.maps.layout import (
     CAGE,
     EMPTY,
@@ -44,6 +43,7 @@ from gpubake.kernels.maps.space import (
     sub,
     unit,
 )
+from gpubake.kernels.per_lane import per_lane
 
 BLOCK = 32
 """Texels are taken in squares of this side, whose rays find the same boxes in the cache. A warp takes 8 by 4."""
@@ -59,8 +59,8 @@ class Measure(NamedTuple):
     window: Window  # the rays of this launch, for `shoot`. Until the last, the planes hold `RaySums`
 
 
-@device
-def _gather_samples(strip: Strip, x: int, y: int, side: int, samples_out: Ints) -> tuple[int, int]:
+@device_function
+def _gather_samples(strip: Strip, x: int, y: int, side: int, samples_out: IntPointer) -> tuple[int, int]:
     """Those whose centres lie in a chart, or if there is none, those that touch one. Gives their count and marks."""
     count, marks, any_inside = 0, 0, False
     for row in range(y * side - strip.first_row, (y + 1) * side - strip.first_row):
@@ -75,20 +75,20 @@ def _gather_samples(strip: Strip, x: int, y: int, side: int, samples_out: Ints) 
     return count, marks
 
 
-@device
-def _project(scene: MapScene, on_target: Found, point: Vector, normal: Vector, stack: Ints) -> tuple[Found, int]:
+@device_function
+def _project(scene: MapScene, on_target: Found, point: Vector, normal: Vector, stack: IntPointer) -> tuple[Found, int]:
     (triangle, u, v), source, search = on_target, scene.source, np.float32(scene.rules.search)
     aimed, tree_root = blend_corners(scene.target.aims, triangle, u, v), int(scene.target.roots[triangle])
     origin, behind, ahead = point, search, search
     if scene.rules.projection == CAGE:
-        origin, behind, ahead = add(point, aimed), search + root(dot(aimed, aimed)), PADDING
+        origin, behind, ahead = add(point, aimed), search + sqrt(dot(aimed, aimed)), PADDING
     found = along_line(source.parts, tree_root, origin, unit(aimed, unit(normal, UP)), behind, ahead, stack)
     if found[0] >= 0:
         return found, 0
     return closest(source.parts, tree_root, source.shell, point, stack), MISSED
 
 
-@device
+@device_function
 def _decoder_inverse(scene: MapScene, on_target: Found, normal: Vector) -> tuple[Vector, Vector, Vector]:
     """The rows that undo a shader which leaves tangent and normal as interpolated, and makes the bitangent itself."""
     if not scene.rules.is_tangent_space:
@@ -107,8 +107,8 @@ def _decoder_inverse(scene: MapScene, on_target: Found, normal: Vector) -> tuple
     )
 
 
-@device
-def _commonest(ids: Ints, count: int) -> int:
+@device_function
+def _commonest(ids: IntPointer, count: int) -> int:
     """Of equals, the first."""
     best, most, at = 0, 0, 0
     while most < count - at:
@@ -121,7 +121,7 @@ def _commonest(ids: Ints, count: int) -> int:
     return best
 
 
-@device
+@device_function
 def _point_at(shell: Shell, found: Found) -> tuple[Vector, Vector]:
     """With its normal, as interpolated."""
     triangle, u, v = found
@@ -129,28 +129,28 @@ def _point_at(shell: Shell, found: Found) -> tuple[Vector, Vector]:
     return blend(a, b, c, u, v), blend_corners(shell.normals, triangle, u, v)
 
 
-@device
+@device_function
 def _height(way: Vector, normal: Vector) -> Any:
-    distance = root(dot(way, way))
+    distance = sqrt(dot(way, way))
     if distance < PADDING:  # that is rounding, which the map's scale would blow up
         return ZERO
     return distance if dot(way, normal) >= ZERO else -distance
 
 
-@device
+@device_function
 def _curvature_at(source: HighMesh, found: Found) -> Any:
     (triangle, u, v), values, vertices = found, source.curvatures, source.shell.vertices
     a, b, c = values[vertices[3 * triangle]], values[vertices[3 * triangle + 1]], values[vertices[3 * triangle + 2]]
     return a + (b - a) * u + (c - a) * v
 
 
-@device
+@device_function
 def _in_box(source: HighMesh, point: Vector) -> Vector:
     (x, y, z), factors = sub(point, get(source.box, 0)), get(source.box, 1)
     return x * factors[0], y * factors[1], z * factors[2]
 
 
-@device
+@device_function
 def _sums_so_far(planes: Planes, texel: int) -> RaySums:
     places = planes.places
     bent = get_texel(planes, places.bent, texel) if places.bent >= 0 else NOWHERE
@@ -158,7 +158,7 @@ def _sums_so_far(planes: Planes, texel: int) -> RaySums:
 
 
 @per_lane
-def measure_texel(element: int, own: Ints, work: Measure) -> None:
+def measure_texel(element: int, own: IntPointer, work: Measure) -> None:
     (target, source, rules), strip, planes, places = work.scene, work.strip, work.planes, work.planes.places
     block, across = element // (BLOCK * BLOCK), (planes.side + BLOCK - 1) // BLOCK
     x = block % across * BLOCK + (element & 7) + (element >> 3 & 8) + (element >> 4 & 16)
@@ -166,7 +166,7 @@ def measure_texel(element: int, own: Ints, work: Measure) -> None:
     y += strip.first_row // rules.supersampling
     if x >= planes.side or y >= planes.side:
         return
-    texel, ids, rest = y * planes.side + x, tail(own, OWN_WORDS // 2), tail(own, OWN_WORDS)
+    texel, ids, rest = y * planes.side + x, pointer_at(own, OWN_WORDS // 2), pointer_at(own, OWN_WORDS)
     count, marks = _gather_samples(strip, x, y, rules.supersampling, own)
     first_ray, end_ray = work.window
     sums = _sums_so_far(planes, texel) if first_ray else RaySums(ZERO, NOWHERE, ZERO)

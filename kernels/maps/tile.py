@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.kernels.lanes import Runner
+from gpubake.kernels.device import Device, Scratch
 from gpubake.kernels.maps.cover import Bands, Cover, cover_row
 from gpubake.kernels.maps.gutter import Round, pad_texel
 from gpubake.kernels.maps.hemisphere import scratch_words
@@ -52,25 +52,25 @@ def _ray_sets(wanted: Collection[str]) -> int:
 
 
 class Tiles:
-    """Measures squares of `side` texels. `scene` is on the runner's device.
+    """Measures squares of `side` texels. `scene` is on the device.
 
     The CPU measures all maps in one pass. A GPU takes a pass for the maps without rays, one for occlusion and one for
     thickness, so that the host can encode each pass's maps during the next.
     """
 
-    def __init__(self, runner: Runner, scene: MapScene, wanted: Collection[str], side: int) -> None:
-        self._runner = runner
+    def __init__(self, device: Device, scene: MapScene, wanted: Collection[str], side: int) -> None:
+        self._device = device
         self._scene = scene
         self._side = side
         _, source, rules = scene
-        is_gpu = runner.device.host is not None
         self._passes = [set(wanted)]
-        if is_gpu and rules.rays >= _PASS_WORTHWHILE * rules.supersampling**2:
+        if device.is_gpu and rules.rays >= _PASS_WORTHWHILE * rules.supersampling**2:
             groups = set(wanted) - {"ao", "bent", "thickness"}, {"ao", "bent"}, {"thickness"}
             self._passes = [group & set(wanted) for group in groups if not group.isdisjoint(wanted)]
-        self._window = _GPU_WINDOW if is_gpu else rules.rays
+        self._window = _GPU_WINDOW if device.needs_short_items else rules.rays
         depth = max(source.whole.depth, source.parts.depth)
-        self._words = OWN_WORDS + (search_words(depth) if is_gpu else scratch_words(depth))
+        tracer_words = search_words(depth) if device.is_gpu else scratch_words(depth)
+        self._texel_scratch = Scratch(np.int64, OWN_WORDS + tracer_words)
 
     def _measure(
         self, bands: Bands, strips: Strip, planes: Planes, wanted: Collection[str], progress: Callable[[float], None]
@@ -79,23 +79,26 @@ class Tiles:
         rules = self._scene.rules
         fine = rules.supersampling
         side = self._side
-        grain = (1 << 18) // (_ray_sets(wanted) * rules.rays + 8 * fine * fine)
+        batch_size = (1 << 18) // (_ray_sets(wanted) * rules.rays + 8 * fine * fine)
         step = self._window if _ray_sets(wanted) else rules.rays
         windows = [Window(first, first + step) for first in range(0, rules.rays, step)]
         for first_row in range(0, side, self._strip_rows()):
             rows = min(self._strip_rows(), side - first_row)
             strip = strips._replace(first_row=first_row * fine)
-            self._runner.run(cover_row, rows * fine, Cover(bands, strip), 64, side * fine // 2 + 1)
+            row_scratch = Scratch(np.int64, side * fine // 2 + 1)
+            self._device.launch(cover_row, rows * fine, Cover(bands, strip), row_scratch, batch_size=64)
             texels = _whole_blocks(side) * _whole_blocks(rows)
             for number, window in enumerate(windows):
                 before = (first_row + rows * number / len(windows)) / side
                 done = partial(_report_part, progress, before, rows / len(windows) / side / texels)
                 work = Measure(self._scene, strip, planes, window)
-                self._runner.run(measure_texel, texels, work, grain, self._words, done)
+                self._device.launch(
+                    measure_texel, texels, work, self._texel_scratch, batch_size=batch_size, on_progress=done
+                )
 
     def _strip_rows(self) -> int:
         """In texels."""
-        samples = min(self._runner.device.batch_pixels, _STRIP_SAMPLES)
+        samples = min(self._device.batch_pixels, _STRIP_SAMPLES)
         return max(samples // (self._side * self._scene.rules.supersampling**2 * BLOCK), 1) * BLOCK
 
     def bake(
@@ -110,10 +113,10 @@ class Tiles:
 
         `progress` is told the share of the tile that is done, which ends at 1.
         """
-        device = self._runner.device
+        device = self._device
         texels = self._side**2
         width = self._side * self._scene.rules.supersampling
-        bands = self._runner.upload(_bands(uvs, triangles, corner, width))
+        bands = device.upload_args(_bands(uvs, triangles, corner, width))
         samples = min(self._strip_rows(), self._side) * self._scene.rules.supersampling * width
         owners = device.empty(samples, np.int32)
         strips = Strip(width, 0, owners, device.empty(samples, np.float32), device.empty(2 * samples, np.float32))
@@ -127,5 +130,5 @@ class Tiles:
             done = partial(_report_part, progress, sum(costs[:number]) / sum(costs), costs[number] / sum(costs))
             self._measure(bands, strips, planes, wanted, done)
             for padding in range(1, gutter + 1):
-                self._runner.run(pad_texel, texels, Round(planes, padding), 1 << 19, 4)
+                device.launch(pad_texel, texels, Round(planes, padding), Scratch(np.int64, 4), batch_size=1 << 19)
             yield planes

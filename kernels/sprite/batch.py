@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.kernels.device import Device, Launch, Scratch
+from gpubake.kernels.device import NO_SCRATCH, Device, Scratch
 from gpubake.kernels.sprite import layout
 from gpubake.kernels.sprite.mask import mask_frame
 from gpubake.kernels.sprite.outline import outline_frame
@@ -19,6 +19,14 @@ from gpubake.kernels.sprite.workspace import carve
 STAGES = (mask_frame, outline_frame, search_frame, select_frame)
 
 _MOST_TRIANGLES = 0xFFFF // 3  # vertex numbers have 16 bits
+
+
+class SpriteLaunch(NamedTuple):
+    """A batch of frames on a device, in the order in which `Device.launch` takes its parts."""
+
+    frame_count: int
+    batch: layout.SpriteBatch
+    scratch: Scratch  # of the search; the other stages need none
 
 
 class Results(NamedTuple):
@@ -55,7 +63,7 @@ def _sizes(plan: NDArray[np.int64]) -> NDArray[np.int64]:
 
 def upload(
     device: Device, alphas: Sequence[NDArray[np.uint8]], plan: NDArray[np.int64], threshold: int, weight: float
-) -> Launch:
+) -> SpriteLaunch:
     """Fill in the offsets of `plan`, and put the batch on the device."""
     sizes = _sizes(plan)
     ends = np.cumsum(sizes, axis=0)
@@ -72,15 +80,15 @@ def upload(
     )
     span = int((plan[:, layout.WIDTH] + plan[:, layout.HEIGHT]).max())
     scratch = carve(memoryview(b""), span, 0, int(plan[:, layout.BUDGET].max())).size
-    return Launch(len(plan), Scratch(np.int64, scratch), batch)
+    return SpriteLaunch(len(plan), batch, Scratch(np.int64, scratch))
 
 
-def run_stages(device: Device, launch: Launch) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+def run_stages(device: Device, launch: SpriteLaunch) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
     """Run every stage, with no copy in between. Returns the facts, a row a frame, and `out`."""
     for stage in STAGES:
-        scratch = launch.scratch if stage is search_frame else Scratch(np.int64, 1)
-        device.launch(stage, launch.items, scratch, launch.batch)
-    return device.download(launch.batch.facts).reshape(launch.items, -1), device.download(launch.batch.out)
+        scratch = launch.scratch if stage is search_frame else NO_SCRATCH
+        device.launch(stage, launch.frame_count, launch.batch, scratch)
+    return device.download(launch.batch.facts).reshape(launch.frame_count, -1), device.download(launch.batch.out)
 
 
 def _run_in_batches(
@@ -112,12 +120,13 @@ def run_batches(
         for results in _run_in_batches(on, chosen, plan[frames], threshold, weight):
             yield results._replace(frames=frames[results.frames])
 
-    if device.host is None:
+    cpu = device.cpu_for_long_items
+    if cpu is None:
         yield from _run_in_batches(device, alphas, plan, threshold, weight)
         return
-    is_for_host = plan[:, layout.WIDTH] + plan[:, layout.HEIGHT] > layout.GPU_SPAN
-    yield from run(device.host, np.flatnonzero(is_for_host))  # first, as the card may still be opening
-    for frames, part, facts, out in run(device, np.flatnonzero(~is_for_host)):
+    is_for_cpu = plan[:, layout.WIDTH] + plan[:, layout.HEIGHT] > layout.GPU_SPAN
+    yield from run(cpu, np.flatnonzero(is_for_cpu))  # first, as the card may still be opening
+    for frames, part, facts, out in run(device, np.flatnonzero(~is_for_cpu)):
         is_done = facts[:, layout.ORIGIN] != layout.ABANDONED
         yield Results(frames[is_done], part[is_done], facts[is_done], out)
-        yield from run(device.host, frames[~is_done])
+        yield from run(cpu, frames[~is_done])

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gpubake.kernels.dsl import NEVER, Ints, Team, device, is_overdue_alone, tail
+from gpubake.kernels.dsl import INFINITE, IntPointer, Warp, device_function, is_overdue_alone, pointer_at
 from gpubake.kernels.sprite.geometry import encloses, turn
 from gpubake.kernels.sprite.layout import (
     CONTOURS,
@@ -40,12 +40,12 @@ class Cluster(NamedTuple):
     hole: bool  # whether it has the hole that the islands lie in
 
 
-@device
-def member_at(clusters: Clusters, index: int) -> Ints:
-    return tail(clusters.members, index * MEMBER_COLUMNS)
+@device_function
+def member_at(clusters: Clusters, index: int) -> IntPointer:
+    return pointer_at(clusters.members, index * MEMBER_COLUMNS)
 
 
-@device
+@device_function
 def _try_bridge(frame: FrameView, clusters: Clusters, index: int, partner: int) -> None:
     """Give a member a bridge to `partner`, if that is shorter than the one it has."""
     member = member_at(clusters, index)
@@ -61,8 +61,8 @@ def _try_bridge(frame: FrameView, clusters: Clusters, index: int, partner: int) 
                 member[GAP], member[NEAR], member[FAR], member[PARTNER] = dx * dx + dy * dy, i, j, partner
 
 
-@device
-def gather(frame: FrameView, team: Team, clusters: Clusters, hole: int) -> int:
+@device_function
+def gather(frame: FrameView, warp: Warp, clusters: Clusters, hole: int) -> int:
     """Make a cluster of `hole` and of each island in it (-1: in no hole). Returns how many.
 
     Each member but the first gets a bridge; together they are a minimum spanning tree (Prim).
@@ -73,7 +73,7 @@ def gather(frame: FrameView, team: Team, clusters: Clusters, hole: int) -> int:
         contour = contour_at(frame, index)
         if index == hole or contour[PARENT] == hole:
             member = member_at(clusters, count)
-            member[CONTOUR], member[CLUSTER], member[GAP] = index, -1, NEVER
+            member[CONTOUR], member[CLUSTER], member[GAP] = index, -1, INFINITE
             copy = corner_limit(frame.width, frame.height) + 2 * count
             clusters.corner[copy] = clusters.corner[copy + 1] = -1
             count += 1
@@ -84,10 +84,10 @@ def gather(frame: FrameView, team: Team, clusters: Clusters, hole: int) -> int:
     newest = 0
     for _ in range(count):
         member_at(clusters, newest)[CLUSTER] = newest
-        nearest, gap = 0, NEVER
+        nearest, gap = 0, INFINITE
         for index in range(count):
             if member_at(clusters, index)[CLUSTER] < 0:
-                if is_overdue_alone(team):
+                if is_overdue_alone(warp):
                     return count
                 _try_bridge(frame, clusters, index, newest)
                 if member_at(clusters, index)[GAP] < gap:
@@ -96,7 +96,7 @@ def gather(frame: FrameView, team: Team, clusters: Clusters, hole: int) -> int:
     return count
 
 
-@device
+@device_function
 def shortest_bridge(clusters: Clusters, count: int) -> int:
     """The member whose bridge is the shortest of those not built yet."""
     shortest = 0
@@ -106,7 +106,7 @@ def shortest_bridge(clusters: Clusters, count: int) -> int:
     return shortest
 
 
-@device
+@device_function
 def _facing(frame: FrameView, clusters: Clusters, count: int, corner: int, towards: int) -> int:
     """The node at which a bridge can leave `corner` without crossing the bridges that are there already.
 
@@ -124,7 +124,7 @@ def _facing(frame: FrameView, clusters: Clusters, count: int, corner: int, towar
     return best
 
 
-@device
+@device_function
 def build_bridge(frame: FrameView, clusters: Clusters, count: int, index: int) -> tuple[int, int]:
     """Join the clusters at the ends of a member's bridge. Returns both: the lower, which remains, first."""
     member = member_at(clusters, index)
@@ -134,7 +134,7 @@ def build_bridge(frame: FrameView, clusters: Clusters, count: int, index: int) -
     clusters.corner[copy], clusters.successor[copy] = member[NEAR], clusters.successor[near]
     clusters.corner[copy + 1], clusters.successor[copy + 1] = member[FAR], clusters.successor[far]
     clusters.successor[near], clusters.successor[far] = copy + 1, copy
-    member[GAP] = NEVER
+    member[GAP] = INFINITE
 
     one, other = member[CLUSTER], member_at(clusters, member[PARTNER])[CLUSTER]
     kept, gone = min(one, other), max(one, other)
@@ -144,7 +144,7 @@ def build_bridge(frame: FrameView, clusters: Clusters, count: int, index: int) -
     return kept, gone
 
 
-@device
+@device_function
 def load_outline(frame: FrameView, clusters: Clusters, cluster: int, lines: Lines) -> int:
     """Copy a cluster's outline to `lines`. Returns its size."""
     first = contour_at(frame, member_at(clusters, cluster)[CONTOUR])[FIRST]
@@ -156,7 +156,7 @@ def load_outline(frame: FrameView, clusters: Clusters, cluster: int, lines: Line
     return size
 
 
-@device
+@device_function
 def covers_cluster(frame: FrameView, clusters: Clusters, cluster: Cluster, ring: Ring) -> bool:
     """Whether a ring that cuts no cell has every island of the cluster on its inner side."""
     for index in range(cluster.first, cluster.members):

@@ -1,22 +1,22 @@
 """Exact integer predicates on rings."""
 
-from gpubake.kernels.dsl import device, narrow, popcount, tail
+from gpubake.kernels.dsl import assume_int32, device_function, pointer_at, popcount
 from gpubake.kernels.sprite.layout import FrameView, MeshView, Ring, ring_at
 
 
-@device
+@device_function
 def cross(ax: int, ay: int, bx: int, by: int) -> int:
     """Positive when the vector b points to the inner side of the vector a."""
-    return narrow(ax * by - ay * bx)
+    return assume_int32(ax * by - ay * bx)
 
 
-@device
+@device_function
 def turn(ax: int, ay: int, bx: int, by: int, cx: int, cy: int) -> int:
     """Twice the area of the triangle: positive when c is on the inner side of the line from a to b."""
     return cross(bx - ax, by - ay, cx - ax, cy - ay)
 
 
-@device
+@device_function
 def ring_area(ring: Ring) -> int:
     area, last = 0, ring.size - 1
     for i in range(ring.size):
@@ -25,7 +25,7 @@ def ring_area(ring: Ring) -> int:
     return area
 
 
-@device
+@device_function
 def ring_bounds(ring: Ring) -> tuple[int, int, int, int]:
     left, top, right, bottom = ring.x[0], ring.y[0], ring.x[0], ring.y[0]
     for i in range(1, ring.size):
@@ -34,7 +34,7 @@ def ring_bounds(ring: Ring) -> tuple[int, int, int, int]:
     return left, top, right, bottom
 
 
-@device
+@device_function
 def measure(mesh: MeshView, rings: int) -> tuple[int, int]:
     """The area and the triangles of a mesh's first `rings` rings. A hole takes two more than its vertices."""
     area = triangles = 0
@@ -46,7 +46,7 @@ def measure(mesh: MeshView, rings: int) -> tuple[int, int]:
     return area, triangles
 
 
-@device
+@device_function
 def encloses(ring: Ring, x: int, y: int) -> bool:
     """Whether the ring goes round a point that is not on it. The point is in half pixels."""
     inside, ax, ay = False, 2 * ring.x[ring.size - 1], 2 * ring.y[ring.size - 1]
@@ -58,13 +58,13 @@ def encloses(ring: Ring, x: int, y: int) -> bool:
     return inside
 
 
-@device
+@device_function
 def holds(ring: Ring, other: Ring) -> bool:
     """Whether the ring goes round another, which it does not touch."""
     return encloses(ring, 2 * other.x[0], 2 * other.y[0])
 
 
-@device
+@device_function
 def edge_touches(ring: Ring, edge: int, other: Ring, first: int, last: int) -> bool:
     """Whether an edge shares a point with `other`'s edges from `first` up to `last`. Edge `i` ends at vertex `i`."""
     before = (edge if edge else ring.size) - 1
@@ -83,7 +83,7 @@ def edge_touches(ring: Ring, edge: int, other: Ring, first: int, last: int) -> b
     return False
 
 
-@device
+@device_function
 def rings_touch(ring: Ring, other: Ring) -> bool:
     edge = 0
     while edge < ring.size and not edge_touches(ring, edge, other, 0, other.size):
@@ -91,20 +91,20 @@ def rings_touch(ring: Ring, other: Ring) -> bool:
     return edge < ring.size
 
 
-@device
+@device_function
 def _cells_between(frame: FrameView, y: int, left: int, right: int) -> int:
     """How many guarded cells row `y` has from `left` up to `right`."""
-    left, right = max(narrow(left), 0), min(narrow(right), narrow(frame.width))
-    row = tail(frame.guard, y * frame.words)
+    left, right = max(assume_int32(left), 0), min(assume_int32(right), assume_int32(frame.width))
+    row = pointer_at(frame.guard, y * frame.words)
     cells = 0
     while left < right:
         span = min(right - left, 32 - (left & 31))
         cells += popcount(row[left >> 5] >> (left & 31) & (1 << span) - 1)
-        left = narrow(left + span)
+        left = assume_int32(left + span)
     return cells
 
 
-@device
+@device_function
 def sweep_edge(frame: FrameView, ring: Ring, edge: int, origin: int) -> tuple[bool, int]:
     """Whether an edge is sound, and the guarded cells between it and the column `origin`, signed by its direction.
 
@@ -125,16 +125,16 @@ def sweep_edge(frame: FrameView, ring: Ring, edge: int, origin: int) -> tuple[bo
         return True, 0
 
     # Where the edge enters each row is `whole + part / rise`, which is stepped as in Bresenham's line.
-    rise = narrow(by - ay)
-    whole_step, part_step = divmod(narrow(bx - ax), rise)
-    whole, part = divmod(narrow((bx - ax) * (first_row - ay)), rise)
+    rise = assume_int32(by - ay)
+    whole_step, part_step = divmod(assume_int32(bx - ax), rise)
+    whole, part = divmod(assume_int32((bx - ax) * (first_row - ay)), rise)
     whole += ax
     cells = 0
     for y in range(first_row, end_row):
         top_floor, top_ceiling = whole, whole + (part > 0)
         carry = int(part + part_step >= rise)
-        whole = narrow(whole + whole_step + carry)
-        part = narrow(part + part_step - carry * rise)
+        whole = assume_int32(whole + whole_step + carry)
+        part = assume_int32(part + part_step - carry * rise)
         left, right = min(top_floor, whole), max(top_ceiling, whole + (part > 0))
         if _cells_between(frame, y, left, right):
             return False, 0

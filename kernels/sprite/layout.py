@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from gpubake.kernels.dsl import Ints, device, tail
+from gpubake.kernels.dsl import IntPointer, device_function, pointer_at
 
 PADDING = 20
 """How far a vertex may lie outside its frame."""
@@ -39,7 +39,8 @@ ABANDONED = -1
 
 GPU_SPAN = 1024
 """The most width plus height of a frame that a GPU is given. One lane traces a frame's outline, which would take too
-long on a larger one, and `narrow` relies on it: twice the area of any triangle in the padded frame is below 2 ** 22."""
+long on a larger one, and `assume_int32` relies on it: twice the area of any triangle in the padded frame is below
+2 ** 22."""
 
 
 class SpriteBatch(NamedTuple):
@@ -60,48 +61,48 @@ class FrameView(NamedTuple):
     words: int  # in a bitmap row: 32 cells each, and at least one spare cell
     price: int  # the cost of one triangle
     budget: int  # the most triangles
-    facts: Ints
-    guard: Ints  # bitmap of the cells to cover
-    marks: Ints  # a second bitmap, for a stage's own use
-    contours: Ints
-    x: Ints  # corners of all contours
-    y: Ints
-    candidates: Ints
+    facts: IntPointer
+    guard: IntPointer  # bitmap of the cells to cover
+    marks: IntPointer  # a second bitmap, for a stage's own use
+    contours: IntPointer
+    x: IntPointer  # corners of all contours
+    y: IntPointer
+    candidates: IntPointer
 
 
 class Ring(NamedTuple):
-    x: Ints
-    y: Ints
+    x: IntPointer
+    y: IntPointer
     size: int
 
 
 class MeshView(NamedTuple):
     """Rings that are not triangulated yet. Ring `r` has the vertices from `starts[r]` to `starts[r + 1]`."""
 
-    rings: Ints  # one cell: how many
-    starts: Ints
-    tags: Ints  # one cell a ring, for a stage's own use
-    x: Ints
-    y: Ints
+    rings: IntPointer  # one cell: how many
+    starts: IntPointer
+    tags: IntPointer  # one cell a ring, for a stage's own use
+    x: IntPointer
+    y: IntPointer
 
 
 # The sizes below are plain arithmetic, so the host also applies them to whole columns.
-@device
+@device_function
 def corner_limit(width: int, height: int) -> int:
     return 12 * (width + height) + 64
 
 
-@device
+@device_function
 def contour_limit(width: int, height: int) -> int:
     return (width + height) // 2 + 8
 
 
-@device
+@device_function
 def mesh_size(triangles: int) -> int:
     return 8 * triangles + 2
 
 
-@device
+@device_function
 def store_layout(width: int, height: int, budget: int) -> tuple[int, int, int, int, int, int]:
     """Where `marks`, `contours`, `x`, `y` and `candidates` start in a frame's store, and where it ends."""
     marks = (width // 32 + 1) * height
@@ -110,40 +111,52 @@ def store_layout(width: int, height: int, budget: int) -> tuple[int, int, int, i
     return marks, 2 * marks, x, x + corners, x + 2 * corners, x + 2 * corners + CANDIDATES * mesh_size(budget)
 
 
-@device
+@device_function
 def frame_at(batch: SpriteBatch, index: int) -> FrameView:
-    plan = tail(batch.plan, index * PLAN_COLUMNS)
-    width, height, store = plan[WIDTH], plan[HEIGHT], tail(batch.store, plan[STORE_AT])
+    plan = pointer_at(batch.plan, index * PLAN_COLUMNS)
+    width, height, store = plan[WIDTH], plan[HEIGHT], pointer_at(batch.store, plan[STORE_AT])
     marks, contours, x, y, candidates, _ = store_layout(width, height, plan[BUDGET])
     return FrameView(
-        width, height, width // 32 + 1, plan[PRICE], plan[BUDGET], tail(batch.facts, index * FACT_COLUMNS),
-        store, tail(store, marks), tail(store, contours), tail(store, x), tail(store, y), tail(store, candidates),
-    )  # fmt: skip
+        width,
+        height,
+        width // 32 + 1,
+        plan[PRICE],
+        plan[BUDGET],
+        pointer_at(batch.facts, index * FACT_COLUMNS),
+        store,
+        pointer_at(store, marks),
+        pointer_at(store, contours),
+        pointer_at(store, x),
+        pointer_at(store, y),
+        pointer_at(store, candidates),
+    )
 
 
-@device
+@device_function
 def needs_search(frame: FrameView) -> bool:
     return 0 < frame.facts[GUARDED] < frame.width * frame.height and frame.facts[ORIGIN] != ABANDONED
 
 
-@device
-def mesh_at(memory: Ints, triangles: int) -> MeshView:
+@device_function
+def mesh_at(memory: IntPointer, triangles: int) -> MeshView:
     """A mesh with room for `triangles` rings and three times as many vertices."""
-    points = tail(memory, 2 * triangles + 2)
-    return MeshView(memory, tail(memory, 1), tail(memory, triangles + 2), points, tail(points, 3 * triangles))
+    points = pointer_at(memory, 2 * triangles + 2)
+    return MeshView(
+        memory, pointer_at(memory, 1), pointer_at(memory, triangles + 2), points, pointer_at(points, 3 * triangles)
+    )
 
 
-@device
+@device_function
 def candidate_at(frame: FrameView, slot: int) -> MeshView:
-    return mesh_at(tail(frame.candidates, slot * mesh_size(frame.budget)), frame.budget)
+    return mesh_at(pointer_at(frame.candidates, slot * mesh_size(frame.budget)), frame.budget)
 
 
-@device
+@device_function
 def ring_at(mesh: MeshView, index: int) -> Ring:
     first = mesh.starts[index]
-    return Ring(tail(mesh.x, first), tail(mesh.y, first), mesh.starts[index + 1] - first)
+    return Ring(pointer_at(mesh.x, first), pointer_at(mesh.y, first), mesh.starts[index + 1] - first)
 
 
-@device
-def contour_at(frame: FrameView, index: int) -> Ints:
-    return tail(frame.contours, index * CONTOUR_COLUMNS)
+@device_function
+def contour_at(frame: FrameView, index: int) -> IntPointer:
+    return pointer_at(frame.contours, index * CONTOUR_COLUMNS)

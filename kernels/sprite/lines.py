@@ -4,7 +4,18 @@ An edge that touches its outline at one point only can nearly always be turned t
 of chords between two outline points, each a tangent point or the bottom of a dent, prolonged until they meet.
 """
 
-from gpubake.kernels.dsl import NEVER, Ints, Team, barrier, device, from_lane, narrow, quotient, running_total, tail
+from gpubake.kernels.dsl import (
+    INFINITE,
+    IntPointer,
+    Warp,
+    assume_int32,
+    barrier,
+    device_function,
+    pointer_at,
+    shuffle,
+    unsigned_divide,
+    warp_prefix_sum,
+)
 from gpubake.kernels.sprite.geometry import cross, turn
 from gpubake.kernels.sprite.layout import FINE, PADDING, FrameView
 from gpubake.kernels.sprite.workspace import (
@@ -29,19 +40,19 @@ ALONG = 24
 _ARC_DETAIL = 32
 
 
-@device
-def line_at(lines: Lines, index: int) -> Ints:
-    return tail(lines.table, narrow(index * LINE_COLUMNS))
+@device_function
+def line_at(lines: Lines, index: int) -> IntPointer:
+    return pointer_at(lines.table, assume_int32(index * LINE_COLUMNS))
 
 
-@device
+@device_function
 def bend_at(lines: Lines, point: int) -> int:
     """Positive where the outline is convex. `point` is at least 1."""
     x, y = lines.x, lines.y
     return turn(x[point - 1], y[point - 1], x[point], y[point], x[point + 1], y[point + 1])
 
 
-@device
+@device_function
 def fill_dents(lines: Lines, size: int, tolerance: int) -> int:
     """Drop each concave point whose removal adds at most `tolerance` of area, until none is left. Returns the size."""
     x, y = lines.x, lines.y
@@ -64,7 +75,7 @@ def fill_dents(lines: Lines, size: int, tolerance: int) -> int:
     return kept - first
 
 
-@device
+@device_function
 def wrap_hull(lines: Lines, size: int) -> int:
     """Replace the outline by its convex hull (gift wrapping). Returns the size."""
     x, y = lines.x, lines.y
@@ -88,7 +99,7 @@ def wrap_hull(lines: Lines, size: int) -> int:
     return kept
 
 
-@device
+@device_function
 def _add_line(lines: Lines, count: int, start: int, end: int, dx: int, dy: int) -> int:
     """Store a line as number `count`, unless the table is full. Returns the next number."""
     if count < lines.limit:
@@ -99,14 +110,14 @@ def _add_line(lines: Lines, count: int, start: int, end: int, dx: int, dy: int) 
     return count + 1
 
 
-@device
+@device_function
 def _add_lines_from(lines: Lines, size: int, i: int, has_edge: bool, count: int) -> int:
     """`_add_line` for each that starts at the point `i`. The outline's own edge is one only with `has_edge`."""
     x, y = lines.x, lines.y
-    in_x, in_y = narrow(x[i] - x[i - 1]), narrow(y[i] - y[i - 1])
-    dx, dy = narrow(x[i + 1] - x[i]), narrow(y[i + 1] - y[i])
+    in_x, in_y = assume_int32(x[i] - x[i - 1]), assume_int32(y[i] - y[i - 1])
+    dx, dy = assume_int32(x[i + 1] - x[i]), assume_int32(y[i + 1] - y[i])
     bend = cross(in_x, in_y, dx, dy)
-    if bend > max(narrow(in_x * dx + in_y * dy), 0):  # a corner of over 45 degrees can also be cut across
+    if bend > max(assume_int32(in_x * dx + in_y * dy), 0):  # a corner of over 45 degrees can also be cut across
         count = _add_line(lines, count, i, i, in_x + dx, in_y + dy)
     if has_edge:
         count = _add_line(lines, count, i, i + 1, dx, dy)
@@ -114,7 +125,7 @@ def _add_lines_from(lines: Lines, size: int, i: int, has_edge: bool, count: int)
     # A later point is in sight when the outline swings outwards past all that came before it.
     last_x, last_y = dx, dy
     for j in range(i + 2, i + size - 1):
-        to_x, to_y = narrow(x[j] - x[i]), narrow(y[j] - y[i])
+        to_x, to_y = assume_int32(x[j] - x[i]), assume_int32(y[j] - y[i])
         if (
             cross(dx, dy, to_x, to_y) <= 0
             and cross(dx, dy, last_x, last_y) >= 0
@@ -129,18 +140,18 @@ def _add_lines_from(lines: Lines, size: int, i: int, has_edge: bool, count: int)
     return count
 
 
-@device
-def list_lines(team: Team, lines: Lines, size: int, tolerance: int) -> int:
+@device_function
+def list_lines(warp: Warp, lines: Lines, size: int, tolerance: int) -> int:
     """List the lines in the order of their first point, which is from 1 to `size`. A lane a point.
 
     Returns how many there are, or some number above `limit`.
     """
     x, y = lines.x, lines.y
-    for i in range(team.lane, size, team.lanes):
+    for i in range(warp.lane, size, warp.size):
         x[size + i] = x[2 * size + i] = x[i]
         y[size + i] = y[2 * size + i] = y[i]
     barrier()
-    if team.lane == 0:
+    if warp.lane == 0:
         swept = lines.swept[0] = 0
         for i in range(2 * size):
             swept += cross(x[i], y[i], x[i + 1], y[i + 1])
@@ -148,40 +159,40 @@ def list_lines(team: Team, lines: Lines, size: int, tolerance: int) -> int:
     barrier()
 
     count = anchor = skipped = 0
-    for first in range(1, size + 1, team.lanes):
+    for first in range(1, size + 1, warp.size):
         # On a fine convex arc, a few edges stand for all. Which ones depends on those before, so every lane looks.
-        own = first + team.lane
+        own = first + warp.lane
         has_edge = False
-        for i in range(first, min(first + team.lanes, size + 1)):
-            dx, dy = narrow(x[i + 1] - x[i]), narrow(y[i + 1] - y[i])
+        for i in range(first, min(first + warp.size, size + 1)):
+            dx, dy = assume_int32(x[i + 1] - x[i]), assume_int32(y[i + 1] - y[i])
             skipped += abs(turn(x[anchor], y[anchor], x[i], y[i], x[i + 1], y[i + 1]))
-            is_coarse = _ARC_DETAIL * skipped >= tolerance or narrow(dx * dx + dy * dy) >= tolerance
+            is_coarse = _ARC_DETAIL * skipped >= tolerance or assume_int32(dx * dx + dy * dy) >= tolerance
             if is_coarse or bend_at(lines, i) <= 0 or bend_at(lines, i + 1) <= 0:
                 has_edge |= i == own
                 anchor, skipped = i, 0
 
         # Lanes side by side must count their lines before they know where to put them.
         place = count
-        if team.lanes > 1:
+        if warp.size > 1:
             found = _add_lines_from(lines, size, own, has_edge, lines.limit) - lines.limit if own <= size else 0
-            place += running_total(team, found)[0]
+            place += warp_prefix_sum(warp, found)[0]
         end = _add_lines_from(lines, size, own, has_edge, place) if own <= size else place
-        count = from_lane(team, end, team.lanes - 1)
+        count = shuffle(warp, end, warp.size - 1)
         if count > lines.limit:
             break
     return count
 
 
-@device
+@device_function
 def _room(at: int, step: int, size: int) -> int:
     """How far a coordinate can move by `step` before it leaves the padded frame."""
     if step == 0:
-        return NEVER
-    return quotient((size + PADDING - at if step > 0 else at + PADDING) << ALONG, abs(step))
+        return INFINITE
+    return unsigned_divide((size + PADDING - at if step > 0 else at + PADDING) << ALONG, abs(step))
 
 
-@device
-def _measure_reach(frame: FrameView, lines: Lines, size: int, line: Ints) -> None:
+@device_function
+def _measure_reach(frame: FrameView, lines: Lines, size: int, line: IntPointer) -> None:
     """Find how far a line runs free beyond each end. A line that is blocked between its ends gets -1.
 
     Its `HORIZON` is the last point at which a following line can start: the farthest on its outer side if it runs into
@@ -190,7 +201,7 @@ def _measure_reach(frame: FrameView, lines: Lines, size: int, line: Ints) -> Non
     x, y, dx, dy, end = lines.x, lines.y, line[DX], line[DY], line[END]
     ax, ay = x[line[START]], y[line[START]]
     length = int(end > line[START]) << ALONG
-    ahead = behind = NEVER
+    ahead = behind = INFINITE
     before = inner = outer = innermost = outermost = 0
     for i in range(end, end + size):
         side = cross(dx, dy, x[i + 1] - ax, y[i + 1] - ay)
@@ -208,30 +219,30 @@ def _measure_reach(frame: FrameView, lines: Lines, size: int, line: Ints) -> Non
             else:
                 ahead = -1
         before = side
-    line[HORIZON] = end if ahead == 0 else innermost if ahead == NEVER else outermost
+    line[HORIZON] = end if ahead == 0 else innermost if ahead == INFINITE else outermost
     line[AHEAD] = line[BEHIND] = -1
     if ahead >= 0 and line[ADDED] >= 0:
         line[AHEAD] = min(ahead, _room(x[end], dx, frame.width), _room(y[end], dy, frame.height))
         line[BEHIND] = min(behind, _room(ax, -dx, frame.width), _room(ay, -dy, frame.height))
 
 
-@device
+@device_function
 def joint_room(lines: Lines, count: int) -> int:
     """How many joints each of `count` lines has room for in `joints`."""
-    return min(count, quotient(lines.limit * JOINTS_A_LINE, count))
+    return min(count, unsigned_divide(lines.limit * JOINTS_A_LINE, count))
 
 
-@device
+@device_function
 def _list_joints(lines: Lines, size: int, count: int, room: int, index: int) -> int:
     """List the lines that this one can turn into, each with the area that the corner and that line add."""
-    line, joints = line_at(lines, index), tail(lines.joints, narrow(index * room))
-    end, dx, dy, ahead, horizon = narrow(line[END]), line[DX], line[DY], line[AHEAD], narrow(line[HORIZON])
+    line, joints = line_at(lines, index), pointer_at(lines.joints, assume_int32(index * room))
+    end, dx, dy, ahead, horizon = assume_int32(line[END]), line[DX], line[DY], line[AHEAD], assume_int32(line[HORIZON])
     px, py = lines.x[end], lines.y[end]
     found = 0
     for step in range(1, count if ahead >= 0 else 0):
         is_next_lap = index + step >= count
         other = line_at(lines, index + step - (count if is_next_lap else 0))
-        start = narrow(other[START] + (size if is_next_lap else 0))
+        start = assume_int32(other[START] + (size if is_next_lap else 0))
         if start > horizon or found == room:
             break
         if start < end or (start > end and other[BEHIND] <= 0):
@@ -241,14 +252,14 @@ def _list_joints(lines: Lines, size: int, count: int, room: int, index: int) -> 
         qx, qy = lines.x[start], lines.y[start]
         bend = cross(dx, dy, other[DX], other[DY])
         sign = -1 if bend < 0 else 1
-        forward = narrow(sign * cross(qx - px, qy - py, other[DX], other[DY]))
+        forward = assume_int32(sign * cross(qx - px, qy - py, other[DX], other[DY]))
         side = cross(dx, dy, qx - px, qy - py)
-        bend = narrow(sign * bend)
-        if bend == 0 or forward < 0 or narrow(sign * side) < 0:
+        bend = assume_int32(sign * bend)
+        if bend == 0 or forward < 0 or assume_int32(sign * side) < 0:
             continue
-        if forward << ALONG >= (ahead + 1) * bend or narrow(sign * side) << ALONG >= (other[BEHIND] + 1) * bend:
+        if forward << ALONG >= (ahead + 1) * bend or assume_int32(sign * side) << ALONG >= (other[BEHIND] + 1) * bend:
             continue
-        along = quotient(forward << ALONG, bend)
+        along = unsigned_divide(forward << ALONG, bend)
         chord = cross(px, py, qx, qy) + lines.swept[end] - lines.swept[start]
         added = (chord << FINE) + (along * side >> ALONG - FINE)
         if added >= -1 << FINE:  # less means that the corner goes round the wrong side of the outline
@@ -257,13 +268,13 @@ def _list_joints(lines: Lines, size: int, count: int, room: int, index: int) -> 
     return found
 
 
-@device
-def join_lines(frame: FrameView, team: Team, lines: Lines, size: int, count: int) -> None:
+@device_function
+def join_lines(frame: FrameView, warp: Warp, lines: Lines, size: int, count: int) -> None:
     """Build the graph whose cycles are covers. A lane a line."""
-    for index in range(team.lane, count, team.lanes):
+    for index in range(warp.lane, count, warp.size):
         _measure_reach(frame, lines, size, line_at(lines, index))
     barrier()
     room = joint_room(lines, count)
-    for index in range(team.lane, count, team.lanes):
+    for index in range(warp.lane, count, warp.size):
         line_at(lines, index)[JOINTS] = _list_joints(lines, size, count, room, index)
     barrier()

@@ -1,24 +1,24 @@
 """Stage 1: the alpha mask, and its dilation by the one-pixel guard band."""
 
-from gpubake.kernels.dsl import Team, barrier, device, popcount, tail, total
+from gpubake.kernels.dsl import Warp, barrier, device_function, pointer_at, popcount, warp_sum
 from gpubake.kernels.sprite.layout import ALPHA_AT, GUARDED, PLAN_COLUMNS, SpriteBatch, frame_at
 
 FULL_WORD = (1 << 32) - 1
 
 
-@device
-def mask_frame(index: int, team: Team, batch: SpriteBatch) -> None:
+@device_function
+def mask_frame(index: int, warp: Warp, batch: SpriteBatch) -> None:
     """Fill `guard` with every cell that is visible or next to a visible one, corners included. A lane a row."""
     frame = frame_at(batch, index)
     width, height, words = frame.width, frame.height, frame.words
-    first = tail(batch.plan, index * PLAN_COLUMNS)[ALPHA_AT]
+    first = pointer_at(batch.plan, index * PLAN_COLUMNS)[ALPHA_AT]
 
     # Threshold, and grow sideways.
-    for y in range(team.lane, height, team.lanes):
-        row = tail(frame.marks, y * words)
+    for y in range(warp.lane, height, warp.size):
+        row = pointer_at(frame.marks, y * words)
         carry = 0
         for word in range(words):
-            alpha = tail(batch.alpha, first + y * width + word * 32)
+            alpha = pointer_at(batch.alpha, first + y * width + word * 32)
             cells = width - word * 32
             bits = 0
             for cell in range(min(cells, 32)):
@@ -31,13 +31,13 @@ def mask_frame(index: int, team: Team, batch: SpriteBatch) -> None:
 
     # Grow up and down.
     guarded = 0
-    for y in range(team.lane, height, team.lanes):
+    for y in range(warp.lane, height, warp.size):
         above, below = max(y - 1, 0) * words, min(y + 1, height - 1) * words
         for word in range(words):
             bits = frame.marks[above + word] | frame.marks[y * words + word] | frame.marks[below + word]
             frame.guard[y * words + word] = bits
             guarded += popcount(bits)
-    guarded = total(team, guarded)
+    guarded = warp_sum(warp, guarded)
 
-    if team.lane == 0:
+    if warp.lane == 0:
         frame.facts[GUARDED] = guarded

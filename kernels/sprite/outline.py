@@ -4,7 +4,16 @@ Components are labelled by following their borders, after Suzuki and Abe, "Topol
 digitized binary images by border following" (1985): each has exactly one outer contour.
 """
 
-from gpubake.kernels.dsl import Team, barrier, device, is_overdue, is_overdue_alone, popcount, share, tail
+from gpubake.kernels.dsl import (
+    Warp,
+    barrier,
+    broadcast,
+    device_function,
+    is_overdue,
+    is_overdue_alone,
+    pointer_at,
+    popcount,
+)
 from gpubake.kernels.sprite.geometry import encloses, ring_area, ring_bounds
 from gpubake.kernels.sprite.layout import (
     ABANDONED,
@@ -35,12 +44,12 @@ HOLE_TRIANGLES = 5
 """What the simplest hole adds to a mesh."""
 
 
-@device
+@device_function
 def _guarded(frame: FrameView, x: int, y: int) -> bool:
     return x >= 0 and 0 <= y < frame.height and frame.guard[y * frame.words + (x >> 5)] >> (x & 31) & 1 != 0
 
 
-@device
+@device_function
 def _follow(frame: FrameView, x: int, y: int, first: int) -> int:
     """Follow the border through the left side of a cell, storing its corners from `first` on. 0 if they do not fit."""
     dx, dy = 0, -1
@@ -67,20 +76,20 @@ def _follow(frame: FrameView, x: int, y: int, first: int) -> int:
             return at - first
 
 
-@device
+@device_function
 def _innermost(frame: FrameView, contours: int, x: int, y: int) -> int:
     """The last contour so far that goes round the cell (x, y), or -1."""
     for index in range(contours - 1, -1, -1):
         contour = contour_at(frame, index)
         if contour[MIN_X] <= x < contour[MAX_X] and contour[MIN_Y] <= y < contour[MAX_Y]:
-            ring = Ring(tail(frame.x, contour[FIRST]), tail(frame.y, contour[FIRST]), contour[COUNT])
+            ring = Ring(pointer_at(frame.x, contour[FIRST]), pointer_at(frame.y, contour[FIRST]), contour[COUNT])
             if encloses(ring, 2 * x + 1, 2 * y + 1):
                 return index
     return -1
 
 
-@device
-def _trace(frame: FrameView, team: Team) -> int:
+@device_function
+def _trace(frame: FrameView, warp: Warp) -> int:
     """Store the contours, parents first. A hole too small to pay for itself is left out, with all that it holds.
 
     Returns the number of components, or 0 if they do not fit or time is up.
@@ -97,8 +106,8 @@ def _trace(frame: FrameView, team: Team) -> int:
             while sides & ~frame.marks[at]:
                 fresh = sides & ~frame.marks[at]
                 x = word * 32 + popcount((fresh & -fresh) - 1)
-                ring = Ring(tail(frame.x, corners), tail(frame.y, corners), _follow(frame, x, y, corners))
-                if ring.size == 0 or max(contours, components) == limit or is_overdue_alone(team):
+                ring = Ring(pointer_at(frame.x, corners), pointer_at(frame.y, corners), _follow(frame, x, y, corners))
+                if ring.size == 0 or max(contours, components) == limit or is_overdue_alone(warp):
                     return 0
                 area = ring_area(ring)
                 if area < 0 and -area << FINE <= HOLE_TRIANGLES * frame.price:
@@ -116,12 +125,12 @@ def _trace(frame: FrameView, team: Team) -> int:
     return components
 
 
-@device
-def _weld(frame: FrameView, team: Team) -> int:
+@device_function
+def _weld(frame: FrameView, warp: Warp) -> int:
     """Guard one more cell wherever two meet only at a corner, since rings may not touch. Returns how many."""
     welds, before = 0, -1
     while welds > before:
-        if welds and is_overdue_alone(team):  # the next trace gives the frame up
+        if welds and is_overdue_alone(warp):  # the next trace gives the frame up
             break
         before = welds
         for at in range(frame.words * (frame.height - 1)):
@@ -137,11 +146,11 @@ def _weld(frame: FrameView, team: Team) -> int:
     return welds
 
 
-@device
-def _coarsen(frame: FrameView, team: Team, block: int) -> None:
+@device_function
+def _coarsen(frame: FrameView, warp: Warp, block: int) -> None:
     """Guard the whole of every `block` x `block` square that has a guarded cell. A lane a row of squares."""
     span, stride = min(block, 32), max(block // 32, 1)
-    for top in range(team.lane * block, frame.height, team.lanes * block):
+    for top in range(warp.lane * block, frame.height, warp.size * block):
         bottom = min(top + block, frame.height)
         for first in range(0, frame.words, stride):
             last = min(first + stride, frame.words)
@@ -157,25 +166,25 @@ def _coarsen(frame: FrameView, team: Team, block: int) -> None:
                     frame.guard[y * frame.words + word] |= bits & FULL_WORD >> max(word * 32 + 32 - frame.width, 0)
 
 
-@device
-def outline_frame(index: int, team: Team, batch: SpriteBatch) -> None:
+@device_function
+def outline_frame(index: int, warp: Warp, batch: SpriteBatch) -> None:
     """Trace the mask. One that is too intricate for the frame's store, such as noise, is grown until it fits."""
     frame = frame_at(batch, index)
     block, exact = 1, True
     while needs_search(frame):
-        for at in range(team.lane, frame.words * frame.height, team.lanes):
+        for at in range(warp.lane, frame.words * frame.height, warp.size):
             frame.marks[at] = 0
         barrier()
-        components = share(team, _trace(frame, team) if team.lane == 0 else 0)
-        if is_overdue(team):
-            if team.lane == 0:
+        components = broadcast(warp, _trace(frame, warp) if warp.lane == 0 else 0)
+        if is_overdue(warp):
+            if warp.lane == 0:
                 frame.facts[ORIGIN] = ABANDONED
             return
-        if exact and team.lane == 0:
+        if exact and warp.lane == 0:
             frame.facts[COMPONENTS] = components
         exact = False
         if components == 0:
             block *= 2
-            _coarsen(frame, team, block)
-        elif not share(team, _weld(frame, team) if team.lane == 0 else 0):
+            _coarsen(frame, warp, block)
+        elif not broadcast(warp, _weld(frame, warp) if warp.lane == 0 else 0):
             return

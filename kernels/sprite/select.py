@@ -1,6 +1,6 @@
 """Stage 4: scores the candidates, and hands the host the best one that is proved to cover the mask."""
 
-from gpubake.kernels.dsl import NEVER, Ints, Team, barrier, device, popcount, tail, total
+from gpubake.kernels.dsl import INFINITE, IntPointer, Warp, barrier, device_function, pointer_at, popcount, warp_sum
 from gpubake.kernels.sprite.geometry import holds, measure, ring_area, ring_bounds, rings_touch, sweep_edge, turn
 from gpubake.kernels.sprite.layout import (
     ABANDONED,
@@ -45,7 +45,7 @@ from gpubake.kernels.sprite.layout import (
 QUAD_SCORE = -2.0
 
 
-@device
+@device_function
 def _best_candidate(frame: FrameView, weight: float, banned: int) -> tuple[int, bool]:
     """The slot with the highest score, then the least area, or -1. And whether it beats the quad."""
     whole = 2 * frame.width * frame.height
@@ -60,12 +60,12 @@ def _best_candidate(frame: FrameView, weight: float, banned: int) -> tuple[int, 
     return best, best_score > QUAD_SCORE or (best_score == QUAD_SCORE and best_area < whole)
 
 
-@device
+@device_function
 def _nest(mesh: MeshView, index: int) -> bool:
     """Tag a ring with the outer ring that it belongs to. False if it touches another, or is covered twice or less."""
     ring = ring_at(mesh, index)
     hole = ring_area(ring) < 0
-    winding, owner, owner_area = 0, index, NEVER
+    winding, owner, owner_area = 0, index, INFINITE
     for at in range(mesh.rings[0]):
         other = ring_at(mesh, at)
         if at < index and rings_touch(ring, other):
@@ -79,27 +79,27 @@ def _nest(mesh: MeshView, index: int) -> bool:
     return winding == int(hole)
 
 
-@device
-def _is_valid(frame: FrameView, team: Team, mesh: MeshView) -> bool:
+@device_function
+def _is_valid(frame: FrameView, warp: Warp, mesh: MeshView) -> bool:
     """Whether the rings bound a region without overlap that holds the whole square of every guarded cell."""
     left, top, right, bottom = ring_bounds(Ring(mesh.x, mesh.y, mesh.starts[mesh.rings[0]]))
     faults = int(min(left, top, frame.width - right, frame.height - bottom) < -PADDING)
     uncovered = 0
-    for at in range(team.lane, frame.words * frame.height, team.lanes):
+    for at in range(warp.lane, frame.words * frame.height, warp.size):
         uncovered += popcount(frame.guard[at])
     for index in range(mesh.rings[0]):
         ring = ring_at(mesh, index)
         origin = ring_bounds(ring)[0]
-        for edge in range(team.lane, ring.size, team.lanes):
+        for edge in range(warp.lane, ring.size, warp.size):
             sound, cells = sweep_edge(frame, ring, edge, origin)
             faults += not sound
             uncovered -= cells
-    for index in range(team.lane, mesh.rings[0], team.lanes):
+    for index in range(warp.lane, mesh.rings[0], warp.size):
         faults += not _nest(mesh, index)
-    return total(team, faults) == 0 and total(team, uncovered) == 0
+    return warp_sum(warp, faults) == 0 and warp_sum(warp, uncovered) == 0
 
 
-@device
+@device_function
 def _family(frame: FrameView, mesh: MeshView) -> int:
     rings, size = mesh.rings[0], mesh.starts[1]
     for index in range(rings):
@@ -114,8 +114,8 @@ def _family(frame: FrameView, mesh: MeshView) -> int:
     return TRIANGLE if size == 3 else QUADRILATERAL if size == 4 else CONVEX
 
 
-@device
-def _publish(frame: FrameView, mesh: MeshView, out: Ints) -> None:
+@device_function
+def _publish(frame: FrameView, mesh: MeshView, out: IntPointer) -> None:
     """Write the rings, each outer one followed by its holes, measured from the corner of their bounds."""
     facts, rings = frame.facts, mesh.rings[0]
     vertices = mesh.starts[rings]
@@ -133,10 +133,10 @@ def _publish(frame: FrameView, mesh: MeshView, out: Ints) -> None:
                 ends += 1
 
 
-@device
-def select_frame(index: int, team: Team, batch: SpriteBatch) -> None:
+@device_function
+def select_frame(index: int, warp: Warp, batch: SpriteBatch) -> None:
     """Fill in the frame's facts. A candidate that is banned by the host, or not valid, gives way to the next."""
-    frame, plan = frame_at(batch, index), tail(batch.plan, index * PLAN_COLUMNS)
+    frame, plan = frame_at(batch, index), pointer_at(batch.plan, index * PLAN_COLUMNS)
     if frame.facts[ORIGIN] == ABANDONED:
         return
     origin, slot = FILLED if frame.facts[GUARDED] else EMPTY, -1
@@ -147,14 +147,14 @@ def select_frame(index: int, team: Team, batch: SpriteBatch) -> None:
             origin = NONE_VALID
             break
         mesh = candidate_at(frame, slot)
-        if _is_valid(frame, team, mesh):
+        if _is_valid(frame, warp, mesh):
             family = _family(frame, mesh)
             origin = family if wins else QUAD_WINS
-            if team.lane == 0:
+            if warp.lane == 0:
                 frame.facts[FAMILY] = family
-                _publish(frame, mesh, tail(batch.out, plan[OUT_AT]))
+                _publish(frame, mesh, pointer_at(batch.out, plan[OUT_AT]))
             break
         banned |= 1 << slot
     barrier()  # all lanes have read the origin
-    if team.lane == 0:
+    if warp.lane == 0:
         frame.facts[ORIGIN], frame.facts[WINNER] = origin, slot

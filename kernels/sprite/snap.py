@@ -4,7 +4,20 @@ Rounding corner by corner would cost a small sprite about half a triangle. Here 
 from, and a shortest path round the ring picks one for each. The spots then move with the result, while it improves.
 """
 
-from gpubake.kernels.dsl import NEVER, Ints, Team, barrier, device, narrow, popcount, quotient, share, tail, total, vote
+from gpubake.kernels.dsl import (
+    INFINITE,
+    IntPointer,
+    Warp,
+    assume_int32,
+    ballot,
+    barrier,
+    broadcast,
+    device_function,
+    pointer_at,
+    popcount,
+    unsigned_divide,
+    warp_sum,
+)
 from gpubake.kernels.sprite.geometry import cross, turn
 from gpubake.kernels.sprite.layout import FINE, PADDING, FrameView
 from gpubake.kernels.sprite.lines import bend_at, line_at
@@ -37,33 +50,33 @@ from gpubake.kernels.sprite.workspace import (
 _SPOT_BITS = 5
 _REACH = 2
 _SIDE = 2 * _REACH + 1
-_OPEN = NEVER + 1
+_OPEN = INFINITE + 1
 _WORTH_A_ROUND = 32  # the spots move on while a round saves this fraction of a triangle's price
 
 
-@device
-def _vertex_at(lattice: Lattice, index: int) -> Ints:
-    return tail(lattice.vertices, narrow(index * VERTEX_COLUMNS))
+@device_function
+def _vertex_at(lattice: Lattice, index: int) -> IntPointer:
+    return pointer_at(lattice.vertices, assume_int32(index * VERTEX_COLUMNS))
 
 
-@device
-def _spot_at(lattice: Lattice, vertex: int, index: int) -> Ints:
-    return tail(lattice.spots, narrow((vertex * SPOTS + index) * SPOT_COLUMNS))
+@device_function
+def _spot_at(lattice: Lattice, vertex: int, index: int) -> IntPointer:
+    return pointer_at(lattice.spots, assume_int32((vertex * SPOTS + index) * SPOT_COLUMNS))
 
 
-@device
-def _depth(lines: Lines, line: Ints, point: int) -> int:
+@device_function
+def _depth(lines: Lines, line: IntPointer, point: int) -> int:
     """How far an outline point lies on the inner side of a line, times the line's length."""
     return cross(line[DX], line[DY], lines.x[point] - lines.x[line[START]], lines.y[point] - lines.y[line[START]])
 
 
-@device
-def _round_corners(team: Team, lines: Lines, lattice: Lattice, size: int, edges: int) -> None:
+@device_function
+def _round_corners(warp: Warp, lines: Lines, lattice: Lattice, size: int, edges: int) -> None:
     """Put each vertex at its corner, rounded. Vertex `i` is where the edge on `cycle[i]` begins. A lane a vertex.
 
     At a convex corner both edges answer for the outline around it. At a concave one they divide it at `SPLIT`.
     """
-    for index in range(team.lane, edges, team.lanes):
+    for index in range(warp.lane, edges, warp.size):
         before, line = line_at(lines, lines.cycle[(index or edges) - 1]), line_at(lines, lines.cycle[index])
         vertex, bend = _vertex_at(lattice, index), before[DX] * line[DY] - before[DY] * line[DX]
         along = _depth(lines, line, before[END])
@@ -82,7 +95,7 @@ def _round_corners(team: Team, lines: Lines, lattice: Lattice, size: int, edges:
     barrier()
 
 
-@device
+@device_function
 def _list_walls(lines: Lines, lattice: Lattice, size: int, edges: int) -> None:
     """Give each edge the outline points that it must keep on its inner side."""
     walls = 0
@@ -108,28 +121,32 @@ def _list_walls(lines: Lines, lattice: Lattice, size: int, edges: int) -> None:
         vertex[WALL_END] = walls
 
 
-@device
-def _list_spots(frame: FrameView, team: Team, lines: Lines, lattice: Lattice, index: int) -> None:
+@device_function
+def _list_spots(frame: FrameView, warp: Warp, lines: Lines, lattice: Lattice, index: int) -> None:
     """List a vertex's spots. A lane a spot.
 
     The edge that leaves a spot must pass outside `FORE` and, looking back, `AFT`.
     """
     vertex, line = _vertex_at(lattice, index), line_at(lines, lines.cycle[index])
-    dx, dy, split = narrow(line[DX]), narrow(line[DY]), narrow(vertex[SPLIT])
+    dx, dy, split = assume_int32(line[DX]), assume_int32(line[DY]), assume_int32(vertex[SPLIT])
     count = 0
-    for first in range(0, SPOTS, team.lanes):
-        number = first + team.lane
-        cell = narrow(number + 1 + (number >= _SIDE - 2) + (number >= SPOTS - _SIDE + 2))  # passes over the corners
-        row = quotient(cell, _SIDE)
-        x = narrow(vertex[AT_X] + cell - row * _SIDE - _REACH)
-        y = narrow(vertex[AT_Y] + row - _REACH)
-        is_free = number < SPOTS and min(x, y, narrow(frame.width - x), narrow(frame.height - y)) >= -PADDING
+    for first in range(0, SPOTS, warp.size):
+        number = first + warp.lane
+        cell = assume_int32(
+            number + 1 + (number >= _SIDE - 2) + (number >= SPOTS - _SIDE + 2)
+        )  # passes over the corners
+        row = unsigned_divide(cell, _SIDE)
+        x = assume_int32(vertex[AT_X] + cell - row * _SIDE - _REACH)
+        y = assume_int32(vertex[AT_Y] + row - _REACH)
+        is_free = (
+            number < SPOTS and min(x, y, assume_int32(frame.width - x), assume_int32(frame.height - y)) >= -PADDING
+        )
         if split >= 0 and turn(lines.x[split], lines.y[split], lines.x[split + 1], lines.y[split + 1], x, y) > 0:
             is_free = False
-        fore_x, fore_y, aft_x, aft_y = narrow(-dy), dx, narrow(-dy), dx
+        fore_x, fore_y, aft_x, aft_y = assume_int32(-dy), dx, assume_int32(-dy), dx
         for wall in range(vertex[WALL_FIRST], vertex[WALL_END] if is_free else 0):
-            to_x, to_y = narrow(lines.x[lattice.walls[wall]] - x), narrow(lines.y[lattice.walls[wall]] - y)
-            along = narrow(to_x * dx + to_y * dy)
+            to_x, to_y = assume_int32(lines.x[lattice.walls[wall]] - x), assume_int32(lines.y[lattice.walls[wall]] - y)
+            along = assume_int32(to_x * dx + to_y * dy)
             if along > 0 and cross(fore_x, fore_y, to_x, to_y) < 0:
                 fore_x, fore_y = to_x, to_y
             elif along < 0 and cross(aft_x, aft_y, to_x, to_y) > 0:
@@ -137,25 +154,25 @@ def _list_spots(frame: FrameView, team: Team, lines: Lines, lattice: Lattice, in
             elif along == 0 and cross(dx, dy, to_x, to_y) < 0:
                 is_free = False
         is_free &= cross(fore_x, fore_y, aft_x, aft_y) >= 0
-        free_lanes = vote(team, is_free)
+        free_lanes = ballot(warp, is_free)
         if is_free:
-            spot = _spot_at(lattice, index, count + popcount(free_lanes & (1 << team.lane) - 1))
+            spot = _spot_at(lattice, index, count + popcount(free_lanes & (1 << warp.lane) - 1))
             spot[SPOT_X], spot[SPOT_Y] = x, y
             spot[FORE_X], spot[FORE_Y], spot[AFT_X], spot[AFT_Y] = fore_x, fore_y, aft_x, aft_y
         count += popcount(free_lanes)
-    if team.lane == 0:
+    if warp.lane == 0:
         vertex[SPOT_COUNT] = count
 
 
-@device
+@device_function
 def _walk_back(lattice: Lattice, edges: int, start: int) -> int:
     """Mark the spots of the best path as `CHOSEN`. Returns its area; `_OPEN` if its ends differ; NEVER for no path."""
-    last, best = 0, NEVER
+    last, best = 0, INFINITE
     for spot in range(_vertex_at(lattice, start)[SPOT_COUNT]):
         if _spot_at(lattice, start, spot)[PATH] < best:
             last, best = spot, _spot_at(lattice, start, spot)[PATH]
-    if best == NEVER:
-        return NEVER
+    if best == INFINITE:
+        return INFINITE
     vertex, chosen = start, last
     for _ in range(edges):
         chosen = _spot_at(lattice, vertex, chosen)[PATH] & (1 << _SPOT_BITS) - 1
@@ -164,23 +181,23 @@ def _walk_back(lattice: Lattice, edges: int, start: int) -> int:
     return best >> _SPOT_BITS if chosen == last else _OPEN
 
 
-@device
-def _lap(team: Team, lattice: Lattice, edges: int, start: int, fixed: int) -> int:
+@device_function
+def _lap(warp: Warp, lattice: Lattice, edges: int, start: int, fixed: int) -> int:
     """Choose a spot for every vertex, going round from `start`. A lane a spot. Returns the area, or NEVER.
 
     With `fixed` at -1 the path need not close, which gives a good guess for the vertices far from `start`.
     """
     first = _vertex_at(lattice, start)
     origin_x, origin_y = first[AT_X], first[AT_Y]
-    for spot in range(team.lane, first[SPOT_COUNT], team.lanes):
-        _spot_at(lattice, start, spot)[PATH] = 0 if fixed < 0 or spot == fixed else NEVER
+    for spot in range(warp.lane, first[SPOT_COUNT], warp.size):
+        _spot_at(lattice, start, spot)[PATH] = 0 if fixed < 0 or spot == fixed else INFINITE
     barrier()
     source = start
     for _ in range(edges):
         target = source + 1 if source + 1 < edges else 0
-        for spot in range(team.lane, _vertex_at(lattice, target)[SPOT_COUNT], team.lanes):
+        for spot in range(warp.lane, _vertex_at(lattice, target)[SPOT_COUNT], warp.size):
             to = _spot_at(lattice, target, spot)
-            best = NEVER
+            best = INFINITE
             if target != start or fixed < 0 or spot == fixed:
                 x, y = to[SPOT_X], to[SPOT_Y]
                 for index in range(_vertex_at(lattice, source)[SPOT_COUNT]):
@@ -189,15 +206,15 @@ def _lap(team: Team, lattice: Lattice, edges: int, start: int, fixed: int) -> in
                     clear = (cross(dx, dy, at[FORE_X], at[FORE_Y]) >= 0) & (cross(dx, dy, at[AFT_X], at[AFT_Y]) >= 0)
                     area = cross(x - origin_x, y - origin_y, dx, dy)
                     path = ((at[PATH] >> _SPOT_BITS) + area << _SPOT_BITS) + index
-                    best = min(best, path if clear & (at[PATH] < NEVER) else NEVER)
+                    best = min(best, path if clear & (at[PATH] < INFINITE) else INFINITE)
             to[PATH] = best
         barrier()
         source = target
 
-    return share(team, _walk_back(lattice, edges, start) if team.lane == 0 else 0)
+    return broadcast(warp, _walk_back(lattice, edges, start) if warp.lane == 0 else 0)
 
 
-@device
+@device_function
 def _collect(lattice: Lattice, edges: int) -> int:
     """Copy the vertices to `x` and `y`, without those at which the ring does not turn. Returns how many."""
     kept = 0
@@ -211,31 +228,31 @@ def _collect(lattice: Lattice, edges: int) -> int:
     return kept
 
 
-@device
-def snap_cycle(frame: FrameView, team: Team, lines: Lines, lattice: Lattice, size: int, edges: int, price: int) -> int:
+@device_function
+def snap_cycle(frame: FrameView, warp: Warp, lines: Lines, lattice: Lattice, size: int, edges: int, price: int) -> int:
     """Turn `lines.cycle` into a ring in `lattice.x` and `y`. Returns its size; 0 if no spots fit."""
-    _round_corners(team, lines, lattice, size, edges)
-    if team.lane == 0:
+    _round_corners(warp, lines, lattice, size, edges)
+    if warp.lane == 0:
         _list_walls(lines, lattice, size, edges)
     barrier()
-    best, start = NEVER, 0
+    best, start = INFINITE, 0
     while True:
         for index in range(edges):
-            _list_spots(frame, team, lines, lattice, index)
+            _list_spots(frame, warp, lines, lattice, index)
         barrier()
-        area = _lap(team, lattice, edges, start, -1)
+        area = _lap(warp, lattice, edges, start, -1)
         if area == _OPEN:
             start = (start + edges // 2) % edges
-            area = _lap(team, lattice, edges, start, _vertex_at(lattice, start)[CHOSEN])
+            area = _lap(warp, lattice, edges, start, _vertex_at(lattice, start)[CHOSEN])
         if area >= best:
             break
         stretched = 0
-        for index in range(team.lane, edges, team.lanes):
+        for index in range(warp.lane, edges, warp.size):
             vertex = _vertex_at(lattice, index)
             spot = _spot_at(lattice, index, vertex[CHOSEN])
             stretched += max(abs(vertex[AT_X] - spot[SPOT_X]), abs(vertex[AT_Y] - spot[SPOT_Y])) == _REACH
             vertex[AT_X], vertex[AT_Y] = spot[SPOT_X], spot[SPOT_Y]
         gain, best = best - area, area
-        if total(team, stretched) == 0 or gain <= (price >> FINE) // _WORTH_A_ROUND:
+        if warp_sum(warp, stretched) == 0 or gain <= (price >> FINE) // _WORTH_A_ROUND:
             break
-    return share(team, _collect(lattice, edges) if team.lane == 0 and best < NEVER else 0)
+    return broadcast(warp, _collect(lattice, edges) if warp.lane == 0 and best < INFINITE else 0)

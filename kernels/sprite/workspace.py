@@ -1,8 +1,8 @@
-"""The scratch memory of the candidate search, which a team uses for one frame at a time."""
+"""The scratch memory of the candidate search, which a warp uses for one frame at a time."""
 
 from typing import NamedTuple
 
-from gpubake.kernels.dsl import Ints, device, tail
+from gpubake.kernels.dsl import IntPointer, device_function, pointer_at
 from gpubake.kernels.sprite.layout import MeshView, contour_limit, corner_limit, mesh_at, mesh_size
 
 LINE_BITS = 12
@@ -34,48 +34,48 @@ class Lines(NamedTuple):
     """An outline, and the lines that a cover's edges may lie on."""
 
     limit: int
-    x: Ints  # the outline, stored three times over, so that no index wraps
-    y: Ints
-    swept: Ints  # running shoelace sum along it
-    table: Ints
-    joints: Ints  # per line, those that may follow it: added cost << LINE_BITS | how many lines on
-    paths: Ints  # per start and line: cost so far << LINE_BITS | the line before
-    laps: Ints  # per start: the cost of the cheapest cycle through it
-    cycle: Ints  # the lines of one cycle
+    x: IntPointer  # the outline, stored three times over, so that no index wraps
+    y: IntPointer
+    swept: IntPointer  # running shoelace sum along it
+    table: IntPointer
+    joints: IntPointer  # per line, those that may follow it: added cost << LINE_BITS | how many lines on
+    paths: IntPointer  # per start and line: cost so far << LINE_BITS | the line before
+    laps: IntPointer  # per start: the cost of the cheapest cycle through it
+    cycle: IntPointer  # the lines of one cycle
 
 
 class Lattice(NamedTuple):
     """One cycle on its way to whole coordinates."""
 
-    vertices: Ints
-    spots: Ints  # SPOTS places that each vertex might take
-    walls: Ints  # per edge, the outline points that it must keep on its inner side
-    x: Ints  # the result
-    y: Ints
+    vertices: IntPointer
+    spots: IntPointer  # SPOTS places that each vertex might take
+    walls: IntPointer  # per edge, the outline points that it must keep on its inner side
+    x: IntPointer  # the result
+    y: IntPointer
 
 
 class Clusters(NamedTuple):
     """The contours that lie side by side in one hole, or in none, as they are joined into ever fewer outlines."""
 
-    members: Ints
-    corner: Ints  # outlines are linked lists; per node, its corner in the frame
-    successor: Ints  # and the next node
-    opened: Ints  # per contour: whether it is a hole of the mesh
+    members: IntPointer
+    corner: IntPointer  # outlines are linked lists; per node, its corner in the frame
+    successor: IntPointer  # and the next node
+    opened: IntPointer  # per contour: whether it is a hole of the mesh
 
 
 class Workspace(NamedTuple):
     lines: Lines
     lattice: Lattice
     clusters: Clusters
-    best_x: Ints  # the best ring so far for one outline
-    best_y: Ints
+    best_x: IntPointer  # the best ring so far for one outline
+    best_y: IntPointer
     mesh: MeshView  # the candidate being built
     room: int  # in `mesh`, as triangles
     size: int
 
 
-@device
-def carve(memory: Ints, width: int, height: int, budget: int) -> Workspace:
+@device_function
+def carve(memory: IntPointer, width: int, height: int, budget: int) -> Workspace:
     """Lay the workspace out in `memory`. Its `size` grows with every argument."""
     contours = contour_limit(width, height)
     nodes = corner_limit(width, height) + 2 * contours
@@ -88,26 +88,39 @@ def carve(memory: Ints, width: int, height: int, budget: int) -> Workspace:
     laps = paths + 2 * STARTS * (limit + 1)
     cycle = laps + STARTS
     lines = Lines(
-        limit, memory, tail(memory, 3 * nodes), tail(memory, 6 * nodes), tail(memory, table), tail(memory, joints),
-        tail(memory, paths), tail(memory, laps), tail(memory, cycle),
-    )  # fmt: skip
+        limit,
+        memory,
+        pointer_at(memory, 3 * nodes),
+        pointer_at(memory, 6 * nodes),
+        pointer_at(memory, table),
+        pointer_at(memory, joints),
+        pointer_at(memory, paths),
+        pointer_at(memory, laps),
+        pointer_at(memory, cycle),
+    )
 
     spots = cycle + limit + vertices * VERTEX_COLUMNS
     walls = spots + vertices * SPOTS * SPOT_COLUMNS
     points = walls + 3 * (nodes + vertices)
     lattice = Lattice(
-        tail(memory, cycle + limit), tail(memory, spots), tail(memory, walls), tail(memory, points),
-        tail(memory, points + vertices),
-    )  # fmt: skip
+        pointer_at(memory, cycle + limit),
+        pointer_at(memory, spots),
+        pointer_at(memory, walls),
+        pointer_at(memory, points),
+        pointer_at(memory, points + vertices),
+    )
 
     members = points + 4 * vertices
     links = members + contours * MEMBER_COLUMNS
     clusters = Clusters(
-        tail(memory, members), tail(memory, links), tail(memory, links + nodes), tail(memory, links + 2 * nodes)
+        pointer_at(memory, members),
+        pointer_at(memory, links),
+        pointer_at(memory, links + nodes),
+        pointer_at(memory, links + 2 * nodes),
     )
 
     mesh = links + 2 * nodes + contours
     return Workspace(
-        lines, lattice, clusters, tail(memory, points + 2 * vertices), tail(memory, points + 3 * vertices),
-        mesh_at(tail(memory, mesh), room), room, mesh + mesh_size(room),
+        lines, lattice, clusters, pointer_at(memory, points + 2 * vertices), pointer_at(memory, points + 3 * vertices),
+        mesh_at(pointer_at(memory, mesh), room), room, mesh + mesh_size(room),
     )  # fmt: skip

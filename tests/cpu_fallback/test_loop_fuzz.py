@@ -154,10 +154,10 @@ def polygons(chance):
 
 
 def copies(chance):
-    joined = gather.Joined([np.frombuffer(chance.randbytes(chance.randrange(9)), np.uint8) for _ in range(5)])
+    joined = gather.JoinedArrays([np.frombuffer(chance.randbytes(chance.randrange(9)), np.uint8) for _ in range(5)])
     copies.arrays = joined._arrays
     out = np.zeros(chance.randint(1, 20), np.uint8)
-    return joined.copy(chance.randrange(joined.size or 1), out), out
+    return joined.copy_to(out, chance.randrange(joined.byte_count or 1)), out
 
 
 DRIVERS = {

@@ -220,14 +220,14 @@ class Apart(Cpu):
     def download(self, hidden):
         return hidden.array.copy()
 
-    def run(self, body, items, scratch, args):
+    def _run_in_scratch(self, kernel, items, args, scratch):
         def opened(thing):
             assert not isinstance(thing, np.ndarray)
             if isinstance(thing, tuple):
                 return type(thing)(*map(opened, thing))
             return thing.array if isinstance(thing, Hidden) else thing
 
-        super().run(body, items, opened(scratch), opened(args))
+        super()._run_in_scratch(kernel, items, opened(args), opened(scratch))
 
 
 @pytest.mark.parametrize("rubbish", [0xFF, 0x7B])

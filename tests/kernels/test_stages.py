@@ -14,7 +14,7 @@ from gpubake.bakers.image.facts import MeshSettings
 from gpubake.bakers.image.meshing import Mesher
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.formats.sprite import Frame
-from gpubake.kernels.dsl import Team
+from gpubake.kernels.dsl import Warp
 from gpubake.kernels.sprite import layout
 from gpubake.kernels.sprite.batch import STAGES, plan_frames, run_stages, upload
 from gpubake.kernels.sprite.mask import mask_frame
@@ -33,9 +33,9 @@ def launch_of(alphas, weight=32.0):
 class Counting(Cpu):
     frames = 0
 
-    def launch(self, body, items, *rest):
-        self.frames += items * (body is mask_frame)
-        super().launch(body, items, *rest)
+    def launch(self, kernel, items, *rest):
+        self.frames += items * (kernel is mask_frame)
+        super().launch(kernel, items, *rest)
 
 
 class Poisoned(Cpu):
@@ -49,11 +49,11 @@ class Poisoned(Cpu):
 
 
 class Interpreted(Cpu):
-    """Runs the bodies as plain Python, where integers cannot overflow and an index past an array's end raises."""
+    """Runs the kernels as plain Python, where integers cannot overflow and an index past an array's end raises."""
 
-    def run(self, body, items, scratch, args):
+    def _run_in_scratch(self, kernel, items, args, scratch):
         for item in range(items):
-            body(item, Team(0, 1, [0], memoryview(scratch)), args)
+            kernel(item, Warp(0, 1, [0], memoryview(scratch)), args)
 
 
 def test_mask_and_components_agree_with_shapely():
@@ -75,7 +75,7 @@ def test_compiled_code_agrees_with_python():
     assert count_differences([*RANDOM[:20], *AWKWARD.values()], MeshSettings(weight=100), Interpreted(), Cpu()) == 0
 
 
-def test_the_largest_frames_that_a_gpu_is_given_keep_the_promises_of_narrow():
+def test_the_largest_frames_that_a_gpu_is_given_keep_the_promises_of_assume_int32():
     """As Python, `narrow` checks them."""
     half = layout.GPU_SPAN // 2
     corners = dots((half, half), (2, 2), (half - 3, 2), (2, half - 3), (half - 3, half - 3), (half // 2, half // 2))

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from gpubake.cpu_fallback.launcher import Cpu
-from gpubake.kernels.dsl import PRIVATE_WORDS
-from gpubake.kernels.lanes import Runner, per_lane
+from gpubake.kernels.device import Scratch
+from gpubake.kernels.dsl import LOCAL_WORDS
 from gpubake.kernels.maps import tree as tree_module
 from gpubake.kernels.maps.hemisphere import scratch_words, trace_together
 from gpubake.kernels.maps.layout import BVH, MAX_DEPTH, Shell
@@ -17,6 +17,7 @@ from gpubake.kernels.maps.rays import ray_tables
 from gpubake.kernels.maps.single import trace_singly
 from gpubake.kernels.maps.space import ZERO, frame, get
 from gpubake.kernels.maps.tree import build_tree
+from gpubake.kernels.per_lane import per_lane
 
 REACH = np.float32(0.5)
 
@@ -49,11 +50,11 @@ def trace(corners, origins, ups, pattern):
     points = corners.reshape(-1, 3).astype(np.float32)
     shell = Shell(points, np.arange(len(points), dtype=np.int32), points)
     with ThreadPoolExecutor(2) as pool:
-        cpu = Runner(Cpu(), pool)
+        cpu = Cpu().with_threads(pool)
         tree = build_tree(cpu, shell, [np.arange(len(corners), dtype=np.int32)])
         escaped, sums = np.empty((len(origins), 2), np.int64), np.empty((len(origins), 2, 2), np.float32)
         probes = Probes(tree, pattern, origins.astype(np.float32), ups.astype(np.float32), escaped, sums)
-        cpu.run(trace_both_ways, len(origins), probes, 1000, scratch_words(tree.depth))
+        cpu.launch(trace_both_ways, len(origins), probes, Scratch(np.int64, scratch_words(tree.depth)), batch_size=1000)
     return tree, escaped, sums
 
 
@@ -95,7 +96,7 @@ def test_rays_that_lie_in_the_plane_of_the_triangles():
 
 @pytest.mark.parametrize("most_levels", [MAX_DEPTH, 5])
 def test_triangles_of_ever_smaller_sizes_keep_to_the_depth_that_a_ray_has_room_for(monkeypatch, most_levels):
-    assert RAYS // 2 + 3 * MAX_DEPTH <= PRIVATE_WORDS
+    assert RAYS // 2 + 3 * MAX_DEPTH <= LOCAL_WORDS
     random = np.random.default_rng(2)
     sizes = 0.25 * 0.96 ** np.arange(1000)[:, None, None]
     corners = sizes * (1 + random.uniform(-0.5, 0.5, (1000, 3, 3)))

@@ -6,9 +6,8 @@ Run by test_cuda.py in a process of its own, with an empty cache: `cuda_compile.
 import json
 import sys
 
-from gpubake.cpu_fallback.launcher import Cpu
-from gpubake.kernels.cuda.cubins import CompileRequest, Cubins
-from gpubake.kernels.dsl import device, lower
+from gpubake.kernels.cuda.cubins import CompileRequest, CubinStore
+from gpubake.kernels.dsl import device_function
 from gpubake.selftest.quick import JOBS, RecordingCpu
 
 
@@ -19,37 +18,39 @@ def block_barrier():
 if "numba.cuda" in sys.modules:  # in the compiler
     from numba import cuda
 
+    from gpubake.kernels.lowering import lower
+
     lower(block_barrier, "cuda", lambda: cuda.syncthreads())
 
 
-@device
-def control(index, team, batch):
+@device_function
+def control(index, warp, batch):
     """Has a library function and a barrier that the test must object to."""
     batch.facts[index] = int(batch.weight**batch.weight)
     block_barrier()
 
 
-@device
-def untypable(index, team, args):
-    team.scratch[0] = args.missing
+@device_function
+def untypable(index, warp, args):
+    warp.scratch[0] = args.missing
 
 
 def main(capabilities):
     notices = []
-    cubins = Cubins(lambda: notices.append(1))
+    cubins = CubinStore(lambda: notices.append(1))
     compiled = {capability: {} for capability in capabilities}
     for subject, job in JOBS.items():
-        cpu = RecordingCpu(Cpu())
+        cpu = RecordingCpu()
         job(cpu)
         for capability, kernels in compiled.items():
-            recipes = cpu.recipes(tuple(map(int, capability.split("."))))
+            requests = cpu.compile_requests(tuple(map(int, capability.split("."))))
             if subject == "bakers":
-                recipes.append(CompileRequest(control, *recipes[0][1:]))
-            cubins.prepare(recipes, 2)
-            for recipe in recipes:
-                _, cubin, ptx = cubins.get(recipe)
-                kernels[recipe.body.__name__] = {"cubin": cubin[:4].hex(), "ptx": ptx}
-                assert Cubins(None).get(recipe).cubin == cubin  # from the cache
+                requests.append(CompileRequest(control, *requests[0][1:]))
+            cubins.prepare(requests, 2)
+            for request in requests:
+                _, cubin, ptx = cubins.get(request)
+                kernels[request.kernel.__name__] = {"cubin": cubin[:4].hex(), "ptx": ptx}
+                assert CubinStore(None).get(request).cubin == cubin  # from the cache
     assert len(notices) == sum(map(len, compiled.values()))
     assert "numba.cuda" not in sys.modules
     json.dump(compiled, sys.stdout)

@@ -1,8 +1,8 @@
 """A driver whose card is the CPU, to test the server and all that uses it on a machine without a GPU.
 
-Its memory is the server's own, and a "cubin" is the pickled recipe of a kernel. The file `habit` in its folder says
-how it behaves, and it notes each launch in `launches` there. `python -m tests.support.fake_card FOLDER ARGUMENTS...`
-is gpubake with this card, and with an hour of patience for it.
+Its memory is the server's own, and a "cubin" is a pickled `CompileRequest`. The file `habit` in its folder says how
+it behaves, and it notes each launch in `launches` there. `python -m tests.support.fake_card FOLDER ARGUMENTS...` is
+gpubake with this card, and with an hour of patience for it.
 """
 
 import ctypes
@@ -23,7 +23,7 @@ from gpubake.kernels.cuda import connection, cubins, server, verdicts
 from gpubake.kernels.cuda.driver import DriverError
 
 NAME = "Fake GPU"
-_WORK = struct.Struct("7q")  # `entry.Work`
+_QUEUE = struct.Struct("7q")  # `entry.LaunchQueue`
 
 
 class FakeDriver:
@@ -31,6 +31,7 @@ class FakeDriver:
         self._folder = folder
         self.memory = {}
         self._kernels = []
+        self._loading = threading.Lock()
         (folder / "server.pid").write_text(str(os.getpid()))
         self._hang_if("never opens")
         if self._has("is absent"):
@@ -53,13 +54,13 @@ class FakeDriver:
     def cuda_version(self):
         return "13.0"
 
-    def build(self):
+    def describe_build(self):
         return (self._folder / "driver").read_text()
 
     def capability(self):
         return 9, 0
 
-    def multiprocessors(self):
+    def multiprocessor_count(self):
         return 1
 
     def resident_blocks(self, function, threads):
@@ -91,18 +92,18 @@ class FakeDriver:
         ctypes.memset(address, 0, size)
 
     def load_function(self, cubin, name):
-        recipe = pickle.loads(cubin)
-        with launcher.loading:
-            code = launcher._load(recipe.body, lambda: None, np.empty(0, recipe.scratch_dtype), recipe.args)
-            self._kernels.append((name, code))
+        request = pickle.loads(cubin)
+        launcher.load_kernel(request.kernel, np.empty(0, request.scratch_dtype), request.args)
+        with self._loading:
+            self._kernels.append(request.kernel)
             return len(self._kernels) - 1
 
     def launch(self, stream, function, blocks, threads, parameters):
         """Its time is always up after half of the items. It puts them all off until the last launch."""
-        name, code = self._kernels[function]
-        queue, scratch, _, first, end, _, _ = _WORK.unpack_from(parameters)
+        kernel = self._kernels[function]
+        counters, scratch, _, first, end, _, _ = _QUEUE.unpack_from(parameters)
         with (self._folder / "launches").open("a") as log:
-            log.write(f"{name}\n")
+            log.write(f"{kernel.__name__}\n")
         self._hang_if("hangs")
         if len((self._folder / "launches").read_text().split()) > 12:
             self._hang_if("hangs later")
@@ -114,9 +115,8 @@ class FakeDriver:
             raise DriverError("cuStreamSynchronize: an illegal memory access was encountered (code 700)")
         tickets = end // 2 if first < end // 2 else end - first + blocks
         if first + tickets >= end:
-            unused = (ctypes.byref(ctypes.c_int64()) for _ in range(3))
-            code(next(unused), next(unused), end, next(unused), scratch, parameters[_WORK.size :])
-        ctypes.c_int64.from_address(queue).value = tickets
+            launcher.call_kernel(kernel, end, scratch, parameters[_QUEUE.size :])
+        ctypes.c_int64.from_address(counters).value = tickets
 
     def attach_thread(self):
         pass
@@ -139,17 +139,19 @@ def install(folder, monkeypatch):
     """Make this card the one that gpubake finds. Its cubins and verdicts are kept in `folder`."""
     code = f"import site; site.main(); from tests.support.fake_card import serve; serve({str(folder)!r})"
     monkeypatch.setattr(connection, "SERVER_CODE", code)
-    monkeypatch.setattr(devices, "_find_cuda", lambda: None)
-    monkeypatch.setattr(devices, "_cuda", devices._Cuda())
-    monkeypatch.setattr(cubins, "compile_kernel", lambda it: cubins.CompiledKernel(it.body.__name__, pickle.dumps(it)))
-    paths = cache._paths
+    monkeypatch.setattr(devices, "_require_cuda_installed", lambda: None)
+    monkeypatch.setattr(devices, "_cuda", devices._CudaSession())
+    monkeypatch.setattr(
+        cubins, "compile_kernel", lambda request: cubins.CompiledKernel(request.kernel.__name__, pickle.dumps(request))
+    )
+    paths = cache._candidate_paths
     is_cudas = {Path(cubins.__file__), Path(verdicts.__file__)}.__contains__
     monkeypatch.setattr(
-        cache, "_paths", lambda source, name: [folder / name] if is_cudas(source) else paths(source, name)
+        cache, "_candidate_paths", lambda source, name: [folder / name] if is_cudas(source) else paths(source, name)
     )
 
 
 if __name__ == "__main__":
     install(Path(sys.argv.pop(1)), pytest.MonkeyPatch())
-    connection.PATIENCE = 3600
+    connection.TIMEOUT_SECONDS = 3600
     cli.script()

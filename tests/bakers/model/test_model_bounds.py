@@ -9,7 +9,7 @@ import pytest
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.kernels.bounds.batch import measure, sample_times
 from gpubake.kernels.bounds.pose import MOST_TERMS, slerp_weights
-from gpubake.kernels.dsl import Team
+from gpubake.kernels.dsl import Warp
 from gpubake.selftest.bounds import sample_tasks
 from tests.support.fbx import Node, Take, box, character, fbx, rest_matrix
 from tests.support.models import assert_close, box_of, guard, posed, skinned, source_of, times_of
@@ -222,9 +222,9 @@ class Interpreter(Cpu):
     def empty(self, size, dtype):
         return np.full(size, np.nan, dtype)
 
-    def run(self, body, items, scratch, args):
+    def _run_in_scratch(self, kernel, items, args, scratch):
         for item in range(items):
-            body(item, Team(0, 1, [0], scratch), args)
+            kernel(item, Warp(0, 1, [0], scratch), args)
 
 
 def test_compiled_code_agrees_with_python_in_any_batch():

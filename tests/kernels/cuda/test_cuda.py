@@ -21,7 +21,7 @@ from gpubake.kernels import dsl
 from gpubake.kernels.cuda.cubins import CompileRequest, compile_kernel
 from gpubake.kernels.cuda.simulator import Simulator
 from gpubake.kernels.sprite.batch import STAGES, plan_frames, upload
-from gpubake.selftest.quick import quick_test
+from gpubake.selftest.quick import self_test
 from gpubake.selftest.sprites import count_differences, sample_frames
 from tests.kernels.test_stages import Counting
 from tests.support import cuda_compile, fbx, models, surfaces
@@ -61,8 +61,8 @@ def check_compiled(compiled):
     assert list(compiled) == [*(stage.__name__ for stage in STAGES), *FLOAT_KERNELS]
     for kernel in compiled.values():
         assert kernel["cubin"] == b"\x7fELF".hex()
-        # The quads' `least` and `greatest` are never given NaN, and the sign of their zeros does not matter.
-        assert INEXACT.findall(re.sub(r".*// of quads", "", kernel["ptx"])) == []
+        # A float4's `minimum` and `maximum` are never given NaN, and the sign of their zeros does not matter.
+        assert INEXACT.findall(re.sub(r".*// of a float4", "", kernel["ptx"])) == []
         assert "bar.warp.sync" in kernel["ptx"]
         assert BLOCK_BARRIER.findall(kernel["ptx"]) == []
     assert "mul.rn.f64" in compiled["select_frame"]["ptx"]
@@ -150,10 +150,10 @@ def test_a_frame_that_is_abandoned_at_any_point_gets_the_cpu_bytes(monkeypatch):
     specks = np.zeros((20, 20), np.uint8)
     specks[[2, 5, 2, 17, 17], [2, 5, 17, 2, 17]] = 255  # the first two meet at a corner once they are guarded
     for in_time in itertools.count():
-        readings = itertools.chain(itertools.repeat(0, in_time), itertools.repeat(dsl.NEVER))
+        readings = itertools.chain(itertools.repeat(0, in_time), itertools.repeat(dsl.INFINITE))
         monkeypatch.setattr(dsl, "clock", readings.__next__)
         simulator = Simulator(host := Counting())
-        simulator.lanes = 1
+        simulator.warp_size = 1
         assert count_differences([specks], MeshSettings(weight=100), simulator, Cpu()) == 0
         if host.frames == 0:
             break
@@ -169,9 +169,9 @@ def test_all_lanes_abandon_a_frame_together():
 
 def test_a_whole_warp_gives_the_cpu_bytes_in_launches_of_one_item():
     simulator = Simulator(host := Counting())
-    simulator.lanes = 32
+    simulator.warp_size = 32
     simulator.launch_seconds = 0
-    quick_test(simulator, Cpu(), "bakers")
+    self_test(simulator, "bakers")
     assert host.frames == 0
 
 
@@ -179,7 +179,7 @@ def test_a_launch_begins_no_item_once_its_time_is_up():
     simulator, alphas, finished = Simulator(Cpu()), sample_frames(5, 8), []
     launch = upload(simulator, alphas, plan_frames(alphas, 8, 32.0), 0, 32.0)
     for simulator.launch_seconds in (0, 3600):
-        simulator.launch(STAGES[0], *launch, finished.append)
+        simulator.launch(STAGES[0], *launch, on_progress=finished.append)
     assert finished[-6:] == [1, 2, 3, 4, 5, 5]
 
 
