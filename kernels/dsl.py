@@ -19,7 +19,7 @@ _FUNCTION = TypeVar("_FUNCTION", bound=Callable[..., Any])
 _POINTER = TypeVar("_POINTER")
 
 INFINITE = 1 << 62
-"""An integer above every real cost, distance and time, which still leaves room in 64 bits to add one to it."""
+"""An integer above every real cost, distance and time, with room left in 64 bits to add a real one to it."""
 
 LOCAL_WORDS = 128
 """How many words `local_words` gives."""
