@@ -18,7 +18,7 @@ from bench.test_mesh_maps import save_rings
 from bench.test_pack import ZIPFILE
 from bench.workloads import SIZES, WORKLOADS, project_files
 from gpubake.metadata.engine_sources import EngineSources
-from gpubake.project.settings import Folders
+from gpubake.project.settings import ProjectFolders
 from tests.support.files import write_tree
 from tests.support.game import picture
 
@@ -31,8 +31,8 @@ def make(tmp_path_factory, name, size):
     folder = tmp_path_factory.mktemp("project")
     if name != "Audio":  # which only 2026.10 has
         (folder / "Engine").symlink_to(os.path.abspath(engine))
-    built_ins = EngineSources(Folders(folder, folder / "Engine", folder / "Baking"), 1).built_ins
-    write_tree(folder, project_files(name, size, built_ins and built_ins.setting_types))
+    built_ins = EngineSources(ProjectFolders(folder, folder / "Engine", folder / "Baking"), 1).built_ins
+    write_tree(folder, project_files(name, size, built_ins and built_ins.settings))
     return folder
 
 

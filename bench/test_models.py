@@ -5,7 +5,7 @@ import os
 import pytest
 
 from bench.test_command import CONFIG, GPUBAKE, time_command
-from gpubake.selftest.bounds import run_stage, sample_tasks
+from gpubake.selftest.bounds import run_kernel, sample_tasks
 from tests.support import fbx
 from tests.support.files import write_tree
 from tests.support.game import pack
@@ -90,4 +90,4 @@ def test_engine(benchmark, project, request):
 @pytest.mark.parametrize("vertices", [600, 6000, 60_000])
 def test_bounds_stage(benchmark, backend, vertices, clips):
     benchmark.group = "models: the bounds stage"
-    benchmark.pedantic(run_stage, (sample_tasks(1, vertices, 30, clips, 1), backend[1]), rounds=5, warmup_rounds=1)
+    benchmark.pedantic(run_kernel, (sample_tasks(1, vertices, 30, clips, 1), backend[1]), rounds=5, warmup_rounds=1)

@@ -1,7 +1,7 @@
 """Compiles the serial loops of file formats, such as run-length decoders, which a GPU could not speed up.
 
     @Loop
-    def count_zeros(data: Bytes, size: int) -> int: ...
+    def count_zeros(data: Uint8Pointer, size: int) -> int: ...
 
 The annotations give the compiler the types. In a loop each array is a bare pointer, so the loop must check its own
 bounds. Its caller passes `bytes`, a `bytearray` or a contiguous NumPy array. Numba is imported only to compile.
@@ -15,12 +15,14 @@ from typing import Annotated, Any, get_args
 from gpubake.cpu_fallback.machine_code import LlvmProgram, address_of, load_function, loading_lock
 
 # The annotations for a loop's arrays, each with the name of its element type.
-Bytes = Annotated[Any, "uint8"]
-Words = Annotated[Any, "uint32"]
-Longs = Annotated[Any, "int64"]
-Hashes = Annotated[Any, "uint64"]
-Doubles = Annotated[Any, "float64"]
-Pointers = Annotated[Any, "pointer"]  # each element points to bytes; the caller passes an int64 array of addresses
+Uint8Pointer = Annotated[Any, "uint8"]
+Uint32Pointer = Annotated[Any, "uint32"]
+Int64Pointer = Annotated[Any, "int64"]
+Uint64Pointer = Annotated[Any, "uint64"]
+Float64Pointer = Annotated[Any, "float64"]
+PointerToPointers = Annotated[
+    Any, "pointer"
+]  # each element points to bytes; the caller passes an int64 array of addresses
 
 
 class Loop:
@@ -31,11 +33,11 @@ class Loop:
     """
 
     def __init__(self, body: Callable[..., int]) -> None:
-        self.body = body
+        self.function = body
         *annotations, _result_annotation = body.__annotations__.values()
         # For each parameter, the name of its element type, or None for an integer.
-        self.elements: list[str | None] = [None if hint is int else get_args(hint)[1] for hint in annotations]
-        self._array_positions = [position for position, element in enumerate(self.elements) if element]
+        self.element_types: list[str | None] = [None if hint is int else get_args(hint)[1] for hint in annotations]
+        self._array_positions = [position for position, element in enumerate(self.element_types) if element]
         self._compiled: Callable[..., int] | None = None
 
     def __call__(self, *arguments: Any) -> int:
@@ -56,14 +58,14 @@ class Loop:
                 return types.CPointer(types.CPointer(types.uint8))
             return types.CPointer(getattr(types, element))
 
-        signature = types.int64(*map(numba_type, self.elements))
-        compiled = cfunc(signature, error_model="numpy")(self.body)
+        signature = types.int64(*map(numba_type, self.element_types))
+        compiled = cfunc(signature, error_model="numpy")(self.function)
         return LlvmProgram(compiled.inspect_llvm(), compiled.native_name)
 
     def _load(self) -> Callable[..., int]:
         with loading_lock:
             if self._compiled is None:
-                parameter_types = [ctypes.c_void_p if element else ctypes.c_int64 for element in self.elements]
+                parameter_types = [ctypes.c_void_p if element else ctypes.c_int64 for element in self.element_types]
                 cache_key = Path(__file__).read_bytes()
-                self._compiled = load_function(self.body, cache_key, self._compile, ctypes.c_int64, parameter_types)
+                self._compiled = load_function(self.function, cache_key, self._compile, ctypes.c_int64, parameter_types)
             return self._compiled

@@ -24,7 +24,7 @@ _MODULES = {
     "packing.package": ("Packed",),
     "pipeline.catalog": ("Catalog",),
     "pipeline.request": ("BakeFailed", "Result"),
-    "project.model": ("Project", "load_project"),
+    "project.loading": ("Project", "load_project"),
     "project.settings": ("Settings",),
     "verification.tree": ("Verified",),
 }
@@ -51,7 +51,7 @@ if TYPE_CHECKING:
     from gpubake.packing.package import Packed
     from gpubake.pipeline.catalog import Catalog
     from gpubake.pipeline.request import BakeFailed, Result
-    from gpubake.project.model import Project, load_project
+    from gpubake.project.loading import Project, load_project
     from gpubake.project.settings import Settings
     from gpubake.verification.tree import Verified
 else:

@@ -11,7 +11,7 @@ from gpubake.bakers.image.facts import MeshSettings
 from gpubake.devices import check_device, default_threads, run_on_device
 from gpubake.errors import BakeError, ConfigError, within
 from gpubake.pipeline.request import BakeFailed, BakeRequest, Result
-from gpubake.project.model import PathLike, Project, load_project
+from gpubake.project.loading import PathLike, Project, load_project
 
 if TYPE_CHECKING:
     from gpubake.formats.sprite import Frame, Pixels, Sprite
@@ -169,16 +169,15 @@ def bake_mesh_maps(
     `progress(done, total)` is called on this thread, and counts rows of texels. Setting `cancel`, from any thread, soon
     raises `Cancelled`. Raises `BakeError` if a mesh cannot be baked; `ConfigError` if an option is wrong.
     """
-    from gpubake.meshmaps import bake
+    from gpubake.mesh_map_bake import MeshMapBake
+    from gpubake.meshmaps.plan import MeshMapRequest
     from gpubake.meshmaps.settings import MeshMapSettings
 
     _check_jobs(jobs)
     high_path, cage_path = (None if path is None else Path(path) for path in (high, cage))
     files = Path(low), high_path, settings or MeshMapSettings(), cage_path
-    request = bake.MeshMapRequest(
-        *files, _several(meshes), merge, name, match_names, udim, device, jobs, progress, cancel
-    )
-    return bake.MeshMapBake(request).run()
+    request = MeshMapRequest(*files, _several(meshes), merge, name, match_names, udim, device, jobs, progress, cancel)
+    return MeshMapBake(request).run()
 
 
 def mesh_sprite(

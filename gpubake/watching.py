@@ -8,9 +8,9 @@ from pathlib import Path
 from watchfiles import Change, watch
 
 from gpubake.errors import ConfigError
-from gpubake.project.model import Project
+from gpubake.project.directives import directive_files
+from gpubake.project.loading import Project
 from gpubake.project.mounts import FolderMount
-from gpubake.project.settings import outside_files
 
 _QUIET_MS, _LONGEST_MS = 25, 1000  # a burst of changes ends after a pause of the first, or after the second in all
 
@@ -36,9 +36,11 @@ class Watcher:
     def follow(self, project: Project) -> Project:
         """Changes to its sources count from now on. Returns it."""
         real, config = os.path.realpath, project.settings.config
-        texts = [entry.value for layer in (config.root, *config.sub_configs.values()) for entry in layer.values()]
+        texts = [
+            entry.value for layer in (config.root_entries, *config.sub_configs.values()) for entry in layer.values()
+        ]
         files = [project.path, *(archive for pack in project.packs for archive in pack.archives)]
-        files += (path for text in texts for path in outside_files(text, project.path.parent))
+        files += (path for text in texts for path in directive_files(text, project.path.parent))
         files.append(project.settings.folders.project / "CMakeLists.txt")  # it has the engine's limits
         inputs = [folder for pack in project.packs for folder in pack.folders]
         self._folders = set(map(real, inputs))

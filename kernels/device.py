@@ -102,11 +102,6 @@ class Device(ABC):
         return self.cpu_for_long_items is not None
 
     @property
-    def host(self) -> "Device | None":
-        """The CPU that drives a GPU, or None if this device is the CPU."""
-        return self.cpu_for_long_items
-
-    @property
     @abstractmethod
     def name(self) -> str:
         """What messages and reports call this device."""

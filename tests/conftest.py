@@ -64,13 +64,15 @@ def check_bounds(monkeypatch):
     compiled = Loop.__call__
 
     def call(loop, *arguments):
-        if "pointer" in loop.elements:  # which Python cannot follow
+        if "pointer" in loop.element_types:  # which Python cannot follow
             return compiled(loop, *arguments)
         codes, pairs = (
             {"uint8": "B", "uint32": "I", "int64": "q", "uint64": "Q", "float64": "d"},
-            zip(arguments, loop.elements, strict=True),
+            zip(arguments, loop.element_types, strict=True),
         )
-        return loop.body(*(memoryview(value).cast("B").cast(codes[kind]) if kind else value for value, kind in pairs))
+        return loop.function(
+            *(memoryview(value).cast("B").cast(codes[kind]) if kind else value for value, kind in pairs)
+        )
 
     return lambda: monkeypatch.setattr(Loop, "__call__", call)
 

@@ -9,8 +9,8 @@ from importlib import import_module
 from gpubake.bakers.base import Baked, Baker, Job
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
-from gpubake.formats.mishaps import misnaming
-from gpubake.formats.sound_length import check_length
+from gpubake.formats.mishaps import wrong_extension_fault
+from gpubake.formats.sound_length import check_sound_length
 from gpubake.kernels.device import Device
 from gpubake.libraries import version_of
 from gpubake.project.settings import Settings
@@ -45,7 +45,7 @@ class AudioBaker(Baker):
         data = reader.read(job.source)
         if not data:
             raise BakeError("is empty")
-        warning = check_length(data)
+        warning = check_sound_length(data)
         if warning:
             reader.warn(job.source, warning)
 
@@ -59,7 +59,7 @@ class AudioBaker(Baker):
                 check_vorbis(data)
                 content = data
         except BakeError as error:
-            raise BakeError(misnaming(data, source_extension) or str(error)) from None
+            raise BakeError(wrong_extension_fault(data, source_extension) or str(error)) from None
 
         counters = {
             "audioEncoded": int(needs_encoding),

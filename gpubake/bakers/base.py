@@ -55,7 +55,7 @@ class Baker:
     uses_kernels = False  # whether `bake_batch` gains from a GPU
     releases_gil = False  # whether it does so for most of even a small job, so that threads help
     shares_memory = False  # its jobs gain from what others left in memory, so they are never forked
-    engine_versions: Sequence[str] = ()  # the keys of `Profile.versions` that describe its outputs
+    engine_versions: Sequence[str] = ()  # the keys of `EngineProfile.written_versions` that describe its outputs
 
     def __init__(self, settings: Settings) -> None:
         """Read and check the settings here."""

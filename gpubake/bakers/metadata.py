@@ -28,7 +28,7 @@ class MetadataBaker(Baker):
     engine_versions = ("METADATA_FILE_VERSION",)
 
     def __init__(self, settings: Settings) -> None:
-        file_version = settings.profile.versions["METADATA_FILE_VERSION"]
+        file_version = settings.profile.written_versions["METADATA_FILE_VERSION"]
         self._sources = EngineSources(settings.folders, file_version)
         self._script_names_by_digest: dict[str, list[str]] = {}
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from gpubake.bakers.base import Baked, Baker, Job
 from gpubake.bakers.reader import Reader
 from gpubake.formats.mishaps import check_no_conflict
-from gpubake.formats.sound_length import check_length
+from gpubake.formats.sound_length import check_sound_length
 from gpubake.project.settings import Settings
 from gpubake.project.sources import extension
 
@@ -34,7 +34,7 @@ class RawCopyBaker(Baker):
         if is_text:
             check_no_conflict(data)
         else:
-            warning = check_length(data)  # an engine of the profile 2026.08 gets its sounds through this baker
+            warning = check_sound_length(data)  # an engine of the profile 2026.08 gets its sounds through this baker
             if warning:
                 reader.warn(job.source, warning)
         return Baked(job, data)

@@ -107,7 +107,7 @@ class TextBaker(Baker):
             if base in by_language:
                 yield from self._jobs_of_text_pack(pack, text_pack, by_language)
                 continue
-            fault = base_spellings.fault(text_pack)
+            fault = base_spellings.letter_case_fault(text_pack)
             if fault:
                 for paths in by_language.values():
                     yield Failed(Job(paths[0], ""), f"{fault} in its name, as the file in {base} does")
@@ -130,7 +130,7 @@ class TextBaker(Baker):
                 text_packs.setdefault(text_pack, {}).setdefault(language, []).append(source)
                 continue
 
-            fault = Spellings(self._lineages).fault(language)
+            fault = Spellings(self._lineages).letter_case_fault(language)
             if fault:
                 failures.append(Failed(Job(source, ""), f"{fault} in its name, as {_LANGUAGES_SETTING} does"))
             else:

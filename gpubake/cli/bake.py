@@ -17,7 +17,7 @@ from gpubake.version import __version__
 
 if TYPE_CHECKING:
     from gpubake.pipeline.request import Result
-    from gpubake.project.model import Project
+    from gpubake.project.loading import Project
 
 _log = logging.getLogger("gpubake")
 _EPILOG = """\

@@ -91,9 +91,10 @@ def _bake(options: argparse.Namespace, project: Path) -> int:
     is_projected = options.high is not None or options.match_names
     seconds = cpu_seconds(settings, is_projected, options.jobs or usable_cores())
     start_early(options.device, "mesh maps", seconds)  # before NumPy is imported
+    from gpubake.mesh_map_bake import MeshMapBake
     from gpubake.meshmaps.assets.plan import AssetPlan
     from gpubake.meshmaps.assets.write import write_mesh_maps
-    from gpubake.meshmaps.bake import MeshMapBake, MeshMapRequest
+    from gpubake.meshmaps.plan import MeshMapRequest
 
     passed = {
         name: getattr(options, name) for name in ("cage", "merge", "name", "match_names", "udim", "device", "jobs")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gpubake.project.model import Project
+    from gpubake.project.loading import Project
 
 MANY: dict[str, Any] = {"action": "append", "default": []}
 
@@ -81,7 +81,7 @@ def parse(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argparse
 
 
 def open_project(options: argparse.Namespace) -> "Project":
-    from gpubake.project.model import load_project
+    from gpubake.project.loading import load_project
 
     return load_project(
         options.project,

@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpubake.cpu_fallback.loops import Bytes, Loop, Words
+from gpubake.cpu_fallback.loops import Loop, Uint8Pointer, Uint32Pointer
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import Cursor
 from gpubake.formats.palette import BGRX_PALETTE_BYTES, Palette, channels_of, look_up_colours, palette_from_bgrx
@@ -112,7 +112,7 @@ def _read_art(data: bytes) -> _ArtFile:
     table = cursor.take(_TABLE_ROW.size * rotation_count * frames_per_rotation)
     frames = []
     for row in _TABLE_ROW.iter_unpack(table):
-        frame = _ArtFrame._make((*row, cursor.at))
+        frame = _ArtFrame._make((*row, cursor.offset))
         cursor.skip(frame.stored_size)
         frames.append(frame)
     return _ArtFile(frames_per_second, rotation_count, frames_per_rotation, palettes, frames)
@@ -181,7 +181,9 @@ def _decode_pixels(data: bytes, frame: _ArtFrame, palette: Palette) -> Pixels:
 
 
 @Loop
-def _unpack_art(data: Bytes, offset: int, end: int, palette: Words, pixels: Words, pixel_count: int) -> int:
+def _unpack_art(
+    data: Uint8Pointer, offset: int, end: int, palette: Uint32Pointer, pixels: Uint32Pointer, pixel_count: int
+) -> int:
     """Paint the runs in `data[offset:end]` into `pixels`, which holds `pixel_count` colours of the 256 in `palette`.
 
     A run starts with a byte N. If N is above 128, N - 128 indices follow. Otherwise one follows, for N pixels.

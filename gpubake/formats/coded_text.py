@@ -34,7 +34,7 @@ _MAX_SHOWN_LENGTH = 60
 _ELLIPSIS = "..."
 
 
-def shown(text: str) -> str:
+def quote_for_message(text: str) -> str:
     """Quote a value for a message, cut short if it is long."""
     if len(text) > _MAX_SHOWN_LENGTH:
         text = text[: _MAX_SHOWN_LENGTH - len(_ELLIPSIS)] + _ELLIPSIS
@@ -51,7 +51,7 @@ def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def words_of(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
     """Split a list into its words. Each loses the quotes around it, but keeps its escapes.
 
     Raises `BakeError` if a quote is not closed.
@@ -60,12 +60,12 @@ def words_of(text: str) -> list[str]:
     for match in _WORD.finditer(text):
         quoted, closing_quote, bare = match.groups()
         if closing_quote == "":  # for a bare word it is None
-            raise BakeError(f"{shown(text)} opens a quote that it does not close")
+            raise BakeError(f"{quote_for_message(text)} opens a quote that it does not close")
         words.append(bare or quoted)
     return words
 
 
-def decoded(text: str) -> str:
+def parse_string(text: str) -> str:
     """Read a string: drop the quotes around it, if it has any, and resolve its escapes.
 
     A backslash that starts no known escape stands for itself. Raises `BakeError` if the quotes do not pair up, or if
@@ -74,7 +74,9 @@ def decoded(text: str) -> str:
     if text.startswith('"'):
         quoted = _QUOTED_STRING.fullmatch(text)
         if not quoted:
-            raise BakeError(f'{shown(text)} starts with a quote, so it must end with one, and have \\" for any inside')
+            raise BakeError(
+                f'{quote_for_message(text)} starts with a quote, so it must end with one, and have \\" for any inside'
+            )
         text = quoted[1]
     if "\\" not in text:
         return text
@@ -84,21 +86,21 @@ def decoded(text: str) -> str:
 def _resolve_escape(escape: re.Match[str]) -> str:
     character = escape[1]
     if not character:
-        raise BakeError(f"{shown(escape.string)} ends in a backslash; write two")
+        raise BakeError(f"{quote_for_message(escape.string)} ends in a backslash; write two")
     return _ESCAPE_MEANINGS.get(character, escape[0])
 
 
-def real_number(text: str) -> float:
+def parse_real(text: str) -> float:
     """Read a float. Raises `BakeError` if the text is no finite number."""
     match = _FLOAT.fullmatch(text.strip(_BLANKS))
     if match:
         value = float(match["number"])
         if math.isfinite(value):
             return value
-    raise BakeError(f"{shown(text)} is not a number")
+    raise BakeError(f"{quote_for_message(text)} is not a number")
 
 
-def whole_number(text: str, low: int = -(2**63), high: int = 2**63 - 1) -> int:
+def parse_integer(text: str, low: int = -(2**63), high: int = 2**63 - 1) -> int:
     """Read a decimal or hexadecimal integer. A float is taken too, and loses its fraction.
 
     Raises `BakeError` if the text is no number, or if the number is below `low` or above `high`.
@@ -108,20 +110,20 @@ def whole_number(text: str, low: int = -(2**63), high: int = 2**63 - 1) -> int:
         base = 16 if match["hex_digits"] else 10
         value = int(match[0], base)
     else:
-        value = int(real_number(text))
+        value = int(parse_real(text))
 
     if not low <= value <= high:
-        raise BakeError(f"{shown(text)} is not from {low} to {high}")
+        raise BakeError(f"{quote_for_message(text)} is not from {low} to {high}")
     return value
 
 
-def truth(text: str) -> bool:
+def parse_boolean(text: str) -> bool:
     """Read a boolean. Raises `BakeError` unless the text is True or False in any letter case, or equals 1 or 0."""
     word = text.strip(_BLANKS).lower()
     if word in ("true", "false"):
         return word == "true"
     if _FLOAT.fullmatch(word):
-        number = real_number(word)
+        number = parse_real(word)
         if number in (0, 1):
             return number == 1
-    raise BakeError(f"{shown(text)} is not True, False, 1 or 0")
+    raise BakeError(f"{quote_for_message(text)} is not True, False, 1 or 0")

@@ -1,31 +1,31 @@
 """The 64-bit FNV-1a hash (Fowler, Noll and Vo), by which `.fores` packs and rigs know their parts.
 
-The state starts as `BASIS`. Each byte is XORed into it, and it is then multiplied by a prime, modulo 2 ** 64. The
+The state starts as `FNV_BASIS`. Each byte is XORed into it, and it is then multiplied by a prime, modulo 2 ** 64. The
 last state is the hash, so a long input can be hashed in pieces.
 """
 
 from array import array
 from collections.abc import Sequence
 
-from gpubake.cpu_fallback.loops import Bytes, Longs, Loop
+from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint8Pointer
 
-BASIS = 0xCBF29CE484222325
+FNV_BASIS = 0xCBF29CE484222325
 _PRIME = 0x100000001B3
 
 _LARGE_INPUT_BYTES = 16384  # a smaller input does not repay the work of grouping it with others
-_GROUP_SIZE = 4  # the inputs that `_fold_four` takes
+_GROUP_SIZE = 4  # the inputs that `_hash_four_inputs` takes
 
 
-def fnv(data: bytes, state: int = BASIS, start: int = 0) -> int:
+def fnv(data: bytes, state: int = FNV_BASIS, start: int = 0) -> int:
     """Hash `data[start:]`. To go on from earlier bytes, give their hash as `state`."""
     if not data:
         return state
-    return _fold(data, start, len(data), state) % 2**64  # a loop's result is signed
+    return _hash_bytes(data, start, len(data), state) % 2**64  # a loop's result is signed
 
 
 def fnv_each(inputs: Sequence[bytes]) -> list[int]:
     """Hash each input by itself. This beats calling `fnv` on each, since large ones are hashed side by side."""
-    states = [BASIS] * len(inputs)
+    states = [FNV_BASIS] * len(inputs)
     offsets = [0] * len(inputs)  # how far each input has been hashed
     unfinished = [index for index, data in enumerate(inputs) if len(data) > _LARGE_INPUT_BYTES]
     unfinished.sort(key=lambda index: len(inputs[index]))
@@ -37,7 +37,7 @@ def fnv_each(inputs: Sequence[bytes]) -> list[int]:
         padded_group = (group + group)[:_GROUP_SIZE]  # two or three inputs are made four by repeats
         group_offsets = array("q", [offsets[index] for index in padded_group])
         group_states = array("Q", [states[index] for index in padded_group])
-        _fold_four(*(inputs[index] for index in padded_group), group_offsets, group_states, byte_count)
+        _hash_four_inputs(*(inputs[index] for index in padded_group), group_offsets, group_states, byte_count)
 
         for position, index in enumerate(group):
             states[index] = group_states[position]
@@ -49,7 +49,7 @@ def fnv_each(inputs: Sequence[bytes]) -> list[int]:
 
 
 @Loop
-def _fold(data: Bytes, start: int, end: int, state: int) -> int:
+def _hash_bytes(data: Uint8Pointer, start: int, end: int, state: int) -> int:
     """Hash `data[start:end]` into `state`, and return the new state."""
     for offset in range(start, end):
         state = (state ^ data[offset]) * _PRIME
@@ -57,7 +57,15 @@ def _fold(data: Bytes, start: int, end: int, state: int) -> int:
 
 
 @Loop
-def _fold_four(a: Bytes, b: Bytes, c: Bytes, d: Bytes, starts: Longs, states: Longs, byte_count: int) -> int:
+def _hash_four_inputs(
+    a: Uint8Pointer,
+    b: Uint8Pointer,
+    c: Uint8Pointer,
+    d: Uint8Pointer,
+    starts: Int64Pointer,
+    states: Int64Pointer,
+    byte_count: int,
+) -> int:
     """Hash `byte_count` bytes of each of four inputs, from its offset in `starts`, into its entry of `states`.
 
     Within one input each byte must wait for the product before it. The processor fills that wait with the other three

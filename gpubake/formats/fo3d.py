@@ -96,7 +96,7 @@ def parse_fo3d(
     return parser.description
 
 
-def beside(file: str, relative_path: str) -> str:
+def resolve_relative_path(file: str, relative_path: str) -> str:
     """Resolve a path that is written in `file`, and so is relative to that file's folder. Either slash may be used."""
     joined = f"{posixpath.dirname(file)}/{relative_path}".replace("\\", "/")
     return posixpath.normpath(joined.lstrip("/"))
@@ -121,7 +121,7 @@ def _parse_name_list(word: str) -> list[str]:
     """Split a list such as `Hat-Brim`. `All` becomes an empty name."""
     names = [name for name in word.split("-") if name]
     for name in names:
-        fault = _ALL_SPELLING.fault(name)
+        fault = _ALL_SPELLING.letter_case_fault(name)
         if fault:
             raise BakeError(fault)
     return ["" if name == _ALL else name for name in names]
@@ -179,7 +179,7 @@ class _Fo3dParser:
             self._change_numbers(_NUMBER_KEYWORDS[stem], operator, _parse_float(argument))
         else:
             known = Spellings([*_NUMBER_KEYWORDS, *_FLAG_KEYWORDS, *_COMMANDS])
-            advice = known.fault(stem) or known.near_miss(stem)
+            advice = known.letter_case_fault(stem) or known.typo_fault(stem)
             raise BakeError(advice or f"{keyword!r} is no word of the .fo3d language")
 
     def _change_numbers(self, fields: list[str], operator: str, operand: float) -> None:
@@ -231,7 +231,7 @@ class _Fo3dParser:
         return self._parse_animation_member(_ACTION_ENUM, word)
 
     def _resolve(self, relative_path: str) -> str:
-        return beside(self._source.current_path, relative_path)
+        return resolve_relative_path(self._source.current_path, relative_path)
 
     # Commands about the whole model
 
@@ -340,7 +340,7 @@ class _Fo3dParser:
 
     def _allow_animation_geometry(self, file: str) -> None:
         """As in `Anim`, the file is relative to the description itself, even if an include names it."""
-        self.description.allowed_geometry.append(beside(self._source.main_path, file))
+        self.description.allowed_geometry.append(resolve_relative_path(self._source.main_path, file))
 
     def _anim_speed(self, state: str, action: str, speed: str) -> None:
         factor = _parse_float(speed)

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 
 from gpubake.errors import BakeError, within
 from gpubake.formats.mishaps import check_no_conflict
-from gpubake.formats.spelling import unseen_fault
+from gpubake.formats.spelling import invisible_character_fault
 
 MAX_INCLUDE_DEPTH = 64
 MAX_BYTES = 8 << 20
@@ -56,7 +56,7 @@ class Fo3dSource:
             self.place = f"{path}, line {line_number}" if is_included else f"line {line_number}"
             before_comment = line.partition(b"#")[0].partition(b";")[0]
             words = deque(word.decode("utf-8", "surrogateescape") for word in before_comment.split())
-            fault = unseen_fault(" ".join(words))
+            fault = invisible_character_fault(" ".join(words))
             if fault:
                 raise BakeError(fault)
             yield words

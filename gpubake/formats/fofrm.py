@@ -15,7 +15,7 @@ import re
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.formats.coded_text import shown
+from gpubake.formats.coded_text import quote_for_message
 from gpubake.formats.ini import IniEntry, Section, idle_lines, parse_number, parse_strict_ini
 from gpubake.formats.spelling import Spellings
 
@@ -36,7 +36,7 @@ class FrameReference(NamedTuple):
     step: tuple[int, int]  # x and y in pixels, added to the step of each frame
 
 
-class Direction(NamedTuple):
+class FofrmDirection(NamedTuple):
     """The images that one direction of a FOFRM plays, in order."""
 
     offset: tuple[int, int]  # x and y in pixels, for all its frames
@@ -46,9 +46,9 @@ class Direction(NamedTuple):
 class Fofrm(NamedTuple):
     """A parsed FOFRM, whose images are yet to be loaded."""
 
-    duration: int  # of the whole animation, in milliseconds
-    directions: list[Direction]
-    doubts: list[str]  # warnings about the lines that mean nothing
+    duration_ms: int  # of the whole animation, in milliseconds
+    directions: list[FofrmDirection]
+    warnings: list[str]  # warnings about the lines that mean nothing
 
 
 def parse_fofrm(data: bytes, direction_count: int) -> Fofrm:
@@ -74,9 +74,9 @@ def parse_fofrm(data: bytes, direction_count: int) -> Fofrm:
 
 def _read_directions(
     entries_by_section: dict[str, dict[str, IniEntry]], direction_count: int, image_count: int
-) -> list[Direction]:
+) -> list[FofrmDirection]:
     """Read direction 0, and all the others if direction 1 has a first image."""
-    directions: list[Direction] = []
+    directions: list[FofrmDirection] = []
     offset = _read_offset(entries_by_section[""], inherited=(0, 0))
     for direction in range(direction_count):
         entries = _entries_of_direction(entries_by_section, direction)
@@ -93,7 +93,7 @@ def _read_directions(
                     fault += f"; it needs 1 or {direction_count} directions"
                 raise BakeError(fault)
             references.append(reference)
-        directions.append(Direction(offset, references))
+        directions.append(FofrmDirection(offset, references))
     return directions
 
 
@@ -135,20 +135,25 @@ def _read_number(entries: dict[str, IniEntry], lower_key: str, capitalised_key: 
     try:
         return int(parse_number(entry.value))
     except ValueError:
-        raise BakeError(f"line {entry.line}: {key} is {shown(entry.value)}, which is not a number") from None
+        raise BakeError(
+            f"line {entry.line}: {key} is {quote_for_message(entry.value)}, which is not a number"
+        ) from None
 
 
 def _proofread(section: Section) -> list[str]:
     """Warnings about what the engine would ignore in a section. Raises `BakeError` for a misspelt name."""
     if section.name and not _check_section_name(section):
-        return [f"line {section.line}: {shown(section.name)} is no section of a FOFRM, which has [dir_0] and so on"]
+        return [
+            f"line {section.line}: {quote_for_message(section.name)} is no section of a FOFRM, "
+            "which has [dir_0] and so on"
+        ]
 
     warnings = []
     for key, entry in section.entries.items():
         if not _check_key(key, entry.line):
-            warnings.append(f"line {entry.line}: {shown(key)} is no key of a FOFRM, and changes nothing")
+            warnings.append(f"line {entry.line}: {quote_for_message(key)} is no key of a FOFRM, and changes nothing")
     for text, line in idle_lines(section):
-        warnings.append(f"line {line}: {shown(text)} has no key and =, so it sets nothing")
+        warnings.append(f"line {line}: {quote_for_message(text)} has no key and =, so it sets nothing")
     return warnings
 
 
@@ -158,7 +163,7 @@ def _check_section_name(section: Section) -> bool:
     if not numbered:
         return False
     prefix, number = numbered.groups()
-    fault = _SECTION_PREFIXES.fault(prefix, "[{}" + number + "]")
+    fault = _SECTION_PREFIXES.letter_case_fault(prefix, "[{}" + number + "]")
     if fault:
         raise BakeError(f"line {section.line}: {fault}")
     return prefix in _SECTION_PREFIXES
@@ -170,7 +175,7 @@ def _check_key(key: str, line: int) -> bool:
     word, number = numbered.groups() if numbered else (key, "")
     known_words = _KEY_PREFIXES if numbered else _PLAIN_KEYS
     template = "{}" + number  # shows a word in a message as it stands in the file
-    fault = known_words.fault(word, template) or known_words.near_miss(word, template)
+    fault = known_words.letter_case_fault(word, template) or known_words.typo_fault(word, template)
     if fault:
         raise BakeError(f"line {line}: {fault}")
     return word in known_words

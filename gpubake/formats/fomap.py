@@ -16,7 +16,7 @@ from typing import NamedTuple
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import Cursor, require
 from gpubake.formats.fopro import encode_strings, read_strings
-from gpubake.formats.property_record import Values, decode_record
+from gpubake.formats.property_record import PropertyValues, decode_record
 
 MAGIC = b"FOMB"
 
@@ -25,8 +25,8 @@ class Placement(NamedTuple):
     """One critter or item on a map."""
 
     id: int  # positive, and unique within the map
-    prototype: int  # the hash of the prototype's name
-    values: Values
+    prototype_hash: int  # the hash of the prototype's name
+    values: PropertyValues
 
 
 class BakedMap(NamedTuple):
@@ -52,13 +52,13 @@ def read_map(data: bytes, list_count: int) -> BakedMap:
     version = 0
     if data.startswith(MAGIC):
         cursor.expect(MAGIC)
-        version = cursor.count()
+        version = cursor.read_u32()
         if version != 1:
             raise BakeError(f"is a map of version {version}; gpubake reads 1")
 
     strings = read_strings(cursor)
     lists = [_read_placements(cursor) for _ in range(list_count)]
-    cursor.finish()
+    cursor.expect_end()
 
     ids = [placement.id for placements in lists for placement in placements]
     require(len(set(ids)) == len(ids) and min(ids, default=1) > 0, "an id is not positive, or there twice")
@@ -67,7 +67,7 @@ def read_map(data: bytes, list_count: int) -> BakedMap:
 
 def _read_placements(cursor: Cursor) -> list[Placement]:
     placements = []
-    for _ in range(cursor.count()):
+    for _ in range(cursor.read_u32()):
         entity_id, prototype_hash, record_size = cursor.read("qQI")
         placements.append(Placement(entity_id, prototype_hash, decode_record(cursor.take(record_size))))
     return placements

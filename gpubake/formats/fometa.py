@@ -21,10 +21,10 @@ from typing import NamedTuple
 from gpubake.errors import BakeError
 
 MAGIC = b"FMDF"
-MAX_PART = 0xFFFF
+MAX_PART_BYTES = 0xFFFF
 """The longest string, in bytes."""
 
-Sections = dict[str, list[list[str]]]
+MetadataSections = dict[str, list[list[str]]]
 """By the name of a section, its records, each a list of parts."""
 
 
@@ -33,7 +33,7 @@ class Metadata(NamedTuple):
 
     file_version: int
     version: str  # of the declarations; a client and its server must have the same
-    sections: Sections
+    sections: MetadataSections
 
 
 class _MetadataRecordShape(NamedTuple):
@@ -74,7 +74,7 @@ _SHAPES_BY_FILE_VERSION = {1: _VERSION_1_SHAPES, 5: _VERSION_5_SHAPES}
 
 
 def encode_metadata(metadata: Metadata) -> bytes:
-    """Write a file of metadata. Raises `BakeError` if a string is longer than `MAX_PART` bytes."""
+    """Write a file of metadata. Raises `BakeError` if a string is longer than `MAX_PART_BYTES` bytes."""
     encode_string = cache(_encode_string)  # the same names of types and flags come again and again
 
     pieces = [
@@ -93,8 +93,8 @@ def encode_metadata(metadata: Metadata) -> bytes:
 
 def _encode_string(text: str) -> bytes:
     data = text.encode("utf-8", "surrogateescape")
-    if len(data) > MAX_PART:
-        raise BakeError(f"{text[:40]!r}... has {len(data):,} bytes, past the limit of {MAX_PART:,}")
+    if len(data) > MAX_PART_BYTES:
+        raise BakeError(f"{text[:40]!r}... has {len(data):,} bytes, past the limit of {MAX_PART_BYTES:,}")
     return len(data).to_bytes(2, "little") + data
 
 
@@ -110,9 +110,9 @@ def read_metadata(data: bytes) -> Metadata:
 
     def read_records(section: str, shape: _MetadataRecordShape) -> list[list[str]]:
         records = []
-        for _ in range(cursor.count()):
-            offset = cursor.at
-            record = [read_string() for _ in range(cursor.count())]
+        for _ in range(cursor.read_u32()):
+            offset = cursor.offset
+            record = [read_string() for _ in range(cursor.read_u32())]
             if not shape.allows(len(record)):
                 raise BakeError(f"is damaged: the {section} record at byte {offset} has {len(record)} parts")
             records.append(record)
@@ -126,12 +126,12 @@ def read_metadata(data: bytes) -> Metadata:
     version = read_string()
     require(version, "its version is empty")
 
-    sections: Sections = {}
+    sections: MetadataSections = {}
     [section_count] = cursor.read("H")
     for _ in range(section_count):
         name = read_string()
         require(name not in sections, f"it has the section {name!r} twice")
         sections[name] = read_records(name, shapes.get(name, _ANY_SHAPE))
 
-    cursor.finish()
+    cursor.expect_end()
     return Metadata(file_version, version, sections)

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 from gpubake.formats.coded_text import from_bytes, to_bytes
 from gpubake.formats.cursor import Cursor, require
-from gpubake.formats.property_record import sized
+from gpubake.formats.property_record import with_size_prefix
 
-MAX_NAME = 0xFFFF
+MAX_NAME_BYTES = 0xFFFF
 """The longest name of a type or a prototype, in bytes."""
 
 
@@ -30,12 +30,12 @@ class Prototypes(NamedTuple):
 
 
 def encode_prototypes(prototypes: Prototypes) -> bytes:
-    """Write a file of prototypes, in the order given. The caller sees to it that no name is longer than `MAX_NAME`."""
+    """Write a file of prototypes, in the order given. No name may be longer than `MAX_NAME_BYTES`."""
     parts = [encode_strings(prototypes.strings), struct.pack("<I", len(prototypes.records))]
     for entity_type, records in prototypes.records.items():
         parts += struct.pack("<I", len(records)), _encode_name(entity_type)
         for name, record in records.items():
-            parts += _encode_name(name), sized(record)
+            parts += _encode_name(name), with_size_prefix(record)
     return b"".join(parts)
 
 
@@ -45,27 +45,27 @@ def read_prototypes(data: bytes) -> Prototypes:
     strings = read_strings(cursor)
 
     records_by_type: dict[str, dict[str, bytes]] = {}
-    for _ in range(cursor.count()):
-        prototype_count = cursor.count()
+    for _ in range(cursor.read_u32()):
+        prototype_count = cursor.read_u32()
         entity_type = _read_new_name(cursor, records_by_type)
         records: dict[str, bytes] = {}
         for _ in range(prototype_count):
             name = _read_new_name(cursor, records)
-            records[name] = cursor.take(cursor.count())
+            records[name] = cursor.take(cursor.read_u32())
         records_by_type[entity_type] = records
 
-    cursor.finish()
+    cursor.expect_end()
     return Prototypes(strings, records_by_type)
 
 
 def encode_strings(strings: Sequence[bytes]) -> bytes:
     """Write a string table, with which both prototypes and maps start."""
-    return b"".join([struct.pack("<I", len(strings)), *map(sized, strings)])
+    return b"".join([struct.pack("<I", len(strings)), *map(with_size_prefix, strings)])
 
 
 def read_strings(cursor: Cursor) -> list[bytes]:
     """Read a string table. Raises `BakeError` if it is cut short, or if a string is empty or repeated."""
-    strings = [cursor.take(cursor.count()) for _ in range(cursor.count())]
+    strings = [cursor.take(cursor.read_u32()) for _ in range(cursor.read_u32())]
     require(all(strings) and len(set(strings)) == len(strings), "one of its strings is empty, or there twice")
     return strings
 

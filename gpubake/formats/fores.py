@@ -1,4 +1,4 @@
-"""`.fores` resource packs, version 2.0. This module implements `pack.Format`. A pack is little-endian:
+"""`.fores` resource packs, version 2.0. This module implements `pack.PackFormat`. A pack is little-endian:
 
     header     80 bytes: the fields of `_ForesHeader`, then a u64 hash of those fields
     payloads   each file's stored bytes, in the order of the paths
@@ -18,8 +18,8 @@ import deflate
 
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import require
-from gpubake.formats.fnv import BASIS, fnv, fnv_each
-from gpubake.formats.pack import Data, Member, PackEntry, StoredContent, check_entry_size, check_paths
+from gpubake.formats.fnv import FNV_BASIS, fnv, fnv_each
+from gpubake.formats.pack import PackBytes, PackEntry, PackMember, StoredContent, check_entry_size, check_paths
 
 SIGNATURE = b"FORS"
 
@@ -79,11 +79,11 @@ def _content_hash(entries: Sequence[PackEntry]) -> int:
     parts = [struct.pack("<I", len(entries))]
     for entry in entries:
         path = entry.path.encode()
-        parts.append(struct.pack("<IQQ", len(path), entry.size, entry.check) + path)
+        parts.append(struct.pack("<IQQ", len(path), entry.size, entry.file_hash) + path)
     return fnv(b"".join(parts))
 
 
-def squeeze(content: bytes, level: int, min_gain_percent: int) -> StoredContent:
+def compress(content: bytes, level: int, min_gain_percent: int) -> StoredContent:
     """Deflate a file if that saves more than `min_gain_percent` of its size. Otherwise keep it as it is."""
     if len(content) >= _MIN_DEFLATED_BYTES:
         packed = deflate.zlib_compress(content, level)
@@ -93,21 +93,23 @@ def squeeze(content: bytes, level: int, min_gain_percent: int) -> StoredContent:
     return StoredContent(content, False)
 
 
-def write(file: BinaryIO, members: Iterable[Member], level: int, min_gain_percent: int) -> None:
+def write(file: BinaryIO, members: Iterable[PackMember], level: int, min_gain_percent: int) -> None:
     """Write a pack to an empty, seekable file. `members` come in the order of their paths.
 
     The members are compressed already; `level` and `min_gain_percent` are for the catalog.
     """
     offset = file.write(bytes(_PAYLOADS_OFFSET))  # room for the header, which is known last
-    pack_hash = BASIS
+    pack_hash = FNV_BASIS
     entries = []
     for member in members:
-        entries.append(PackEntry(member.path, offset, len(member.stored), member.size, member.deflated, member.check))
+        entries.append(
+            PackEntry(member.path, offset, len(member.stored), member.size, member.deflated, member.file_hash)
+        )
         offset += file.write(member.stored)
         pack_hash = fnv(member.stored, pack_hash)
 
     catalog = _encode_catalog(entries)
-    stored_catalog = squeeze(catalog, level, min_gain_percent)
+    stored_catalog = compress(catalog, level, min_gain_percent)
     file.write(stored_catalog.data)
 
     header = _ForesHeader(
@@ -138,7 +140,7 @@ def _encode_catalog(entries: Sequence[PackEntry]) -> bytes:
         path = entry.path.encode()
         codec = _ZLIB_CODEC if entry.deflated else _PLAIN_CODEC
         row = _CATALOG_ROW.pack(
-            path_offset, len(path), entry.offset, entry.stored, entry.size, codec, _BASE_HOLDER, entry.check
+            path_offset, len(path), entry.offset, entry.stored_size, entry.size, codec, _BASE_HOLDER, entry.file_hash
         )
         rows.append(row)
         paths.append(path)
@@ -146,7 +148,7 @@ def _encode_catalog(entries: Sequence[PackEntry]) -> bytes:
     return b"".join(rows + paths)
 
 
-def read_entries(data: Data) -> list[PackEntry]:
+def read_entries(data: PackBytes) -> list[PackEntry]:
     """List a pack's files. Raises `BakeError` for all that the engine refuses when it mounts a pack."""
     header = _read_header(data)
     entries = _read_catalog(data, header)
@@ -155,7 +157,7 @@ def read_entries(data: Data) -> list[PackEntry]:
     return entries
 
 
-def _read_header(data: Data) -> _ForesHeader:
+def _read_header(data: PackBytes) -> _ForesHeader:
     """Read the header, and check its hash, its version, and that the parts it names fill the pack exactly."""
     require(len(data) >= _PAYLOADS_OFFSET and data[:4] == SIGNATURE, "it does not start with a whole header")
     header = _ForesHeader._make(_HEADER.unpack_from(data))
@@ -173,7 +175,7 @@ def _read_header(data: Data) -> _ForesHeader:
     return header
 
 
-def _read_catalog(data: Data, header: _ForesHeader) -> list[PackEntry]:
+def _read_catalog(data: PackBytes, header: _ForesHeader) -> list[PackEntry]:
     """Unpack the catalog, and check that each row's path lies among the paths, and its bytes among the payloads."""
     rows_size = header.entry_count * _CATALOG_ROW.size
     require(
@@ -183,10 +185,10 @@ def _read_catalog(data: Data, header: _ForesHeader) -> list[PackEntry]:
     catalog_entry = PackEntry(
         path="the catalog",  # for messages
         offset=header.catalog_offset,
-        stored=header.catalog_stored_size,
+        stored_size=header.catalog_stored_size,
         size=header.catalog_size,
         deflated=header.catalog_codec == _ZLIB_CODEC,
-        check=0,
+        file_hash=0,
     )
     catalog = unpack(data, catalog_entry)
 
@@ -208,10 +210,10 @@ def _read_catalog(data: Data, header: _ForesHeader) -> list[PackEntry]:
     return entries
 
 
-def unpack(data: Data, entry: PackEntry) -> bytes:
+def unpack(data: PackBytes, entry: PackEntry) -> bytes:
     """The content of one file. Raises `BakeError` for a bad stream or size; the caller checks the file's hash."""
     check_entry_size(entry)
-    stored = data[entry.offset : entry.offset + entry.stored]
+    stored = data[entry.offset : entry.offset + entry.stored_size]
     content = _inflate(stored, entry.size) if entry.deflated else stored
     if content is None:
         raise BakeError(f"is damaged: {entry.path} is not one whole zlib stream")
@@ -231,10 +233,10 @@ def _inflate(stream: bytes, max_size: int) -> bytes | None:
     return content if ends_with_checksum else None
 
 
-def check_whole(data: Data) -> dict[str, str]:
+def check_whole(data: PackBytes) -> dict[str, str]:
     """Check the pack hash of a pack whose header is sound. Returns the two hashes by which the game knows a pack."""
     header = _ForesHeader._make(_HEADER.unpack_from(data))
-    pack_hash = BASIS
+    pack_hash = FNV_BASIS
     for offset in range(_PAYLOADS_OFFSET, len(data), _HASHED_CHUNK_BYTES):
         pack_hash = fnv(data[offset : offset + _HASHED_CHUNK_BYTES], pack_hash)
     require(pack_hash == header.pack_hash, "the pack's hash is wrong")

@@ -12,7 +12,7 @@ import re
 from array import array
 from collections.abc import Callable
 
-from gpubake.cpu_fallback.loops import Bytes, Longs, Loop
+from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint8Pointer
 from gpubake.errors import BakeError
 from gpubake.formats.mishaps import check_no_conflict
 from gpubake.formats.text_pack import Texts
@@ -33,12 +33,12 @@ _TEXT_FIELD = 2
 _SPANS_PER_ENTRY = 4
 _TEXT_SPAN = 3
 
-# What `_scan` keeps between calls, as indices into its `state`.
+# What `_scan_entries` keeps between calls, as indices into its `state`.
 _RESUME_OFFSET = 0
 _SPAN_COUNT = 1
 _LAST_ENTRY_OFFSET = 2
 
-# What `_scan` returns.
+# What `_scan_entries` returns.
 _NO_PROBLEM = 0
 _STRAY_BRACE = 1
 _SWALLOWED_ENTRY = 2
@@ -75,7 +75,7 @@ def parse_fotxt(data: bytes, warn: Callable[[str], None]) -> Texts:
 
     line_number = 1
     lines_counted_to = 0
-    while problem := _scan(data, len(data), state, starts, ends):
+    while problem := _scan_entries(data, len(data), state, starts, ends):
         line_number += data.count(b"\n", lines_counted_to, state[_LAST_ENTRY_OFFSET])
         lines_counted_to = state[_LAST_ENTRY_OFFSET]
         if problem in _ERRORS:
@@ -103,7 +103,9 @@ def _check_line_ends(data: bytes) -> None:
 
 
 @Loop
-def _scan(data: Bytes, size: int, state: Longs, starts_out: Longs, ends_out: Longs) -> int:
+def _scan_entries(
+    data: Uint8Pointer, size: int, state: Int64Pointer, starts_out: Int64Pointer, ends_out: Int64Pointer
+) -> int:
     """Read entries up to the end of `data`, or up to and including the first that has a problem. Returns that problem.
 
     state:                (3,), zero at first. A further call goes on where this one stopped.

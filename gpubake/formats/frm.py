@@ -7,7 +7,7 @@
 A start counts from the end of the header. The version, the action frame and the sizes are not read.
 
 An FRM has no palette: it uses Fallout's standard one, or a `.pal` file beside it. So it is decoded in two stages. Each
-direction is read as a `Track` of indices, and `assemble` then colours the tracks, from one file or from six.
+direction is read as a `Track` of indices, and `assemble_sprite` then colours the tracks, from one file or from six.
 """
 
 import struct
@@ -22,7 +22,7 @@ from gpubake.formats.fallout_palette import STANDARD_PALETTE, PaletteAnimation, 
 from gpubake.formats.palette import RGB_PALETTE_BYTES, Palette, look_up_colours, palette_from_vga
 from gpubake.formats.sprite import MAX_PIXELS, Frame, Sprite, check_size
 
-DIRECTIONS = 6
+DIRECTION_COUNT = 6
 """How many directions an FRM has, if it has more than one."""
 
 _HEADER = struct.Struct(">4xH2xH6h6h6I4x")
@@ -58,9 +58,9 @@ def read_tracks(data: bytes) -> list[Track]:
     """Read the one or six directions of a whole FRM. Raises `BakeError` for any other number, or for damage."""
     header = _read_header(data)
     later_starts = header.starts[1:]  # a direction that starts at 0, like the first, is absent
-    direction_count = 1 + later_starts.index(0) if 0 in later_starts else DIRECTIONS
-    if direction_count not in (1, DIRECTIONS):
-        raise BakeError(f"has {direction_count} directions; it needs 1 or {DIRECTIONS}")
+    direction_count = 1 + later_starts.index(0) if 0 in later_starts else DIRECTION_COUNT
+    if direction_count not in (1, DIRECTION_COUNT):
+        raise BakeError(f"has {direction_count} directions; it needs 1 or {DIRECTION_COUNT}")
     return [_read_frames(data, header, direction) for direction in range(direction_count)]
 
 
@@ -105,7 +105,7 @@ def _read_frames(data: bytes, header: _FrmHeader, direction: int) -> Track:
     return Track(header.frames_per_second, offset, np.frombuffer(body, np.uint8, position), frames)
 
 
-def spread(tracks: list[Track], direction_count: int) -> list[Track]:
+def fit_to_directions(tracks: list[Track], direction_count: int) -> list[Track]:
     """Fit six tracks to an engine with eight directions, by using the third and the last twice.
 
     A single track, or six for an engine with six directions, are returned as they are.
@@ -124,7 +124,7 @@ def decode_pal(data: bytes) -> Palette:
     return palette
 
 
-def assemble(tracks: Sequence[Track], palette: Palette | None) -> Sprite:
+def assemble_sprite(tracks: Sequence[Track], palette: Palette | None) -> Sprite:
     """Colour the tracks, as the directions of one sprite. Raises `BakeError` if they differ in length or are too large.
 
     Without a palette the standard one is used, and a still picture with its cycling colours becomes an animation.

@@ -26,7 +26,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpubake.cpu_fallback.loops import Bytes, Loop, Words
+from gpubake.cpu_fallback.loops import Loop, Uint8Pointer, Uint32Pointer
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import Cursor
 from gpubake.formats.palette import (
@@ -66,7 +66,7 @@ def _open(data: bytes, format_name: bytes) -> Cursor:
     cursor.expect(format_name)
     is_compressed = cursor.take(5).startswith(b"C")  # "C" or a blank, then the version
     if is_compressed:
-        plain_size = cursor.count()
+        plain_size = cursor.read_u32()
         data = cursor.inflate(plain_size)
 
     cursor = Cursor(data)
@@ -89,13 +89,13 @@ def decode_mos(data: bytes) -> Pixels:
     if (columns, rows) != (_blocks_along(width), _blocks_along(height)):
         raise BakeError(f"is damaged: {width}x{height} pixels are not {columns}x{rows} blocks of {_BLOCK_SIDE}")
 
-    cursor.at = palettes_offset
+    cursor.offset = palettes_offset
     palettes = palette_from_bgrx(cursor.take(BGRX_PALETTE_BYTES * columns * rows))
     palettes[palettes == _OPAQUE_GREEN] = 0
     block_starts = cursor.take(4 * columns * rows)
 
     pixels = np.empty((height, width, 4), np.uint8)
-    if not _paint_blocks(cursor.data, cursor.at, len(cursor.data), block_starts, palettes, pixels, width, height):
+    if not _paint_blocks(cursor.data, cursor.offset, len(cursor.data), block_starts, palettes, pixels, width, height):
         raise BakeError("is cut short or damaged: a block's pixels lie past its end")
     return pixels
 
@@ -106,7 +106,14 @@ def _blocks_along(side: int) -> int:
 
 @Loop
 def _paint_blocks(
-    data: Bytes, base: int, end: int, block_starts: Words, palettes: Words, pixels: Words, width: int, height: int
+    data: Uint8Pointer,
+    base: int,
+    end: int,
+    block_starts: Uint32Pointer,
+    palettes: Uint32Pointer,
+    pixels: Uint32Pointer,
+    width: int,
+    height: int,
 ) -> int:
     """Paint the blocks of a MOS into `pixels`, which holds (height, width) colours.
 
@@ -141,14 +148,14 @@ def decode_bam(data: bytes, options: str) -> Sprite:
     frame_count, cycle_count, run_index = header[:3]
     frame_table_offset, palette_offset, frame_list_offset = header[3:]
 
-    cursor.at = frame_table_offset
+    cursor.offset = frame_table_offset
     frame_table = list(_FRAME_ROW.iter_unpack(cursor.take(_FRAME_ROW.size * frame_count)))
     cycles = list(map(_BamCycle._make, _CYCLE_ROW.iter_unpack(cursor.take(_CYCLE_ROW.size * cycle_count))))
 
-    cursor.at = palette_offset
+    cursor.offset = palette_offset
     palette = _convert_bam_palette(cursor.take(BGRX_PALETTE_BYTES))
 
-    cursor.at = frame_list_offset
+    cursor.offset = frame_list_offset
     frames = [_BamFrame._make(frame_table[number]) for number in _choose_frames(cursor, cycles, options, frame_count)]
     check_frame_sizes(((frame.width, frame.height) for frame in frames if frame.width and frame.height), len(frames))
 
@@ -178,7 +185,7 @@ def _choose_frames(cursor: Cursor, cycles: list[_BamCycle], options: str, frame_
 
     frame_numbers: Sequence[int] = range(frame_count)  # a font may have only empty cycles
     if cycle:
-        cursor.at += 2 * cycle.start
+        cursor.offset += 2 * cycle.start
         frame_numbers = cursor.read(f"{cycle.length}H")
 
     if option and option["frame"]:
@@ -209,7 +216,7 @@ def _decode_bam_pixels(cursor: Cursor, frame: _BamFrame, run_index: int, palette
 
     start = frame.flagged_offset & ~_PLAIN_INDICES_FLAG
     if frame.flagged_offset & _PLAIN_INDICES_FLAG:
-        cursor.at = start
+        cursor.offset = start
         indices = np.frombuffer(cursor.take(pixel_count), np.uint8)
         return look_up_colours(palette, indices.reshape(frame.height, frame.width))
 
@@ -223,7 +230,13 @@ def _decode_bam_pixels(cursor: Cursor, frame: _BamFrame, run_index: int, palette
 
 @Loop
 def _unpack_bam(
-    data: Bytes, offset: int, end: int, run_index: int, palette: Words, pixels: Words, pixel_count: int
+    data: Uint8Pointer,
+    offset: int,
+    end: int,
+    run_index: int,
+    palette: Uint32Pointer,
+    pixels: Uint32Pointer,
+    pixel_count: int,
 ) -> int:
     """Paint `pixel_count` colours of the 256 in `palette` into `pixels`, from the indices in `data[offset:end]`.
 

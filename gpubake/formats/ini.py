@@ -11,7 +11,7 @@ A line that ends in a blank and a backslash is continued on the next, and togeth
 engine ignores a line that is neither a header nor `key = value`; unless it is blank or a comment, it is called *idle*.
 
 There are two ways to read a file. `parse_ini` keeps the number of every line, for messages. Large files take the
-faster way, which has no line numbers: `joined_text`, then `sections_in`, then `read_entries` for each section.
+faster way, which has no line numbers: `joined_text`, then `split_sections`, then `read_entries` for each section.
 """
 
 import re
@@ -21,10 +21,10 @@ from typing import NamedTuple
 
 from gpubake.errors import BakeError
 from gpubake.formats.mishaps import check_no_conflict
-from gpubake.formats.spelling import UNSEEN, unseen_fault
+from gpubake.formats.spelling import INVISIBLE_CHARACTERS, invisible_character_fault
 
 _BLANKS = " \t\f\v"
-_BLANKS_AND_INVISIBLES = _BLANKS + "".join(UNSEEN)
+_BLANKS_AND_INVISIBLES = _BLANKS + "".join(INVISIBLE_CHARACTERS)
 
 # Appended to a text, so that its last logical line ends in LF even if that line asks to be continued.
 _FINAL_LINE_BREAKS = "\n\n"
@@ -126,7 +126,7 @@ def joined_text(data: bytes) -> str:
     return joined
 
 
-def sections_in(text: str, data: bytes) -> list[tuple[str, str]]:
+def split_sections(text: str, data: bytes) -> list[tuple[str, str]]:
     """Split a `joined_text` into the name and the body of each section. What precedes the first header is dropped.
 
     `data` is the file itself. It is read only if a header is malformed, to raise a `BakeError` with the line's number.
@@ -143,7 +143,7 @@ def sections_in(text: str, data: bytes) -> list[tuple[str, str]]:
 
 
 def read_entries(text: str) -> dict[str, str]:
-    """Read the values, by key, of a section's body as `sections_in` gives it."""
+    """Read the values, by key, of a section's body as `split_sections` gives it."""
     if "#" in text or "+" in text:
         parts: _ValueParts = {}
         for line in text.split("\n"):
@@ -166,7 +166,7 @@ def has_idle_line(text: str) -> bool:
     return _IDLE_LINE.search(f"\n{text}") is not None
 
 
-def ends_unfinished(data: bytes) -> bool:
+def ends_in_continuation(data: bytes) -> bool:
     """Whether the last line of a text, blank lines apart, ends in a backslash and so may ask to be continued."""
     return data.rstrip(b" \t\f\v\r\n").endswith(b"\\")
 
@@ -306,7 +306,7 @@ def _check_no_invisible_ends(text: str, joined: str) -> None:
 
     `joined` is `text` with its continuations joined. Numbering the lines is slow, so two cheaper tests come first.
     """
-    if not unseen_fault(joined):
+    if not invisible_character_fault(joined):
         return
     if not any(_invisible_end_fault(line) for line in joined.split("\n") if not line.isascii()):
         return
@@ -333,7 +333,7 @@ def _invisible_end_fault(line: str) -> str | None:
 
     for subject, field in fields:
         trimmed = field.strip(_BLANKS)
-        fault = unseen_fault(trimmed[:1] + trimmed[-1:])
+        fault = invisible_character_fault(trimmed[:1] + trimmed[-1:])
         if fault:
             return f"{subject} {fault}"
     return None

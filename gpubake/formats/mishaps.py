@@ -56,7 +56,7 @@ def check_no_conflict(text: bytes) -> None:
         raise BakeError(f"line {line}: has an unresolved merge conflict; choose a version, and delete the markers")
 
 
-def misnaming(data: bytes, extension: str) -> str | None:
+def wrong_extension_fault(data: bytes, extension: str) -> str | None:
     """The fault of a file whose content is of another known format than its extension says, or else None.
 
     A caller asks this once a file has failed to decode, since it explains more than the decoder's own message.

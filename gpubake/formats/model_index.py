@@ -22,7 +22,7 @@ import numpy as np
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import require
 from gpubake.formats.ini import Section, header_fault, parse_ini
-from gpubake.formats.model_info import AABB, as_box, is_sound
+from gpubake.formats.model_info import AABB, as_box, is_valid_box
 
 _BOUNDS_VERSION = 2
 
@@ -40,9 +40,9 @@ class ModelIndexEntry(NamedTuple):
     """What the index says about one model."""
 
     bounds: AABB  # over all of its animations
-    view: AABB  # of its idle animation, if it has one
-    durations: dict[tuple[int, int], int]  # in milliseconds, by state and action, aliases included
-    clips: dict[tuple[int, int], AABB]  # the bounds of each animation, by state and action
+    view_bounds: AABB  # of its idle animation, if it has one
+    durations_ms: dict[tuple[int, int], int]  # in milliseconds, by state and action, aliases included
+    animation_bounds: dict[tuple[int, int], AABB]  # the bounds of each animation, by state and action
 
 
 def encode_entry(name: str, entry: ModelIndexEntry) -> str:
@@ -54,9 +54,9 @@ def encode_entry(name: str, entry: ModelIndexEntry) -> str:
     if fault:
         raise BakeError(f"its path has {fault}, and the game would misread that in the model index; rename it")
 
-    model_row = (_BOUNDS_VERSION, *entry.bounds, *entry.view)
-    duration_rows = [(state, action, duration_ms) for (state, action), duration_ms in entry.durations.items()]
-    clip_rows = [(state, action, *box) for (state, action), box in entry.clips.items()]
+    model_row = (_BOUNDS_VERSION, *entry.bounds, *entry.view_bounds)
+    duration_rows = [(state, action, duration_ms) for (state, action), duration_ms in entry.durations_ms.items()]
+    clip_rows = [(state, action, *box) for (state, action), box in entry.animation_bounds.items()]
     tables = [
         _encode_table(_MODEL_COLUMNS, [model_row]),
         _encode_table(_DURATION_COLUMNS, duration_rows),
@@ -110,7 +110,7 @@ def _read_entry(section: Section) -> ModelIndexEntry:
     bounds = as_box(both_boxes[: len(_BOX_COLUMNS)])
     view = as_box(both_boxes[len(_BOX_COLUMNS) :])
     clips = {(int(state), int(action)): as_box(box) for state, action, *box in clip_rows}
-    require(all(map(is_sound, [bounds, view, *clips.values()])), f"[{section.name}] has an empty box")
+    require(all(map(is_valid_box, [bounds, view, *clips.values()])), f"[{section.name}] has an empty box")
 
     durations = {(int(state), int(action)): int(duration_ms) for state, action, duration_ms in duration_rows}
     are_unique = len(durations) == len(duration_rows) and len(clips) == len(clip_rows)

@@ -151,7 +151,7 @@ def as_box(numbers: Iterable[float]) -> AABB:
     return cast(AABB, tuple(numbers))
 
 
-def is_sound(box: AABB) -> bool:
+def is_valid_box(box: AABB) -> bool:
     """Whether a box is valid: it is inverted along no axis, and is more than a point."""
     least = box[:3]
     greatest = box[3:]
@@ -168,11 +168,11 @@ def encode_model_info(description: Description, rig: bytes, schema: int) -> byte
 def read_model_info(data: bytes) -> BakedModelInfo:
     """Read a baked `.fo3d`. Raises `BakeError` if it is damaged, or if its parts do not fit each other."""
     cursor = Cursor(data)
-    schema = cursor.header(SIGNATURE, *_OMITTED_FIELDS_BY_SCHEMA)
+    schema = cursor.read_schema_header(SIGNATURE, *_OMITTED_FIELDS_BY_SCHEMA)
     description = read_record(cursor, Description, _OMITTED_FIELDS_BY_SCHEMA[schema])
     [rig_size] = cursor.read("Q")
     rig = read_rig(cursor.take(rig_size))
-    cursor.finish()
+    cursor.expect_end()
 
     animations = {(anim.state, anim.action) for anim in description.anims}
     bound_animations = {(binding.state, binding.action) for binding in rig.bindings}
@@ -193,4 +193,6 @@ def _check_link_bounds(link: Link, animations: set[tuple[int, int]]) -> None:
     boxes = [link.bounds.union, *(as_box(box) for _state, _action, *box in link.bounds.clips)]
     bounded_animations = [(state, action) for state, action, *_box in link.bounds.clips]
     is_complete = sorted(bounded_animations) == sorted(animations)
-    require(is_complete and all(map(is_sound, boxes)), f"the link {link.child!r} lacks a proper box for each animation")
+    require(
+        is_complete and all(map(is_valid_box, boxes)), f"the link {link.child!r} lacks a proper box for each animation"
+    )

@@ -49,10 +49,12 @@ class BakedMesh(NamedTuple):
     indices: NDArray[np.unsignedinteger[Any]]  # (3 * triangles,)
     texture: str
     bones: list[str]  # for each slot a node's name; it is empty for the mesh's own node
-    offsets: Float32Array  # (slots, 4, 4): the inverse bind matrices, from the mesh's space to each bone's
+    inverse_bind_matrices: (
+        Float32Array  # (slots, 4, 4): the inverse bind matrices, from the mesh's space to each bone's
+    )
 
 
-class Node(NamedTuple):
+class ModelNode(NamedTuple):
     """One node of a model. A list of nodes is in depth-first order: each is followed by all of its descendants."""
 
     name: str
@@ -80,7 +82,7 @@ def vertex_type(influences: int) -> np.dtype[np.void]:
     )
 
 
-def encode_model_mesh(nodes: Sequence[Node]) -> bytes:
+def encode_model_mesh(nodes: Sequence[ModelNode]) -> bytes:
     """Write a model. Its nodes must be in depth-first order, and their arrays must have the stored types."""
     child_counts = Counter(node.parent for node in nodes)
     parts = [SIGNATURE, struct.pack("<HH", _SCHEMA, 0)]
@@ -100,20 +102,20 @@ def _encode_mesh(mesh: BakedMesh) -> list[bytes]:
     parts += _pack_count(len(mesh.indices)), mesh.indices.tobytes()
     parts.append(pack_text(mesh.texture))
     parts += _pack_count(len(mesh.bones)), *map(pack_text, mesh.bones)
-    parts += _pack_count(len(mesh.bones)), mesh.offsets.tobytes()
+    parts += _pack_count(len(mesh.bones)), mesh.inverse_bind_matrices.tobytes()
     return parts
 
 
-def read_model_mesh(data: bytes, influences: int = 4, index_bytes: int = 2) -> list[Node]:
+def read_model_mesh(data: bytes, influences: int = 4, index_bytes: int = 2) -> list[ModelNode]:
     """Read a model's nodes, in depth-first order.
 
     `influences` is the number of bones a vertex, and `index_bytes` the size of an index, in the engine that the file
     was baked for. Raises `BakeError` if it is damaged; with wrong values for those two, it nearly always seems so.
     """
     cursor = Cursor(data)
-    cursor.header(SIGNATURE, _SCHEMA)
+    cursor.read_schema_header(SIGNATURE, _SCHEMA)
 
-    nodes: list[Node] = []
+    nodes: list[ModelNode] = []
     pending = [(_NO_PARENT, 1)]  # a stack with the parent and the depth of each node that is announced but not yet read
     while pending:
         parent, depth = pending.pop()
@@ -121,30 +123,30 @@ def read_model_mesh(data: bytes, influences: int = 4, index_bytes: int = 2) -> l
         local, world = _read_matrices(cursor, 2)
         mesh = _read_mesh(cursor, name, influences, index_bytes) if read_flag(cursor) else None
         index = len(nodes)
-        nodes.append(Node(name, parent, local, world, mesh))
+        nodes.append(ModelNode(name, parent, local, world, mesh))
 
-        child_count = cursor.count()
+        child_count = cursor.read_u32()
         require(depth <= MAX_DEPTH and len(nodes) + len(pending) + child_count <= MAX_NODES, "it has too many nodes")
         pending += [(index, depth + 1)] * child_count
-    cursor.finish()
+    cursor.expect_end()
 
     _check_bones_exist(nodes)
     return nodes
 
 
 def _read_matrices(cursor: Cursor, count: int) -> Float32Array:
-    matrices = cursor.array("<f4", 16 * count).reshape(count, 4, 4)
-    require(np.isfinite(matrices).all(), f"a matrix before byte {cursor.at} is not finite")
+    matrices = cursor.read_array("<f4", 16 * count).reshape(count, 4, 4)
+    require(np.isfinite(matrices).all(), f"a matrix before byte {cursor.offset} is not finite")
     return matrices
 
 
 def _read_mesh(cursor: Cursor, node_name: str, influences: int, index_bytes: int) -> BakedMesh:
     """Read and check the mesh of one node."""
-    vertices = cursor.array(vertex_type(influences), cursor.count())
-    indices = cursor.array(f"<u{index_bytes}", cursor.count())
+    vertices = cursor.read_array(vertex_type(influences), cursor.read_u32())
+    indices = cursor.read_array(f"<u{index_bytes}", cursor.read_u32())
     texture = read_text(cursor)
-    bones = [read_text(cursor) for _ in range(cursor.count())]
-    offsets = _read_matrices(cursor, cursor.count())
+    bones = [read_text(cursor) for _ in range(cursor.read_u32())]
+    offsets = _read_matrices(cursor, cursor.read_u32())
 
     subject = f"mesh {node_name!r}"
     are_finite = all(np.isfinite(vertices[field]).all() for field in vertices.dtype.names or ())
@@ -164,7 +166,7 @@ def _read_mesh(cursor: Cursor, node_name: str, influences: int, index_bytes: int
     return BakedMesh(vertices, indices, texture, bones, offsets)
 
 
-def _check_bones_exist(nodes: Sequence[Node]) -> None:
+def _check_bones_exist(nodes: Sequence[ModelNode]) -> None:
     named_bones = {bone for node in nodes if node.mesh for bone in node.mesh.bones if bone}
     unknown = named_bones - {node.name for node in nodes}
     require(not unknown, f"a skin uses the bone {min(unknown, default='')!r}, which is no node")

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from gpubake.errors import BakeError
 from gpubake.formats.coded_text import from_bytes, to_bytes
 from gpubake.formats.mishaps import check_no_conflict
-from gpubake.formats.spelling import Spellings, unseen_fault
+from gpubake.formats.spelling import Spellings, invisible_character_fault
 
 _NUMERIC_KEYWORDS = ("v", "vt", "vn", "f")  # a position, a UV, a normal and a face
 _KEYWORDS = Spellings([*_NUMERIC_KEYWORDS, "o", "g", "usemtl"])
@@ -93,9 +93,9 @@ def _repair_line(line: str) -> str:
             raise BakeError("has commas, which an OBJ takes neither between numbers nor beside decimal points")
         if keyword != "f" and _NOT_FINITE.search(statement + comment_mark):  # the mark may be that of 1.#QNAN
             return _respell_not_finite(keyword, line)
-        fault = unseen_fault("".join(arguments))
+        fault = invisible_character_fault("".join(arguments))
     elif arguments or keyword.strip():
-        fault = _KEYWORDS.fault(keyword) or unseen_fault(keyword)
+        fault = _KEYWORDS.letter_case_fault(keyword) or invisible_character_fault(keyword)
     else:
         fault = None  # a line that only looks blank does no harm
     if fault:

@@ -40,10 +40,10 @@ from gpubake.formats.cursor import Cursor, require
 from gpubake.formats.model_mesh import MAX_NODES, Float32Array
 from gpubake.formats.ozz_values import pack_half_floats, pack_rotations, unpack_rotations
 
-MAX_TIMES = 0xFFFF
+MAX_KEY_TIMES = 0xFFFF
 """The most distinct key times in one animation."""
 
-MAX_VALUE = 65504
+MAX_KEY_VALUE = 65504
 """The largest translation or scale of a key, since those are stored as half floats."""
 
 # The channels. They are also the rows of a transform.
@@ -55,7 +55,7 @@ CHANNEL_COUNT = 3
 IDENTITY = np.array([[0, 0, 0, 0], [0, 0, 0, 1], [1, 1, 1, 0]], np.float32)
 """The transform that changes nothing. A transform is (3, 4): translation, quaternion (x, y, z, w) and scale."""
 
-STORED = np.array([[1, 1, 1, 0], [1, 1, 1, 1], [1, 1, 1, 0]], bool)
+STORED_MASK = np.array([[1, 1, 1, 0], [1, 1, 1, 1], [1, 1, 1, 0]], bool)
 """A mask of the components of a transform that are stored. The other two are padding."""
 
 _STORED_COMPONENTS = 10
@@ -85,7 +85,7 @@ class Keys(NamedTuple):
     values: Float32Array  # (keys, 4), each a row of a transform
 
     @classmethod
-    def held(cls, joints: NDArray[np.intp], transforms: Float32Array, duration: float) -> "Keys":
+    def of_still_joints(cls, joints: NDArray[np.intp], transforms: Float32Array, duration: float) -> "Keys":
         """Make the keys of joints that stand still: one at each end of every track. `transforms` is (joints, 3, 4)."""
         tracks = CHANNEL_COUNT * joints[:, None] + np.arange(CHANNEL_COUNT)
         times = np.array([0, duration] * tracks.size, np.float32)
@@ -99,9 +99,9 @@ class Keys(NamedTuple):
             np.concatenate([part.times for part in parts]),
             np.concatenate([part.values for part in parts]),
         )
-        return keys.at(np.argsort(keys.tracks, kind="stable"))
+        return keys.select(np.argsort(keys.tracks, kind="stable"))
 
-    def at(self, indices: NDArray[np.intp]) -> "Keys":
+    def select(self, indices: NDArray[np.intp]) -> "Keys":
         """Copy the keys that have these indices."""
         return Keys(self.tracks[indices], self.times[indices], self.values.take(indices, axis=0))
 
@@ -127,7 +127,7 @@ class Keys(NamedTuple):
             raise BakeError(f"its keys at {times[is_crowded][0]:g} s are too close together for one to go between")
 
         # Double each early key, and then overwrite the copy, which every insertion before it has moved on by one.
-        keys = self.at(np.insert(np.arange(len(self.times)), after + 1, after))
+        keys = self.select(np.insert(np.arange(len(self.times)), after + 1, after))
         copies = after + np.arange(1, len(after) + 1)
         keys.times[copies] = times
         keys.values[copies] = values
@@ -139,7 +139,7 @@ class OzzAnimation(NamedTuple):
 
     name: str
     duration: float  # in seconds
-    joints: int  # how many the skeleton has
+    joint_count: int  # how many the skeleton has
     keys: Keys  # every track has one at 0 and one at `duration`
 
 
@@ -185,7 +185,7 @@ def encode_skeleton(skeleton: Skeleton) -> bytes:
     padding = IDENTITY[None].repeat(_padding_joints(joint_count), axis=0)
     rest = np.concatenate([skeleton.rest, padding])
     rest[:, ROTATION] = normalized(rest[:, ROTATION])
-    by_joint = rest[:, STORED].reshape(-1, _JOINTS_PER_GROUP, _STORED_COMPONENTS)
+    by_joint = rest[:, STORED_MASK].reshape(-1, _JOINTS_PER_GROUP, _STORED_COMPONENTS)
     by_component = by_joint.transpose(0, 2, 1)
     return _SKELETON_MAGIC + hierarchy + by_component.tobytes()
 
@@ -194,14 +194,14 @@ def read_skeleton(data: bytes) -> Skeleton:
     """Read the archive of a skeleton. Raises `BakeError` if it is damaged."""
     cursor = Cursor(data)
     cursor.expect(_SKELETON_MAGIC)
-    joint_count = cursor.count()
-    *names, after_last_name = cursor.take(cursor.count()).decode("utf-8", "surrogateescape").split("\0")
+    joint_count = cursor.read_u32()
+    *names, after_last_name = cursor.take(cursor.read_u32()).decode("utf-8", "surrogateescape").split("\0")
     has_one_name_each = len(set(names)) == len(names) == joint_count and not after_last_name
     require(0 < joint_count <= MAX_NODES and has_one_name_each, "the joints are misnamed")
 
-    parents = cursor.array("<i2", joint_count)
-    stored = cursor.array("<f4", (joint_count + _padding_joints(joint_count)) * _STORED_COMPONENTS)
-    cursor.finish()
+    parents = cursor.read_array("<i2", joint_count)
+    stored = cursor.read_array("<f4", (joint_count + _padding_joints(joint_count)) * _STORED_COMPONENTS)
+    cursor.expect_end()
 
     has_one_root = parents[0] == -1 and (parents[1:] >= 0).all()
     parents_come_first = (parents < np.arange(joint_count)).all()
@@ -211,7 +211,7 @@ def read_skeleton(data: bytes) -> Skeleton:
     by_component = stored.reshape(-1, _STORED_COMPONENTS, _JOINTS_PER_GROUP)
     by_joint = by_component.transpose(0, 2, 1).reshape(-1, _STORED_COMPONENTS)
     rest = np.zeros((joint_count, CHANNEL_COUNT, 4), np.float32)
-    rest[:, STORED] = by_joint[:joint_count]
+    rest[:, STORED_MASK] = by_joint[:joint_count]
     return Skeleton(names, parents.tolist(), rest)
 
 
@@ -221,7 +221,7 @@ def read_skeleton(data: bytes) -> Skeleton:
 def encode_animation(animation: OzzAnimation) -> bytes:
     """Write the archive of an animation.
 
-    Raises `BakeError` if its keys have more than `MAX_TIMES` distinct times, or times too close to be told apart.
+    Raises `BakeError` if its keys have more than `MAX_KEY_TIMES` distinct times, or times too close to be told apart.
     """
     playing = _arrange_for_playing(_padded_keys(animation))
     keys = playing.keys
@@ -233,7 +233,7 @@ def encode_animation(animation: OzzAnimation) -> bytes:
 
     name = animation.name.encode()
     key_counts = np.bincount(keys.tracks % CHANNEL_COUNT).tolist()
-    header = struct.pack("<f6I", duration, animation.joints, len(name), len(distinct_times), *key_counts)
+    header = struct.pack("<f6I", duration, animation.joint_count, len(name), len(distinct_times), *key_counts)
     parts = [_ANIMATION_MAGIC, header, _NO_IFRAMES, name, fractions.tobytes()]
 
     channel_start = 0
@@ -249,11 +249,11 @@ def encode_animation(animation: OzzAnimation) -> bytes:
 
 def _padded_keys(animation: OzzAnimation) -> Keys:
     """The keys of an animation, and those of the joints that fill its last group of four."""
-    padding = _padding_joints(animation.joints)
+    padding = _padding_joints(animation.joint_count)
     if not padding:
         return animation.keys
-    joints = animation.joints + np.arange(padding)
-    return Keys.joined(animation.keys, Keys.held(joints, np.array([IDENTITY] * padding), animation.duration))
+    joints = animation.joint_count + np.arange(padding)
+    return Keys.joined(animation.keys, Keys.of_still_joints(joints, np.array([IDENTITY] * padding), animation.duration))
 
 
 def _arrange_for_playing(keys: Keys) -> _PlayingOrder:
@@ -305,8 +305,8 @@ def _needs_negating(quaternions: Float32Array, is_first: NDArray[np.bool_]) -> N
 
 def _as_fractions(distinct_times: Float32Array, duration: np.float32) -> Float32Array:
     """Turn ascending times into fractions of the duration. Raises `BakeError` if an archive cannot hold them."""
-    if len(distinct_times) > MAX_TIMES:
-        raise BakeError(f"its keys are at {len(distinct_times):,} different times, past the limit of {MAX_TIMES:,}")
+    if len(distinct_times) > MAX_KEY_TIMES:
+        raise BakeError(f"its keys are at {len(distinct_times):,} different times, past the limit of {MAX_KEY_TIMES:,}")
 
     fractions: Float32Array = distinct_times * (1 / duration)  # a division would round differently
     is_merged = fractions[1:] <= fractions[:-1]
@@ -328,7 +328,7 @@ def read_animation(data: bytes) -> OzzAnimation:
     has_iframes = cursor.take(len(_NO_IFRAMES)) != _NO_IFRAMES
     require(not has_iframes, "an animation has iframes, which the engine's baker never writes")
     name = cursor.take(name_size).decode("utf-8", "surrogateescape")
-    fractions = cursor.array("<f4", time_count)
+    fractions = cursor.read_array("<f4", time_count)
 
     has_content = 0 < duration < np.inf and 0 < joint_count <= MAX_NODES
     require(has_content, f"the animation {name!r} has no length or no joints")
@@ -339,16 +339,16 @@ def read_animation(data: bytes) -> OzzAnimation:
 
     times = fractions * duration
     channels = [_read_channel(cursor, channel, count, joint_count, times) for channel, count in enumerate(key_counts)]
-    cursor.finish()
+    cursor.expect_end()
     return OzzAnimation(name, duration, joint_count, Keys.joined(*channels))
 
 
 def _read_channel(cursor: Cursor, channel: int, key_count: int, joint_count: int, times: Float32Array) -> Keys:
     """Read the keys of one channel, still in playing order. `times` are the animation's distinct times, in seconds."""
-    time_indices = cursor.array(_time_index_type(len(times)), key_count)
-    distances = cursor.array("<u2", key_count)
+    time_indices = cursor.read_array(_time_index_type(len(times)), key_count)
+    distances = cursor.read_array("<u2", key_count)
     cursor.skip(len(_IFRAME_INTERVAL))
-    packed_values = cursor.array("<u2", 3 * key_count).reshape(-1, 3)
+    packed_values = cursor.read_array("<u2", 3 * key_count).reshape(-1, 3)
 
     track_count = joint_count + _padding_joints(joint_count)
     previous = np.arange(key_count) - distances

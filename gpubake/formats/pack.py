@@ -7,12 +7,12 @@ from mmap import mmap
 from typing import BinaryIO, NamedTuple, Protocol
 
 from gpubake.errors import BakeError
-from gpubake.formats.cursor import DEFLATE_RATIO
+from gpubake.formats.cursor import MAX_DEFLATE_RATIO
 
-MAX_FILE = 2**31 - 1
+MAX_FILE_BYTES = 2**31 - 1
 """The most bytes that one file in a pack can have."""
 
-Data = bytes | mmap
+PackBytes = bytes | mmap
 """The bytes of a whole pack, in memory or mapped from its file."""
 
 # Searched in "/path/". It finds a forbidden character, a surrogate (which stands for a byte that is not UTF-8), or a
@@ -27,12 +27,12 @@ class StoredContent(NamedTuple):
     deflated: bool
 
 
-class Member(NamedTuple):
+class PackMember(NamedTuple):
     """A file on its way into a pack."""
 
     path: str
     size: int  # of the content, in bytes
-    check: int  # the format's hash of the content
+    file_hash: int  # the format's hash of the content
     stored: bytes  # the content as the pack will store it
     deflated: bool
 
@@ -42,34 +42,34 @@ class PackEntry(NamedTuple):
 
     path: str
     offset: int  # of its stored bytes, from the start of the pack
-    stored: int  # how many bytes are stored there
+    stored_size: int  # how many bytes are stored there
     size: int  # of the content, in bytes
     deflated: bool
-    check: int  # the format's hash of the content
+    file_hash: int  # the format's hash of the content
 
 
-class Format(Protocol):
+class PackFormat(Protocol):
     """The functions that the modules `fores` and `zip_pack` both have. Those that read raise `BakeError` for damage.
 
-    `squeeze`, `unpack` and `hash_each` do nearly all the work, and threads may call them side by side.
+    `compress`, `unpack` and `hash_each` do nearly all the work, and threads may call them side by side.
     """
 
     def hash_each(self, contents: Sequence[bytes], /) -> list[int]:
         """The hash by which the format checks a file, for each of these contents."""
 
-    def squeeze(self, content: bytes, level: int, min_gain_percent: int) -> StoredContent:
+    def compress(self, content: bytes, level: int, min_gain_percent: int) -> StoredContent:
         """Compress a file at a Deflate `level`. A format may leave it as it is, if too little would be saved."""
 
-    def write(self, file: BinaryIO, members: Iterable[Member], level: int, min_gain_percent: int) -> None:
+    def write(self, file: BinaryIO, members: Iterable[PackMember], level: int, min_gain_percent: int) -> None:
         """Write a pack to an empty, seekable file. `members` come in the order of their paths."""
 
-    def read_entries(self, data: Data) -> list[PackEntry]:
+    def read_entries(self, data: PackBytes) -> list[PackEntry]:
         """List a pack's files in the order of their paths, without unpacking them."""
 
-    def unpack(self, data: Data, entry: PackEntry) -> bytes:
+    def unpack(self, data: PackBytes, entry: PackEntry) -> bytes:
         """The content of one file of a pack."""
 
-    def check_whole(self, data: Data) -> dict[str, str]:
+    def check_whole(self, data: PackBytes) -> dict[str, str]:
         """Check the hash of the whole pack, if the format has one. Returns the pack's hashes in hex, by name."""
 
 
@@ -85,8 +85,8 @@ def check_paths(paths: Sequence[str]) -> None:
 
 def check_entry_size(entry: PackEntry) -> None:
     """Raise `BakeError` if an entry claims an impossible or excessive size, before any memory is spent on it."""
-    largest_possible = entry.stored * DEFLATE_RATIO if entry.deflated else entry.stored
+    largest_possible = entry.stored_size * MAX_DEFLATE_RATIO if entry.deflated else entry.stored_size
     if entry.size > largest_possible:
-        raise BakeError(f"is damaged: {entry.path} cannot have {entry.size} bytes in {entry.stored}")
-    if entry.size > MAX_FILE:
-        raise BakeError(f"{entry.path} has {entry.size:,} bytes, past the limit of {MAX_FILE:,}")
+        raise BakeError(f"is damaged: {entry.path} cannot have {entry.size} bytes in {entry.stored_size}")
+    if entry.size > MAX_FILE_BYTES:
+        raise BakeError(f"{entry.path} has {entry.size:,} bytes, past the limit of {MAX_FILE_BYTES:,}")

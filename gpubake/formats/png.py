@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from gpubake.errors import BakeError
-from gpubake.formats.cursor import DEFLATE_RATIO
+from gpubake.formats.cursor import MAX_DEFLATE_RATIO
 from gpubake.formats.palette import (
     COLOUR_COUNT,
     RGB_PALETTE_BYTES,
@@ -195,7 +195,7 @@ def _inflate_rows(packed: bytes, header: _PngHeader) -> bytes:
     """
     size = _size_of_rows(header)
     rows = b""
-    if size <= DEFLATE_RATIO * len(packed):  # no memory is spent on a size that cannot be true
+    if size <= MAX_DEFLATE_RATIO * len(packed):  # no memory is spent on a size that cannot be true
         try:
             rows = deflate.zlib_decompress(packed, size)
         except deflate.DeflateError:  # some programs write bytes after the last row, which libpng accepts too

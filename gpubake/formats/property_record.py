@@ -15,8 +15,9 @@ Records are written many at a time, as a list in the form that a map stores:
     u32  the number of rows
     for each row:   i64 id, 8 bytes of label (in a map, the hash of the prototype's name), u32 size, the record
 
-Most entities of a map differ only in their id and position. So writing takes two steps: `flatten` turns each distinct
-set of values into a *template*, and `encode_records` writes a row from a template, an id and a patch of four bytes.
+Most entities of a map differ only in their id and position. So writing takes two steps: `make_record_template` turns
+each distinct set of values into a *template*, and `encode_records` writes a row from a template, an id and a patch of
+four bytes.
 """
 
 import struct
@@ -26,11 +27,11 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from gpubake.cpu_fallback.loops import Bytes, Longs, Loop
+from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint8Pointer
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import Cursor, require
 
-MAX_PLAIN = 1 << 22
+MAX_PLAIN_BYTES = 1 << 22
 """The largest plain block that is read, in bytes. It keeps a damaged size from taking all memory."""
 
 _U32_SIZE = 4
@@ -45,7 +46,7 @@ _RUN_HEADER_SIZE = _RUN_HEADER.size
 _RUN_STEP = 4  # a run grows by so many bytes at a time
 
 
-class Values(NamedTuple):
+class PropertyValues(NamedTuple):
     """The values of all the properties of one entity."""
 
     plain: bytes | bytearray
@@ -53,12 +54,12 @@ class Values(NamedTuple):
     slot_count: int
 
 
-def sized(data: bytes) -> bytes:
+def with_size_prefix(data: bytes) -> bytes:
     """Put the size of some bytes before them, as a u32."""
     return len(data).to_bytes(_U32_SIZE, "little") + data
 
 
-def flatten(values: Values, label: bytes = bytes(_LABEL_SIZE)) -> bytes:
+def make_record_template(values: PropertyValues, label: bytes = bytes(_LABEL_SIZE)) -> bytes:
     """Make a template for `encode_records`: the label of 8 bytes, the whole plain block, and the slots as stored."""
     parts = [label, values.plain, values.slot_count.to_bytes(_U32_SIZE, "little")]
     next_slot = 0
@@ -80,7 +81,7 @@ def encode_records(
     plain_size: int,
     patch_offset: int = 0,
 ) -> bytes:
-    """Write a list of records. `templates` come from `flatten`, and all have a plain block of `plain_size` bytes.
+    """Write a list of records. All `templates` have a plain block of `plain_size` bytes.
 
     The three arrays are int64, with an element for each row:
 
@@ -108,16 +109,16 @@ def encode_records(
 
 @Loop
 def _write_records(
-    pool: Bytes,
-    pool_offsets: Longs,
-    template_numbers: Longs,
-    ids: Longs,
-    patches: Longs,
+    pool: Uint8Pointer,
+    pool_offsets: Int64Pointer,
+    template_numbers: Int64Pointer,
+    ids: Int64Pointer,
+    patches: Int64Pointer,
     row_count: int,
     plain_size: int,
     patch_offset: int,
-    block: Bytes,
-    out: Bytes,
+    block: Uint8Pointer,
+    out: Uint8Pointer,
 ) -> int:
     """Write the list that `encode_records` describes into `out`, which must be all zeros. Returns its size in bytes.
 
@@ -198,12 +199,12 @@ def split_records(data: bytes) -> list[bytes]:
     return records
 
 
-def decode_record(data: bytes) -> Values:
+def decode_record(data: bytes) -> PropertyValues:
     """Read one record. Raises `BakeError` if it is damaged."""
     # A map has a record for every entity, so the runs are read without a `Cursor`, which would be slower.
     plain_size = int.from_bytes(data[:_U32_SIZE], "little")
     has_zero_byte = data[_U32_SIZE:_RECORD_HEADER_SIZE] == b"\0"
-    require(plain_size <= MAX_PLAIN and has_zero_byte, "a record of properties has a wrong header")
+    require(plain_size <= MAX_PLAIN_BYTES and has_zero_byte, "a record of properties has a wrong header")
 
     plain = bytearray(plain_size)
     offset = _RECORD_HEADER_SIZE
@@ -214,7 +215,7 @@ def decode_record(data: bytes) -> Values:
         offset += _RUN_HEADER_SIZE
         if not (run_start or run_size):
             slots, slot_count = _read_slots(data[offset:])
-            return Values(bytes(plain), slots, slot_count)
+            return PropertyValues(bytes(plain), slots, slot_count)
 
         run_end = run_start + run_size
         if not previous_run_end <= run_start < run_end <= plain_size:
@@ -229,19 +230,19 @@ def decode_record(data: bytes) -> Values:
 def _read_slots(data: bytes) -> tuple[dict[int, bytes], int]:
     """Read the slots that end a record. Returns those that are not empty, by number, and the number of all slots."""
     cursor = Cursor(data)
-    slot_count = cursor.count()
+    slot_count = cursor.read_u32()
     slots = {}
     slot = 0
     while slot < slot_count:
         # Most slots are empty, so a stretch of them is skipped at once, by counting zero bytes.
-        ahead = data[cursor.at : cursor.at + _U32_SIZE * (slot_count - slot)]
+        ahead = data[cursor.offset : cursor.offset + _U32_SIZE * (slot_count - slot)]
         zero_count = len(ahead) - len(ahead.lstrip(b"\0"))
         empty_count = zero_count // _U32_SIZE
         cursor.skip(_U32_SIZE * empty_count)
         slot += empty_count
 
         if slot < slot_count:
-            slots[slot] = cursor.take(cursor.count())
+            slots[slot] = cursor.take(cursor.read_u32())
             slot += 1
-    cursor.finish()
+    cursor.expect_end()
     return slots, slot_count

@@ -39,7 +39,7 @@ def pack_text(text: str) -> bytes:
 
 def read_text(cursor: Cursor) -> str:
     """Read a u32 length and that much UTF-8. Bytes that are not UTF-8 are kept, as surrogates."""
-    length = cursor.count()
+    length = cursor.read_u32()
     return cursor.take(length).decode("utf-8", "surrogateescape")
 
 
@@ -47,7 +47,7 @@ def read_flag(cursor: Cursor) -> bool:
     """Read a bool of one byte. Raises `BakeError` unless the byte is 0 or 1."""
     (flag,) = cursor.take(1)
     if flag > 1:
-        raise BakeError(f"is damaged: the flag at byte {cursor.at - 1} is {flag}")
+        raise BakeError(f"is damaged: the flag at byte {cursor.offset - 1} is {flag}")
     return flag == 1
 
 
@@ -135,7 +135,7 @@ def _read_value(cursor: Cursor, annotation: Any, omitted: frozenset[str]) -> Any
     if annotation in _NUMBER_CODES:
         (number,) = cursor.read(_NUMBER_CODES[annotation])
         if not math.isfinite(number):
-            raise BakeError(f"is damaged: the number at byte {cursor.at - 4} is {number}")
+            raise BakeError(f"is damaged: the number at byte {cursor.offset - 4} is {number}")
         return number
 
     if isinstance(annotation, type) and is_dataclass(annotation):
@@ -146,7 +146,7 @@ def _read_value(cursor: Cursor, annotation: Any, omitted: frozenset[str]) -> Any
     if get_origin(annotation) is tuple:
         return tuple(_read_value(cursor, item_type, omitted) for item_type in inner_types)
     if get_origin(annotation) is list:
-        item_count = cursor.count()
+        item_count = cursor.read_u32()
         return [_read_value(cursor, inner_types[0], omitted) for _ in range(item_count)]
 
     is_present = read_flag(cursor)  # only `T | None` is left

@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.formats.coded_text import shown
+from gpubake.formats.coded_text import quote_for_message
 from gpubake.formats.ini import Section, idle_lines
 from gpubake.formats.spelling import Spellings
 
@@ -67,7 +67,7 @@ def _check_section_names(sections: Sequence[Section]) -> Iterator[str]:
         pass_number = name.removeprefix(stem)
 
         header_form = "[{}" + pass_number + "]"
-        typo = _SECTION_NAMES.near_miss(stem, header_form)
+        typo = _SECTION_NAMES.typo_fault(stem, header_form)
         if typo:
             raise BakeError(f"line {section.line}: {typo}")
         if stem not in _SECTION_NAMES:
@@ -78,11 +78,11 @@ def _check_keys(effect: Section) -> Iterator[str]:
     """Yield a warning for each unknown key of [Effect]. Raises `BakeError` for a likely typo or a wrong value."""
     for key, entry in effect.entries.items():
         stem = _PASS_SUFFIX.sub("", key[:_MAX_NAME_LENGTH])
-        fault = _KEYS.near_miss(stem) or _value_fault(stem, entry.value)
+        fault = _KEYS.typo_fault(stem) or _value_fault(stem, entry.value)
         if fault:
             raise BakeError(f"line {entry.line}: {fault}")
         if stem not in _KEYS:
-            yield f"line {entry.line}: {shown(key)} is no key of [Effect] that gpubake knows"
+            yield f"line {entry.line}: {quote_for_message(key)} is no key of [Effect] that gpubake knows"
 
 
 def _value_fault(key: str, value: str) -> str | None:
@@ -94,11 +94,11 @@ def _value_fault(key: str, value: str) -> str | None:
     if len(words) == rule.word_count and all(word in rule.choices for word in words):
         return None
     count = "one" if rule.word_count == 1 else "two"
-    return f"{key} is {shown(value)}; the game takes {count} of {', '.join(rule.choices)}"
+    return f"{key} is {quote_for_message(value)}; the game takes {count} of {', '.join(rule.choices)}"
 
 
 def _idle_line_warnings(effect: Section) -> Iterator[str]:
     """A warning for each line of [Effect] that sets nothing, unless it is meant as a comment in GLSL's style."""
     for entry in idle_lines(effect):
         if not entry.value.startswith("//"):
-            yield f"line {entry.line}: {shown(entry.value)} has no key and =, so it sets nothing"
+            yield f"line {entry.line}: {quote_for_message(entry.value)} has no key and =, so it sets nothing"

@@ -50,7 +50,7 @@ REMAP = 3
 
 # The names of archives. An animation has the name of its clip.
 SKELETON_NAME = "CanonicalSkeleton"
-BASE_NAME = "BaseJointRemap"  # the remap of the model
+MODEL_REMAP_NAME = "BaseJointRemap"  # the remap of the model
 REMAP_SUFFIX = ":JointRemap"  # after a clip's name
 
 _RIG_MAGIC = b"LFOZZRIG"
@@ -85,26 +85,26 @@ class RigArchive(NamedTuple):
     payload: bytes
 
 
-class Remap(NamedTuple):
+class JointRemap(NamedTuple):
     """Which of the rig's joints a model or a clip has."""
 
     duration: float  # of the clip, in seconds; 0 for a model
-    joints: int  # how many the rig has
+    joint_count: int  # how many the rig has
     targets: Sequence[int]  # for each joint of the model or clip, its number in the rig
-    nearest: Sequence[float]  # the times of the clip's keys if the game must not interpolate them; else empty
+    key_times: Sequence[float]  # the times of the clip's keys if the game must not interpolate them; else empty
 
-    def body(self) -> bytes:
+    def encode_arrays(self) -> bytes:
         """Write the three arrays of the remap, without its header. A remap's signature is made from these."""
-        is_present = bytearray(self.joints)
+        is_present = bytearray(self.joint_count)
         for target in self.targets:
             is_present[target] = 1
-        layout = f"<{len(self.targets)}I{self.joints}s{len(self.nearest)}f"
-        return struct.pack(layout, *self.targets, is_present, *self.nearest)
+        layout = f"<{len(self.targets)}I{self.joint_count}s{len(self.key_times)}f"
+        return struct.pack(layout, *self.targets, is_present, *self.key_times)
 
     def encode(self) -> bytes:
         """Write the whole remap, as the payload of an archive."""
-        counts = (self.joints, len(self.targets), len(self.nearest))
-        return struct.pack("<8sHHf3I", _REMAP_MAGIC, _SCHEMA, _NO_FLAGS, self.duration, *counts) + self.body()
+        counts = (self.joint_count, len(self.targets), len(self.key_times))
+        return struct.pack("<8sHHf3I", _REMAP_MAGIC, _SCHEMA, _NO_FLAGS, self.duration, *counts) + self.encode_arrays()
 
 
 class RigClip(NamedTuple):
@@ -112,14 +112,14 @@ class RigClip(NamedTuple):
 
     source: str  # the path of the file that it was made from
     animation: OzzAnimation
-    remap: Remap
+    remap: JointRemap
 
 
 class Rig(NamedTuple):
     """The decoded content of a rig."""
 
     skeleton: Skeleton
-    base: Remap  # of the model
+    model_remap: JointRemap  # of the model
     clips: list[RigClip]
     bindings: list[ClipBinding]
 
@@ -160,21 +160,21 @@ def _encode_archive(archive: RigArchive, signatures: _RigSignatures) -> bytes:
 def read_rig(data: bytes) -> Rig:
     """Read a rig, with all its animations. Raises `BakeError` if it is damaged, or if its parts do not fit together."""
     cursor = Cursor(data)
-    cursor.header(_RIG_MAGIC, _SCHEMA)
+    cursor.read_schema_header(_RIG_MAGIC, _SCHEMA)
     header = cursor.read("QQII")
     signatures = _RigSignatures(*header[:2])
     clip_count, binding_count = header[2:]
 
     skeleton_archive = _read_archive(cursor, SKELETON, signatures)
     base_archive = _read_archive(cursor, REMAP, signatures)
-    has_right_names = skeleton_archive.name == SKELETON_NAME and base_archive.name == BASE_NAME
+    has_right_names = skeleton_archive.name == SKELETON_NAME and base_archive.name == MODEL_REMAP_NAME
     require(all(signatures) and has_right_names, "the rig has no skeleton")
     skeleton = read_skeleton(skeleton_archive.payload)
     joint_count = len(skeleton.names)
 
     clips = [_read_clip(cursor, signatures, joint_count) for _ in range(clip_count)]
     stored_bindings = [ClipBinding(*cursor.read("iiII")) for _ in range(binding_count)]
-    cursor.finish()
+    cursor.expect_end()
 
     require(_is_ascending((clip.source, clip.animation.name) for clip in clips), "the clips are unsorted")
     _check_bindings(stored_bindings, clip_count)
@@ -185,7 +185,7 @@ def read_rig(data: bytes) -> Rig:
 
 def _read_archive(cursor: Cursor, kind: int, signatures: _RigSignatures) -> RigArchive:
     """Read an archive that must be of this kind. It is checked by writing it again, which covers every field."""
-    start = cursor.at
+    start = cursor.offset
     [signature] = cursor.read("Q")
     source = read_text(cursor)
     name = read_text(cursor)
@@ -194,10 +194,10 @@ def _read_archive(cursor: Cursor, kind: int, signatures: _RigSignatures) -> RigA
     envelope = Cursor(cursor.take(envelope_size))
     strings_size = len(pack_text(REVISION) + pack_text(source) + pack_text(name))
     envelope.skip(_ENVELOPE_HEADER.size + strings_size + _PAYLOAD_HEADER.size)
-    archive = RigArchive(kind, signature, source, name, payload=envelope.data[envelope.at :])
+    archive = RigArchive(kind, signature, source, name, payload=envelope.data[envelope.offset :])
 
     is_identified = signature and source and name
-    is_intact = _encode_archive(archive, signatures) == cursor.data[start : cursor.at]
+    is_intact = _encode_archive(archive, signatures) == cursor.data[start : cursor.offset]
     require(is_identified and is_intact, f"the archive {name!r} does not match its hash or its manifest")
     return archive
 
@@ -209,22 +209,22 @@ def _read_clip(cursor: Cursor, signatures: _RigSignatures, joint_count: int) -> 
     animation = read_animation(clip_archive.payload)
 
     remap_fits = remap_archive.source == clip_archive.source and remap_archive.name == clip_archive.name + REMAP_SUFFIX
-    animation_fits = animation.name == clip_archive.name and animation.joints == joint_count
+    animation_fits = animation.name == clip_archive.name and animation.joint_count == joint_count
     require(remap_fits and animation_fits, f"the clip {clip_archive.name!r} is astray")
 
     remap = _read_remap(remap_archive.payload, joint_count, animation.duration)
     return RigClip(clip_archive.source, animation, remap)
 
 
-def _read_remap(data: bytes, joint_count: int, duration: float) -> Remap:
+def _read_remap(data: bytes, joint_count: int, duration: float) -> JointRemap:
     """Read a remap that must have this number of joints and this duration. It is checked by writing it again."""
     cursor = Cursor(data)
-    cursor.header(_REMAP_MAGIC, _SCHEMA)
+    cursor.read_schema_header(_REMAP_MAGIC, _SCHEMA)
     target_count, time_count = cursor.read("f3I")[2:]  # after the duration and the number of joints
-    targets = cursor.array("<u4", target_count).tolist()
+    targets = cursor.read_array("<u4", target_count).tolist()
     cursor.skip(joint_count)
-    key_times = cursor.array("<f4", time_count).tolist()
-    remap = Remap(duration, joint_count, targets, key_times)
+    key_times = cursor.read_array("<f4", time_count).tolist()
+    remap = JointRemap(duration, joint_count, targets, key_times)
 
     has_valid_targets = len(set(targets)) == target_count and max(targets, default=0) < joint_count
     require(has_valid_targets and remap.encode() == data, "a joint remap does not fit its skeleton or its clip")

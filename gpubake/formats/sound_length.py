@@ -8,7 +8,7 @@ _TOLERATED_SHORTFALL_BYTES = 64  # some programs count the header among the samp
 _PAGE_START = ogg.SIGNATURE + b"\0"  # with the version
 
 
-def check_length(data: bytes) -> str | None:
+def check_sound_length(data: bytes) -> str | None:
     """Raise `BakeError` for a WAV or Ogg that is surely cut short, and return a warning for one that only may be.
 
     Returns None for a whole sound, and for a file of any other format.

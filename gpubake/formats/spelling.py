@@ -5,7 +5,7 @@
 
 from collections.abc import Iterable
 
-UNSEEN = {
+INVISIBLE_CHARACTERS = {
     "\xa0": "a no-break space",
     "\u202f": "a narrow no-break space",
     "\u200b": "a zero-width space",
@@ -43,7 +43,7 @@ class Spellings:
         matches = get_close_matches(lower_case, self._by_lower_case, n=1, cutoff=_MIN_SIMILARITY)
         return self._by_lower_case[matches[0]] if matches else None
 
-    def near_miss(self, word: str, form: str = "{}") -> str | None:
+    def typo_fault(self, word: str, form: str = "{}") -> str | None:
         """A "did you mean" message if `word` looks like a typo of a known word, or else None.
 
         `form` is a format string that shows a word as it stands in the file, such as "[{}]" for a section's name.
@@ -53,7 +53,7 @@ class Spellings:
             return None
         return f"{form.format(word)} is unknown; did you mean {form.format(correct)}?"
 
-    def fault(self, word: str, form: str = "{}") -> str | None:
+    def letter_case_fault(self, word: str, form: str = "{}") -> str | None:
         """A message if `word` is a known word in the wrong letter case, or else None.
 
         `form` is a format string that shows a word as it stands in the file, such as "[{}]" for a section's name.
@@ -83,9 +83,9 @@ def _is_within_one_edit(typed: str, known: str) -> bool:
     return is_missing or is_added or is_wrong or is_swapped
 
 
-def unseen_fault(text: str) -> str | None:
+def invisible_character_fault(text: str) -> str | None:
     """A message if the text has an invisible character, or else None. The caller puts its subject before it."""
-    for character, name in UNSEEN.items():
+    for character, name in INVISIBLE_CHARACTERS.items():
         if character in text:
             return f"has {name} (U+{ord(character):04X}), which only looks like a blank; delete or retype it"
     return None

@@ -58,7 +58,7 @@ class ShaderVariable(NamedTuple):
     id: int
     kind: str  # INPUT, OUTPUT, SAMPLER, UNIFORM_BLOCK, or one of the kinds that effects cannot have
     name: str  # for a block, the block's name and not its instance name
-    shape: str  # its type, much as GLSL writes it, with the qualifiers that two stages must agree on
+    glsl_type: str  # its type, much as GLSL writes it, with the qualifiers that two stages must agree on
     slot: int  # a resource's binding, or the location of an input or an output
     is_used: bool  # a function mentions it, even if only in code that never runs
     is_array: bool
@@ -136,7 +136,7 @@ def _describe_variable(declarations: SpirvDeclarations, id: int, is_used: bool) 
         id=id,
         kind=_KIND_OF_STORAGE_CLASS[storage_class],
         name=declarations.names.get(id, ""),
-        shape=glsl_spelling(declarations, type_id),
+        glsl_type=glsl_spelling(declarations, type_id),
         slot=declarations.decoration_value(id, BINDING),
         is_used=is_used,
         is_array=element_id != type_id,
@@ -154,7 +154,7 @@ def _as_input_or_output(declarations: SpirvDeclarations, variable: ShaderVariabl
     is_flat = declarations.has_decoration(variable.id, FLAT)
     return variable._replace(
         name=variable.name or declarations.names.get(type_id, ""),
-        shape=f"flat {variable.shape}" if is_flat else variable.shape,
+        glsl_type=f"flat {variable.glsl_type}" if is_flat else variable.glsl_type,
         slot=location or declarations.decoration_value(type_id, LOCATION, member=0),
     )
 
@@ -168,7 +168,7 @@ def _as_sampler_or_image(declarations: SpirvDeclarations, variable: ShaderVariab
     else:
         kind = _SEPARATE_TEXTURE
     is_relaxed = declarations.has_decoration(variable.id, RELAXED_PRECISION)
-    return variable._replace(kind=kind, shape=variable.shape if is_relaxed else f"highp {variable.shape}")
+    return variable._replace(kind=kind, glsl_type=variable.glsl_type if is_relaxed else f"highp {variable.glsl_type}")
 
 
 def _as_block(declarations: SpirvDeclarations, variable: ShaderVariable, struct_id: int) -> ShaderVariable:
@@ -199,7 +199,7 @@ def _is_filled_by_instructions(words: memoryview) -> bool:
     return offset == len(words) and opcode == OP_FUNCTION_END
 
 
-def read_module(code: bytes) -> SpirvModule:
+def read_spirv(code: bytes) -> SpirvModule:
     """Read a module from the bytes of a file. Raises `BakeError` if it is damaged or past a limit."""
     require(code.startswith(_MAGIC) and len(code) % 4 == 0, "it is not SPIR-V")
     words = memoryview(code).cast("I")

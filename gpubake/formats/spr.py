@@ -142,11 +142,11 @@ def _read_root(cursor: Cursor) -> tuple[int, int]:
 def _find_sequence(cursor: Cursor, wanted_name: str) -> _SprSequence:
     """Read sequences up to the one of this name, in any letter case. An empty name finds the first."""
     names = []
-    sequence_count = cursor.count()
+    sequence_count = cursor.read_u32()
     for _ in range(sequence_count):
-        item_count = cursor.count()
+        item_count = cursor.read_u32()
         items = cursor.take(6 * item_count)[: 2 * item_count]  # without the four unread bytes for each
-        name_length = cursor.count()
+        name_length = cursor.read_u32()
         name = cursor.take(name_length).decode("utf-8", "replace")
         (animation_number,) = cursor.read("H")
         if not wanted_name or wanted_name.lower() == name.lower():
@@ -175,21 +175,21 @@ def _read_animation(data: bytes, number: int, tints: NDArray[np.int64]) -> _SprA
     """Read an animation's rectangles, its palettes with `tints` added, and the headers of all its layers."""
     cursor = Cursor(data)
     for _ in range(number + 1):
-        cursor.pass_over(b"<spranim>")
+        cursor.seek_past(b"<spranim>")
     (pictures_offset,) = cursor.read("3xI")
-    name_length = cursor.count()
+    name_length = cursor.read_u32()
     cursor.skip(name_length)
     frame_count, facing_count = cursor.read("II")
     if not frame_count or not facing_count:
         raise BakeError(f"is damaged: animation {number} has {frame_count} frames in {facing_count} directions")
-    rectangles = cursor.array("<i4", 4 * frame_count * facing_count).reshape(frame_count, facing_count, 4)
+    rectangles = cursor.read_array("<i4", 4 * frame_count * facing_count).reshape(frame_count, facing_count, 4)
 
-    cursor.at = pictures_offset
+    cursor.offset = pictures_offset
     cursor.expect(b"<spranim_img>\0")
     (version,) = cursor.read("cx")
     stored_order = np.arange(frame_count * facing_count * _LAYER_COUNT)
     if version == _DEFLATED_VERSION:  # its layers are also stored in the opposite nesting
-        inflated_size = cursor.count()
+        inflated_size = cursor.read_u32()
         cursor = Cursor(cursor.inflate(inflated_size))
         layer_indices = stored_order.reshape(_LAYER_COUNT, facing_count, frame_count).T
     else:
@@ -213,14 +213,14 @@ def _read_layer(cursor: Cursor) -> _SprLayer | None:
 
     The layers may stop early, at the end of the data or at a byte above 1. The cursor then stays where it is.
     """
-    if cursor.at == len(cursor.data) or cursor.data[cursor.at] > 1:
+    if cursor.offset == len(cursor.data) or cursor.data[cursor.offset] > 1:
         return None
     is_present = cursor.data[cursor.skip(1)]
     if not is_present:
         return None
 
     header = _LAYER_HEADER.unpack_from(cursor.data, cursor.skip(_LAYER_HEADER.size))
-    layer = _SprLayer._make((*header, cursor.at))
+    layer = _SprLayer._make((*header, cursor.offset))
     if layer.signature != ZAR_SIGNATURE or layer.version not in (b"4", b"5") or layer.has_palette:
         raise BakeError("is damaged: a layer is not a ZAR of version 4 or 5 without a palette")
     cursor.skip(layer.runs_size)

@@ -102,7 +102,7 @@ class Sprite:
         return [frame for frames in self.directions for frame in frames if not isinstance(frame, int)]
 
 
-def triangle_areas(vertices: NDArray[np.integer], indices: NDArray[np.integer]) -> NDArray[np.int64]:
+def doubled_triangle_areas(vertices: NDArray[np.integer], indices: NDArray[np.integer]) -> NDArray[np.int64]:
     """Twice the signed area of each triangle, from (count, 2) vertices and three indices for each triangle."""
     a, b, c = vertices.astype(np.int64)[indices.reshape(-1, 3).T]
     ab = b - a
@@ -231,16 +231,16 @@ class _SpriteCursor(Cursor):
     def require(self, condition: object, fault: str) -> None:
         """Raise `BakeError` with `fault` and the cursor's offset, unless the condition holds."""
         if not condition:
-            raise BakeError(_describe_fault(self.at, fault))
+            raise BakeError(_describe_fault(self.offset, fault))
 
     def peek_tag(self, highest_tag: int, name: str) -> int:
         """The next byte, which stays unread. Raises `BakeError`, calling it `name`, if it is missing or too high."""
-        if self.at == len(self.data) or self.data[self.at] > highest_tag:
-            raise BakeError(_describe_fault(self.at, f"the {name} is missing or unknown"))
-        return self.data[self.at]
+        if self.offset == len(self.data) or self.data[self.offset] > highest_tag:
+            raise BakeError(_describe_fault(self.offset, f"the {name} is missing or unknown"))
+        return self.data[self.offset]
 
 
-def count_slots(head: bytes) -> int:
+def count_frames_with_repeats(head: bytes) -> int:
     """How many frames a container has, with the repeats, by its first seven bytes. At least 1, whatever they are."""
     header = _ContainerHeader._make(_HEADER.unpack_from(head.ljust(_HEADER.size)))
     return max(header.frames_per_direction * header.direction_count, 1)
@@ -257,7 +257,7 @@ def decode_sprite(data: bytes) -> Sprite:
     for _ in range(header.direction_count):
         directions.append([_read_frame(cursor, index) for index in range(header.frames_per_direction)])
 
-    cursor.require(memoryview(data)[cursor.at :] == _FOOTER, "the footer is wrong, or more bytes follow it")
+    cursor.require(memoryview(data)[cursor.offset :] == _FOOTER, "the footer is wrong, or more bytes follow it")
     return Sprite(directions, header.duration_ms)
 
 
@@ -270,7 +270,7 @@ def _read_frame(cursor: _SpriteCursor, index: int) -> Frame | int:
 
     header = _PictureHeader._make(cursor.read(_PICTURE_LAYOUT))
     cursor.require(header.width and header.height, "a frame has no pixels")
-    pixels = cursor.array(np.uint8, header.height * header.width * 4).reshape(header.height, header.width, 4)
+    pixels = cursor.read_array(np.uint8, header.height * header.width * 4).reshape(header.height, header.width, 4)
     mesh = _read_shape(cursor, header.width, header.height)
     return Frame(pixels, (header.offset_x, header.offset_y), (header.step_x, header.step_y), mesh)
 
@@ -296,12 +296,12 @@ def _read_mesh(cursor: _SpriteCursor, width: int, height: int) -> Mesh:
     meets_source = -width < header.origin_x < header.source_width and -height < header.origin_y < header.source_height
     cursor.require(has_source and meets_source, "a mesh lies outside its source frame")
 
-    vertices = cursor.array("<u2", 2 * header.vertex_count).reshape(-1, 2)
-    indices = cursor.array("<u2", header.index_count)
+    vertices = cursor.read_array("<u2", 2 * header.vertex_count).reshape(-1, 2)
+    indices = cursor.read_array("<u2", header.index_count)
     bounds = [*vertices.min(axis=0), *vertices.max(axis=0)]
     cursor.require(bounds == [0, 0, width, height], "a mesh does not span its frame exactly")
     cursor.require(indices.max() < header.vertex_count, "a mesh refers to a vertex that it lacks")
-    areas = triangle_areas(vertices, indices)
+    areas = doubled_triangle_areas(vertices, indices)
     cursor.require((areas > 0).all() or (areas < 0).all(), "a triangle is flat, or wound against the others")
 
     return Mesh(vertices, indices, (header.source_width, header.source_height), (header.origin_x, header.origin_y))

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpubake.formats.sprite import Frame, Mesh, check_size, triangle_areas
+from gpubake.formats.sprite import Frame, Mesh, check_size, doubled_triangle_areas
 
 
 class SourceOverlap(NamedTuple):
@@ -31,11 +31,11 @@ def drawn_area(frame: Frame) -> float:
     """The area that the game draws for a frame, in pixels: that of its mesh, or else of its quad."""
     if frame.mesh is None:
         return frame.pixels.size / 4
-    doubled_area = int(triangle_areas(frame.mesh.vertices, frame.mesh.indices).sum())
+    doubled_area = int(doubled_triangle_areas(frame.mesh.vertices, frame.mesh.indices).sum())
     return abs(doubled_area) / 2
 
 
-def window(mesh: Mesh, stored_shape: tuple[int, ...]) -> SourceOverlap:
+def source_overlap(mesh: Mesh, stored_shape: tuple[int, ...]) -> SourceOverlap:
     """Where the stored pixels of a frame with this mesh overlap its source."""
     origin_x, origin_y = mesh.origin
     source_width, source_height = mesh.source_size
@@ -69,7 +69,7 @@ def uncropped(frame: Frame) -> Frame:
 
     source_width, source_height = mesh.source_size
     check_size(source_width, source_height)
-    overlap = window(mesh, frame.pixels.shape)
+    overlap = source_overlap(mesh, frame.pixels.shape)
     pixels = np.zeros((source_height, source_width, 4), np.uint8)
     pixels[overlap.in_source] = frame.pixels[overlap.in_stored]
 

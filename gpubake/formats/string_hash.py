@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from gpubake.cpu_fallback.loops import Bytes, Hashes, Longs, Loop
+from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint8Pointer, Uint64Pointer
 
 _SECRETS = (0xA0761D6478BD642F, 0xE7037ED1A0B428DB, 0x8EBC6AF09C88C6E3, 0x589965CC75374CC3)  # wyhash's defaults
 
@@ -52,7 +52,13 @@ def hash_spans(data: bytes, starts: "array[int]", ends: "array[int]") -> "array[
 
 @Loop
 def _hash_spans(
-    data: Bytes, starts: Longs, ends: Longs, count: int, secrets: Hashes, constants: Hashes, hashes_out: Hashes
+    data: Uint8Pointer,
+    starts: Int64Pointer,
+    ends: Int64Pointer,
+    count: int,
+    secrets: Uint64Pointer,
+    constants: Uint64Pointer,
+    hashes_out: Uint64Pointer,
 ) -> int:
     """Hash `count` spans of `data`. `secrets` and `constants` are `_PACKED_SECRETS` and `_SMALL_CONSTANTS`.
 

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from gpubake.cpu_fallback.loops import Bytes, Hashes, Longs, Loop
+from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint8Pointer, Uint64Pointer
 from gpubake.formats.string_hash import hash_spans
 
 _KEYS_PER_ENTRY = 3
@@ -71,19 +71,19 @@ def encode_texts(name: bytes, layers: Sequence[Texts]) -> bytes:
 
     entry_overhead = _STRINGS_PER_ENTRY * _U32_SIZE + len(name)
     out = bytearray(_U32_SIZE + len(data) + entry_count * entry_overhead)
-    size = _write(data, len(name), starts, ends, hashes, order, layer_entries, layer_offsets, len(layers), out)
+    size = _write_entries(data, len(name), starts, ends, hashes, order, layer_entries, layer_offsets, len(layers), out)
     return bytes(memoryview(out)[:size])
 
 
 def _order_by_keys(hashes: "array[int]", entry_count: int) -> "array[int]":
     """The numbers of the entries, sorted by their keys' hashes. Entries with equal keys keep their order."""
     halves = array("q", [0]) * (2 * entry_count)
-    start = _sort(hashes, entry_count, halves)
+    start = _sort_entries(hashes, entry_count, halves)
     return halves[start : start + entry_count]
 
 
 @Loop
-def _sort(hashes: Hashes, count: int, halves: Longs) -> int:
+def _sort_entries(hashes: Uint64Pointer, count: int, halves: Int64Pointer) -> int:
     """Sort the numbers of `count` entries by the hashes of their keys, with a stable bottom-up merge sort.
 
     hashes: (count, 4), one for each span; the last, which is the text's, is ignored.
@@ -129,17 +129,17 @@ def _sort(hashes: Hashes, count: int, halves: Longs) -> int:
 
 
 @Loop
-def _write(
-    data: Bytes,
+def _write_entries(
+    data: Uint8Pointer,
     name_size: int,
-    starts: Longs,
-    ends: Longs,
-    hashes: Hashes,
-    order: Longs,
-    layer_entries: Longs,
-    layer_offsets: Longs,
+    starts: Int64Pointer,
+    ends: Int64Pointer,
+    hashes: Uint64Pointer,
+    order: Int64Pointer,
+    layer_entries: Int64Pointer,
+    layer_offsets: Int64Pointer,
     layer_count: int,
-    out: Bytes,
+    out: Uint8Pointer,
 ) -> int:
     """Choose the entries for each key, as `encode_texts` describes, and write the file. Returns its size in bytes.
 
@@ -208,9 +208,9 @@ def read_texts(data: bytes) -> list[TextPackEntry]:
     from gpubake.formats.cursor import Cursor
 
     cursor = Cursor(data)
-    string_count = _STRINGS_PER_ENTRY * cursor.count()
-    strings = [cursor.take(cursor.count()) for _ in range(string_count)]
-    cursor.finish()
+    string_count = _STRINGS_PER_ENTRY * cursor.read_u32()
+    strings = [cursor.take(cursor.read_u32()) for _ in range(string_count)]
+    cursor.expect_end()
 
     entry_starts = range(0, string_count, _STRINGS_PER_ENTRY)
     return [TextPackEntry._make(strings[start : start + _STRINGS_PER_ENTRY]) for start in entry_starts]

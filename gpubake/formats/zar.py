@@ -16,7 +16,7 @@ length times 4, plus its type. The type says what follows for each of its pixels
 
 import numpy as np
 
-from gpubake.cpu_fallback.loops import Bytes, Loop, Words
+from gpubake.cpu_fallback.loops import Loop, Uint8Pointer, Uint32Pointer
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import Cursor
 from gpubake.formats.palette import COLOUR_COUNT, Palette, palette_from_bgrx
@@ -46,7 +46,7 @@ def decode_til(data: bytes) -> Sprite:
     """Decode a TIL as a sprite of one direction. Raises `BakeError` for a damaged or oversized file."""
     cursor = Cursor(data)
     cursor.expect(b"<tile>\0")
-    cursor.pass_over(b"<tiledata>")
+    cursor.seek_past(b"<tiledata>")
     (frame_count,) = cursor.read("3xI")
     if not 0 < frame_count <= MAX_FRAMES:
         raise BakeError(f"has {frame_count} frames; a tile needs from 1 to {MAX_FRAMES}")
@@ -60,9 +60,9 @@ def decode_til(data: bytes) -> Sprite:
 
 def read_palette(cursor: Cursor) -> Palette:
     """Read a u32 count and that many colours, as an opaque palette that is filled up with black."""
-    colour_count = cursor.count()
+    colour_count = cursor.read_u32()
     if colour_count > COLOUR_COUNT:
-        raise BakeError(f"is damaged: the palette before byte {cursor.at} claims {colour_count} colours")
+        raise BakeError(f"is damaged: the palette before byte {cursor.offset} claims {colour_count} colours")
     return palette_from_bgrx(cursor.take(4 * colour_count))
 
 
@@ -79,7 +79,7 @@ def _read_picture(cursor: Cursor, budget: PixelBudget) -> Pixels:
     if has_palette and version == b"4":
         (default_index,) = cursor.take(1)
 
-    runs_size = cursor.count()
+    runs_size = cursor.read_u32()
     runs_start = cursor.skip(runs_size)
     pixels = np.zeros((height, width, 4), np.uint8)
     runs_fit = paint_runs(
@@ -103,14 +103,14 @@ def _read_picture(cursor: Cursor, budget: PixelBudget) -> Pixels:
 
 @Loop
 def paint_runs(
-    data: Bytes,
+    data: Uint8Pointer,
     offset: int,
     end: int,
-    palette: Words,
+    palette: Uint32Pointer,
     default_colour: int,
     clear_colour: int,
     min_alpha: int,
-    canvas: Words,
+    canvas: Uint32Pointer,
     row_start: int,
     canvas_width: int,
     width: int,

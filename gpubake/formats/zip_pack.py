@@ -1,4 +1,4 @@
-"""ZIP resource packs, as in PKWARE's APPNOTE.TXT. This module implements `pack.Format`.
+"""ZIP resource packs, as in PKWARE's APPNOTE.TXT. This module implements `pack.PackFormat`.
 
     for each file   a local header, which ends in the file's name and an extra field; then its stored bytes
     directory       for each file: its name, sizes, CRC-32, method, and the offset of its local header
@@ -16,7 +16,7 @@ from typing import IO, BinaryIO, cast
 import deflate
 
 from gpubake.errors import BakeError
-from gpubake.formats.pack import Data, Member, PackEntry, StoredContent, check_entry_size, check_paths
+from gpubake.formats.pack import PackBytes, PackEntry, PackMember, StoredContent, check_entry_size, check_paths
 
 SIGNATURE = b"PK\3\4"
 """The start of a local header, and so of a ZIP."""
@@ -34,12 +34,12 @@ def hash_each(contents: Sequence[bytes]) -> list[int]:
     return list(map(deflate.crc32, contents))
 
 
-def squeeze(content: bytes, level: int, min_gain_percent: int) -> StoredContent:
+def compress(content: bytes, level: int, min_gain_percent: int) -> StoredContent:
     """Deflate a file, however little that saves, as the engine's packager does for a ZIP."""
     return StoredContent(deflate.deflate_compress(content, level), True)
 
 
-def write(file: BinaryIO, members: Iterable[Member], level: int, min_gain_percent: int) -> None:
+def write(file: BinaryIO, members: Iterable[PackMember], level: int, min_gain_percent: int) -> None:
     """Write a ZIP of deflated members to an empty file. The last two arguments are unused: the directory is plain."""
     directory = []
     for member in members:
@@ -49,7 +49,7 @@ def write(file: BinaryIO, members: Iterable[Member], level: int, min_gain_percen
         info.compress_type = zipfile.ZIP_DEFLATED
         info.file_size = member.size
         info.compress_size = len(member.stored)
-        info.CRC = member.check
+        info.CRC = member.file_hash
         info.header_offset = file.tell()
         file.writelines([info.FileHeader(), member.stored])
         directory.append(info)
@@ -58,7 +58,7 @@ def write(file: BinaryIO, members: Iterable[Member], level: int, min_gain_percen
         archive.filelist += directory
 
 
-def read_entries(data: Data) -> list[PackEntry]:
+def read_entries(data: PackBytes) -> list[PackEntry]:
     """List a ZIP's files in the order of their paths, without its folders. Raises `BakeError` for damage."""
     file = io.BytesIO(data) if isinstance(data, bytes) else cast(IO[bytes], data)
     try:
@@ -70,7 +70,7 @@ def read_entries(data: Data) -> list[PackEntry]:
     return entries
 
 
-def _read_entry(data: Data, info: zipfile.ZipInfo) -> PackEntry:
+def _read_entry(data: PackBytes, info: zipfile.ZipInfo) -> PackEntry:
     """Find the stored bytes of a file in the directory. Only its local header says exactly where they start."""
     signature, name_size, extra_size = _LOCAL_HEADER.unpack_from(data, max(info.header_offset, 0))
     offset = info.header_offset + _LOCAL_HEADER.size + name_size + extra_size
@@ -83,12 +83,12 @@ def _read_entry(data: Data, info: zipfile.ZipInfo) -> PackEntry:
     return PackEntry(info.filename, offset, info.compress_size, info.file_size, deflated, info.CRC)
 
 
-def unpack(data: Data, entry: PackEntry) -> bytes:
+def unpack(data: PackBytes, entry: PackEntry) -> bytes:
     """The content of one file. Raises `BakeError` unless it has the entry's size and CRC-32."""
     check_entry_size(entry)
-    stored = data[entry.offset : entry.offset + entry.stored]
+    stored = data[entry.offset : entry.offset + entry.stored_size]
     content = _inflate(stored, entry.size) if entry.deflated else stored
-    if len(content) != entry.size or deflate.crc32(content) != entry.check:
+    if len(content) != entry.size or deflate.crc32(content) != entry.file_hash:
         raise BakeError(f"is damaged: {entry.path} does not match its checksum")
     return content
 
@@ -104,6 +104,6 @@ def _inflate(stream: bytes, max_size: int) -> bytes:
     return content
 
 
-def check_whole(data: Data) -> dict[str, str]:
+def check_whole(data: PackBytes) -> dict[str, str]:
     """Return no hashes, since a ZIP has none of the whole."""
     return {}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.cpu_fallback.loops import Loop, Words
+from gpubake.cpu_fallback.loops import Loop, Uint32Pointer
 
 _MULTIPLIER = 0x2545F4914F6CDD1D  # that of the xorshift64* generator: odd, and with well-mixed bits
 
@@ -22,8 +22,14 @@ class RowGroups(NamedTuple):
 
 
 @Loop
-def _number_rows(
-    rows: Words, row_count: int, width: int, table: Words, table_size: int, group_of_row: Words, first_rows: Words
+def _group_rows(
+    rows: Uint32Pointer,
+    row_count: int,
+    width: int,
+    table: Uint32Pointer,
+    table_size: int,
+    group_of_row: Uint32Pointer,
+    first_rows: Uint32Pointer,
 ) -> int:
     """Give equal rows the same group number, and return the number of groups.
 
@@ -72,5 +78,5 @@ def distinct_rows(rows: NDArray[np.uint32]) -> RowGroups:
     group_of_row = np.empty(row_count, np.uint32)
     first_rows = np.empty(row_count, np.uint32)
 
-    group_count = _number_rows(rows, row_count, width, table, table_size, group_of_row, first_rows)
+    group_count = _group_rows(rows, row_count, width, table, table_size, group_of_row, first_rows)
     return RowGroups(group_of_row, first_rows[:group_count])

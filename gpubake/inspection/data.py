@@ -9,7 +9,7 @@ from gpubake.formats.cursor import require
 from gpubake.formats.fomap import read_map
 from gpubake.formats.fometa import read_metadata
 from gpubake.formats.fopro import read_prototypes
-from gpubake.formats.property_record import Values, decode_record
+from gpubake.formats.property_record import PropertyValues, decode_record
 from gpubake.formats.string_hash import hash_spans, spans_of
 from gpubake.formats.text_pack import read_texts
 from gpubake.inspection.summary import Summary
@@ -20,7 +20,7 @@ def metadata(data: bytes) -> Summary:
     return {"kind": "metadata", "fileVersion": file_version, "version": version, **sections}
 
 
-def _sizes(values: Values) -> Summary:
+def _sizes(values: PropertyValues) -> Summary:
     return {"plainBytes": len(values.plain), "otherBytes": sum(map(len, values.slots.values()))}
 
 

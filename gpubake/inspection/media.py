@@ -7,7 +7,7 @@ from gpubake.formats.coded_text import from_bytes
 from gpubake.formats.cursor import Cursor, require
 from gpubake.formats.fofx import parse_fofx
 from gpubake.formats.ini import parse_ini
-from gpubake.formats.spirv import read_module
+from gpubake.formats.spirv import read_spirv
 from gpubake.inspection.summary import Summary
 
 
@@ -26,7 +26,7 @@ def bindings(data: bytes) -> Summary:
 
 
 def spirv(data: bytes) -> Summary:
-    rows = [{"kind": v.kind, "name": v.name, "type": v.shape, "slot": v.slot} for v in read_module(data).variables]
+    rows = [{"kind": v.kind, "name": v.name, "type": v.glsl_type, "slot": v.slot} for v in read_spirv(data).variables]
     return {"kind": "SPIR-V shader", "variables": rows}
 
 
@@ -36,8 +36,8 @@ def dxbc(data: bytes) -> Summary:
     size, count = cursor.read("20xII")
     require(size == len(data), f"it should have {size} bytes")
     for (start,) in struct.iter_unpack("<I", cursor.take(4 * count)):
-        cursor.at = start
-        rows.append({"name": from_bytes(cursor.take(4)), "bytes": len(cursor.take(cursor.count()))})
+        cursor.offset = start
+        rows.append({"name": from_bytes(cursor.take(4)), "bytes": len(cursor.take(cursor.read_u32()))})
     return {"kind": "DXBC shader", "chunks": rows}
 
 

@@ -10,7 +10,7 @@ from gpubake.formats import model_index, model_info, model_mesh
 from gpubake.inspection.summary import Summary
 
 
-def _read_mesh(data: bytes) -> tuple[list[model_mesh.Node], int, int]:
+def _read_mesh(data: bytes) -> tuple[list[model_mesh.ModelNode], int, int]:
     """With the influences a vertex and the bytes an index that make it sound, which the file does not state."""
     for limits in product((4, 1, 2, 3, 5, 6, 7, 8), (2, 4)):
         with suppress(BakeError):
@@ -53,11 +53,11 @@ def index(data: bytes) -> Summary:
     entries = model_index.read_model_index(data).items()
     return {
         "kind": "model index",
-        "models": [{"name": name, "bounds": entry.bounds, "view": entry.view} for name, entry in entries],
+        "models": [{"name": name, "bounds": entry.bounds, "view": entry.view_bounds} for name, entry in entries],
         "animations": [
             {"model": name, "state": pair[0], "action": pair[1]}
-            | _plain([("ms", entry.durations.get(pair)), ("bounds", entry.clips.get(pair))])
+            | _plain([("ms", entry.durations_ms.get(pair)), ("bounds", entry.animation_bounds.get(pair))])
             for name, entry in entries
-            for pair in sorted(entry.durations.keys() | entry.clips.keys())
+            for pair in sorted(entry.durations_ms.keys() | entry.animation_bounds.keys())
         ],
     }

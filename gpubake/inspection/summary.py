@@ -63,7 +63,7 @@ def _summarize_pack(path: Path) -> Summary:
 
     with ThreadPoolExecutor(default_threads()) as pool:
         kind, hashes, entries = read_archive(path, pool)
-    files = [{"path": e.path, "size": e.size, "storedSize": e.stored, "deflated": e.deflated} for e in entries]
+    files = [{"path": e.path, "size": e.size, "storedSize": e.stored_size, "deflated": e.deflated} for e in entries]
     return {"kind": kind, **hashes, "files": files}
 
 

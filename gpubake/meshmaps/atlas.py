@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.errors import BakeError
-from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, joined
+from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, join_corner_values
 from gpubake.meshmaps.surface import uv_areas
 
 MAX_TILES = 100
@@ -37,7 +37,7 @@ def _tiles(low: NDArray[np.int32], high: NDArray[np.int32]) -> dict[int, tuple[i
 
 
 def _make_atlas(name: str, meshes: Sequence[InputMesh], udim: bool, warnings: list[str]) -> Atlas:
-    uvs: FloatArray = joined([mesh.uvs for mesh in meshes], meshes, 2)
+    uvs: FloatArray = join_corner_values([mesh.uvs for mesh in meshes], meshes, 2)
     a, b, c = uvs.transpose(1, 0, 2)
     low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
     drawn = abs(uv_areas(uvs)) > _THINNEST * np.hypot(*(high - low).T)

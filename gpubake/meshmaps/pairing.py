@@ -51,7 +51,7 @@ def _partners(low: Sequence[InputMesh], high: Sequence[InputMesh]) -> dict[str, 
 def _read_beside(path: Path, low: Sequence[InputMesh]) -> list[InputMesh]:
     """In the low file's units, if that makes the sizes agree: Blender writes FBX in centimetres, and OBJ in metres."""
     meshes = read_meshes(path)
-    factor = meshes[0].metres / low[0].metres
+    factor = meshes[0].metres_per_unit / low[0].metres_per_unit
     if 0.5 <= factor <= 2:
         return meshes
     size, wanted = box_of(meshes).diagonal, box_of(low).diagonal

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gpubake.kernels.device import NO_SCRATCH, Device, PerLaneKernel, Scratch
 from gpubake.kernels.maps import fans
 from gpubake.kernels.maps.layout import Shell
-from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, joined
+from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, join_corner_values
 from gpubake.meshmaps.topology import IndexArray, components, following, kinds, rim_vertices, sort_into
 
 NOTHING = np.zeros(4, np.float32)
@@ -56,7 +56,7 @@ class Surface:
         own = np.split(welded, np.cumsum([len(mesh.points) for mesh in meshes]))
         vertices = np.concatenate([numbers[mesh.triangles].ravel() for numbers, mesh in zip(own, meshes, strict=False)])
         self._fans = sort_into(vertices)
-        normals = joined([mesh.normals for mesh in meshes], meshes, 3)
+        normals = join_corner_values([mesh.normals for mesh in meshes], meshes, 3)
         self.shell = Shell(points[firsts], vertices, np.ascontiguousarray(normals).reshape(-1, 3))
         self._run(fans.complete_normals, self._fans, 1, scratch=Scratch(np.int64, fans.NORMAL_WORDS))
 
@@ -76,7 +76,7 @@ class Surface:
 
     @cached_property
     def uvs(self) -> FloatArray:
-        return joined([mesh.uvs for mesh in self.meshes], self.meshes, 2)
+        return join_corner_values([mesh.uvs for mesh in self.meshes], self.meshes, 2)
 
     def numbers(self, names: Sequence[str]) -> IndexArray:
         """Of these meshes' triangles."""

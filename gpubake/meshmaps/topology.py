@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.cpu_fallback.loops import Loop, Words
+from gpubake.cpu_fallback.loops import Loop, Uint32Pointer
 from gpubake.geometry.distinct_rows import distinct_rows
 
 IndexArray = NDArray[np.int32]
@@ -18,7 +18,7 @@ def kinds(*columns: NDArray[Any]) -> tuple[IndexArray, IndexArray]:
 
 
 @Loop
-def _deal(groups: Words, count: int, places: Words, members: Words) -> int:
+def _deal(groups: Uint32Pointer, count: int, places: Uint32Pointer, members: Uint32Pointer) -> int:
     for member in range(count):
         members[places[groups[member]]] = member
         places[groups[member]] += 1
@@ -33,7 +33,7 @@ def sort_into(groups: IndexArray) -> tuple[IndexArray, IndexArray]:
 
 
 @Loop
-def _unite(ones: Words, others: Words, links: int, labels: Words, count: int) -> int:
+def _unite(ones: Uint32Pointer, others: Uint32Pointer, links: int, labels: Uint32Pointer, count: int) -> int:
     """`labels` starts as each member's own number. A parent is always the lower of two."""
     for link in range(links):
         one, other = ones[link], others[link]

@@ -46,8 +46,8 @@ class BuiltIns(NamedTuple):
     value_type_fields: dict[str, list[str]]  # by value type, the names of its fields' types
     properties: dict[str, list[PropertySpec]]  # by entity, in the order in which they are numbered
     script_entity_properties: list[PropertySpec]  # those that every entity which a script declares starts with
-    setting_types: dict[str, BuiltInSetting]  # by `<Group>.<Name>`
-    automatic: list[str]  # the settings that the engine sets itself, so that no config needs to
+    settings: dict[str, BuiltInSetting]  # by `<Group>.<Name>`
+    automatic_settings: list[str]  # the settings that the engine sets itself, so that no config needs to
     migration_records: list[list[str]]  # the engine's own rules, in the form that `migrations` describes
     has_migration_actions: bool | None  # as in `Dialect`
 
@@ -60,8 +60,8 @@ class BuiltIns(NamedTuple):
             value_type_fields={},
             properties={},
             script_entity_properties=[],
-            setting_types={},
-            automatic=[],
+            settings={},
+            automatic_settings=[],
             migration_records=[],
             has_migration_actions=None,
         )
@@ -88,7 +88,7 @@ def decode_built_ins(text: str) -> BuiltIns:
             types[name] = ScriptType._make(stored)
     fields["properties"] = {entity: _decode_specs(stored) for entity, stored in fields["properties"].items()}
     fields["script_entity_properties"] = _decode_specs(fields["script_entity_properties"])
-    fields["setting_types"] = {name: BuiltInSetting._make(stored) for name, stored in fields["setting_types"].items()}
+    fields["settings"] = {name: BuiltInSetting._make(stored) for name, stored in fields["settings"].items()}
     return BuiltIns(**fields)
 
 

@@ -18,9 +18,9 @@ from typing import NamedTuple
 from gpubake.errors import BakeError
 from gpubake.files.stamps import digest_of
 from gpubake.metadata.built_ins import BuiltIns, decode_built_ins, encode_built_ins
-from gpubake.metadata.natives import SOURCE_LIST, NativeSources, has_sources, read_native_sources
+from gpubake.metadata.native_sources import SOURCE_LIST, NativeSources, has_engine_sources, read_native_sources
 from gpubake.project.mounts import STATE_FOLDER
-from gpubake.project.settings import Folders
+from gpubake.project.settings import ProjectFolders
 
 # The JSON of the latest parse, by its key. It spares the other bakers a parse while the cache file is not yet written.
 _latest_parse: dict[str, str] = {}
@@ -40,7 +40,7 @@ class EngineSources:
     They are read on first use and never again, so make a new one of these for each bake.
     """
 
-    def __init__(self, folders: Folders, file_version: int) -> None:
+    def __init__(self, folders: ProjectFolders, file_version: int) -> None:
         """`file_version` is that of the metadata in the project's engine profile."""
         self.file_version = file_version
         self._folders = folders
@@ -59,7 +59,7 @@ class EngineSources:
         return self._outcome.fault
 
     @property
-    def absence(self) -> str:
+    def absence_remedy(self) -> str:
         """The remedy with which to end a message when the sources are absent."""
         return f"give the engine's sources with --engine-dir, as there is no {self._folders.engine / SOURCE_LIST}"
 
@@ -74,7 +74,7 @@ class EngineSources:
 
     @cached_property
     def _outcome(self) -> _SourcesOutcome:
-        if not has_sources(self._folders.engine):
+        if not has_engine_sources(self._folders.engine):
             return _SourcesOutcome()
         try:
             return _SourcesOutcome(built_ins_json=self._load_json())

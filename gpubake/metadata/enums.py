@@ -16,7 +16,7 @@ from gpubake.metadata.types import holder_property_name, property_enum_name, pro
 from gpubake.project.settings import Settings
 
 if TYPE_CHECKING:
-    from gpubake.formats.fometa import Sections
+    from gpubake.formats.fometa import MetadataSections
 
 CLIENT_METADATA = "Metadata.fometa-client"
 
@@ -62,11 +62,11 @@ class Enums:
         return enum not in self._allowed_values or value in self._allowed_values[enum]
 
 
-class EnumSources:
+class EnumLoader:
     """Makes `Enums` from the engine's sources and the baked metadata. One serves a whole bake, and all its threads."""
 
     def __init__(self, settings: Settings) -> None:
-        self._sources = EngineSources(settings.folders, settings.profile.versions["METADATA_FILE_VERSION"])
+        self._sources = EngineSources(settings.folders, settings.profile.written_versions["METADATA_FILE_VERSION"])
         self._enums_by_metadata: dict[bytes | None, Enums] = {}
 
     def digest(self) -> str:
@@ -102,12 +102,12 @@ class EnumSources:
         if built_ins is None:
             # Only an enum that the scripts create has an underlying type in its record.
             script_enums = {enum for enum, underlying_type, *_ in sections.get("Enum", ()) if underlying_type}
-            return Enums(members, script_enums, self._sources.fault or self._sources.absence)
+            return Enums(members, script_enums, self._sources.fault or self._sources.absence_remedy)
         _add_property_enums(members, built_ins, sections)
         return Enums(members, set(members), None)
 
 
-def merge_enums(built_ins: BuiltIns, sections: "Sections") -> MembersByEnum:
+def merge_enums(built_ins: BuiltIns, sections: "MetadataSections") -> MembersByEnum:
     """A copy of the built-in enums, with the metadata's `Enum` records added.
 
     Raises `ValueError` if a member's value in a record is not a number.
@@ -120,7 +120,7 @@ def merge_enums(built_ins: BuiltIns, sections: "Sections") -> MembersByEnum:
     return members
 
 
-def _add_property_enums(members: MembersByEnum, built_ins: BuiltIns, sections: "Sections") -> None:
+def _add_property_enums(members: MembersByEnum, built_ins: BuiltIns, sections: "MetadataSections") -> None:
     """Number the scripts' properties in each owner's `<Owner>Property` enum, after those that the owner starts with."""
     property_counts = Counter({entity: len(specs) for entity, specs in built_ins.properties.items()})
     for section, first_count in (("Entity", len(built_ins.script_entity_properties)), ("FixedType", 0)):

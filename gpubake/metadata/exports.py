@@ -36,7 +36,7 @@ from gpubake.metadata.dialect import Dialect, is_after_2026_08
 from gpubake.metadata.flags import read_flags
 from gpubake.metadata.grammar import parse_migration_rule
 from gpubake.metadata.migrations import RULE_KINDS_WITH_ACTIONS, MigrationChains
-from gpubake.metadata.natives import NativeSources
+from gpubake.metadata.native_sources import NativeSources
 from gpubake.metadata.tags import Tag, read_tags
 from gpubake.metadata.types import (
     PRIMITIVES,
@@ -99,7 +99,7 @@ def parse_exports(sources: NativeSources, file_version: int) -> BuiltIns:
 
     return parser.built_ins._replace(
         script_entity_properties=_find_script_entity_properties(sources.engine_base),
-        automatic=_find_automatic_settings(sources.settings),
+        automatic_settings=_find_automatic_settings(sources.settings),
         has_migration_actions=dialect.has_migration_actions,
     )
 
@@ -223,7 +223,7 @@ class _ExportParser:
     def _read_settings(self, tag: Tag, code: bytes) -> None:
         [body] = _match_after(tag, code, _SETTING_GROUP, "SETTING_GROUP ... _END")
         for cpp_type, group, name in re.findall(_SETTING_MACRO, body):
-            self.built_ins.setting_types[f"{group}.{name}"] = BuiltInSetting(_side_of(tag), cpp_type.strip())
+            self.built_ins.settings[f"{group}.{name}"] = BuiltInSetting(_side_of(tag), cpp_type.strip())
 
     def _read_migration_rule(self, tag: Tag, _: bytes) -> None:
         may_have_action = bool(tag.words) and tag.words[0] in RULE_KINDS_WITH_ACTIONS

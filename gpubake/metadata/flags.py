@@ -100,7 +100,7 @@ def _check_sync_and_persistence(side: str, flags: Set[str]) -> None:
         raise BakeError(f"a {adjective} property cannot be Persistent")
 
 
-def unknown_properties(built_ins: BuiltIns) -> Iterator[str]:
+def describe_unknown_properties(built_ins: BuiltIns) -> Iterator[str]:
     """Yield a message for each type or flag of a built-in property that gpubake does not know.
 
     Either might change where the engine stores the property, so baking prototypes or maps would be guesswork.

@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.formats.fometa import Sections
+from gpubake.formats.fometa import MetadataSections
 from gpubake.metadata.built_ins import BuiltIns
 from gpubake.metadata.declarations import (
     Declarations,
@@ -91,7 +91,7 @@ class SideRegistry:
 
         `setting_value` gives the configured value of a setting. It is None if the engine's records hold no values.
         """
-        self.sections: Sections = {kind: [] for kind in SCRIPT_TAG_KINDS if kind != "RefType"}
+        self.sections: MetadataSections = {kind: [] for kind in SCRIPT_TAG_KINDS if kind != "RefType"}
         self.sections["Target"] = [[side]]
         self.refused_tags: list[RefusedTag] = []
 
@@ -359,7 +359,7 @@ class SideRegistry:
         visible_sides = ("Common", "Server") if self._side == "Server" else ("Common", "Client")
         groups = [
             full_name.partition(".")[0]
-            for full_name, setting in self._built_ins.setting_types.items()
+            for full_name, setting in self._built_ins.settings.items()
             if setting.side in visible_sides and full_name.endswith(f".{name}")
         ]
         if len(groups) > 1:

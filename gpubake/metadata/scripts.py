@@ -5,7 +5,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.formats.fometa import MAX_PART, Metadata
+from gpubake.formats.fometa import MAX_PART_BYTES, Metadata
 from gpubake.metadata.declarations import Declarations
 from gpubake.metadata.dialect import Dialect, is_after_2026_08
 from gpubake.metadata.engine_sources import EngineSources
@@ -89,7 +89,7 @@ def compile_scripts(
         for tag, error in registry.refused_tags:
             faults.add(tag.file, tag.line, error, [side])
         sections_by_side[side] = registry.sections
-    faults.raise_if_any(sources.absence)
+    faults.raise_if_any(sources.absence_remedy)
 
     version = _hash_tags(tags)
     return {side: Metadata(sources.file_version, version, sections) for side, sections in sections_by_side.items()}
@@ -118,8 +118,8 @@ def _parse_tags(tags: Iterable[Tag], dialect: Dialect, faults: _TagFaults) -> De
     for tag in tags:
         try:
             size = tag.end - tag.start
-            if size > MAX_PART:
-                raise BakeError(f"the tag has {size:,} bytes, past the limit of {MAX_PART:,}")
+            if size > MAX_PART_BYTES:
+                raise BakeError(f"the tag has {size:,} bytes, past the limit of {MAX_PART_BYTES:,}")
             declarations.add(parse_tag(tag, dialect))
         except BakeError as error:
             faults.add(tag.file, tag.line, error)

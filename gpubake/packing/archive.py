@@ -12,11 +12,11 @@ from typing import NamedTuple, TypeVar
 from gpubake.errors import BakeError
 from gpubake.files.stamps import digest_of, read_file
 from gpubake.formats import fores, zip_pack
-from gpubake.formats.pack import Data, Format, Member, PackEntry
+from gpubake.formats.pack import PackBytes, PackEntry, PackFormat, PackMember
 from gpubake.packing.contents import PackArchive
 
 _T = TypeVar("_T")
-_FORMATS: dict[str, Format] = {"fores": fores, "zip": zip_pack}
+_FORMATS: dict[str, PackFormat] = {"fores": fores, "zip": zip_pack}
 _BATCH_BYTES = 1 << 21, 1 << 24
 _FILE_BYTES = 2048  # what handling a file costs, however small it is
 
@@ -46,19 +46,19 @@ def write_archive(archive: PackArchive, path: Path, pool: Executor, threads: int
     kind, options = _FORMATS[archive.path.suffix[1:]], (archive.level, archive.gain)
     written: Written = {}
 
-    def prepare(names: list[str]) -> list[Member]:
+    def prepare(names: list[str]) -> list[PackMember]:
         contents = [read_file(f"{archive.root}/{name}") for name in names]
         for name, content in zip(names, contents, strict=True):
             if digest_of(content) != archive.digests[name]:
                 raise BakeError(f"{archive.root / name}: is not what gpubake wrote; bake the project again first")
-        squeezed, checks = [kind.squeeze(content, *options) for content in contents], kind.hash_each(contents)
-        members = [Member(names[at], len(contents[at]), checks[at], *squeezed[at]) for at in range(len(names))]
-        written.update((member.path, (member.size, member.check, digest_of(member.stored))) for member in members)
+        squeezed, checks = [kind.compress(content, *options) for content in contents], kind.hash_each(contents)
+        members = [PackMember(names[at], len(contents[at]), checks[at], *squeezed[at]) for at in range(len(names))]
+        written.update((member.path, (member.size, member.file_hash, digest_of(member.stored))) for member in members)
         return members
 
-    def members() -> Iterator[Member]:
+    def members() -> Iterator[PackMember]:
         """In order, with only a few batches in memory."""
-        ahead = deque[Future[list[Member]]]()
+        ahead = deque[Future[list[PackMember]]]()
         for names in _batches(archive.sizes.items()):
             ahead.append(pool.submit(prepare, names))
             if len(ahead) > 2 * threads:
@@ -71,13 +71,13 @@ def write_archive(archive: PackArchive, path: Path, pool: Executor, threads: int
     return written
 
 
-def _check_files(kind: Format, data: Data, entries: list[PackEntry]) -> None:
+def _check_files(kind: PackFormat, data: PackBytes, entries: list[PackEntry]) -> None:
     for entry, check in zip(entries, kind.hash_each([kind.unpack(data, entry) for entry in entries]), strict=True):
-        if check != entry.check:
+        if check != entry.file_hash:
             raise BakeError(f"is damaged: {entry.path} does not match its hash")
 
 
-def read_data(data: Data, pool: Executor) -> Inventory:
+def read_data(data: PackBytes, pool: Executor) -> Inventory:
     """Refuses all that the engine would: on mounting the pack, on reading any file of it, or on verifying it."""
     if not (name := {fores.SIGNATURE: "fores", zip_pack.SIGNATURE: "zip"}.get(data[:4])):
         raise BakeError("is neither a .fores pack nor a ZIP")
@@ -89,7 +89,7 @@ def read_data(data: Data, pool: Executor) -> Inventory:
 
 
 @contextmanager
-def _mapped(path: Path) -> Iterator[Data]:
+def _mapped(path: Path) -> Iterator[PackBytes]:
     try:
         if not path.stat().st_size:
             raise BakeError("is empty")
@@ -111,7 +111,7 @@ def read_back(archive: PackArchive, path: Path, pool: Executor, written: Written
 
         def look(entries: list[PackEntry]) -> Written:
             return {
-                e.path: (len(kind.unpack(data, e)), e.check, digest_of(data[e.offset : e.offset + e.stored]))
+                e.path: (len(kind.unpack(data, e)), e.file_hash, digest_of(data[e.offset : e.offset + e.stored_size]))
                 for e in entries
             }
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpubake.errors import BakeError, ConfigError, within
-from gpubake.formats.pack import MAX_FILE, check_paths
+from gpubake.formats.pack import MAX_FILE_BYTES, check_paths
 from gpubake.pipeline.output_tree.disk import NOT_A_FILE
 from gpubake.pipeline.staleness.finished_bake import FinishedBake
-from gpubake.project.model import Project
+from gpubake.project.loading import Project
 
 EMBEDDED = "Embedded"  # goes inside the program, so it is a ZIP in every profile
 # The endings of the names that a side never gets.
@@ -29,14 +29,16 @@ class PackArchive(NamedTuple):
 def _files_for(finished: FinishedBake, pack: str, side: str) -> tuple[dict[str, int], dict[str, str]]:
     """The sizes and the digests of the pack's outputs for a side. Whatever else lies in its folder is not shipped."""
     root, prefix = finished.root / pack, f"{pack}/"
-    left_out = re.compile(rf"/\.|-({_FOREIGN[side]})({'/|' * finished.project.profile.sided_folders}\Z)")
+    left_out = re.compile(rf"/\.|-({_FOREIGN[side]})({'/|' * finished.project.profile.has_side_folders}\Z)")
     sizes, digests = {}, {}
     for path in sorted(path for path in finished.records if path.startswith(prefix) and not left_out.search(path)):
         stat = finished.files.get(path, NOT_A_FILE)
         if stat is NOT_A_FILE:
             raise BakeError(f"{finished.root / path}: is missing, or is not a plain file; bake the project again first")
-        if stat[0] > MAX_FILE:
-            raise BakeError(f"{finished.root / path}: is past the limit of {MAX_FILE:,} bytes for a file in a pack")
+        if stat[0] > MAX_FILE_BYTES:
+            raise BakeError(
+                f"{finished.root / path}: is past the limit of {MAX_FILE_BYTES:,} bytes for a file in a pack"
+            )
         name = path.removeprefix(prefix)
         sizes[name] = stat[0]
         digests[name] = finished.records[path].digest

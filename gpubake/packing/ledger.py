@@ -14,7 +14,7 @@ from gpubake.files.replacing import patiently, replace_file
 from gpubake.files.set_aside import set_aside
 from gpubake.packing.contents import EMBEDDED, PackArchive
 from gpubake.pipeline.output_tree.state import read_json
-from gpubake.project.model import Project
+from gpubake.project.loading import Project
 from gpubake.project.mounts import STATE_FOLDER
 from gpubake.project.profile import PROFILES
 

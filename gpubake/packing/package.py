@@ -15,7 +15,7 @@ from gpubake.packing.ledger import Ledger, digest_file
 from gpubake.pipeline.output_tree.build_hash import BUILD_HASH_FILE, read_build_hash
 from gpubake.pipeline.staleness.finished_bake import FinishedBake, lock_output_tree, require_success
 from gpubake.pipeline.staleness.whole_tree import Completeness
-from gpubake.project.model import Project
+from gpubake.project.loading import Project
 
 
 class Packed(NamedTuple):

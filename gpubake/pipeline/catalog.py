@@ -16,7 +16,7 @@ from gpubake.pipeline.planning.listing import make_plan
 from gpubake.pipeline.planning.plan import Plan, Step
 from gpubake.pipeline.planning.resources import PlannedResources
 from gpubake.pipeline.request import BakeRequest
-from gpubake.project.model import Project
+from gpubake.project.loading import Project
 from gpubake.project.sources import Mounts
 
 

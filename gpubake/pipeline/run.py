@@ -25,7 +25,7 @@ from gpubake.pipeline.planning.targets import select_jobs
 from gpubake.pipeline.reporting.bake_log import BakeLog
 from gpubake.pipeline.reporting.refusal import reporting_refusal
 from gpubake.pipeline.request import BakeRequest, Result
-from gpubake.project.model import Project
+from gpubake.project.loading import Project
 from gpubake.project.mounts import REPORT, STATE_FOLDER
 from gpubake.project.sources import Mounts
 

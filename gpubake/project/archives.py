@@ -29,7 +29,7 @@ from threading import Lock
 from typing import BinaryIO, NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.formats.mishaps import check_not_lfs_pointer, misnaming
+from gpubake.formats.mishaps import check_not_lfs_pointer, wrong_extension_fault
 
 # A root, a drive, or a part that has only dots and blanks, which Windows may take for `..`.
 _LEADS_OUT_OF_FOLDER = re.compile(r"^/|:|(^|/)[. ]+(/|$)")
@@ -194,7 +194,7 @@ def open_archive(path: Path, file: BinaryIO) -> InputZip | InputDat:
         archive = InputDat(file) if extension == ".dat" else InputZip(file)
         _check_names_stay_inside(archive.sizes)
     except (zipfile.BadZipFile, struct.error, ValueError, NotImplementedError) as error:
-        cause = misnaming(signature, "zip") or f"is cut short or damaged: {error}"
+        cause = wrong_extension_fault(signature, "zip") or f"is cut short or damaged: {error}"
         raise BakeError(f"{path}: {cause}") from None
     except BakeError as error:
         raise BakeError(f"{path}: {error}") from None

@@ -15,7 +15,7 @@ from gpubake.errors import ConfigError, UsageError
 _UNVERSIONED = 0  # stands for the version of a format in an engine that has no constant for it yet
 
 
-class Limits(NamedTuple):
+class EngineLimits(NamedTuple):
     """What is fixed when the engine is compiled. A field's CMake variable is `FO_` and its name in upper case."""
 
     geometry: str = "HEXAGONAL"  # of the maps' cells; or SQUARE
@@ -29,40 +29,40 @@ class Limits(NamedTuple):
     effect_max_passes: int = 6
 
     @property
-    def directions(self) -> int:
+    def direction_count(self) -> int:
         """In how many directions a sprite can face."""
         return 8 if self.geometry == "SQUARE" else 6
 
 
-class Profile(NamedTuple):
+class EngineProfile(NamedTuple):
     """What gpubake must know of one revision of the engine, and of the project's own copy and build of it."""
 
     name: str
     baker_orders: Mapping[str, int]  # of every baker of the engine; those of one order run as they are listed
     raw_copy_extensions: str  # the default of Baking.RawCopyFileExtensions
-    loose_settings: bool  # a setting answers to its name without the group, and its value may be in quotes
+    has_loose_settings: bool  # a setting answers to its name without the group, and its value may be in quotes
     ignores_input_dirs: bool  # the engine's baker knows Baking.IgnoreInputDirs
     direct3d_flavor: str  # the form in which shaders are baked for Direct3D
     pack_extension: str  # of a resource pack's file
-    sided_folders: bool  # a folder whose name ends in -server, say, keeps its files from the other sides
-    envelope_bounds: bool  # the engine knows Baking.PreciseModelBounds, and checks the whole extent of each model
-    overshoots_reversed: bool  # the engine's baker samples a reversed clip beyond its keys
-    lean_configs: bool  # a baked config lists the packs, and leaves out the game's settings that the metadata has
-    parents_once: bool  # a prototype's ancestor applies only where it is first reached
+    has_side_folders: bool  # a folder whose name ends in -server, say, keeps its files from the other sides
+    has_envelope_bounds: bool  # the engine knows Baking.PreciseModelBounds, and checks the whole extent of each model
+    overshoots_reversed_clips: bool  # the engine's baker samples a reversed clip beyond its keys
+    has_lean_configs: bool  # a baked config lists the packs, and leaves out the game's settings that the metadata has
+    applies_ancestors_once: bool  # a prototype's ancestor applies only where it is first reached
     shares_strings: bool  # the client's prototypes carry the server's strings too
-    fixed_type_texts: bool  # the texts of fixed types are baked
-    versions: Mapping[str, int]  # of the formats that gpubake writes, by the names of the engine's constants
-    declared: Mapping[str, int] = {}  # the versions in the project's own engine sources; empty without those
-    limits: Limits = Limits()
+    bakes_fixed_type_texts: bool  # the texts of fixed types are baked
+    written_versions: Mapping[str, int]  # of the formats that gpubake writes, by the names of the engine's constants
+    declared_versions: Mapping[str, int] = {}  # the versions in the project's own engine sources; empty without those
+    limits: EngineLimits = EngineLimits()
 
-    def mismatch(self, constants: Iterable[str]) -> str | None:
+    def version_mismatch(self, constants: Iterable[str]) -> str | None:
         """How the project's engine differs from this profile in the first of these format versions that differs.
 
         Returns None if all agree. A version that the engine's sources do not tell is taken to agree.
         """
         for name in constants:
-            written = self.versions[name]
-            declared = self.declared.get(name, written)
+            written = self.written_versions[name]
+            declared = self.declared_versions.get(name, written)
             if declared == written:
                 continue
             if declared == _UNVERSIONED:
@@ -71,9 +71,9 @@ class Profile(NamedTuple):
         return None
 
     @property
-    def is_too_old(self) -> bool:
+    def predates_format_versions(self) -> bool:
         """Whether the engine is from before any format had a version, so that no change in a format can be told."""
-        return self.declared.get("SPRITE_RESOURCE_VERSION") == _UNVERSIONED
+        return self.declared_versions.get("SPRITE_RESOURCE_VERSION") == _UNVERSIONED
 
 
 _BAKER_ORDERS = {
@@ -106,44 +106,44 @@ _VERSIONS_IN_ALL_PROFILES = {
 }
 
 PROFILES = {  # newest first, since the first wins where the engine's sources do not decide
-    "2026.10": Profile(
+    "2026.10": EngineProfile(
         name="2026.10",
         baker_orders=_BAKER_ORDERS,
         raw_copy_extensions="fofnt bmfc fnt ogv json ini",
-        loose_settings=False,
+        has_loose_settings=False,
         ignores_input_dirs=True,
         direct3d_flavor="dxbc",
         pack_extension="fores",
-        sided_folders=True,
-        envelope_bounds=True,
-        overshoots_reversed=False,
-        lean_configs=True,
-        parents_once=True,
+        has_side_folders=True,
+        has_envelope_bounds=True,
+        overshoots_reversed_clips=False,
+        has_lean_configs=True,
+        applies_ancestors_once=True,
         shares_strings=True,
-        fixed_type_texts=True,
-        versions={
+        bakes_fixed_type_texts=True,
+        written_versions={
             **_VERSIONS_IN_ALL_PROFILES,
             "METADATA_FILE_VERSION": 5,
             "MODEL_DESCRIPTION_SCHEMA_VERSION": 3,
             "BAKED_MAP_FILE_VERSION": 1,
         },
     ),
-    "2026.08": Profile(
+    "2026.08": EngineProfile(
         name="2026.08",
         baker_orders={name: order for name, order in _BAKER_ORDERS.items() if name not in ("Managed", "Audio")},
         raw_copy_extensions="fofnt bmfc fnt acm ogg wav ogv json ini",
-        loose_settings=True,
+        has_loose_settings=True,
         ignores_input_dirs=False,
         direct3d_flavor="hlsl",
         pack_extension="zip",
-        sided_folders=False,
-        envelope_bounds=False,
-        overshoots_reversed=True,
-        lean_configs=False,
-        parents_once=False,
+        has_side_folders=False,
+        has_envelope_bounds=False,
+        overshoots_reversed_clips=True,
+        has_lean_configs=False,
+        applies_ancestors_once=False,
         shares_strings=False,
-        fixed_type_texts=False,
-        versions={
+        bakes_fixed_type_texts=False,
+        written_versions={
             **_VERSIONS_IN_ALL_PROFILES,
             "METADATA_FILE_VERSION": 1,
             "MODEL_DESCRIPTION_SCHEMA_VERSION": 1,
@@ -154,13 +154,13 @@ PROFILES = {  # newest first, since the first wins where the engine's sources do
 
 # If a header is present and no header has one of its constants, the engine is from before that constant.
 _CONSTANTS_EXPECTED_WITH_HEADER = {
-    "Common.h": list(PROFILES["2026.10"].versions),  # where this one is, the sources are taken to be complete
+    "Common.h": list(PROFILES["2026.10"].written_versions),  # where this one is, the sources are taken to be complete
     "MetadataRegistration.h": ["METADATA_FILE_VERSION"],
     "MapLoader.h": ["BAKED_MAP_FILE_VERSION"],
 }
 _VERSION_CONSTANT = re.compile(rb"constexpr \w+ (\w+_VERSION) *= *(\d+)")
 
-_LIMIT_BY_VARIABLE = {f"FO_{field.upper()}": field for field in Limits._fields}
+_LIMIT_BY_VARIABLE = {f"FO_{field.upper()}": field for field in EngineLimits._fields}
 _CMAKE_VARIABLE_AND_VALUE = re.compile(r'\b(FO_\w+)\s+"?(\w+)')
 _CMAKE_BOOLEANS = {"ON": 1, "TRUE": 1, "YES": 1, "OFF": 0, "FALSE": 0, "NO": 0}
 
@@ -187,7 +187,7 @@ def _parse_limit(variable: str, text: str) -> str | int | None:
 
 
 def _limits_in_build_script(build_script: Path) -> dict[str, str | int]:
-    """By field of `Limits`, the first literal value that follows its variable in a game's `CMakeLists.txt`.
+    """By field of `EngineLimits`, the first literal value that follows its variable in a game's `CMakeLists.txt`.
 
     `FO_ENABLE_3D` is not looked for. Builds often switch it on from outside, and too many outputs do less harm than
     too few.
@@ -206,7 +206,7 @@ def _limits_in_build_script(build_script: Path) -> dict[str, str | int]:
 
 
 def _parse_limit_overrides(overrides: Iterable[tuple[str, str]]) -> dict[str, str | int]:
-    """By field of `Limits`, the value of each (CMake variable, text). Raises `UsageError` for a bad one."""
+    """By field of `EngineLimits`, the value of each (CMake variable, text). Raises `UsageError` for a bad one."""
     values = {}
     for variable, text in overrides:
         if variable not in _LIMIT_BY_VARIABLE:
@@ -219,21 +219,21 @@ def _parse_limit_overrides(overrides: Iterable[tuple[str, str]]) -> dict[str, st
     return values
 
 
-def _nearest_profile(declared: Mapping[str, int]) -> Profile:
+def _nearest_profile(declared: Mapping[str, int]) -> EngineProfile:
     """The profile that agrees with the most of the versions which an engine's sources declare."""
-    return max(PROFILES.values(), key=lambda profile: len(profile.versions.items() & declared.items()))
+    return max(PROFILES.values(), key=lambda profile: len(profile.written_versions.items() & declared.items()))
 
 
 def choose_profile(
     name: str | None, folder: Path, engine: Path | None, limit_overrides: Iterable[tuple[str, str]]
-) -> Profile:
+) -> EngineProfile:
     """The engine profile of the project in `folder`, with the versions and limits of the project's engine filled in.
 
     It is the one called `name`, else the one that `GPUBAKE_ENGINE_PROFILE` names, else the nearest to the engine's
     sources. Those are in `engine`, or else in `Engine` in the project's folder. `limit_overrides` are pairs of a CMake
     variable and its value. Raises `UsageError` for a wrong argument, and `ConfigError` for a file that is unreadable.
     """
-    limits = Limits()._asdict()
+    limits = EngineLimits()._asdict()
     try:
         declared = _read_declared_versions(engine or folder / "Engine")
         limits |= _limits_in_build_script(folder / "CMakeLists.txt")
@@ -246,4 +246,4 @@ def choose_profile(
     name = name or os.environ.get("GPUBAKE_ENGINE_PROFILE") or _nearest_profile(declared).name
     if name not in PROFILES:
         raise UsageError(f"unknown engine profile {name!r}; the profiles are {' and '.join(PROFILES)}")
-    return PROFILES[name]._replace(declared=declared, limits=Limits(**limits))
+    return PROFILES[name]._replace(declared_versions=declared, limits=EngineLimits(**limits))

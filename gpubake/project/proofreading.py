@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gpubake.errors import ConfigError
 from gpubake.formats.ini import Section, idle_lines
-from gpubake.formats.spelling import Spellings, unseen_fault
+from gpubake.formats.spelling import Spellings, invisible_character_fault
 from gpubake.project.globs import pattern_fault
 from gpubake.project.settings import Settings
 
@@ -36,7 +36,7 @@ def _raise_if_fault(place: str, fault: str | None) -> None:
 
 def _check_no_false_blanks(place: str, key: str, value: str) -> None:
     """Refuse a list of words that has a no-break space or the like, which would run two words into one."""
-    fault = unseen_fault(value)
+    fault = invisible_character_fault(value)
     if fault:
         raise ConfigError(f"{place}: {key} {fault}")
 
@@ -53,12 +53,12 @@ def _check_lines_without_key(config: Path, section: Section, settings: Settings)
 
 def _check_unknown_pack_key(place: str, key: str, settings: Settings) -> None:
     """Refuse a key in a `[ResourcePack]` that is a setting or nearly a pack's key, and warn of any other."""
-    _raise_if_fault(place, _PACK_KEYS.fault(key))
+    _raise_if_fault(place, _PACK_KEYS.letter_case_fault(key))
     if "." in key or settings.is_known(key):
         raise ConfigError(
             f"{place}: the setting {key} has no effect in a [ResourcePack]; move it above the first section"
         )
-    _raise_if_fault(place, _PACK_KEYS.near_miss(key))
+    _raise_if_fault(place, _PACK_KEYS.typo_fault(key))
     _warn(place, f"{key} is no key of a [ResourcePack], and changes nothing")
 
 
@@ -79,9 +79,9 @@ def _check_sub_config_entry(place: str, key: str, value: str) -> None:
     """Refuse a key in a `[SubConfig]` that is a pack's, or is nearly `Name` or `Parent`. Any other is a setting."""
     if key in _PACK_KEYS and key != "Name":
         raise ConfigError(f"{place}: {key} belongs in a [ResourcePack], not in a [SubConfig]")
-    _raise_if_fault(place, _SUB_CONFIG_KEYS.fault(key))
+    _raise_if_fault(place, _SUB_CONFIG_KEYS.letter_case_fault(key))
     if "." not in key:
-        _raise_if_fault(place, _SUB_CONFIG_KEYS.near_miss(key))
+        _raise_if_fault(place, _SUB_CONFIG_KEYS.typo_fault(key))
     if key == "Parent":
         _check_no_false_blanks(place, key, value)
 
@@ -108,8 +108,8 @@ def _check_settings(
 def _check_unknown_section(config: Path, section: Section, settings: Settings) -> None:
     """Refuse a section whose name is nearly a known one. Warn of any other, and of each known setting that is in it."""
     place = f"{config}:{section.line}"
-    _raise_if_fault(place, _SECTION_NAMES.fault(section.name, "[{}]"))
-    _raise_if_fault(place, _SECTION_NAMES.near_miss(section.name, "[{}]"))
+    _raise_if_fault(place, _SECTION_NAMES.letter_case_fault(section.name, "[{}]"))
+    _raise_if_fault(place, _SECTION_NAMES.typo_fault(section.name, "[{}]"))
     for key, entry in section.entries.items():
         if "." in key and settings.is_known(key):
             _warn(f"{config}:{entry.line}", f"the setting {key} has no effect in [{section.name}]")

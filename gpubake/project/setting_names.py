@@ -66,7 +66,7 @@ def _intended_name(name: str) -> str | None:
 def setting_name_fault(name: str, allows_short_names: bool) -> str | None:
     """What is wrong with a name, if it is that of a known setting in another letter case or with a typo."""
     known_names = _FULL_AND_SHORT_NAMES if allows_short_names else _FULL_NAMES
-    letter_case_fault = known_names.fault(name)
+    letter_case_fault = known_names.letter_case_fault(name)
     if letter_case_fault:
         return letter_case_fault
     intended_name = _intended_name(name)

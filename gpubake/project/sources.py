@@ -12,7 +12,7 @@ from gpubake.errors import BakeError, ConfigError
 from gpubake.files.stamps import NO_STAMP, FileStat, digest_of
 from gpubake.formats.mishaps import check_not_lfs_pointer
 from gpubake.project.globs import path_filter
-from gpubake.project.model import Pack
+from gpubake.project.loading import Pack
 from gpubake.project.mounts import ArchiveMount, FolderMount, Mount
 
 

@@ -1,7 +1,7 @@
 """From the entries of a prototype or a placement, such as `Price = 15`, to an entity's values.
 
-A `Translator` turns each entry into a `PropertyChange`, once for all sides. A `Setter` for each side then applies the
-changes to that side's values, and passes over those of properties that the side does not store.
+An `EntryTranslator` turns each entry into a `PropertyChange`, once for all sides. A `ValueSetter` for each side
+then applies the changes to that side's values, and passes over those of properties that the side does not store.
 """
 
 from collections import ChainMap
@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.formats.property_record import Values
+from gpubake.formats.property_record import PropertyValues
 from gpubake.properties.hashes import has_listed_hashes, hashes_in
 from gpubake.properties.layout import Owner, Property
 from gpubake.properties.schema import Schema
@@ -46,7 +46,7 @@ class _ResolvedKey(NamedTuple):
     changes_by_text: dict[str, PropertyChange]
 
 
-class Translator:
+class EntryTranslator:
     """Turns the entries for one entity or fixed type into changes, and caches them, since most entries repeat.
 
     A value has the same bytes on every side, so it is encoded by the first side that has its property.
@@ -61,7 +61,7 @@ class Translator:
         self._resolved_keys: dict[str, _ResolvedKey] = {}
         self._has_seen_old_name = False
 
-    def change(self, key: str, text: str) -> PropertyChange | None:
+    def translate(self, key: str, text: str) -> PropertyChange | None:
         """The change that the entry `key = text` makes. None if its property is on none of the translator's sides.
 
         Raises `BakeError` if there is no such property, if it cannot be set, or if the text does not suit its type.
@@ -135,7 +135,7 @@ def _find_references(schema: Schema, prop: Property, data: bytes) -> tuple[Refer
     return tuple(references)
 
 
-class Setter:
+class ValueSetter:
     """Reads and changes the values of one entity or fixed type, as one side lays them out.
 
     owner: that layout.
@@ -144,11 +144,11 @@ class Setter:
 
     def __init__(self, owner: Owner) -> None:
         self.owner = owner
-        self.blank = Values(bytes(owner.size), {}, owner.slot_count)
+        self.blank = PropertyValues(bytes(owner.plain_size), {}, owner.slot_count)
 
         self._plain_spans: dict[str, slice] = {}  # by property, its bytes in the plain block
         self._slots: dict[str, int] = {}  # by property
-        for prop in owner.stored:
+        for prop in owner.stored_properties:
             if prop.shape.is_plain:
                 self._plain_spans[prop.name] = slice(prop.place, prop.place + prop.shape.base.size)
             else:
@@ -157,7 +157,7 @@ class Setter:
             slot: shape for slot, shape in enumerate(owner.slot_shapes) if has_listed_hashes(shape)
         }
 
-    def changed(self, values: Values, changes: Sequence[PropertyChange]) -> Values:
+    def apply_changes(self, values: PropertyValues, changes: Sequence[PropertyChange]) -> PropertyValues:
         """A copy of `values` with the changes applied in order. One that this side does not store is passed over."""
         plain = bytearray(values.plain)
         slots = values.slots.copy()
@@ -168,9 +168,9 @@ class Setter:
                 plain[plain_spans[name]] = change.data
             elif name in self._slots:
                 slots[self._slots[name]] = change.data
-        return Values(plain, slots, values.slot_count)
+        return PropertyValues(plain, slots, values.slot_count)
 
-    def hashes(self, values: Values) -> tuple[int, ...]:
+    def hashes(self, values: PropertyValues) -> tuple[int, ...]:
         """The hashes in `values` whose strings a baked file must list. They may repeat, and 0 may be among them."""
         found = self.owner.plain_hashes.unpack_from(values.plain)
         for slot in values.slots:
@@ -179,6 +179,6 @@ class Setter:
                 found = (*found, *in_slot.of_keys, *in_slot.of_items)
         return found
 
-    def plain_value(self, values: Values, name: str) -> bytes | bytearray:
+    def plain_value(self, values: PropertyValues, name: str) -> bytes | bytearray:
         """The bytes of the plain property of this name. Empty if this side stores no such property."""
         return values.plain[self._plain_spans.get(name, slice(0))]

@@ -62,28 +62,30 @@ class Owner:
                 self.properties[prop.name] = prop._replace(place=self.slot_count)
                 self.slot_count += 1
 
-        self.size = 0
+        self.plain_size = 0
         for part in parts:
             occupied = bytearray()
             for prop in part:
                 offset_in_part = _occupy_first_gap(occupied, prop.shape.base.size)
-                self.properties[prop.name] = prop._replace(place=self.size + offset_in_part)
-            self.size += len(occupied)
+                self.properties[prop.name] = prop._replace(place=self.plain_size + offset_in_part)
+            self.plain_size += len(occupied)
 
     @property
-    def stored(self) -> list[Property]:
+    def stored_properties(self) -> list[Property]:
         """The properties that have a place on this side, in the order of declaration."""
         return [prop for prop in self.properties.values() if prop.place != NOT_STORED]
 
     @cached_property
     def slot_shapes(self) -> list[PropertyShape]:
         """The type of the value in each slot."""
-        return [prop.shape for prop in self.stored if not prop.shape.is_plain]
+        return [prop.shape for prop in self.stored_properties if not prop.shape.is_plain]
 
     @cached_property
     def plain_hashes(self) -> struct.Struct:
         """A struct that unpacks every hash from a plain block in one call, and skips the bytes between them."""
-        offsets = sorted(prop.place for prop in self.stored if prop.shape.is_plain and prop.shape.base.is_hash)
+        offsets = sorted(
+            prop.place for prop in self.stored_properties if prop.shape.is_plain and prop.shape.base.is_hash
+        )
         struct_format = "<"
         previous_end = 0
         for offset in offsets:

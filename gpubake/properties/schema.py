@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from gpubake.errors import BakeError
-from gpubake.formats.fometa import Sections
+from gpubake.formats.fometa import MetadataSections
 from gpubake.formats.spelling import Spellings
 from gpubake.metadata.built_ins import BuiltIns, PropertySpec
 from gpubake.metadata.dialect import SCRIPT_TAG_KINDS
@@ -41,7 +41,7 @@ class Schema:
     strings:  by its hash, each name that has been encoded with this schema so far. Encoding a value adds to it.
     """
 
-    def __init__(self, side: str, built_ins: BuiltIns, sections: Sections) -> None:
+    def __init__(self, side: str, built_ins: BuiltIns, sections: MetadataSections) -> None:
         """Raises `BakeError` for an unknown section, and `LookupError` or `ValueError` for an unfitting record."""
         unknown_sections = sections.keys() - {"Target", *SCRIPT_TAG_KINDS}
         if unknown_sections:
@@ -149,12 +149,12 @@ class Schema:
         `rule_owner` is the owner's name in migration rules, where that differs from its own.
         Raises `BakeError`, with a suggestion if possible, if there is no such property.
         """
-        prop = owner.properties.get(self.current("Property", rule_owner or owner.name, key))
+        prop = owner.properties.get(self.current_name("Property", rule_owner or owner.name, key))
         if prop is None:
             raise BakeError(f"{owner.name} has no such property{_suggestion(key, list(owner.properties))}")
         return prop
 
-    def current(self, kind: str, owner: str, name: str) -> str:
+    def current_name(self, kind: str, owner: str, name: str) -> str:
         """The name that the migration rules of one kind (Property, Proto or Enum) and owner have made of `name`.
 
         A name without a rule is returned as it is. Raises `BakeError` if the rules transform or remove it.
@@ -176,12 +176,12 @@ class Schema:
         return None
 
     @cached_property
-    def headers(self) -> Spellings:
+    def prototype_headers(self) -> Spellings:
         """The headers of all sections that declare prototypes, for telling a misspelt one."""
         candidates = [*self._types, *(f"Proto{name}" for name in self._types)]
         return Spellings(header for header in candidates if self.type_of_section(header))
 
-    def is_fixed(self, name: str) -> bool:
+    def is_fixed_type(self, name: str) -> bool:
         """Whether the known type of this name is a fixed type."""
         return self._types[name].category == "fixed"
 

@@ -81,6 +81,6 @@ class PropertyShape(NamedTuple):
 
 
 @lru_cache(1 << 17)  # maps use the same names again and again
-def hash_of(name: str) -> int:
+def hash_name(name: str) -> int:
     """The engine's 64-bit hash of a name. That of the empty name is 0."""
     return string_hash(to_bytes(name))

@@ -18,12 +18,20 @@ of its bytes first, and no padding after that count if it is empty.
 import struct
 from collections.abc import Iterator
 
-from gpubake.cpu_fallback.loops import Bytes, Loop
+from gpubake.cpu_fallback.loops import Loop, Uint8Pointer
 from gpubake.errors import BakeError
-from gpubake.formats.coded_text import decoded, real_number, shown, to_bytes, truth, whole_number, words_of
+from gpubake.formats.coded_text import (
+    parse_boolean,
+    parse_integer,
+    parse_real,
+    parse_string,
+    quote_for_message,
+    split_words,
+    to_bytes,
+)
 from gpubake.properties.layout import Owner, Property
 from gpubake.properties.schema import Schema
-from gpubake.properties.types import COUNT_SIZE, HASH_SIZE, BaseType, hash_of
+from gpubake.properties.types import COUNT_SIZE, HASH_SIZE, BaseType, hash_name
 
 _FLOAT_FORMATS = {"float32": "<f", "float64": "<d"}
 
@@ -66,7 +74,7 @@ class _ValueEncoder:
     def encode_single(self, base: BaseType, text: str) -> bytes:
         """Encode a `T`."""
         if base.category == "string":
-            return to_bytes(decoded(text))
+            return to_bytes(parse_string(text))
         if base.size:
             return self._encode_fixed_size(base, text)
         return self._encode_ref_type(base, text) if text else b""
@@ -74,7 +82,7 @@ class _ValueEncoder:
     def encode_list(self, base: BaseType, text: str) -> bytes:
         """Encode a `T[]`, from one word for each item."""
         if base.is_hex:
-            hexes = _many_hexes(text)
+            hexes = _encode_hex_list(text)
             if hexes:
                 return hexes
 
@@ -88,24 +96,24 @@ class _ValueEncoder:
         """Encode a `K=>T`, or a `K=>T[]` if `has_lists`, from words that are keys and values in turn."""
         out = bytearray()
         seen_keys = set()
-        for key_word, value_word in _in_pairs(words_of(text), "key"):
+        for key_word, value_word in _in_pairs(split_words(text), "key"):
             # Keys are compared as bytes, because `1` and `0x1` are the same key.
             key_buffer = bytearray()
             self._append_item(key_buffer, key, key_word)
             encoded_key = bytes(key_buffer)
             if encoded_key in seen_keys:
-                raise BakeError(f"the key {shown(key_word)} is given twice")
+                raise BakeError(f"the key {quote_for_message(key_word)} is given twice")
             seen_keys.add(encoded_key)
 
             _append_aligned(out, encoded_key, key.alignment)
             if has_lists:
-                self._append_items(out, base, decoded(value_word), has_count=True)
+                self._append_items(out, base, parse_string(value_word), has_count=True)
             else:
                 self._append_item(out, base, value_word)
         return bytes(out)
 
     def _append_items(self, out: bytearray, base: BaseType, text: str, has_count: bool) -> None:
-        words = words_of(text)
+        words = split_words(text)
         if has_count:
             _append_count(out, len(words))
         for word in words:
@@ -114,12 +122,12 @@ class _ValueEncoder:
     def _append_item(self, out: bytearray, base: BaseType, word: str) -> None:
         """Append one item or key of a collection. `word` has lost its quotes, but still has its escapes."""
         if base.size:
-            text = decoded(word) if base.category == "struct" else word
+            text = parse_string(word) if base.category == "struct" else word
             _append_aligned(out, self._encode_fixed_size(base, text), base.alignment)
         elif base.category == "ref":
-            _append_sized(out, self._encode_ref_type(base, decoded(word)), base.alignment)
+            _append_sized(out, self._encode_ref_type(base, parse_string(word)), base.alignment)
         else:
-            _append_sized(out, to_bytes(decoded(word)), base.alignment)
+            _append_sized(out, to_bytes(parse_string(word)), base.alignment)
 
     def _encode_fixed_size(self, base: BaseType, text: str) -> bytes:
         """Encode a value of any type that has a fixed size. The fields of a struct are the words of `text`."""
@@ -127,19 +135,19 @@ class _ValueEncoder:
         if category == "number":
             return _encode_number(base, text)
         if category == "bool":
-            return b"\1" if truth(text) else b"\0"
+            return b"\1" if parse_boolean(text) else b"\0"
         if category == "enum":
-            return self._encode_enum(base, decoded(text))
+            return self._encode_enum(base, parse_string(text))
         if base.is_hash:
-            return self._encode_name(base, decoded(text))
+            return self._encode_name(base, parse_string(text))
         if category == "wrapper" and base.fields[0].category in ("number", "bool"):
             return self._encode_fixed_size(base.fields[0], text)
         if category != "struct":
             raise BakeError(f"the engine cannot read {base.name} from text")
 
-        words = words_of(text)
+        words = split_words(text)
         if len(words) != len(base.fields):
-            raise BakeError(f"{base.name} has {len(base.fields)} parts, and {shown(text)} has {len(words)}")
+            raise BakeError(f"{base.name} has {len(base.fields)} parts, and {quote_for_message(text)} has {len(words)}")
         return b"".join(map(self._encode_fixed_size, base.fields, words))
 
     def _encode_enum(self, enum: BaseType, text: str) -> bytes:
@@ -154,14 +162,14 @@ class _ValueEncoder:
     def _resolve_number_or_old_member(self, enum: BaseType, text: str) -> int:
         """The value of an enum's member that is given by its number, or by a name that migration rules replace."""
         if text.strip()[:1] in _NUMBER_STARTS:
-            value = whole_number(text)
+            value = parse_integer(text)
             if value not in enum.members.values():
                 raise BakeError(f"the enum {enum.name} has no value {value}")
             return value
 
-        name = self._schema.current("Enum", enum.name, text)
+        name = self._schema.current_name("Enum", enum.name, text)
         if name not in enum.members:
-            raise BakeError(f"the enum {enum.name} has no {shown(name)}")
+            raise BakeError(f"the enum {enum.name} has no {quote_for_message(name)}")
         return enum.members[name]
 
     def _encode_name(self, base: BaseType, name: str) -> bytes:
@@ -170,9 +178,9 @@ class _ValueEncoder:
         if prototype_owner:
             if not name and not self._is_nullable:
                 raise BakeError(f"it names no {prototype_owner}, and is not declared Nullable")
-            name = self._schema.current("Proto", prototype_owner, name)
+            name = self._schema.current_name("Proto", prototype_owner, name)
 
-        name_hash = hash_of(name)
+        name_hash = hash_name(name)
         self._schema.strings[name_hash] = name
         return name_hash.to_bytes(HASH_SIZE, "little")
 
@@ -198,7 +206,7 @@ class _ValueEncoder:
 
     def _encode_given_fields(self, ref_type: Owner, text: str) -> dict[str, bytes]:
         """By their current names, the bytes of the fields in a text that has names and values in turn."""
-        words = [decoded(word) for word in words_of(text)]
+        words = [parse_string(word) for word in split_words(text)]
         given = {}
         for key, value in _in_pairs(words, "field"):
             try:
@@ -215,20 +223,20 @@ def _encode_number(base: BaseType, text: str) -> bytes:
     """Encode an integer or a float. Raises `BakeError` if the text is no number, or is outside the type's range."""
     if base.name in _INTEGER_RANGES:
         low, high = _INTEGER_RANGES[base.name]
-        return whole_number(text, low, high).to_bytes(base.size, "little", signed=low < 0)
+        return parse_integer(text, low, high).to_bytes(base.size, "little", signed=low < 0)
 
     if base.name not in _FLOAT_FORMATS:
         raise BakeError(f"the engine cannot read {base.name} from text")
     try:
-        return struct.pack(_FLOAT_FORMATS[base.name], real_number(text))
+        return struct.pack(_FLOAT_FORMATS[base.name], parse_real(text))
     except OverflowError:
-        raise BakeError(f"{shown(text)} is too large for {base.name}") from None
+        raise BakeError(f"{quote_for_message(text)} is too large for {base.name}") from None
 
 
 def _in_pairs(words: list[str], description: str) -> Iterator[tuple[str, str]]:
     """Pair each name with the value after it. If the last has none, the `BakeError` calls it by `description`."""
     if len(words) % 2:
-        raise BakeError(f"the {description} {shown(words[-1])} has no value")
+        raise BakeError(f"the {description} {quote_for_message(words[-1])} has no value")
     return zip(words[::2], words[1::2], strict=True)
 
 
@@ -249,7 +257,7 @@ def _append_sized(out: bytearray, data: bytes, alignment: int) -> None:
         _append_aligned(out, data, alignment)
 
 
-def _many_hexes(text: str) -> bytes | None:
+def _encode_hex_list(text: str) -> bytes | None:
     """Encode a list of hexes in its usual spelling, `"1 2" "3 4"`. None for any other text, which may still be valid.
 
     Such lists are most of a map's text, so they have this fast path.
@@ -261,7 +269,7 @@ def _many_hexes(text: str) -> bytes | None:
 
 
 @Loop
-def _scan_hexes(text: Bytes, size: int, out: Bytes) -> int:
+def _scan_hexes(text: Uint8Pointer, size: int, out: Uint8Pointer) -> int:
     """Read `"x y"` pairs of up to four digits a number, with at most one blank after each pair.
 
     text: (size + 1,) uint8. The last byte is 0, which matches nothing and so stops every scan inside the buffer.

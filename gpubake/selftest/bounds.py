@@ -101,7 +101,7 @@ def count_differences(tasks: Sequence[BoundsTask], device: Device, cpu: Device) 
     return sum(boxes != expected for boxes, expected in zip(on_device, on_cpu, strict=True))
 
 
-def run_stage(tasks: Sequence[BoundsTask], device: Device) -> None:
+def run_kernel(tasks: Sequence[BoundsTask], device: Device) -> None:
     """For timing: run the bounds kernel on the tasks, with the copies to and from the device."""
     for _ in measure(device, tasks):
         pass

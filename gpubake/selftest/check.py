@@ -108,7 +108,7 @@ class GpuCheck:
         yield self._time_job(f"Meshing stages, {len(frames):,} frames", sprites.run_kernels, frames, thread_count)
 
         tasks = self._bounds_tasks
-        yield self._time_job(f"Bounds stage, {len(tasks):,} clips", bounds.run_stage, tasks, thread_count)
+        yield self._time_job(f"Bounds stage, {len(tasks):,} clips", bounds.run_kernel, tasks, thread_count)
 
         resolution = _clamp(self._frame_count // 48, 8, 2048)
         yield DeviceTiming(

@@ -39,7 +39,7 @@ class Checker:
                 raise BakeError("is not a copy of its source")
             return Counter()
         with within(f"its source {job.source}"):
-            source = load_sprite(job.source, reader, self._profile.limits.directions)
+            source = load_sprite(job.source, reader, self._profile.limits.direction_count)
         return Counter(decoded=1, frames=check_sprite(source, decode_sprite(data), self._threshold))
 
     def _look_into(self, path: str, data: bytes) -> Counter[str]:

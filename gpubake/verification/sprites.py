@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpubake.cpu_fallback.loops import Bytes, Doubles, Longs, Loop
+from gpubake.cpu_fallback.loops import Float64Pointer, Int64Pointer, Loop, Uint8Pointer
 from gpubake.errors import BakeError, within
 from gpubake.formats.sprite import Frame, Sprite
-from gpubake.formats.sprite_geometry import root_shift, window
+from gpubake.formats.sprite_geometry import root_shift, source_overlap
 
 _FAULTS = "no triangle covers all of the pixel {}, {}, which is visible or next to one", "triangles overlap at {}, {}"
 _SLACK = 1e-9  # of a pixel's area
@@ -13,7 +13,14 @@ _SLACK = 1e-9  # of a pixel's area
 
 @Loop
 def _first_fault(
-    pixels: Bytes, width: int, height: int, threshold: int, corners: Longs, count: int, box: Longs, steps: Doubles
+    pixels: Uint8Pointer,
+    width: int,
+    height: int,
+    threshold: int,
+    corners: Int64Pointer,
+    count: int,
+    box: Int64Pointer,
+    steps: Float64Pointer,
 ) -> int:
     """Adds up each pixel's area under the triangles. Gives -1; or twice its number in `box`, plus 1 for an overlap.
 
@@ -71,7 +78,7 @@ def _check_frame(source: Frame, baked: Frame, threshold: int) -> None:
     if (mesh := baked.mesh) and len(mesh.indices):
         if mesh.source_size != wanted.shape[1::-1]:
             raise BakeError("its mesh is for a picture of another size")
-        (outer, inner), (dx, dy) = window(mesh, stored.shape), root_shift(mesh, stored.shape)
+        (outer, inner), (dx, dy) = source_overlap(mesh, stored.shape), root_shift(mesh, stored.shape)
         wanted, stored = wanted[outer], stored[inner]
         if stored.size < baked.pixels.size and np.count_nonzero(stored) != np.count_nonzero(baked.pixels):
             raise BakeError("its padding is not clear")

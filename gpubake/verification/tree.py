@@ -9,7 +9,7 @@ from gpubake.devices import check_device, open_cpu, run_on_device
 from gpubake.errors import DeviceError
 from gpubake.pipeline.baking.pool import map_batches, should_fork
 from gpubake.pipeline.staleness.finished_bake import FinishedBake, lock_output_tree, require_success
-from gpubake.project.model import Project
+from gpubake.project.loading import Project
 from gpubake.verification.files import Checker
 from gpubake.verification.rebake import rebake
 

@@ -15,7 +15,7 @@ from gpubake.errors import BakeError
 from gpubake.files.replacing import replace_file
 from gpubake.files.set_aside import set_aside
 from gpubake.pipeline.staleness.finished_bake import list_pack_folders, lock_output_tree
-from gpubake.project.model import Project
+from gpubake.project.loading import Project
 from gpubake.viewer.charts import describe_bake
 from gpubake.viewer.curve import trace_curve
 from gpubake.viewer.maps import describe_sets

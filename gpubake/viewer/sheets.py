@@ -14,11 +14,11 @@ from gpubake.bakers.image.baker import EXTENSIONS
 from gpubake.errors import BakeError
 from gpubake.files.stamps import FileStat, read_file
 from gpubake.formats.png import encode_png
-from gpubake.formats.sprite import Frame, Pixels, Sprite, count_slots, decode_sprite
+from gpubake.formats.sprite import Frame, Pixels, Sprite, count_frames_with_repeats, decode_sprite
 from gpubake.formats.sprite_geometry import drawn_area
 from gpubake.pipeline.baking.pool import map_batches, should_fork
 from gpubake.pipeline.output_tree.disk import pack_of
-from gpubake.project.model import Project
+from gpubake.project.loading import Project
 from gpubake.project.sources import extension
 
 MOST_PIXELS = 96 << 20
@@ -62,7 +62,7 @@ def _allowance(root: Path, pixels: Mapping[str, int]) -> float:
     sprites = []
     for name, total in pixels.items():
         with suppress(OSError), (root / name).open("rb", 0) as file:
-            sprites.append((total / (slots := count_slots(file.read(7))), slots))
+            sprites.append((total / (slots := count_frames_with_repeats(file.read(7))), slots))
     room, left = float(MOST_PIXELS), sum(slots for _, slots in sprites)
     for size, slots in sorted(sprites):
         if size * left > room:

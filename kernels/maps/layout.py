@@ -15,7 +15,7 @@ inverted bits of a leaf's, or 0 for none."""
 GRID = 2.0**-15
 
 MAX_DEPTH = 31
-"""The most levels of nodes. A ray's stack has at most three entries for each, and fits in `private_words`."""
+"""The most levels of nodes. A ray's stack has at most three entries for each, and fits in `local_words`."""
 
 LEAF, SIZES, NUMBERS, BOX = 48, 9, 40, 11
 """A leaf holds up to four triangles as float4s of x, y and z: a corner, and the two edges from it, divided by the

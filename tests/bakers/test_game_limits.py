@@ -72,8 +72,8 @@ def test_an_animation_number_is_one_that_the_game_loads(bake_models, number):
 )
 def test_a_take_plays_whole_wherever_it_lies_in_time(bake_models, take, milliseconds, reach):
     entry = bake_models({"a.fbx": moving_box(**take), "a.fo3d": "Model a.fbx Anim 1 1 ModelFile Walk"}).entry()
-    assert list(entry.durations.values()) == [milliseconds]
-    assert entry.clips[1, 1][3] == pytest.approx(reach, abs=0.02)
+    assert list(entry.durations_ms.values()) == [milliseconds]
+    assert entry.animation_bounds[1, 1][3] == pytest.approx(reach, abs=0.02)
 
 
 def test_an_empty_take_is_an_error_only_where_it_is_used(bake_models):

@@ -17,7 +17,7 @@ def config(languages="engl"):
 def texts(result, language):
     """As `key=text`, sorted."""
     cursor = Cursor(result.tree[f"T/T.Game.{language}.fotxt-bin"])
-    rows = [[cursor.take(cursor.count()).decode() for _ in range(5)] for _ in range(cursor.count())]
+    rows = [[cursor.take(cursor.read_u32()).decode() for _ in range(5)] for _ in range(cursor.read_u32())]
     return sorted(f"{row[1]}={row[4]}" for row in rows)
 
 

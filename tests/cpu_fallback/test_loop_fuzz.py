@@ -19,13 +19,13 @@ from gpubake.cpu_fallback.loops import Loop
 from gpubake.errors import BakeError
 from gpubake.formats import fnv
 from gpubake.formats.fotxt import parse_fotxt
-from gpubake.formats.property_record import Values, encode_records, flatten
+from gpubake.formats.property_record import PropertyValues, encode_records, make_record_template
 from gpubake.formats.sprite import Frame, Mesh
 from gpubake.formats.text_pack import encode_texts
 from gpubake.geometry.distinct_rows import distinct_rows
 from gpubake.meshmaps import topology
 from gpubake.meshmaps.read import ply
-from gpubake.properties.values import _many_hexes
+from gpubake.properties.values import _encode_hex_list
 from gpubake.verification.sprites import check_cover
 from tests.formats.test_damage import LOOPED, damaged, small_sprites  # noqa: F401
 from tests.support import surfaces
@@ -103,13 +103,16 @@ def placements(chance):
 def hexes(chance):
     sound = [b'"%d %d"' % (chance.randrange(20000), chance.randrange(99)) for _ in range(chance.randrange(5))]
     noise = jumble(chance, [b'"', b" ", b"12345", b"6", "é".encode()], 3)
-    return _many_hexes((b" ".join(sound) + noise).decode())
+    return _encode_hex_list((b" ".join(sound) + noise).decode())
 
 
 def records(chance):
     size = chance.randrange(4, 40)
     blocks = [bytes(chance.choices([0, 0, 0, 1, 255], k=size)) for _ in range(2)] + [(b"\1" + bytes(4)) * size]
-    flats = [b"", *(flatten(Values(block[:size], {1: chance.randbytes(3)}, 3)) for block in blocks)]
+    flats = [
+        b"",
+        *(make_record_template(PropertyValues(block[:size], {1: chance.randbytes(3)}, 3)) for block in blocks),
+    ]
     rows = array("q", chance.choices(range(len(flats)), k=chance.randrange(6)))
     patches = array("q", (chance.choice([-1, 0, 0x01000001]) for _ in rows))
     return encode_records(flats, rows, rows, patches, size, chance.randrange(size - 3))
@@ -117,8 +120,8 @@ def records(chance):
 
 def hashes(chance):
     inputs = [chance.randbytes(chance.randrange(1, 40)) for _ in range(4)]
-    count, states = chance.randrange(min(map(len, inputs))), array("Q", [fnv.BASIS] * 4)
-    fnv._fold_four(*inputs, array("q", [len(data) - count for data in inputs]), states, count)
+    count, states = chance.randrange(min(map(len, inputs))), array("Q", [fnv.FNV_BASIS] * 4)
+    fnv._hash_four_inputs(*inputs, array("q", [len(data) - count for data in inputs]), states, count)
     return fnv.fnv(inputs[0], start=chance.randrange(len(inputs[0]))), [state % 2**64 for state in states]
 
 
@@ -162,14 +165,14 @@ def copies(chance):
 
 DRIVERS = {
     image: ["_unpack_art", "_paint_blocks", "_unpack_bam", "paint_runs"],
-    texts: ["_scan", "_sort", "_write", "_hash_spans"],
+    texts: ["_scan_entries", "_sort_entries", "_write_entries", "_hash_spans"],
     placements: ["_fold"],
     hexes: ["_scan_hexes"],
     records: ["_write_records"],
-    hashes: ["_fold", "_fold_four"],
+    hashes: ["_hash_bytes", "_hash_four_inputs"],
     frames: ["_count"],
     covers: ["_first_fault"],
-    meshes: ["_number_rows", "_deal", "_unite"],
+    meshes: ["_group_rows", "_deal", "_unite"],
     polygons: ["_find_lists"],
     copies: ["_copy_range"],
 }
@@ -181,7 +184,7 @@ def outcomes(driver):
         try:
             yield repr(driver(chance))
         except BakeError as error:
-            assert "AssertionError" not in str(error)  # as trimesh's errors are wrapped
+            assert "AssertionError" not in str(error)  # as the PLY reader wraps every error
             yield str(error)
 
 
@@ -195,8 +198,8 @@ def test_a_loop_stays_inside_its_buffers_and_agrees_with_its_machine_code(driver
         return Checked(value, CODES[kind]) if kind else value
 
     def as_python(loop, *arguments):
-        called.add(loop.body.__name__)
-        return loop.body(*map(checked, arguments, loop.elements))
+        called.add(loop.function.__name__)
+        return loop.function(*map(checked, arguments, loop.element_types))
 
     monkeypatch.setattr(Loop, "__call__", as_python)
     assert list(islice(outcomes(driver), ROUNDS)) == compiled

@@ -2,10 +2,10 @@
 
 import pytest
 
-from gpubake.cpu_fallback.loops import Bytes, Loop
+from gpubake.cpu_fallback.loops import Loop, Uint8Pointer
 
 
-def total(data: Bytes, size: int) -> int:
+def total(data: Uint8Pointer, size: int) -> int:
     result = 0
     for at in range(size):
         result += data[at]

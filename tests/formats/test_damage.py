@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import gpubake
-from gpubake.bakers.effect.build import Builder
+from gpubake.bakers.effect.build import EffectBuilder
 from gpubake.bakers.image.load import load_sprite
 from gpubake.errors import BakeError
 from gpubake.formats import fores, ozz, sprite, vorbis, zip_pack
@@ -23,7 +23,7 @@ from gpubake.formats.fofx import parse_fofx
 from gpubake.formats.fotxt import parse_fotxt
 from gpubake.formats.ini import parse_ini
 from gpubake.formats.model_info import read_model_info
-from gpubake.formats.pack import Member
+from gpubake.formats.pack import PackMember
 from gpubake.formats.sprite_info import encode_entry
 from gpubake.formats.text_pack import encode_texts
 from gpubake.formats.wav import decode_wav
@@ -31,7 +31,7 @@ from gpubake.inspection.summary import summarize
 from gpubake.metadata.enums import Enums
 from gpubake.packing.archive import read_data
 from gpubake.project.archives import open_archive
-from gpubake.project.profile import Limits
+from gpubake.project.profile import EngineLimits
 from tests.support import fbx, legacy, models
 from tests.support.effects import EFFECT, need_compilers
 from tests.support.files import DOT, frm, png, rgba, tga, write_tree
@@ -48,7 +48,7 @@ def inspected(name):
 
 def baked_shader():
     need_compilers()
-    return Builder(["spv"], Limits()).build(EFFECT.encode(), print)["-1-frag-spv"]
+    return EffectBuilder(["spv"], EngineLimits()).build(EFFECT.encode(), print)["-1-frag-spv"]
 
 
 @cache
@@ -83,7 +83,7 @@ def image(kind):
 def packed(kind):
     contents = [b"", b"short", b"long " * 40]
     rows = zip("abc", contents, kind.hash_each(contents), strict=True)
-    kind.write(file := io.BytesIO(), [Member(n, len(c), h, *kind.squeeze(c, 1, 5)) for n, c, h in rows], 1, 5)
+    kind.write(file := io.BytesIO(), [PackMember(n, len(c), h, *kind.compress(c, 1, 5)) for n, c, h in rows], 1, 5)
     return file.getvalue()
 
 
@@ -230,7 +230,7 @@ def test_no_damage_to_a_fores_goes_unseen():
 
 def test_a_damaged_effect_gives_a_named_error_or_all_its_outputs():
     need_compilers()
-    builder = Builder(["spv", "spv_sdl", "glsl_es", "msl_ios"], Limits())
+    builder = EffectBuilder(["spv", "spv_sdl", "glsl_es", "msl_ios"], EngineLimits())
     counts, refused = set(), 0
     for variant in damaged(EFFECT.encode(), 0):
         try:

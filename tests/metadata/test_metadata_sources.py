@@ -7,7 +7,7 @@ import pytest
 import gpubake
 from gpubake.errors import BakeError
 from gpubake.metadata import engine_sources, exports
-from gpubake.metadata.enums import CLIENT_METADATA, EnumSources
+from gpubake.metadata.enums import CLIENT_METADATA, EnumLoader
 from tests.support.natives import CONFIG, KINDS, LIST, THINGS, engine_files, script
 
 ENGINE = engine_files()
@@ -22,7 +22,7 @@ def game(game):
 
 
 def sources(game, **options):
-    return EnumSources(gpubake.load_project(game.root, **options).settings)
+    return EnumLoader(gpubake.load_project(game.root, **options).settings)
 
 
 def enums(game):

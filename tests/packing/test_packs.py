@@ -15,7 +15,7 @@ import gpubake
 from gpubake.cli import main
 from gpubake.formats import fores, zip_pack
 from gpubake.formats.fnv import fnv, fnv_each
-from gpubake.formats.pack import Member
+from gpubake.formats.pack import PackMember
 from tests.support.files import DOT, read_tree
 from tests.support.game import pack, posix_only
 
@@ -115,7 +115,7 @@ def test_the_older_profile_has_zips_and_looks_only_at_the_ends_of_paths(game):
 
 def test_a_zip_may_hold_more_than_65535_files():
     with open("many.zip", "wb") as file:
-        zip_pack.write(file, (Member(f"{n:05}", 0, 0, *zip_pack.squeeze(b"", 1, 0)) for n in range(66_000)), 1, 0)
+        zip_pack.write(file, (PackMember(f"{n:05}", 0, 0, *zip_pack.compress(b"", 1, 0)) for n in range(66_000)), 1, 0)
     assert len(zip_pack.read_entries(Path("many.zip").read_bytes())) == 66_000
 
 
@@ -138,9 +138,9 @@ def test_the_bytes_depend_on_the_level_but_not_on_threads_or_dates(game, profile
 
 def test_deflate_must_gain_more_than_the_setting_says():
     content = random.Random(0).randbytes(800) + bytes(200)
-    saved = (1000 - len(fores.squeeze(content, 6, 0)[0]) - 1) // 10
-    assert [fores.squeeze(content, 6, gain)[1] for gain in (saved, saved + 1)] == [True, False]
-    assert [fores.squeeze(bytes(size), 6, 5)[1] for size in (63, 64)] == [False, True]
+    saved = (1000 - len(fores.compress(content, 6, 0)[0]) - 1) // 10
+    assert [fores.compress(content, 6, gain)[1] for gain in (saved, saved + 1)] == [True, False]
+    assert [fores.compress(bytes(size), 6, 5)[1] for size in (63, 64)] == [False, True]
 
 
 REFUSALS = {
@@ -347,7 +347,7 @@ def test_inspect_lists_a_pack(game, capsys):
 
 
 def member(path, content=b"abc", **fields):
-    return Member(path, len(content), fnv(content), content, False)._replace(**fields)
+    return PackMember(path, len(content), fnv(content), content, False)._replace(**fields)
 
 
 @pytest.mark.parametrize(
@@ -356,7 +356,7 @@ def member(path, content=b"abc", **fields):
         ([member("b"), member("a")], "out of order"),
         ([member("a"), member("a")], "twice"),
         ([member("../a")], "cannot be in a pack"),
-        ([member("a", check=1)], "does not match its hash"),
+        ([member("a", file_hash=1)], "does not match its hash"),
         ([member("a", size=2)], "does not have its 2 bytes"),
         ([member("a", size=1 << 40, deflated=True)], "cannot have"),
         ([member("a", stored=zlib.compress(b"abc") + b"!", deflated=True)], "not one whole zlib stream"),

@@ -9,7 +9,7 @@ import pytest
 
 from gpubake.formats.ini import parse_ini
 from gpubake.project.globs import path_filter
-from gpubake.project.model import load_project
+from gpubake.project.loading import load_project
 from tests.support.files import DOT, PACK, write_tree
 
 EXTENSIONS = "Baking.RawCopyFileExtensions"

@@ -139,8 +139,8 @@ def test_plain_values_fill_the_first_gap_of_their_block(world):
     places = {"Keeper": 16, "A": 24, "B": 8, "C": 32, "D": 0, "E": 0, "F": 26, "G": 25, "H": 1}
     for side, more in (("client", {}), ("server", {"S": 28})):
         owner = world.owner("Guild", side)
-        assert {prop.name: prop.place for prop in owner.stored} == places | more
-        assert (owner.size, owner.slot_count) == (40, 2)
+        assert {prop.name: prop.place for prop in owner.stored_properties} == places | more
+        assert (owner.plain_size, owner.slot_count) == (40, 2)
 
 
 def test_a_whole_file_of_prototypes(world):

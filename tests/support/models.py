@@ -9,7 +9,7 @@ from gpubake.fbx.parsers import ParserPool
 from gpubake.formats.model_index import read_model_index
 from gpubake.formats.model_info import read_model_info
 from gpubake.formats.model_mesh import read_model_mesh
-from gpubake.project.profile import Limits
+from gpubake.project.profile import EngineLimits
 
 PACK = "[ResourcePack]\nName = Art\nInputDirs = Art\nBakers = Image ModelMesh ModelInfo\n"
 INDEX = "ModelAnimationInfo.foinfo"
@@ -17,7 +17,7 @@ INDEX = "ModelAnimationInfo.foinfo"
 
 def source_of(data):
     """For the keys of its clips, as ufbx gives them."""
-    return ModelSources(ParserPool(), Limits()).load("a.fbx", data)
+    return ModelSources(ParserPool(), EngineLimits()).load("a.fbx", data)
 
 
 def sample(keys, track, times, arcs=False):
@@ -99,7 +99,7 @@ def assert_same_mesh(ours, theirs):
         if a.mesh:
             assert (a.mesh.texture, a.mesh.bones) == (b.mesh.texture, b.mesh.bones)
             assert np.array_equal(a.mesh.indices, b.mesh.indices)
-            assert_close(a.mesh.offsets.reshape(-1, 16), b.mesh.offsets.reshape(-1, 16))
+            assert_close(a.mesh.inverse_bind_matrices.reshape(-1, 16), b.mesh.inverse_bind_matrices.reshape(-1, 16))
             for name in a.mesh.vertices.dtype.names:
                 assert_close(a.mesh.vertices[name], b.mesh.vertices[name])
 
@@ -108,7 +108,7 @@ def assert_same_description(ours, theirs):
     """Returns the widest angle between their poses, in degrees."""
     (schema, description, a), (their_schema, their_description, b) = read_model_info(ours), read_model_info(theirs)
     assert (schema, asdict(description)) == (their_schema, asdict(their_description))
-    assert (a.skeleton[:2], a.base, a.bindings) == (b.skeleton[:2], b.base, b.bindings)
+    assert (a.skeleton[:2], a.model_remap, a.bindings) == (b.skeleton[:2], b.model_remap, b.bindings)
     assert_close(a.skeleton.rest[:, ::2], b.skeleton.rest[:, ::2], least=1)
     widest = degrees_between(a.skeleton.rest[:, 1], b.skeleton.rest[:, 1]).max()
     assert widest < 0.001
@@ -117,7 +117,7 @@ def assert_same_description(ours, theirs):
         assert np.array_equal(clip.keys.tracks, theirs.keys.tracks)
         assert_close(clip.keys.times, theirs.keys.times)
         times = np.linspace(0, clip.duration, 101)
-        for track in range(3 * clip.joints):
+        for track in range(3 * clip.joint_count):
             values, expected = sample(clip.keys, track, times), sample(theirs.keys, track, times)
             if track % 3 == 1:
                 widest = max(widest, degrees_between(values, expected).max())
@@ -131,12 +131,15 @@ def assert_same_index(ours, theirs):
     for (name, a), (their_name, b) in zip(
         read_model_index(ours).items(), read_model_index(theirs).items(), strict=True
     ):
-        assert (name, list(a.durations.items()), list(a.clips)) == (
+        assert (name, list(a.durations_ms.items()), list(a.animation_bounds)) == (
             their_name,
-            list(b.durations.items()),
-            list(b.clips),
+            list(b.durations_ms.items()),
+            list(b.animation_bounds),
         )
-        assert_close([a.bounds, a.view, *a.clips.values()], [b.bounds, b.view, *b.clips.values()])
+        assert_close(
+            [a.bounds, a.view_bounds, *a.animation_bounds.values()],
+            [b.bounds, b.view_bounds, *b.animation_bounds.values()],
+        )
 
 
 def assert_same_model(name, ours, theirs):

@@ -6,7 +6,7 @@ from gpubake.formats.fopro import read_prototypes
 from gpubake.formats.property_record import decode_record
 from gpubake.formats.text_pack import read_texts
 from gpubake.metadata.engine_sources import EngineSources
-from gpubake.project.model import load_project
+from gpubake.project.loading import load_project
 from gpubake.properties.schema import Schema
 from tests.support import natives
 from tests.support.game import Game, pack
@@ -130,7 +130,7 @@ class World(Game):
     def named(self, values, kind, side):
         """The bytes of each property that is not empty or 0."""
         found = {}
-        for name, shape, _, _, place in self.owner(kind, side).stored:
+        for name, shape, _, _, place in self.owner(kind, side).stored_properties:
             data = values.plain[place : place + shape.base.size] if shape.is_plain else values.slots.get(place, b"")
             found |= {name: data} if (any(data) if shape.is_plain else data) else {}
         return found

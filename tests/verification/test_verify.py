@@ -8,7 +8,7 @@ import gpubake
 from gpubake import devices
 from gpubake.cli import main
 from gpubake.errors import BakeError
-from gpubake.formats.sprite import EMPTY_MESH, Frame, Mesh, decode_sprite, encode_sprite, triangle_areas
+from gpubake.formats.sprite import EMPTY_MESH, Frame, Mesh, decode_sprite, doubled_triangle_areas, encode_sprite
 from gpubake.verification.sprites import check_cover
 from tests.support import models
 from tests.support.fbx import box, fbx
@@ -123,7 +123,7 @@ def test_the_check_of_cover_agrees_with_shapely(check_bounds):
         vertices = chance.integers(0, 22, (6, 2)).astype(np.uint16)
         vertices[3:5] = vertices[1::-1] if chance.random() < 0.7 else vertices[3:5]
         triangles = np.arange(6, dtype=np.uint16).reshape(2, 3)
-        if not (areas := triangle_areas(vertices, triangles)).all():
+        if not (areas := doubled_triangle_areas(vertices, triangles)).all():
             continue
         indices = np.where(areas[:, None] > 0, triangles, triangles[:, ::-1]).ravel()
         shapes = shapely.polygons(vertices[indices].reshape(2, 3, 2).astype(int) - 7)

@@ -14,7 +14,7 @@ from gpubake.errors import BakeError, within
 from gpubake.kernels.device import Device
 from gpubake.metadata.built_ins import BuiltIns
 from gpubake.metadata.engine_sources import EngineSources
-from gpubake.metadata.flags import unknown_properties
+from gpubake.metadata.flags import describe_unknown_properties
 from gpubake.project.settings import Settings
 
 if TYPE_CHECKING:
@@ -49,7 +49,9 @@ class DataBaker(Baker):
 
     def __init__(self, settings: Settings) -> None:
         self._profile = settings.profile
-        self._engine_sources = EngineSources(settings.folders, settings.profile.versions["METADATA_FILE_VERSION"])
+        self._engine_sources = EngineSources(
+            settings.folders, settings.profile.written_versions["METADATA_FILE_VERSION"]
+        )
         self._cached_schema = cache(self._build_schema)
 
     def tools(self) -> Mapping[str, str]:
@@ -60,7 +62,7 @@ class DataBaker(Baker):
         """Why the baker cannot run natively: the engine's sources are absent, or have something that it cannot read."""
         sources = self._engine_sources
         if sources.built_ins is None:
-            return [sources.fault or f"it needs the engine's built-ins: {sources.absence}"]
+            return [sources.fault or f"it needs the engine's built-ins: {sources.absence_remedy}"]
         return self._unsupported_built_ins(sources.built_ins)
 
     def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
@@ -88,7 +90,7 @@ class DataBaker(Baker):
 
     def _unsupported_built_ins(self, built_ins: BuiltIns) -> list[str]:
         """A sentence for each built-in that this baker would need and does not understand."""
-        return list(unknown_properties(built_ins))
+        return list(describe_unknown_properties(built_ins))
 
     @property
     def _built_ins(self) -> BuiltIns:
@@ -133,7 +135,9 @@ class PrototypeFileBaker(DataBaker):
         self._extensions = list(dict.fromkeys(extensions))
 
         self._ancestor_may_repeat = True
-        if settings.profile.parents_once:  # other engines have no such setting, so it must stay out of the recipe
+        if (
+            settings.profile.applies_ancestors_once
+        ):  # other engines have no such setting, so it must stay out of the recipe
             self._ancestor_may_repeat = settings.flag("Baking.AllowRepeatedProtoParents")
 
     def _has_prototype_files(self, names: Listing) -> bool:
@@ -142,4 +146,4 @@ class PrototypeFileBaker(DataBaker):
     def _inheritance_rules(self) -> "InheritanceRules":
         from gpubake.bakers.data.inheritance import InheritanceRules
 
-        return InheritanceRules(self._profile.parents_once, self._ancestor_may_repeat)
+        return InheritanceRules(self._profile.applies_ancestors_once, self._ancestor_may_repeat)

@@ -13,7 +13,8 @@ from gpubake.bakers.data.base import ContentOfJob, DataBaker, GroupFailed, side_
 from gpubake.bakers.reader import Listing, Reader
 from gpubake.files.stamps import digest_of
 from gpubake.metadata.built_ins import BuiltIns
-from gpubake.project.settings import Settings, outside_values
+from gpubake.project.directives import directive_values
+from gpubake.project.settings import Settings
 
 if TYPE_CHECKING:
     from gpubake.bakers.data.config_compiler import ConfigCompiler
@@ -36,7 +37,7 @@ class ConfigBaker(DataBaker):
         # Only a lean config needs these. See `GameSettings`.
         self._bootstrap_settings: set[str] = set()
         self._metadata_values: dict[str, str] = {}
-        if settings.profile.lean_configs:
+        if settings.profile.has_lean_configs:
             self._bootstrap_settings = set(settings.words("Baking.BootstrapGameSettings"))
             self._metadata_values = {name: layers[-1] for name, layers in settings.configured().items()}
 
@@ -46,9 +47,9 @@ class ConfigBaker(DataBaker):
         The `.fomain` is in no pack, so no job can read it as a dependency. It is part of the recipe instead.
         """
         config = self._config
-        layers = [config.root, *config.sub_configs.values()]
+        layers = [config.root_entries, *config.sub_configs.values()]
         entries = [
-            [key, entry.value, outside_values(entry.value, config.path.parent)]
+            [key, entry.value, directive_values(entry.value, config.path.parent)]
             for layer in layers
             for key, entry in layer.items()
         ]
@@ -67,10 +68,10 @@ class ConfigBaker(DataBaker):
 
         reasons = [
             f"the built-in setting {name} has the unknown type {type_name}"
-            for name, (_, type_name) in built_ins.setting_types.items()
+            for name, (_, type_name) in built_ins.settings.items()
             if type_name not in SETTING_TYPES
         ]
-        if not built_ins.automatic:
+        if not built_ins.automatic_settings:
             reasons.append("Source/Common/Settings.cpp does not say which settings the engine gives itself")
         return reasons
 

@@ -25,11 +25,12 @@ from gpubake.bakers.data.setting_values import (
     parse_setting,
 )
 from gpubake.errors import BakeError, ConfigError
-from gpubake.formats.coded_text import shown, to_bytes
+from gpubake.formats.coded_text import quote_for_message, to_bytes
 from gpubake.formats.ini import IniEntry, value_fault
 from gpubake.metadata.built_ins import BuiltIns
-from gpubake.project.profile import Profile
-from gpubake.project.settings import ConfigFile, resolved
+from gpubake.project.directives import expand_directives
+from gpubake.project.profile import EngineProfile
+from gpubake.project.settings import ConfigFile
 
 # By side, the setting that lists its packs, in an engine that has such settings.
 _PACK_LIST_SETTINGS = {side: f"Baking.{side.title()}ResourceEntries" for side in ("server", "client", "mapper")}
@@ -57,22 +58,24 @@ class _RootSettings(NamedTuple):
 class ConfigCompiler:
     """Compiles the root config or any sub-config of one `.fomain`. The root's entries are read only once."""
 
-    def __init__(self, config: ConfigFile, profile: Profile, built_ins: BuiltIns, game_settings: GameSettings) -> None:
+    def __init__(
+        self, config: ConfigFile, profile: EngineProfile, built_ins: BuiltIns, game_settings: GameSettings
+    ) -> None:
         self._config = config
         self._profile = profile
         self._game_settings = game_settings
 
-        self._built_in_types = {name: type_name for name, (_, type_name) in built_ins.setting_types.items()}
-        self._automatic_names = self._built_in_types.keys() & built_ins.automatic  # no config need give these
+        self._built_in_types = {name: type_name for name, (_, type_name) in built_ins.settings.items()}
+        self._automatic_names = self._built_in_types.keys() & built_ins.automatic_settings  # no config need give these
         self._full_names: dict[str, str] = {}  # of the built-in settings, by their names without the group
-        if profile.loose_settings:
+        if profile.has_loose_settings:
             self._full_names = {name.partition(".")[2]: name for name in self._built_in_types}
 
         self._game_names = game_settings.of_server | game_settings.of_client
         self._server_names = game_settings.of_server | _built_in_names(built_ins, "Server")
         self._client_names = game_settings.of_client | _built_in_names(built_ins, "Client")
         self._names_in_metadata: set[str] = set()
-        if profile.lean_configs:
+        if profile.has_lean_configs:
             self._names_in_metadata = self._game_names - self._built_in_types.keys() - game_settings.bootstrap
 
     def compile(self, sub_config: str | None, faults: list[str]) -> dict[str, bytes]:
@@ -95,7 +98,7 @@ class ConfigCompiler:
             if name in self._client_names:
                 client_lines.append(line)
 
-        pack_lines = list(self._pack_lines()) if self._profile.lean_configs else []
+        pack_lines = list(self._pack_lines()) if self._profile.has_lean_configs else []
         return {
             "server": to_bytes("".join(server_lines + pack_lines)),
             "client": to_bytes("".join(client_lines + pack_lines)),
@@ -108,7 +111,7 @@ class ConfigCompiler:
         """
         values = dict(self._root.values)
         faults.extend(self._root.faults)
-        keys = set(self._config.root)
+        keys = set(self._config.root_entries)
         if sub_config is not None:
             entries = self._config.sub_configs[sub_config]
             self._apply_entries(entries, values, faults)
@@ -121,7 +124,7 @@ class ConfigCompiler:
     def _root(self) -> _RootSettings:
         """The root config's values, with each side's packs added to the setting that lists them."""
         root = _RootSettings(values={}, faults=[])
-        self._apply_entries(self._config.root, root.values, root.faults)
+        self._apply_entries(self._config.root_entries, root.values, root.faults)
         for side, name in _PACK_LIST_SETTINGS.items():
             if name in self._built_in_types:
                 listed = cast(list[SettingScalar], root.values.get(name, []))
@@ -137,7 +140,9 @@ class ConfigCompiler:
             name = self._full_names.get(key, key)
             earlier = values.get(name) if entry.value.startswith("+") else None
             try:
-                text = resolved(entry.value.removeprefix("+"), self._config.path.parent, place, key, warns=False)
+                text = expand_directives(
+                    entry.value.removeprefix("+"), self._config.path.parent, place, key, warns=False
+                )
                 values[name] = self._new_value(name, text, earlier)
             except BakeError as error:
                 faults.append(f"{place}: {key}: {error}")
@@ -149,7 +154,7 @@ class ConfigCompiler:
         type_name = self._built_in_types.get(name)
         if type_name is None:
             return text
-        value = parse_setting(type_name, text, has_quoting=self._profile.loose_settings)
+        value = parse_setting(type_name, text, has_quoting=self._profile.has_loose_settings)
         return value if earlier is None else add_to_setting(type_name, earlier, value)
 
     def _needs_line(self, name: str, text: str) -> bool:
@@ -164,7 +169,7 @@ class ConfigCompiler:
         for name in sorted((self._server_names | self._client_names) - texts.keys()):
             faults.append(f"{path}: the setting {name} has no value; the engine wants one for each")
         for name in sorted(self._game_settings.bootstrap - self._game_names):
-            faults.append(f"{path}: Baking.BootstrapGameSettings: no Setting tag declares {shown(name)}")
+            faults.append(f"{path}: Baking.BootstrapGameSettings: no Setting tag declares {quote_for_message(name)}")
 
     def _check_value(self, name: str, text: str, faults: list[str]) -> None:
         """Add a fault if the game would not read a setting's line back as it is written."""
@@ -186,4 +191,4 @@ class ConfigCompiler:
 
 def _built_in_names(built_ins: BuiltIns, side: str) -> set[str]:
     """The built-in settings that "Server" or "Client" knows."""
-    return {name for name, (declared_for, _) in built_ins.setting_types.items() if declared_for in (side, "Common")}
+    return {name for name, (declared_for, _) in built_ins.settings.items() if declared_for in (side, "Common")}

@@ -17,10 +17,10 @@ from gpubake.bakers.data.outline import TopLevelSection, prototype_name, top_lev
 from gpubake.bakers.data.views import Outlines
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
-from gpubake.formats.fopro import MAX_NAME
+from gpubake.formats.fopro import MAX_NAME_BYTES
 from gpubake.properties.schema import Schema
 
-_MAX_NAME_CHARACTERS = MAX_NAME // 4  # the format's limit is in bytes, and UTF-8 takes up to four for a character
+_MAX_NAME_CHARACTERS = MAX_NAME_BYTES // 4  # the format's limit is in bytes, and UTF-8 takes up to four for a character
 
 
 def read_families(
@@ -44,11 +44,11 @@ def read_families(
         site = FaultSite(file, section.number, f"{type_name} {written_name}")
         try:
             _check_name(written_name)
-            name = schema.current("Proto", type_name, written_name)
+            name = schema.current_name("Proto", type_name, written_name)
             if name in family:
                 raise BakeError(f"{reader.place(family[name].site.file)} declares {name} too")
             written_parents = section.entries.get("$Parent", "").split()
-            parents = [schema.current("Proto", type_name, parent) for parent in written_parents]
+            parents = [schema.current_name("Proto", type_name, parent) for parent in written_parents]
             family[name] = DeclaredPrototype(site, section.entries, parents)
         except BakeError as error:
             faults.add(site, error)
@@ -73,7 +73,7 @@ def _read_top_level_sections(
 
 def _unknown_header_fault(header: str, schema: Schema) -> str:
     """What to say of a header that names no type with prototypes."""
-    wrong_case = schema.headers.fault(header, "[{}]")
+    wrong_case = schema.prototype_headers.letter_case_fault(header, "[{}]")
     return wrong_case or f"[{header}] is neither a FixedType, nor Proto and an entity that HasProtos"
 
 

@@ -10,7 +10,7 @@ from gpubake.bakers.data.faults import FaultLog, FaultSite
 from gpubake.bakers.data.references import ReferenceSites
 from gpubake.errors import BakeError
 from gpubake.formats.spelling import Spellings
-from gpubake.properties.entries import PropertyChange, Translator
+from gpubake.properties.entries import EntryTranslator, PropertyChange
 
 PROTOTYPE_KEYS = Spellings(["$Name", "$Parent", "$Text"])
 PLACEMENT_KEYS = Spellings(["$Id", "$Proto"])
@@ -27,13 +27,17 @@ def check_special_keys(
         if key[0] != "$":
             continue
         word = key.split()[0]
-        fault = known_keys.fault(word) or known_keys.near_miss(word)
+        fault = known_keys.letter_case_fault(word) or known_keys.typo_fault(word)
         if fault:
             faults.add(FaultSite(file, section_number, key=key), fault)
 
 
 def read_changes(
-    translator: Translator, entries: Mapping[str, str], site: FaultSite, faults: FaultLog, references: ReferenceSites
+    translator: EntryTranslator,
+    entries: Mapping[str, str],
+    site: FaultSite,
+    faults: FaultLog,
+    references: ReferenceSites,
 ) -> dict[str, PropertyChange]:
     """By key, the changes of properties that the entries of the section at `site` make.
 
@@ -44,7 +48,7 @@ def read_changes(
         if key[0] in "$_":
             continue
         try:
-            change = translator.change(key, text)
+            change = translator.translate(key, text)
         except BakeError as error:
             faults.add(site.at_key(key), error)
             continue

@@ -25,9 +25,9 @@ So it stays whole, and no section after it is folded into one before it.
 from array import array
 from typing import NamedTuple
 
-from gpubake.cpu_fallback.loops import Bytes, Longs, Loop
+from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint8Pointer
 from gpubake.formats.coded_text import from_bytes, to_bytes
-from gpubake.formats.ini import joined_text, sections_in
+from gpubake.formats.ini import joined_text, split_sections
 
 NOT_TAKEN = -1
 """In place of a row's id or hex: no such line was taken out of its section."""
@@ -90,14 +90,14 @@ def fold(data: bytes) -> FoldedMap:
         text, len(text), _ID_PREFIX, _HEX_PREFIX, table, slot_count, starts, copy, indices, ids, hexes, summary
     )
 
-    sections = sections_in(from_bytes(bytes(copy[: summary[_COPY_SIZE]])), data)
+    sections = split_sections(from_bytes(bytes(copy[: summary[_COPY_SIZE]])), data)
     max_hex = (summary[_MAX_X], summary[_MAX_Y])
     return FoldedMap(sections, indices[:row_count], ids[:row_count], hexes[:row_count], max_hex)
 
 
 def unfolded(data: bytes) -> FoldedMap:
     """A map's file in the form that `fold` gives, but with every section whole and counted as distinct."""
-    sections = sections_in(joined_text(data), data)
+    sections = split_sections(joined_text(data), data)
     row_count = len(sections)
     indices = array("q", range(row_count))
     return FoldedMap(sections, indices, ids=_int64s(NOT_TAKEN, row_count), hexes=_int64s(NOT_TAKEN, row_count))
@@ -109,18 +109,18 @@ def _int64s(value: int, count: int) -> "array[int]":
 
 @Loop
 def _fold(
-    text: Bytes,
+    text: Uint8Pointer,
     text_size: int,
-    id_prefix: Bytes,
-    hex_prefix: Bytes,
-    table: Longs,
+    id_prefix: Uint8Pointer,
+    hex_prefix: Uint8Pointer,
+    table: Int64Pointer,
     slot_count: int,
-    starts: Longs,
-    copy_out: Bytes,
-    indices_out: Longs,
-    ids_out: Longs,
-    hexes_out: Longs,
-    summary_out: Longs,
+    starts: Int64Pointer,
+    copy_out: Uint8Pointer,
+    indices_out: Int64Pointer,
+    ids_out: Int64Pointer,
+    hexes_out: Int64Pointer,
+    summary_out: Int64Pointer,
 ) -> int:
     """Copy the distinct sections of a text, and fill a row for each of its sections. Returns the number of rows.
 
@@ -150,7 +150,7 @@ def _fold(
             offset += 1
         return bool(text[offset] == _SLASH)
 
-    def has_prefix(line: int, prefix: Bytes) -> bool:
+    def has_prefix(line: int, prefix: Uint8Pointer) -> bool:
         matched = 0
         while matched < _PREFIX_SIZE and text[line + matched] == prefix[matched]:
             matched += 1

@@ -12,7 +12,7 @@ from gpubake.bakers.data.outline import is_nested
 from gpubake.bakers.data.views import Outlines
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
-from gpubake.formats.coded_text import shown
+from gpubake.formats.coded_text import quote_for_message
 from gpubake.formats.ini import has_idle_line, idle_lines, joined_text, parse_ini
 
 
@@ -38,4 +38,4 @@ def _warn_of_idle_lines(reader: Reader, file: str, in_nested_sections: bool) -> 
     sections = [section for section in parse_ini(reader.read(file)) if is_nested(section.name) == in_nested_sections]
     entries = [entry for section in sections for entry in idle_lines(section)]
     for entry in entries[:MAX_MESSAGES]:
-        reader.warn(file, f"line {entry.line}: {shown(entry.value)} has no key and =, so it sets nothing")
+        reader.warn(file, f"line {entry.line}: {quote_for_message(entry.value)} has no key and =, so it sets nothing")

@@ -63,4 +63,4 @@ class MapBaker(PrototypeFileBaker):
     def _build_compiler(self, server: "Schema", client: "Schema", prototypes: Records) -> "MapCompiler":
         from gpubake.bakers.data.map_compiler import MapCompiler
 
-        return MapCompiler(server, client, prototypes, self._profile.versions["BAKED_MAP_FILE_VERSION"])
+        return MapCompiler(server, client, prototypes, self._profile.written_versions["BAKED_MAP_FILE_VERSION"])

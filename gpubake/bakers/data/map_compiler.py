@@ -33,7 +33,7 @@ from gpubake.formats.coded_text import to_bytes
 from gpubake.formats.fomap import encode_map
 from gpubake.formats.property_record import decode_record
 from gpubake.formats.string_hash import hash_spans, spans_of
-from gpubake.properties.entries import Setter
+from gpubake.properties.entries import ValueSetter
 from gpubake.properties.schema import Schema
 
 
@@ -84,8 +84,8 @@ class MapCompiler:
         return unpack_hex_pair(self._map_setter.plain_value(decode_record(record), "Size"))
 
     @cached_property
-    def _map_setter(self) -> Setter:
-        return Setter(self._server_schema.owner("Map"))
+    def _map_setter(self) -> ValueSetter:
+        return ValueSetter(self._server_schema.owner("Map"))
 
     def _try_folded(self, reader: Reader, folded: FoldedMap, attempt: MapAttempt) -> dict[str, bytes] | None:
         """The baked map by side, or None if the map has to be compiled unfolded."""

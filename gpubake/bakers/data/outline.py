@@ -14,7 +14,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from gpubake.formats.ini import ends_unfinished, joined_text, read_entries, sections_in
+from gpubake.formats.ini import ends_in_continuation, joined_text, read_entries, split_sections
 
 MAP_HEADER = "ProtoMap"
 """The header of a section that declares a map."""
@@ -67,7 +67,7 @@ def _cut_off_placements(data: bytes) -> bytes:
         return data
 
     head = data[: first_nested.start() + 1]
-    if ends_unfinished(head):  # what looks like a header is the rest of the line before it
+    if ends_in_continuation(head):  # what looks like a header is the rest of the line before it
         return data
     if _CONFLICT_START in head:  # the conflict may end among the placements, and is recognised only as a whole
         return data
@@ -80,7 +80,7 @@ def top_level_sections(outline: bytes) -> list[TopLevelSection]:
 
     Several bakers ask, and get the same objects, so the result must not be changed.
     """
-    sections = sections_in(joined_text(outline), outline)
+    sections = split_sections(joined_text(outline), outline)
     return [
         TopLevelSection(number, header, read_entries(body))
         for number, (header, body) in enumerate(sections, 1)

@@ -20,13 +20,13 @@ from gpubake.bakers.data.folding import FoldedMap
 from gpubake.bakers.data.references import ReferenceSites
 from gpubake.bakers.data.views import Records
 from gpubake.errors import BakeError
-from gpubake.formats.coded_text import whole_number
+from gpubake.formats.coded_text import parse_integer
 from gpubake.formats.ini import read_entries
-from gpubake.formats.property_record import Values, decode_record, encode_records, flatten
-from gpubake.properties.entries import PROTOTYPE, PropertyChange, Reference, Setter, Translator
+from gpubake.formats.property_record import PropertyValues, decode_record, encode_records, make_record_template
+from gpubake.properties.entries import PROTOTYPE, EntryTranslator, PropertyChange, Reference, ValueSetter
 from gpubake.properties.layout import Owner
 from gpubake.properties.schema import Schema
-from gpubake.properties.types import hash_of
+from gpubake.properties.types import hash_name
 
 HexPair = tuple[int, int]
 """The x and y of a hex, or the width and height of a map in hexes."""
@@ -56,7 +56,7 @@ class MapAttempt(NamedTuple):
 class CompiledPlacement(NamedTuple):
     """All that a section's body says of a placement. It has nothing of the map, so other maps can use it too."""
 
-    server_record: bytes  # as `flatten` makes it
+    server_record: bytes  # as `make_record_template` makes it
     client_record: bytes  # empty if the client does not get the placement
     server_string_hashes: tuple[int, ...]  # of the strings in its values
     client_string_hashes: tuple[int, ...]  # a hidden static item has these too, though it has no record
@@ -71,8 +71,8 @@ class _PlacedPrototype(NamedTuple):
 
     reference: Reference
     name_hash: bytes  # 8 bytes, which stand for the prototype in a baked map
-    server_values: Values
-    client_values: Values | None  # only a static item has these
+    server_values: PropertyValues
+    client_values: PropertyValues | None  # only a static item has these
     is_hidden: bool
     hex: HexPair | None  # as in `CompiledPlacement`
 
@@ -83,16 +83,16 @@ class PlacementLayout:
     def __init__(self, schema: Schema, type_name: str) -> None:
         self._side = schema.side
         self._owner = schema.owner(type_name)
-        self.setter = Setter(self._owner)
+        self.setter = ValueSetter(self._owner)
         self.hex_offset = _hex_offset(self._owner)
 
-    def read_prototype(self, prototypes: Records, key: str) -> Values:
+    def read_prototype(self, prototypes: Records, key: str) -> PropertyValues:
         """This side's values of a baked prototype, such as "Item Lamp". Raises `BakeError` if there are none to use."""
         record = prototypes.record(self._side, key)
         if not record:
             raise BakeError("there is no such prototype")
         values = decode_record(record)
-        if len(values.plain) != self._owner.size or values.slot_count != self._owner.slot_count:
+        if len(values.plain) != self._owner.plain_size or values.slot_count != self._owner.slot_count:
             raise BakeError("its prototype was baked with other metadata; bake that again")
         return values
 
@@ -106,7 +106,7 @@ class PlacementLayout:
             record_of_section[index] = record
         hex_offset = self.hex_offset or 0  # without an offset, no row has a hex to write
         return encode_records(
-            record_of_section, folded.section_indices, ids, folded.hexes, self._owner.size, hex_offset
+            record_of_section, folded.section_indices, ids, folded.hexes, self._owner.plain_size, hex_offset
         )
 
 
@@ -126,7 +126,7 @@ class PlacementCompiler:
         self.type_name = type_name
         self.server = PlacementLayout(server, type_name)
         self.client = PlacementLayout(client, type_name)
-        self.translator = Translator([server, client], type_name)
+        self.translator = EntryTranslator([server, client], type_name)
         self.cache: dict[str, CompiledPlacement] = {}  # by body, short placements that were compiled without a fault
 
         self._server_schema = server
@@ -159,7 +159,7 @@ class PlacementCompiler:
         written_id = None
         if id_text is not None:
             try:
-                written_id = whole_number(id_text or "0", high=_MAX_ID)
+                written_id = parse_integer(id_text or "0", high=_MAX_ID)
             except BakeError as error:
                 faults.add(FaultSite(attempt.file, section_number, self.type_name, "$Id"), error)
 
@@ -181,17 +181,17 @@ class PlacementCompiler:
             changed_properties.append(property_name)
             references += its_references
 
-        server_values = self.server.setter.changed(prototype.server_values, changes)
-        server_record = flatten(server_values, prototype.name_hash)
+        server_values = self.server.setter.apply_changes(prototype.server_values, changes)
+        server_record = make_record_template(server_values, prototype.name_hash)
         server_string_hashes = self.server.setter.hashes(server_values)
 
         client_record = b""
         client_string_hashes: tuple[int, ...] = ()
         if prototype.client_values is not None:
-            client_values = self.client.setter.changed(prototype.client_values, changes)
+            client_values = self.client.setter.apply_changes(prototype.client_values, changes)
             client_string_hashes = self.client.setter.hashes(client_values)
             if not prototype.is_hidden:
-                client_record = flatten(client_values, prototype.name_hash)
+                client_record = make_record_template(client_values, prototype.name_hash)
 
         # Folding has taken the hex out of nearly every section, so the prototype's answer can be used again.
         sets_hex = "Hex" in changed_properties
@@ -212,7 +212,7 @@ class PlacementCompiler:
 
     def _load_prototype(self, written_name: str) -> _PlacedPrototype:
         """Decode a baked prototype, and keep it for later placements. Raises `BakeError` if it cannot be placed."""
-        name = self._server_schema.current("Proto", self.type_name, written_name)
+        name = self._server_schema.current_name("Proto", self.type_name, written_name)
         key = f"{self.type_name} {name}"
         server_values = self.server.read_prototype(self._baked_prototypes, key)
 
@@ -222,7 +222,7 @@ class PlacementCompiler:
 
         prototype = _PlacedPrototype(
             reference=Reference(PROTOTYPE, key),
-            name_hash=hash_of(name).to_bytes(8, "little"),
+            name_hash=hash_name(name).to_bytes(8, "little"),
             server_values=server_values,
             client_values=client_values,
             is_hidden=self._is_nonzero(server_values, "Hidden"),
@@ -231,12 +231,12 @@ class PlacementCompiler:
         self._prototypes[written_name] = prototype
         return prototype
 
-    def _hex_on_map(self, server_values: Values) -> HexPair | None:
+    def _hex_on_map(self, server_values: PropertyValues) -> HexPair | None:
         """The hex that these values put a placement on. None if it is not on the ground, or has no usual `Hex`."""
         if self._is_nonzero(server_values, "Ownership"):  # the engine's `ItemOwnership.MapHex` is 0
             return None
         return unpack_hex_pair(self.server.setter.plain_value(server_values, "Hex"))
 
-    def _is_nonzero(self, server_values: Values, property_name: str) -> bool:
+    def _is_nonzero(self, server_values: PropertyValues, property_name: str) -> bool:
         """Whether the type has a property, and these values have something other than 0 or false for it."""
         return any(self.server.setter.plain_value(server_values, property_name))

@@ -46,7 +46,7 @@ def find_placements(
 
         site = FaultSite(file, index + 1)
         named_map, _, type_name = header.partition("/")
-        wrong_case = _USUAL_HEADERS.fault(header, "[{}]")
+        wrong_case = _USUAL_HEADERS.letter_case_fault(header, "[{}]")
         if wrong_case:
             faults.add(site, wrong_case)
 

@@ -14,9 +14,9 @@ from gpubake.bakers.data.inheritance import InheritanceRules, PrototypeFamily, i
 from gpubake.bakers.data.references import ReferenceSites
 from gpubake.formats.coded_text import to_bytes
 from gpubake.formats.fopro import Prototypes, encode_prototypes
-from gpubake.formats.property_record import encode_records, flatten, split_records
+from gpubake.formats.property_record import encode_records, make_record_template, split_records
 from gpubake.formats.string_hash import hash_spans, spans_of
-from gpubake.properties.entries import PropertyChange, Setter, Translator
+from gpubake.properties.entries import EntryTranslator, PropertyChange, ValueSetter
 from gpubake.properties.schema import Schema
 
 _NO_PATCH = -1  # for `encode_records`: the record is written as it is
@@ -54,7 +54,7 @@ def compile_prototypes(
                 faults.add(prototype.site, fault)
             continue
 
-        translator = Translator(schemas, type_name)
+        translator = EntryTranslator(schemas, type_name)
         declared = {}
         for name, prototype in family.items():
             declared[name] = read_changes(translator, prototype.entries, prototype.site, faults, references)
@@ -63,7 +63,7 @@ def compile_prototypes(
 
         for schema in schemas:
             side = sides[schema.side.lower()]
-            records, string_hashes = _encode_family(Setter(schema.owner(type_name)), changes)
+            records, string_hashes = _encode_family(ValueSetter(schema.owner(type_name)), changes)
             side.records[type_name] = records
             side.strings.update((string_hash, translator.strings[string_hash]) for string_hash in string_hashes)
     return sides
@@ -83,19 +83,19 @@ def _sorted_by_hash(names: Collection[str]) -> list[str]:
 
 
 def _encode_family(
-    setter: Setter, changes_by_name: Mapping[str, Sequence[PropertyChange]]
+    setter: ValueSetter, changes_by_name: Mapping[str, Sequence[PropertyChange]]
 ) -> tuple[dict[str, bytes], set[int]]:
     """The record of each prototype on the setter's side, by name; and the hashes of all strings in those records."""
     flat_records = []
     string_hashes: set[int] = set()
     for changes in changes_by_name.values():
-        values = setter.changed(setter.blank, changes)
-        flat_records.append(flatten(values))
+        values = setter.apply_changes(setter.blank, changes)
+        flat_records.append(make_record_template(values))
         string_hashes.update(setter.hashes(values))
 
     # `encode_records` writes a map's list of placements. Each prototype passes for one, and only its record is kept.
     indices = array("q", range(len(flat_records)))
     unused_ids = indices
     patches = array("q", [_NO_PATCH]) * len(flat_records)
-    records = split_records(encode_records(flat_records, indices, unused_ids, patches, setter.owner.size))
+    records = split_records(encode_records(flat_records, indices, unused_ids, patches, setter.owner.plain_size))
     return dict(zip(changes_by_name, records, strict=True)), string_hashes

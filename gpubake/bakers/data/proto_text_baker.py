@@ -75,7 +75,7 @@ class ProtoTextBaker(PrototypeFileBaker):
         """For each text pack, the families whose texts go into it, by the names of their types."""
         text_packs: dict[str, dict[str, PrototypeFamily]] = {name: {} for name in _TEXT_PACKS}
         for type_name, family in families.items():
-            if self._profile.fixed_type_texts or not schema.is_fixed(type_name):
+            if self._profile.bakes_fixed_type_texts or not schema.is_fixed_type(type_name):
                 text_pack = _TEXT_PACK_OF_TYPE.get(type_name, _TEXT_PACK_OF_OTHER_TYPES)
                 text_packs[text_pack][type_name] = family
         return text_packs

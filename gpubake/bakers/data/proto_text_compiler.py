@@ -13,7 +13,7 @@ from typing import NamedTuple
 from gpubake.bakers.data.faults import FaultLog
 from gpubake.bakers.data.inheritance import InheritanceRules, PrototypeFamily, inherit_entries
 from gpubake.errors import BakeError
-from gpubake.formats.coded_text import decoded, to_bytes
+from gpubake.formats.coded_text import parse_string, to_bytes
 from gpubake.formats.spelling import Spellings
 from gpubake.formats.string_hash import spans_of
 from gpubake.formats.text_pack import Texts
@@ -91,8 +91,8 @@ def _parse_text_entry(key: str, value: str, base_language: str, languages: Spell
         raise BakeError("a text has a language and two keys at most")
     language, second_key, third_key = words + [""] * (_MAX_KEY_WORDS - len(words))
 
-    wrong_case = languages.fault(language)
+    wrong_case = languages.letter_case_fault(language)
     if wrong_case:
         raise BakeError(f"{wrong_case}, as Baking.BakeLanguages does")
-    text = to_bytes(decoded(value))
+    text = to_bytes(parse_string(value))
     return _PrototypeText(language or base_language, to_bytes(second_key), to_bytes(third_key), text)

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from gpubake.bakers.data.faults import FaultLog, FaultSite
 from gpubake.bakers.data.views import Functions, Records, ResourceNames
 from gpubake.bakers.reader import Reader
-from gpubake.formats.coded_text import from_bytes, shown
+from gpubake.formats.coded_text import from_bytes, quote_for_message
 from gpubake.properties.entries import FUNCTION, PROTOTYPE, RESOURCE, Reference
 
 ReferenceSites = dict[Reference, list[FaultSite]]
@@ -43,7 +43,7 @@ def _resource_faults(reader: Reader, paths: Collection[str]) -> dict[str, str]:
         return {}
     view = reader.consult(ResourceNames, paths)
     causes = {path: view.content(path) for path in paths}
-    return {path: f"{shown(path)}: {from_bytes(cause)}" for path, cause in causes.items() if cause}
+    return {path: f"{quote_for_message(path)}: {from_bytes(cause)}" for path, cause in causes.items() if cause}
 
 
 def _function_faults(reader: Reader, keys: Collection[str]) -> dict[str, str]:

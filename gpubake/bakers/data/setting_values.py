@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import cast
 
 from gpubake.errors import BakeError
-from gpubake.formats.coded_text import decoded, real_number, truth, whole_number, words_of
+from gpubake.formats.coded_text import parse_boolean, parse_integer, parse_real, parse_string, split_words
 
 SettingScalar = bool | int | float | str
 SettingValue = SettingScalar | list[SettingScalar]
@@ -32,19 +32,19 @@ def parse_setting(type_name: str, text: str, has_quoting: bool) -> SettingValue:
     """
     if type_name not in _ELEMENT_TYPES:
         return _parse_scalar(type_name, text, has_quoting)
-    words = words_of(text) if has_quoting else text.split()
+    words = split_words(text) if has_quoting else text.split()
     return [_parse_scalar(_ELEMENT_TYPES[type_name], word, has_quoting) for word in words]
 
 
 def _parse_scalar(type_name: str, text: str, has_quoting: bool) -> SettingScalar:
     if type_name == "string":
-        return decoded(text) if has_quoting else text
+        return parse_string(text) if has_quoting else text
     if type_name == "bool":
-        return truth(text)
+        return parse_boolean(text)
     if type_name == "float32_t":
         is_hexadecimal = "x" in text.lower()
-        return _round_to_float32(whole_number(text) if is_hexadecimal else real_number(text))
-    return whole_number(text, *_INTEGER_RANGES[type_name])
+        return _round_to_float32(parse_integer(text) if is_hexadecimal else parse_real(text))
+    return parse_integer(text, *_INTEGER_RANGES[type_name])
 
 
 def add_to_setting(type_name: str, value: SettingValue, addition: SettingValue) -> SettingValue:
@@ -64,7 +64,7 @@ def add_to_setting(type_name: str, value: SettingValue, addition: SettingValue) 
     total = value + cast(float, addition)
     if type_name == "float32_t":
         return _round_to_float32(total)
-    return whole_number(str(total), *_INTEGER_RANGES[type_name])
+    return parse_integer(str(total), *_INTEGER_RANGES[type_name])
 
 
 def format_setting(value: SettingValue) -> str:

@@ -15,7 +15,7 @@ from gpubake.files.stamps import NO_STAMP, digest_of
 from gpubake.project.sources import PackFiles, extension
 
 if TYPE_CHECKING:
-    from gpubake.bakers.data.functions import Scripts
+    from gpubake.bakers.data.script_functions import ScriptFunctionIndex
     from gpubake.formats.fopro import Prototypes
 
 # For the engine's bakers, the extension of the resource that each extension of a source becomes. A baker that is not
@@ -197,15 +197,15 @@ class Functions(View):
         self._has_managed_scripts = bool(resources.packs_of("Managed"))
 
     @cached_property
-    def _scripts(self) -> "Scripts":
-        from gpubake.bakers.data.functions import Scripts
+    def _scripts(self) -> "ScriptFunctionIndex":
+        from gpubake.bakers.data.script_functions import ScriptFunctionIndex
 
         texts = []
         for files in self._script_packs:
             for name in files.with_extension("fos").names:
                 text, _ = _read_source(files, name)
                 texts.append(text)
-        return Scripts(texts)
+        return ScriptFunctionIndex(texts)
 
     def content(self, key: str) -> bytes:
         """The text of an error. Empty if the function is there, and has the right signature."""

@@ -24,7 +24,7 @@ from gpubake.project.settings import Settings
 from gpubake.project.sources import extension
 
 if TYPE_CHECKING:
-    from gpubake.bakers.effect.build import Builder
+    from gpubake.bakers.effect.build import EffectBuilder
     from gpubake.bakers.effect.compilers import CompilerStatus
 
 _EXTENSION = "fofx"
@@ -56,10 +56,10 @@ class EffectBaker(Baker):
         return probe_compilers(self._flavors)
 
     @cached_property
-    def _builder(self) -> "Builder":
-        from gpubake.bakers.effect.build import Builder
+    def _builder(self) -> "EffectBuilder":
+        from gpubake.bakers.effect.build import EffectBuilder
 
-        return Builder(self._flavors, self._limits)
+        return EffectBuilder(self._flavors, self._limits)
 
     def tools(self) -> dict[str, str]:
         """By name, the version of each shader compiler that the flavours need and that is installed."""

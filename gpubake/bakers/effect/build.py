@@ -20,20 +20,20 @@ from gpubake.errors import BakeError
 from gpubake.formats.fofx import FRAGMENT, STAGE_SECTIONS, VERTEX, EffectPass, parse_fofx
 from gpubake.formats.ini import IniEntry
 from gpubake.formats.spirv import SpirvModule
-from gpubake.project.profile import Limits
+from gpubake.project.profile import EngineLimits
 
 _CACHED_STAGES = 256
 _TEXTS_MADE_FROM = {"spv": ("glsl", "glsl_es", "hlsl"), "spv_sdl": ("msl_mac", "msl_ios")}
 _STORAGE_QUALIFIER = re.compile(r"\b(uniform|buffer|in|out)\b")
 
 
-class Builder:
+class EffectBuilder:
     """Compiles effects to some flavours, for an engine with some limits. Threads may share one.
 
     A stage that passes or effects have in common is compiled once, as long as it stays among the latest few hundred.
     """
 
-    def __init__(self, flavors: Sequence[str], limits: Limits) -> None:
+    def __init__(self, flavors: Sequence[str], limits: EngineLimits) -> None:
         self._flavors = flavors
         self._limits = limits
         self._block_sizes = game_block_sizes(limits)
@@ -112,7 +112,7 @@ class Builder:
         return {flavor: shaders[flavor] for flavor in self._flavors}
 
 
-def _preamble(glsl_version: int, limits: Limits) -> list[str]:
+def _preamble(glsl_version: int, limits: EngineLimits) -> list[str]:
     """The lines that the engine's baker puts before the code of every stage."""
     lines = [f"#version {glsl_version} es", "precision highp float;"]
     if limits.enable_3d:

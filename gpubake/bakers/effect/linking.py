@@ -91,7 +91,7 @@ def _describe_declaration(variable: ShaderVariable) -> str:
     has_instance_name = variable.kind == UNIFORM_BLOCK and not variable.global_members
     instance = " with an instance name" if has_instance_name else ""
     slot_word = "binding" if variable.kind in RESOURCE_KINDS else "location"
-    return f"{variable.shape}{instance} at {slot_word} {variable.slot}"
+    return f"{variable.glsl_type}{instance} at {slot_word} {variable.slot}"
 
 
 def _members_of_unequal_precision(

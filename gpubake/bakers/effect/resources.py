@@ -5,13 +5,13 @@ from itertools import pairwise
 
 from gpubake.bakers.effect.interface import RESOURCE_KINDS, InterfaceError, ShaderVariables, variables_of_kind
 from gpubake.formats.spirv import INPUT, OUTPUT, SAMPLER, UNIFORM_BLOCK, ShaderVariable
-from gpubake.project.profile import Limits
+from gpubake.project.profile import EngineLimits
 
 _MAX_IN_STAGE = {SAMPLER: 16, UNIFORM_BLOCK: 4}  # SDL_GPU has no more slots
 _VEC4_BYTES = 16
 
 
-def game_block_sizes(limits: Limits) -> dict[str, int]:
+def game_block_sizes(limits: EngineLimits) -> dict[str, int]:
     """By name, the size in bytes of each uniform block that an engine with these limits fills."""
     vec4_counts = {
         "ProjBuf": 4,

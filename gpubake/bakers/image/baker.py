@@ -26,7 +26,7 @@ class ImageBaker(Baker):
     def __init__(self, settings: Settings) -> None:
         self.uses_kernels = settings.flag("SpriteMesh.Enabled")
         self._settings = MeshSettings.read(settings if self.uses_kernels else settings.copy())
-        self._directions = settings.profile.limits.directions
+        self._directions = settings.profile.limits.direction_count
         self._converter: SpriteConverter | None = None
         self._lock = Lock()
 

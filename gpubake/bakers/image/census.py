@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpubake.cpu_fallback.loops import Loop, Words
+from gpubake.cpu_fallback.loops import Loop, Uint32Pointer
 from gpubake.formats.sprite import Pixels
 
 
 @Loop
-def _count(pixels: Words, height: int, width: int, hidden: int, edges: Words, parents: Words) -> int:
+def _count(
+    pixels: Uint32Pointer, height: int, width: int, hidden: int, edges: Uint32Pointer, parents: Uint32Pointer
+) -> int:
     """The components times 2**32, plus the pixels above `hidden`. Runs are numbered, and joined to those above them.
 
     `edges` has room for the starts and ends of the runs of two rows, and `parents` for every run.

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpubake.bakers.image.meshing import MeshFit
 from gpubake.formats.sprite import ATLAS_SIDES, EMPTY_MESH, MAX_SIDE, Frame
-from gpubake.formats.sprite_geometry import root_shift, window
+from gpubake.formats.sprite_geometry import root_shift, source_overlap
 
 
 def _outgrows_atlas(source_side: int, stored_side: int) -> bool:
@@ -24,6 +24,6 @@ def apply_fit(frame: Frame, fit: MeshFit) -> Frame:
     if not -0x8000 <= min(x, y, *frame.offset) <= max(x, y, *frame.offset) < 0x8000:
         return frame
 
-    (outer, inner), stored = window(mesh, size), np.zeros((*size, 4), np.uint8)
+    (outer, inner), stored = source_overlap(mesh, size), np.zeros((*size, 4), np.uint8)
     stored[inner] = pixels[outer]
     return Frame(stored, (x, y), frame.step, mesh)

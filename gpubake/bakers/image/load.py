@@ -7,9 +7,9 @@ from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError, within
 from gpubake.formats import frm
 from gpubake.formats.art import decode_art
-from gpubake.formats.fofrm import Direction, FrameReference, parse_fofrm
+from gpubake.formats.fofrm import FofrmDirection, FrameReference, parse_fofrm
 from gpubake.formats.infinity import decode_bam, decode_mos
-from gpubake.formats.mishaps import misnaming
+from gpubake.formats.mishaps import wrong_extension_fault
 from gpubake.formats.png import decode_png
 from gpubake.formats.rix import decode_rix
 from gpubake.formats.spr import decode_spr
@@ -42,7 +42,7 @@ def _load_frm(name: str, reader: Reader, directions: int) -> Sprite:
         tracks = frm.read_tracks(data)
     else:
         tracks = [frm.read_track(data, 0)]
-        for direction in range(1, frm.DIRECTIONS):
+        for direction in range(1, frm.DIRECTION_COUNT):
             wanted = f"{name[:-1]}{direction}"
             if sibling := reader.find(wanted, f"{name[:-3]}fr{direction}", f"{name[:-3]}FR{direction}"):
                 with within(sibling):
@@ -55,7 +55,7 @@ def _load_frm(name: str, reader: Reader, directions: int) -> Sprite:
     if pal := reader.find(f"{name[:-3]}pal", f"{name[:-3]}PAL"):
         with within(pal):
             palette = frm.decode_pal(reader.read(pal))
-    return frm.assemble(frm.spread(tracks, directions), palette)
+    return frm.assemble_sprite(frm.fit_to_directions(tracks, directions), palette)
 
 
 class _SpriteLoader:
@@ -71,7 +71,7 @@ class _SpriteLoader:
             try:
                 self._loaded[name, options] = self._decode(name, options)
             except BakeError as error:
-                raise BakeError(misnaming(self._reader.read(name), extension(name)) or str(error)) from None
+                raise BakeError(wrong_extension_fault(self._reader.read(name), extension(name)) or str(error)) from None
         return self._loaded[name, options]
 
     def _decode(self, name: str, options: str) -> Sprite:
@@ -95,9 +95,9 @@ class _SpriteLoader:
 
     def _compose(self, name: str) -> Sprite:
         fofrm = parse_fofrm(self._reader.read(name), self._directions)
-        for doubt in fofrm.doubts:
+        for doubt in fofrm.warnings:
             self._reader.warn(name, doubt)
-        sprite, pixels = Sprite([], fofrm.duration), 0
+        sprite, pixels = Sprite([], fofrm.duration_ms), 0
         for number, direction in enumerate(fofrm.directions):
             frames: list[Frame | int] = []
             for frame in self._flatten(name, direction):
@@ -110,7 +110,7 @@ class _SpriteLoader:
                 raise BakeError(f"has {count} frames in direction 0, but {len(frames)} in direction {number}")
         return sprite
 
-    def _flatten(self, name: str, direction: Direction) -> Iterator[Frame]:
+    def _flatten(self, name: str, direction: FofrmDirection) -> Iterator[Frame]:
         """Of each child, the frames of its first direction; its own offset is dropped."""
         for reference in direction.references:
             with within(f"line {reference.line}: {reference.name}"):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gpubake.bakers.image.facts import Candidate, MeshSettings
 from gpubake.bakers.image.meshing import MeshFit
 from gpubake.errors import DeviceError
-from gpubake.formats.sprite import EMPTY_MESH, Mesh, triangle_areas
+from gpubake.formats.sprite import EMPTY_MESH, Mesh, doubled_triangle_areas
 from gpubake.kernels.device import Device
 from gpubake.kernels.sprite import layout
 from gpubake.kernels.sprite.batch import plan_frames, run_batches
@@ -56,7 +56,7 @@ def _read_winners(plan: NDArray[np.int64], facts: NDArray[np.int64], out: NDArra
     vertices, corners = np.concatenate(polygons).astype(np.uint16), np.concatenate(triangles).reshape(-1, 3)
     first_vertex = np.cumsum([0, *map(len, polygons)])
     owner = np.repeat(np.arange(len(meshed)), [len(own) // 3 for own in triangles])
-    areas = triangle_areas(vertices, corners + first_vertex[owner, None])
+    areas = doubled_triangle_areas(vertices, corners + first_vertex[owner, None])
     sound = np.bincount(owner, areas, len(meshed)) == facts[:, layout.AREA]
     sound[owner[areas < 0]] = False
     indices = corners[areas != 0].astype(np.uint16).ravel()

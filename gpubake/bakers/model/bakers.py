@@ -16,8 +16,8 @@ from gpubake.bakers.reader import Listing, Reader
 from gpubake.fbx.library import UFBX_MISSING
 from gpubake.kernels.device import Device
 from gpubake.libraries import folder_of, version_of
-from gpubake.metadata.enums import EnumSources
-from gpubake.project.profile import Limits
+from gpubake.metadata.enums import EnumLoader
+from gpubake.project.profile import EngineLimits
 from gpubake.project.settings import Settings
 from gpubake.project.sources import extension
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _ADVICE_IF_MISSING = {"ufbx": UFBX_MISSING, "meshopt": "meshopt is not installed: pip install meshopt"}
 
 # How the two bakers of a bake find the same parsed files. An entry lasts only as long as a baker holds it.
-_shared_sources: "WeakValueDictionary[Limits, ModelSources]" = WeakValueDictionary()
+_shared_sources: "WeakValueDictionary[EngineLimits, ModelSources]" = WeakValueDictionary()
 _shared_sources_lock = Lock()
 
 
@@ -38,7 +38,7 @@ def _is_baked_description(name: str) -> bool:
     return extension(name) == "fo3d" and not file_name.startswith("TEMPLATE_")
 
 
-def _new_sources(limits: Limits) -> "ModelSources":
+def _new_sources(limits: EngineLimits) -> "ModelSources":
     from gpubake.fbx.parsers import ParserPool
 
     parsers = ParserPool()
@@ -120,7 +120,7 @@ class ModelInfoBaker(_ModelBaker):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._rules = read_rules(settings)
-        self._enums = EnumSources(settings)
+        self._enums = EnumLoader(settings)
 
     def tools(self) -> dict[str, str]:
         """The version of ufbx, and a digest of the engine's enums, by which descriptions name states and actions."""

@@ -74,7 +74,7 @@ class BoundsMeasurer:
         if not motion:
             return [stage.at_rest()]
         part = self._memo.get((motion.source, motion.clip.name), partial(clip_part, motion.clip))
-        ways = [False, True] if motion.backwards and self._overshoots else [False]
+        ways = [False, True] if motion.is_reversed and self._overshoots else [False]
         return [stage.moved_by(motion.source, motion.clip, part, overshoot) for overshoot in ways]
 
     def survey(
@@ -82,7 +82,7 @@ class BoundsMeasurer:
     ) -> Measuring[Float32Array]:
         """For each motion, or None for rest, a box for each shape. `key` stands for the stage, made only if needed."""
         key = self._memo.get((BoundsStager, key), object)  # it may be long
-        keys = [(key, m and (m.source, m.clip.name, m.backwards and self._overshoots)) for m in motions]
+        keys = [(key, m and (m.source, m.clip.name, m.is_reversed and self._overshoots)) for m in motions]
         if not all(map(self._boxes.__contains__, keys)):
             yield _BoundsRequest(stage, dict(zip(keys, motions, strict=True)))
         return np.array([self._boxes[own] for own in keys])

@@ -9,7 +9,7 @@ from gpubake.bakers.model.descriptions import is_description
 from gpubake.bakers.model.model_files import ModelFiles
 from gpubake.bakers.model.sources import ModelSource
 from gpubake.errors import BakeError, within
-from gpubake.formats.fo3d import beside
+from gpubake.formats.fo3d import resolve_relative_path
 from gpubake.formats.model_info import Cut, Description, Link
 
 _PARENT = "Parent"
@@ -27,7 +27,7 @@ def check_references(description: Description, model: ModelSource, files: ModelF
 
     for texture in dict.fromkeys(skin.texture for skin in model.scene.skins.values()):
         if texture and not is_inherited(texture):
-            files.require_texture(beside(model.path, texture), subject="model's texture")
+            files.require_texture(resolve_relative_path(model.path, texture), subject="model's texture")
 
     _check_changes(description.root, model, files)
     for link in description.links:
@@ -64,7 +64,7 @@ def _check_changes(link: Link, target: ModelSource, files: ModelFiles, parent: M
         if is_inherited(file):
             _check_inherited("Texture", file, parent)
         else:
-            files.require_texture(beside(target.path, file))
+            files.require_texture(resolve_relative_path(target.path, file))
 
     for file, mesh in link.effects:
         _require_meshes(target, "Effect", [mesh])
@@ -97,7 +97,7 @@ def _check_cut(cut: Cut, target: ModelSource, files: ModelFiles) -> None:
 
 def _require_bones(model: ModelSource, keyword: str, names: Iterable[str]) -> None:
     for name in names:
-        if name and name not in model.numbers:
+        if name and name not in model.node_by_name:
             raise BakeError(f"{keyword} names the bone {name!r}, which {model.path} lacks")
 
 

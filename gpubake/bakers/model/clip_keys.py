@@ -51,7 +51,7 @@ def stepped_keys(clip: Clip, node_names: Sequence[str]) -> tuple[Keys, list[floa
     unless all tracks have their keys at the same times, both ends of the clip included.
     """
     is_at_an_end = (clip.keys.times == 0) | (clip.keys.times == clip.duration)
-    end_key_counts = np.add.reduceat(is_at_an_end, clip.starts[:-1], dtype=np.intp)  # by track, before cropping
+    end_key_counts = np.add.reduceat(is_at_an_end, clip.track_starts[:-1], dtype=np.intp)  # by track, before cropping
 
     keys = _crop(clip)
     track_starts = np.flatnonzero(keys.times == 0)
@@ -69,8 +69,8 @@ def stepped_keys(clip: Clip, node_names: Sequence[str]) -> tuple[Keys, list[floa
 
 def _check_first_keys(clip: Clip, node_names: Sequence[str]) -> None:
     """Raise `BakeError` if a moving track starts during the clip. Until then it holds its last value, so it jumps."""
-    first_times = clip.keys.times[clip.starts[:-1]]
-    is_moving = np.diff(clip.starts) > 1
+    first_times = clip.keys.times[clip.track_starts[:-1]]
+    is_moving = np.diff(clip.track_starts) > 1
     starts_late = is_moving & (first_times > 0) & (first_times <= clip.duration)
     if starts_late.any():
         track = int(starts_late.argmax())
@@ -84,7 +84,7 @@ def _check_first_keys(clip: Clip, node_names: Sequence[str]) -> None:
 def _crop(clip: Clip) -> Keys:
     """A clip's keys with one at each end of every track, none outside, and all quaternions normalized."""
     times = clip.keys.times
-    inner_keys = clip.keys.at(np.flatnonzero((times > 0) & (times < clip.duration)))
+    inner_keys = clip.keys.select(np.flatnonzero((times > 0) & (times < clip.duration)))
     keys = Keys.joined(_sample(clip, 0), inner_keys, _sample(clip, clip.duration))
 
     rotations = np.flatnonzero(keys.tracks % 3 == ROTATION)
@@ -95,8 +95,8 @@ def _crop(clip: Clip) -> Keys:
 def _sample(clip: Clip, time: float) -> Keys:
     """A new key for every track, with its value at `time`. Before and after its keys, a track holds its last value."""
     keys = clip.keys
-    first_keys = clip.starts[:-1]
-    last_keys = clip.starts[1:] - 1
+    first_keys = clip.track_starts[:-1]
+    last_keys = clip.track_starts[1:] - 1
     passed_counts = np.add.reduceat(keys.times <= time, first_keys, dtype=np.intp)
     current_keys = np.where(passed_counts > 0, first_keys + passed_counts - 1, last_keys)
     values = keys.values[current_keys]

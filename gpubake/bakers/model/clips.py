@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gpubake.errors import BakeError
 from gpubake.fbx.arrays import decode_quaternion_keys, decode_vector_keys
 from gpubake.fbx.records import FbxClip, FbxFile
-from gpubake.formats.ozz import MAX_TIMES, MAX_VALUE, ROTATION, Keys, dot
+from gpubake.formats.ozz import MAX_KEY_TIMES, MAX_KEY_VALUE, ROTATION, Keys, dot
 
 MAX_CLIP_SECONDS = 3600
 POSE_SECONDS = 1 / 30  # how long a clip lasts whose keys are all at one time
@@ -29,7 +29,7 @@ class Clip(NamedTuple):
     name: str
     duration: float  # in seconds, rounded to a 32-bit float
     nodes: list[int]  # those that it moves, as indices into its file's scene
-    starts: NDArray[np.intp]  # (tracks + 1,): the index of each track's first key, and then the number of keys
+    track_starts: NDArray[np.intp]  # (tracks + 1,): the index of each track's first key, and then the number of keys
     keys: Keys
 
 
@@ -52,10 +52,10 @@ def clip_key(name: str) -> bytes:
     return name.encode("utf-8", "surrogateescape").lower()
 
 
-def following(clip: Clip) -> NDArray[np.bool_]:
+def has_previous_key(clip: Clip) -> NDArray[np.bool_]:
     """For each of a clip's keys, whether its track has an earlier one. The shape is (keys,)."""
     has_previous = np.ones(len(clip.keys.times), bool)
-    has_previous[clip.starts[:-1]] = False
+    has_previous[clip.track_starts[:-1]] = False
     return has_previous
 
 
@@ -94,8 +94,8 @@ def read_clips(file: FbxFile, node_names: Sequence[str]) -> ClipTable:
 def _convert_clip(parsed: FbxClip, node_of_id: dict[int, int]) -> Clip:
     """Put a clip's keys into one table, timed from the start of playback. Raises `BakeError` if it is past a limit."""
     counts = parsed.key_counts
-    if not all(0 < count <= MAX_TIMES for count in counts):
-        raise BakeError(f"its tracks have {min(counts):,} to {max(counts):,} keys; Ozz takes 1 to {MAX_TIMES:,}")
+    if not all(0 < count <= MAX_KEY_TIMES for count in counts):
+        raise BakeError(f"its tracks have {min(counts):,} to {max(counts):,} keys; Ozz takes 1 to {MAX_KEY_TIMES:,}")
 
     tracks = np.repeat(np.arange(len(counts)), counts)
     is_rotation = tracks % 3 == ROTATION
@@ -138,12 +138,12 @@ def _check_keys(clip: Clip, node_names: Sequence[str]) -> None:
     is_rotation = keys.tracks % 3 == ROTATION
     keys_by_fault = {
         "is at no finite time": ~np.isfinite(keys.times),
-        "is no later than the one before": is_too_soon & following(clip),
+        "is no later than the one before": is_too_soon & has_previous_key(clip),
         "is no rotation": is_rotation & ~(abs(squared_lengths - 1) <= _UNIT_TOLERANCE),
     }
-    if not squared_lengths.max(initial=0) <= MAX_VALUE**2:  # else no component can be too large, which saves a pass
-        is_too_large = ~(abs(keys.values) <= MAX_VALUE).all(axis=1)
-        keys_by_fault[f"is not within the {MAX_VALUE:,} that Ozz can hold"] = is_too_large
+    if not squared_lengths.max(initial=0) <= MAX_KEY_VALUE**2:  # else no component can be too large, which saves a pass
+        is_too_large = ~(abs(keys.values) <= MAX_KEY_VALUE).all(axis=1)
+        keys_by_fault[f"is not within the {MAX_KEY_VALUE:,} that Ozz can hold"] = is_too_large
 
     for fault, has_fault in keys_by_fault.items():
         if has_fault.any():

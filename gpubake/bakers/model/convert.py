@@ -9,7 +9,7 @@ from gpubake.bakers.model.turns import in_turn
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
 from gpubake.files.stamps import digest_of
-from gpubake.project.profile import Limits
+from gpubake.project.profile import EngineLimits
 
 _GROUP_SOURCE_BYTES = 512 << 10
 
@@ -20,7 +20,7 @@ class MeshConverter:
     One by one, 1,000 small files took half as much CPU time again: each wait for the parser leaves the caches cold.
     """
 
-    def __init__(self, sources: ModelSources, limits: Limits, keeps_sources: bool) -> None:
+    def __init__(self, sources: ModelSources, limits: EngineLimits, keeps_sources: bool) -> None:
         """With `keeps_sources`, each file's clips are read too, and `sources` keeps the file for the descriptions."""
         self._sources = sources
         self._limits = limits

@@ -27,7 +27,7 @@ from gpubake.errors import BakeError
 from gpubake.formats.model_index import encode_entry
 from gpubake.formats.model_info import encode_model_info
 from gpubake.kernels.device import Device
-from gpubake.metadata.enums import CLIENT_METADATA, EnumSources
+from gpubake.metadata.enums import CLIENT_METADATA, EnumLoader
 
 _JOBS_PER_GROUP = 32
 
@@ -35,7 +35,7 @@ _JOBS_PER_GROUP = 32
 class Describer:
     """Bakes descriptions. One serves all threads of a bake, and keeps the boxes, clips and children that jobs share."""
 
-    def __init__(self, rules: ModelRules, sources: ModelSources, enums: EnumSources) -> None:
+    def __init__(self, rules: ModelRules, sources: ModelSources, enums: EnumLoader) -> None:
         self._rules = rules
         self._sources = sources
         self._enums = enums

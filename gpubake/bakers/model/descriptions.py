@@ -7,7 +7,7 @@ from gpubake.bakers.model.model_files import ModelFiles
 from gpubake.errors import BakeError
 from gpubake.formats.fo3d import EnumNames, parse_fo3d
 from gpubake.formats.model_info import Description
-from gpubake.project.profile import Limits
+from gpubake.project.profile import EngineLimits
 from gpubake.project.sources import extension
 
 
@@ -30,7 +30,7 @@ def is_description(path: str) -> bool:
 class DescriptionParser:
     """One job's parser of `.fo3d` files. Its methods raise `BakeError` for a text that is missing or faulty."""
 
-    def __init__(self, files: ModelFiles, enums: EnumNames, limits: Limits, children: ChildCache) -> None:
+    def __init__(self, files: ModelFiles, enums: EnumNames, limits: EngineLimits, children: ChildCache) -> None:
         self._files = files
         self._enums = enums
         self._limits = limits

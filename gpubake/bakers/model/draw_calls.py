@@ -20,7 +20,7 @@ from gpubake.bakers.model.references import ResolvedDescription, find_model
 from gpubake.bakers.model.sources import ModelSource
 from gpubake.errors import BakeError, within
 from gpubake.formats.model_info import Description, Link
-from gpubake.project.profile import Limits
+from gpubake.project.profile import EngineLimits
 
 _MAX_VERTICES = 0x10000
 _ALL_MESHES = ""  # in a link, in place of a mesh's name
@@ -54,7 +54,7 @@ class _DrawCall:
 
 
 def check_draw_calls(
-    resolved: ResolvedDescription, files: ModelFiles, parser: DescriptionParser, limits: Limits
+    resolved: ResolvedDescription, files: ModelFiles, parser: DescriptionParser, limits: EngineLimits
 ) -> None:
     """Raise `BakeError` if one of the outfits that are tried would have a draw call with too many vertices."""
     if limits.render_32bit_index:

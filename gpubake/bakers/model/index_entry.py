@@ -28,7 +28,7 @@ def find_durations(description: Description, motions: Sequence[Motion]) -> dict[
 
     durations: dict[tuple[int, int], int] = {}
     for motion in motions:
-        exact_ms = motion.clip.duration / speeds.get(motion.pair, 1) * 1000
+        exact_ms = motion.clip.duration / speeds.get(motion.state_and_action, 1) * 1000
         if not 0.5 <= exact_ms < _MAX_INT32:
             raise BakeError(
                 f"{motion.anim.place}: at its speed the clip lasts {exact_ms:g} ms; it must be from 1 to 2^31"
@@ -68,11 +68,11 @@ def make_index_entry(
     if not motions:
         return ModelIndexEntry(overall_box, overall_box, durations, {})
 
-    box_of_pair = {motion.pair: as_box(box) for motion, box in zip(motions, boxes.tolist(), strict=True)}
-    view_box = box_of_pair[max(motions, key=_rank_as_view).pair]
+    box_of_pair = {motion.state_and_action: as_box(box) for motion, box in zip(motions, boxes.tolist(), strict=True)}
+    view_box = box_of_pair[max(motions, key=_rank_as_view).state_and_action]
     return ModelIndexEntry(overall_box, view_box, durations, box_of_pair)
 
 
 def _rank_as_view(motion: Motion) -> tuple[bool, bool]:
     """A sort key that is highest for the unarmed idle motion, and next for any other idle one."""
-    return motion.pair == (UNARMED_STATE, IDLE_ACTION), motion.anim.action == IDLE_ACTION
+    return motion.state_and_action == (UNARMED_STATE, IDLE_ACTION), motion.anim.action == IDLE_ACTION

@@ -134,7 +134,7 @@ def _measure_shapes(
 
 def _held_shape(held: _HeldBox) -> tuple[Scene, BoundsShape]:
     shape = _box_shape_on_root(held.corner_bytes)
-    bone_node = held.model.numbers[held.bone]
+    bone_node = held.model.node_by_name[held.bone]
     return held.model.scene, shape._replace(nodes=shape.nodes + bone_node)
 
 
@@ -148,7 +148,7 @@ def _box_shape_on_root(corner_bytes: bytes) -> BoundsShape:
 def _make_link_bounds(motions: Sequence[Motion], boxes: Float32Array) -> LinkBounds:
     """What a link stores, each box with a margin. `boxes` is (1 + motions, 6): at rest, and then in each motion."""
     motion_boxes = guarded(boxes[1:]).tolist()
-    rows: list[Any] = [(*motion.pair, *box) for motion, box in zip(motions, motion_boxes, strict=True)]
+    rows: list[Any] = [(*motion.state_and_action, *box) for motion, box in zip(motions, motion_boxes, strict=True)]
     overall_box = as_box(guarded(union(boxes)).tolist())
     return LinkBounds(overall_box, rows)
 

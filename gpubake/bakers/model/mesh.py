@@ -15,9 +15,9 @@ from gpubake.bakers.model.floats import to_float32
 from gpubake.bakers.model.scene import MeshTriangles, Scene, Skin
 from gpubake.errors import BakeError, within
 from gpubake.fbx.arrays import decode_attribute
-from gpubake.formats.model_mesh import BakedMesh, Node, encode_model_mesh, vertex_type
+from gpubake.formats.model_mesh import BakedMesh, ModelNode, encode_model_mesh, vertex_type
 from gpubake.geometry.distinct_rows import distinct_rows
-from gpubake.project.profile import Limits
+from gpubake.project.profile import EngineLimits
 
 MAX_BAKED_BYTES = 1 << 30
 
@@ -33,7 +33,7 @@ class _IndexedMesh(NamedTuple):
     indices: NDArray[np.unsignedinteger[Any]]  # (3 * triangles,), of the engine's index width
 
 
-def encode_scene(scene: Scene, triangles_by_node: dict[int, MeshTriangles], limits: Limits) -> bytes:
+def encode_scene(scene: Scene, triangles_by_node: dict[int, MeshTriangles], limits: EngineLimits) -> bytes:
     """The `LFMODMSH` file of a scene. Raises `BakeError` if a mesh has a bad value, or is too large."""
     indexed_by_id: dict[int, _IndexedMesh] = {}  # nodes may share a mesh
     meshes = {}
@@ -44,14 +44,14 @@ def encode_scene(scene: Scene, triangles_by_node: dict[int, MeshTriangles], limi
             with within(f"the mesh {scene.names[node]!r}"):
                 indexed_by_id[triangles.mesh_id] = _index_mesh(_corner_vertices(skin, triangles), limits)
         vertices, indices = indexed_by_id[triangles.mesh_id]
-        meshes[node] = BakedMesh(vertices, indices, skin.texture, skin.bones, skin.offsets)
+        meshes[node] = BakedMesh(vertices, indices, skin.texture, skin.bones, skin.bind_matrices)
 
         total_bytes += vertices.nbytes + indices.nbytes
         if total_bytes > MAX_BAKED_BYTES:
             raise BakeError(f"its baked meshes would be past the limit of {MAX_BAKED_BYTES:,} bytes")
 
     nodes = [
-        Node(name, scene.parents[node], scene.local[node], scene.world[node], meshes.get(node))
+        ModelNode(name, scene.parents[node], scene.local_matrices[node], scene.world_matrices[node], meshes.get(node))
         for node, name in enumerate(scene.names)
     ]
     return encode_model_mesh(nodes)
@@ -124,7 +124,7 @@ def _replace_zero_normals(corner_vertices: NDArray[np.void]) -> None:
     normals[corners] = directions / divisors + 0.0  # adding 0 turns -0 into 0
 
 
-def _index_mesh(corner_vertices: NDArray[np.void], limits: Limits) -> _IndexedMesh:
+def _index_mesh(corner_vertices: NDArray[np.void], limits: EngineLimits) -> _IndexedMesh:
     """Merge equal vertices, and order the mesh for the GPU. Raises `BakeError` if the engine cannot index them all."""
     vertex_of_corner, first_corners = distinct_rows(_as_words(corner_vertices))
     vertex_count = len(first_corners)

@@ -7,7 +7,7 @@ from gpubake.bakers.model.clips import Clip
 from gpubake.bakers.model.model_files import ModelFiles
 from gpubake.bakers.model.sources import ModelSource
 from gpubake.errors import BakeError, within
-from gpubake.formats.fo3d import beside
+from gpubake.formats.fo3d import resolve_relative_path
 from gpubake.formats.model_info import Anim, Description
 from gpubake.formats.rig import MAX_BINDINGS
 
@@ -24,12 +24,12 @@ class Motion(NamedTuple):
     clip: Clip
 
     @property
-    def pair(self) -> tuple[int, int]:
+    def state_and_action(self) -> tuple[int, int]:
         """The state and the action of a character for which the game plays this motion."""
         return self.anim.state, self.anim.action
 
     @property
-    def backwards(self) -> bool:
+    def is_reversed(self) -> bool:
         """Whether the clip is played in reverse."""
         return self.anim.clip.startswith(_REVERSED_MARK)
 
@@ -78,14 +78,14 @@ def _find_motions(path: str, description: Description, model: ModelSource, files
         if (anim.state, anim.action) in motions_by_pair:
             continue
         with within(anim.place):
-            clip_path = model.path if anim.file == _MODEL_FILE else beside(path, anim.file)
+            clip_path = model.path if anim.file == _MODEL_FILE else resolve_relative_path(path, anim.file)
             source = files.model(clip_path, for_clips=True)
             if _has_unused_meshes(source, model) and source.path not in description.allowed_geometry:
                 raise BakeError(
                     f"{source.path} is used for its clips, but holds the mesh {min(source.mesh_names)!r}; remove its "
                     f"meshes, or add the line AllowAnimationGeometry {anim.file}"
                 )
-            clip = source.clip(anim.clip.removeprefix(_REVERSED_MARK))
+            clip = source.find_clip(anim.clip.removeprefix(_REVERSED_MARK))
         motions_by_pair[anim.state, anim.action] = Motion(anim, source, clip)
 
     motions = list(motions_by_pair.values())

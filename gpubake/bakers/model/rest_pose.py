@@ -24,7 +24,7 @@ def rest_transforms(scene: Scene) -> Float32Array:
     A mirrored node gets a negative scale along x. Scenes may share the result, so it must not be changed. Raises
     `BakeError` if a node is sheared, or has a scale of zero.
     """
-    return _decompose(tuple(scene.names), scene.local.tobytes())
+    return _decompose(tuple(scene.names), scene.local_matrices.tobytes())
 
 
 @lru_cache(16)  # many models have the same few nodes

@@ -25,7 +25,7 @@ from gpubake.errors import BakeError, within
 from gpubake.formats import ozz, rig
 from gpubake.formats.fnv import fnv
 from gpubake.formats.model_mesh import Float32Array
-from gpubake.formats.rig import Binding, Remap, RigArchive
+from gpubake.formats.rig import Binding, JointRemap, RigArchive
 
 # The engine's signatures for its two ways of converting clips: without and with `DisableAnimationInterpolation`.
 _SMOOTH_POLICY = 0xADE4E65EC6802279
@@ -65,27 +65,30 @@ def build_rig(resolved: ResolvedDescription, joints: Joints, clips: Sequence[Cli
 
 def _check_rest_pose(skeleton: ozz.Skeleton) -> None:
     """Raise `BakeError` if a joint's rest pose does not fit in a key, as it must for a clip that leaves it still."""
-    is_too_far = abs(skeleton.rest).max(axis=(1, 2)) > ozz.MAX_VALUE
+    is_too_far = abs(skeleton.rest).max(axis=(1, 2)) > ozz.MAX_KEY_VALUE
     if is_too_far.any():
         name = skeleton.names[is_too_far.argmax()]
-        raise BakeError(f"the joint {name!r} rests past the {ozz.MAX_VALUE:,} that Ozz can hold")
+        raise BakeError(f"the joint {name!r} rests past the {ozz.MAX_KEY_VALUE:,} that Ozz can hold")
 
 
 def _bind_motions(motions: Sequence[Motion], clips: Sequence[ClipInFile]) -> list[Binding]:
     """For each motion: its state, its action, the index of its clip, and whether that plays backwards."""
     clip_indices = {(source.path, clip.name): index for index, (source, clip) in enumerate(clips)}
-    return [(*motion.pair, clip_indices[motion.source.path, motion.clip.name], motion.backwards) for motion in motions]
+    return [
+        (*motion.state_and_action, clip_indices[motion.source.path, motion.clip.name], motion.is_reversed)
+        for motion in motions
+    ]
 
 
 def _skeleton_archives(resolved: ResolvedDescription, joints: Joints, packed_paths: Sequence[bytes]) -> _ArchivePair:
     """The archives of the skeleton, and of the remap from the model's nodes. `packed_paths` has each joint's path."""
     model = resolved.model
-    remap = Remap(0, len(joints.paths), joints.of_model_nodes, ())  # it has no duration, and no keys
-    remap_archive = _remap_archive(remap, model.path, rig.BASE_NAME)
+    remap = JointRemap(0, len(joints.paths), joints.of_model_nodes, ())  # it has no duration, and no keys
+    remap_archive = _remap_archive(remap, model.path, rig.MODEL_REMAP_NAME)
 
     nodes = [
         packed_paths[joint] + matrix.tobytes()
-        for joint, matrix in zip(joints.of_model_nodes, model.scene.local, strict=True)
+        for joint, matrix in zip(joints.of_model_nodes, model.scene.local_matrices, strict=True)
     ]
     signature = _sign(
         "ozz base source", _pack_text(model.path), _pack_count(len(nodes)), *nodes, _pack_count(remap_archive.signature)
@@ -105,7 +108,7 @@ def _clip_archives(joints: Joints, source: ModelSource, clip: Clip, is_stepped: 
 
     joint_count = len(joints.paths)
     moved_joints = [joints.by_name[node_names[node]] for node in clip.nodes]
-    remap = Remap(clip.duration, joint_count, moved_joints, step_times)
+    remap = JointRemap(clip.duration, joint_count, moved_joints, step_times)
     remap_archive = _remap_archive(remap, source.path, clip.name + rig.REMAP_SUFFIX)
 
     keys = _keys_for_all_joints(clip_keys, moved_joints, joints.skeleton.rest, clip.duration)
@@ -132,14 +135,16 @@ def _keys_for_all_joints(
     moving_keys = clip_keys._replace(tracks=rig_track_of[clip_keys.tracks])
 
     still_joints = np.array(sorted(set(range(len(rest_poses))).difference(moved_joints)), np.intp)
-    still_keys = ozz.Keys.held(still_joints, rest_poses[still_joints], duration)
+    still_keys = ozz.Keys.of_still_joints(still_joints, rest_poses[still_joints], duration)
     return ozz.Keys.joined(moving_keys, still_keys)
 
 
-def _remap_archive(remap: Remap, source_path: str, name: str) -> RigArchive:
-    header = struct.pack("<fI", remap.duration, remap.joints)
-    list_lengths = struct.pack("<3Q", len(remap.targets), remap.joints, len(remap.nearest))  # of the lists in its body
-    signature = _sign("ozz joint remap", header, list_lengths, remap.body())
+def _remap_archive(remap: JointRemap, source_path: str, name: str) -> RigArchive:
+    header = struct.pack("<fI", remap.duration, remap.joint_count)
+    list_lengths = struct.pack(
+        "<3Q", len(remap.targets), remap.joint_count, len(remap.key_times)
+    )  # of the lists in its body
+    signature = _sign("ozz joint remap", header, list_lengths, remap.encode_arrays())
     return RigArchive(rig.REMAP, signature, source_path, name, remap.encode())
 
 
@@ -152,7 +157,7 @@ def _sign_joints(joints: Joints, packed_paths: Sequence[bytes]) -> int:
     """The signature of the whole rig: of each joint's path, parent and rest pose, and whether the model has it."""
     skeleton = joints.skeleton
     model_joints = set(joints.of_model_nodes)
-    rest_poses = skeleton.rest[:, ozz.STORED]  # (joints, 10): the translation, the quaternion and the scale
+    rest_poses = skeleton.rest[:, ozz.STORED_MASK]  # (joints, 10): the translation, the quaternion and the scale
     rows = [
         path + struct.pack("<h40s?", skeleton.parents[joint], rest_poses[joint].tobytes(), joint in model_joints)
         for joint, path in enumerate(packed_paths)

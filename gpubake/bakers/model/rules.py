@@ -3,14 +3,14 @@
 import math
 from typing import NamedTuple
 
-from gpubake.project.profile import Limits
+from gpubake.project.profile import EngineLimits
 from gpubake.project.settings import Settings
 
 
 class ModelRules(NamedTuple):
     """How descriptions are checked and stored. An *extent* is how far a box reaches from its origin, along any axis."""
 
-    limits: Limits
+    limits: EngineLimits
     schema: int  # of `LFMODINF`
     precise_bounds: bool  # every vertex is measured, and not just a box for each bone
     overshoots_reversed: bool  # a reversed clip's box also holds the poses beyond its keys that 2026.08 samples
@@ -23,14 +23,14 @@ class ModelRules(NamedTuple):
 def read_rules(settings: Settings) -> ModelRules:
     """Gather the rules from a project's settings and engine profile. Raises `ConfigError` for a bad setting."""
     profile = settings.profile
-    is_modern = profile.envelope_bounds  # true of 2026.10, and false of 2026.08
+    is_modern = profile.has_envelope_bounds  # true of 2026.10, and false of 2026.08
     min_extent = settings.number("Baking.ModelAttachmentMinExtent", 0, math.inf)
     max_extent = settings.number("Baking.ModelAttachmentMaxExtent", min_extent, math.inf)
     return ModelRules(
         limits=profile.limits,
-        schema=profile.versions["MODEL_DESCRIPTION_SCHEMA_VERSION"],
+        schema=profile.written_versions["MODEL_DESCRIPTION_SCHEMA_VERSION"],
         precise_bounds=not is_modern or settings.flag("Baking.PreciseModelBounds"),
-        overshoots_reversed=profile.overshoots_reversed,
+        overshoots_reversed=profile.overshoots_reversed_clips,
         min_extent=min_extent,
         max_extent=max_extent,
         checks_model_extent=is_modern,

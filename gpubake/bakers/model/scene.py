@@ -15,7 +15,7 @@ from gpubake.fbx.arrays import decode_attribute, decode_faces, decode_influences
 from gpubake.fbx.records import FbxMesh, FbxNode, FbxScene, FbxSkin
 from gpubake.formats.model_mesh import MAX_DEPTH, MAX_NODES, Float32Array
 from gpubake.geometry.triangulate import Corners, triangulate
-from gpubake.project.profile import Limits
+from gpubake.project.profile import EngineLimits
 
 
 class Skin(NamedTuple):
@@ -28,7 +28,7 @@ class Skin(NamedTuple):
     slots: NDArray[np.uint16]  # (points, bones per vertex): indices into `bones`, the heaviest first
     weights: Float32Array  # (points, bones per vertex): each row adds up to 1
     bones: list[str]  # the name of each slot's node; "" for the mesh's own
-    offsets: Float32Array  # (slots, 4, 4): from the mesh's space to each bone's
+    bind_matrices: Float32Array  # (slots, 4, 4): from the mesh's space to each bone's
     texture: str  # the diffuse texture's file name, without folders; empty if there is none
     corner_count: int  # three for each triangle
 
@@ -38,8 +38,8 @@ class Scene(NamedTuple):
 
     names: list[str]
     parents: list[int]  # -1 for the root
-    local: Float32Array  # (nodes, 4, 4): from each node's space to its parent's, at rest
-    world: Float32Array  # (nodes, 4, 4): from each node's space to the world, at rest
+    local_matrices: Float32Array  # (nodes, 4, 4): from each node's space to its parent's, at rest
+    world_matrices: Float32Array  # (nodes, 4, 4): from each node's space to the world, at rest
     skins: dict[int, Skin]  # by node, for those that have triangles to draw
 
 
@@ -59,7 +59,7 @@ class _MeshGeometry(NamedTuple):
     slots: NDArray[np.uint16]
     weights: Float32Array
     bones: list[str | None]  # as in `FbxSkin`
-    offsets: Float32Array | None  # None if the file gives the mesh no skin
+    bind_matrices: Float32Array | None  # None if the file gives the mesh no skin
     triangles: MeshTriangles
 
 
@@ -70,7 +70,7 @@ class _NodeTransforms(NamedTuple):
     is_mirrored: NDArray[np.bool_]  # (nodes,): the way from its geometry to the world turns faces inside out
 
 
-def read_scene(parsed: FbxScene, limits: Limits) -> tuple[Scene, dict[int, MeshTriangles]]:
+def read_scene(parsed: FbxScene, limits: EngineLimits) -> tuple[Scene, dict[int, MeshTriangles]]:
     """Check and convert a parsed scene. Returns it, and the triangles of each node that has a skin.
 
     Raises `BakeError` for whatever the engine could not load, or would draw wrongly.
@@ -139,7 +139,7 @@ def _convert_transforms(data: bytes) -> _NodeTransforms:
     )
 
 
-def _read_mesh(mesh_id: int, mesh: FbxMesh, limits: Limits) -> _MeshGeometry | None:
+def _read_mesh(mesh_id: int, mesh: FbxMesh, limits: EngineLimits) -> _MeshGeometry | None:
     """Triangulate a mesh, and find its points and their weights. Returns None if no face gives a triangle."""
     exact_positions, position_of_corner = decode_attribute(mesh.attributes["position"])
     positions = to_float32(exact_positions, "the position", used=position_of_corner)
@@ -199,12 +199,12 @@ def _heaviest_influences(
 
 def _make_skin(node: FbxNode, geometry: _MeshGeometry, geometry_to_node: Float32Array) -> Skin:
     """Join a mesh's geometry with what depends on the node that has it: the bones and the texture."""
-    if geometry.offsets is None:
+    if geometry.bind_matrices is None:
         bones = [""]
         offsets = geometry_to_node[None]
     else:
         bones = [node.name if bone is None else bone for bone in geometry.bones]
-        offsets = geometry.offsets
+        offsets = geometry.bind_matrices
     texture = node.texture.replace("\\", "/").rpartition("/")[2]
     corner_count = len(geometry.triangles.corners)
     return Skin(geometry.positions, geometry.slots, geometry.weights, bones, offsets, texture, corner_count)

@@ -74,7 +74,8 @@ def join_skeletons(model: ModelSource, clips: Iterable[ClipInFile]) -> tuple[Joi
     """
     model_paths = _node_paths(model.scene)
     known_joints = {
-        path[-1]: _JointAsFirstSeen(path, matrix) for path, matrix in zip(model_paths, model.scene.local, strict=True)
+        path[-1]: _JointAsFirstSeen(path, matrix)
+        for path, matrix in zip(model_paths, model.scene.local_matrices, strict=True)
     }
 
     divergences = []
@@ -87,7 +88,7 @@ def join_skeletons(model: ModelSource, clips: Iterable[ClipInFile]) -> tuple[Joi
         joints_of_nodes = _add_joints(known_joints, source, nodes, root_path=model_paths[_ROOT])
         divergences += _find_divergences(source, nodes, joints_of_nodes)
 
-    added_joints = [name for name in known_joints if name not in model.numbers]
+    added_joints = [name for name in known_joints if name not in model.node_by_name]
     paths = sorted(joint.path for joint in known_joints.values())
     return _make_joints(model, paths), SkeletonFit(added_joints, divergences)
 
@@ -116,7 +117,7 @@ def _add_joints(
         path = root_path + paths_in_file[node][1:]
         name = path[-1]
         if name not in known_joints:
-            known_joints[name] = _JointAsFirstSeen(path, source.scene.local[node])
+            known_joints[name] = _JointAsFirstSeen(path, source.scene.local_matrices[node])
         joint = known_joints[name]
         if joint.path != path:
             raise BakeError(
@@ -134,7 +135,7 @@ def _spell_ancestors(path: JointPath) -> str:
 def _find_divergences(source: ModelSource, nodes: list[int], joints: list[_JointAsFirstSeen]) -> list[RestDivergence]:
     """Compare the rest matrices of some nodes of a file of clips with those of their joints."""
     expected = np.reshape([joint.rest_matrix for joint in joints], (-1, 16))
-    actual = source.scene.local[nodes].reshape(-1, 16)
+    actual = source.scene.local_matrices[nodes].reshape(-1, 16)
     differences = abs(actual - expected)
     tolerances = _REST_TOLERANCE * np.maximum(abs(actual), abs(expected)).clip(min=1)
     return [

@@ -12,7 +12,7 @@ from gpubake.bakers.model.turns import in_turn
 from gpubake.errors import BakeError
 from gpubake.fbx.parsers import ParserPool
 from gpubake.fbx.records import FbxFile
-from gpubake.project.profile import Limits
+from gpubake.project.profile import EngineLimits
 from gpubake.project.sources import extension
 
 _OBJ_STATEMENT = re.compile(rb"^(v|mtllib)\s", re.MULTILINE)
@@ -29,7 +29,7 @@ class ModelSource:
         self.clip_count = clip_count  # in the file, whether or not they were read
         self._clips = clips
 
-        self.numbers = {name: node for node, name in enumerate(scene.names)}  # each node's index, by its name
+        self.node_by_name = {name: node for node, name in enumerate(scene.names)}  # each node's index, by its name
         self.mesh_names = {scene.names[node] for node in scene.skins}  # of the nodes that have triangles to draw
         self.corner_count = sum(skin.corner_count for skin in scene.skins.values())  # an upper bound on its vertices
 
@@ -38,11 +38,11 @@ class ModelSource:
         names = self.scene.names
         if "" in names[1:]:
             raise BakeError(f"{self.path} has a node without a name; in an OBJ, a line `o Name` gives it one")
-        if len(self.numbers) < len(names):
+        if len(self.node_by_name) < len(names):
             [(repeated_name, _)] = Counter(names).most_common(1)
             raise BakeError(f"{self.path} has more than one node named {repeated_name!r}")
 
-    def clip(self, name: str) -> Clip:
+    def find_clip(self, name: str) -> Clip:
         """The clip of this name in any letter case, or for `Base` the first. Raises `BakeError` if none can be used."""
         self.check_names()
         if self._clips.fault:
@@ -72,7 +72,7 @@ class ModelSources:
     Threads may share it. A kept file is known by its path and digest, since several packs may have the same path.
     """
 
-    def __init__(self, parsers: ParserPool, limits: Limits) -> None:
+    def __init__(self, parsers: ParserPool, limits: EngineLimits) -> None:
         self._parsers = parsers
         self._limits = limits
         self._kept = Memo()

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from gpubake.bakers.model.clips import Clip, following
+from gpubake.bakers.model.clips import Clip, has_previous_key
 from gpubake.bakers.model.scene import Scene, Skin
 from gpubake.bakers.model.skeleton import with_ancestors
 from gpubake.bakers.model.sources import ModelSource
@@ -40,14 +40,14 @@ def shown_nodes(source: ModelSource, hidden: Collection[str]) -> tuple[int, ...]
 def _rigid_shape(node: int, skin: Skin, precise: bool) -> BoundsShape:
     """What most props are: one mesh on one bone, so nothing needs to be joined or weighed."""
     slots = np.zeros(len(skin.positions), np.intp)
-    influences = rigid(slots + node, transformed(skin.offsets[0], skin.positions))
+    influences = rigid(slots + node, transformed(skin.bind_matrices[0], skin.positions))
     return make_plain_shape(influences if precise else envelopes(influences, slots))
 
 
 def skin_shape(source: ModelSource, shown: Sequence[int], precise: bool, moving: bool) -> BoundsShape:
     """Of every vertex, or of a box for each skin slot. One that is `moving` is made for many samples."""
     skins = [source.scene.skins[node] for node in shown]
-    bones = [source.numbers[bone] if bone else node for node in shown for bone in source.scene.skins[node].bones]
+    bones = [source.node_by_name[bone] if bone else node for node in shown for bone in source.scene.skins[node].bones]
     if len(bones) == 1 and not moving and not skins[0].weights[:, 1:].any():
         return _rigid_shape(bones[0], skins[0], precise)
     firsts = np.cumsum([0, *(len(skin.bones) for skin in skins)])
@@ -57,13 +57,13 @@ def skin_shape(source: ModelSource, shown: Sequence[int], precise: bool, moving:
     rows, places = np.nonzero(weights.take(kept, 0))
     used = kept[rows] * weights.shape[1] + places
     slots, positions = slots.take(used), positions.take(kept[rows], 0)
-    points = transformed(np.concatenate([skin.offsets for skin in skins]).take(slots, 0), positions)
+    points = transformed(np.concatenate([skin.bind_matrices for skin in skins]).take(slots, 0), positions)
     influences = Influences(rows, np.take(bones, slots), points, weights.take(used))
     return (make_shape if moving else make_plain_shape)(influences if precise else envelopes(influences, slots))
 
 
 def clip_part(clip: Clip) -> StagePart:
-    return make_clip(clip.starts, clip.keys.times, clip.keys.values)
+    return make_clip(clip.track_starts, clip.keys.times, clip.keys.values)
 
 
 class BoundsStager:
@@ -76,7 +76,7 @@ class BoundsStager:
         for scene, shape in shapes:
             own = {-1: -1}
             for node in with_ancestors(scene.parents, np.flatnonzero(np.bincount(shape.nodes)).tolist()):
-                name, rest = scene.names[node], scene.local[node]
+                name, rest = scene.names[node], scene.local_matrices[node]
                 key = own[scene.parents[node]], name, b"" if name in always_moved else rest.tobytes()
                 own[node] = numbers.setdefault(key, len(numbers))
                 rests += [rest] * (len(numbers) - len(rests))
@@ -93,7 +93,7 @@ class BoundsStager:
         names = [source.scene.names[node] for node in clip.nodes]
         first_tracks = {name: 3 * joint for joint, name in enumerate(names)}
         watched = np.array([name in self._watched for name in names], bool)[clip.keys.tracks // 3]
-        times = sample_times(clip.keys.times[watched], following(clip)[watched], clip.duration, overshoot)
+        times = sample_times(clip.keys.times[watched], has_previous_key(clip)[watched], clip.duration, overshoot)
         return BoundsTask(
             self._part, part, make_sampling([first_tracks.get(n, -1) for n in self._names], times), overshoot
         )

@@ -132,7 +132,7 @@ def _identity_fault(data: bytes, guid: str | None) -> str | None:
 def _letter_case_fault(keys: list[str]) -> str | None:
     """The message for the first key that is one of gpubake's in another letter case, if there is such a key."""
     for key in keys:
-        fault = _KNOWN_KEYS.fault(key)
+        fault = _KNOWN_KEYS.letter_case_fault(key)
         if fault:
             return fault
     return None

@@ -14,7 +14,7 @@ from yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from yaml.resolver import BaseResolver
 
 from gpubake.errors import BakeError
-from gpubake.formats.spelling import unseen_fault
+from gpubake.formats.spelling import invisible_character_fault
 
 MAX_FILE_BYTES = 4 << 20
 _UNLIMITED_LINE_WIDTH = 1 << 30
@@ -60,7 +60,7 @@ def read_file(path: Path) -> bytes | None:
 def _check_no_false_blanks(text: str) -> None:
     """Raise `ValueError` for a no-break space or the like next to a key. YAML would take it for part of the word."""
     for match in _NON_ASCII_NEXT_TO_KEY.finditer(text):
-        fault = unseen_fault(match[1])
+        fault = invisible_character_fault(match[1])
         if fault:
             line_number = 1 + text.count("\n", 0, match.start())
             raise ValueError(f"line {line_number}: {fault}")

@@ -13,7 +13,7 @@ from gpubake.fbx.parsers import ParserPool
 from gpubake.fbx.records import FbxAttribute, FbxMesh
 from gpubake.geometry.triangulate import Corners, triangulate
 from gpubake.libraries import folder_of
-from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, by_corner, transformed
+from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, gather_by_corner, transform_mesh
 
 _NO_MATERIAL = -1
 
@@ -35,7 +35,7 @@ def read(path: Path, data: bytes) -> Iterator[InputMesh]:
     for node, matrix in zip(scene.nodes, to_world, strict=True):
         if node.mesh_id is not None:
             mesh = _convert_mesh(node.name, scene.meshes[node.mesh_id])
-            yield transformed(mesh, matrix.reshape(4, 3))._replace(metres=metres_per_unit)
+            yield transform_mesh(mesh, matrix.reshape(4, 3))._replace(metres_per_unit=metres_per_unit)
 
 
 def _convert_mesh(name: str, mesh: FbxMesh) -> InputMesh:
@@ -64,7 +64,7 @@ def _corner_values(attribute: FbxAttribute, corners: Corners) -> FloatArray:
     indices = value_of_corner[corners].reshape(-1, 3)
     incomplete_triangles = np.flatnonzero(indices == missing) // 3
     indices[incomplete_triangles] = missing
-    return by_corner(values, indices)
+    return gather_by_corner(values, indices)
 
 
 def _signed_tangents(mesh: FbxMesh, normals: FloatArray, corners: Corners) -> FloatArray:

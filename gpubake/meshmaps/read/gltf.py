@@ -33,10 +33,10 @@ from gpubake.meshmaps.read.mesh import (
     NO_MATERIAL,
     FloatArray,
     InputMesh,
-    by_corner,
     check_triangle_count,
+    gather_by_corner,
     join_meshes,
-    transformed,
+    transform_mesh,
 )
 
 _GltfObject = dict[str, Any]  # the JSON document, or an object in it
@@ -188,7 +188,7 @@ def _flat_normals(points: NDArray[np.float64], triangles: NDArray[np.int32]) -> 
     normals = np.cross(b - a, c - a)
     normals = normals / abs(normals).max(axis=1)[:, None]  # so that a float32 holds them, whatever the mesh's size
     triangle_of_corner = np.arange(triangles.size) // 3
-    return by_corner(normals, triangle_of_corner)
+    return gather_by_corner(normals, triangle_of_corner)
 
 
 def _convert_primitive(document: _GltfObject, primitive: _GltfObject, arrays: dict[str, Any]) -> InputMesh:
@@ -204,7 +204,7 @@ def _convert_primitive(document: _GltfObject, primitive: _GltfObject, arrays: di
     def corner_values(attribute: str) -> FloatArray | None:
         if attribute not in primitive["attributes"]:
             return None
-        return by_corner(vertex_values(attribute), triangles)
+        return gather_by_corner(vertex_values(attribute), triangles)
 
     points = vertex_values("POSITION").astype(float)
     triangles = arrays["faces"].astype(np.int32)
@@ -241,7 +241,7 @@ def _build_meshes(
         ]
         if pieces:
             mesh_name = node.get("name") or document["meshes"][node["mesh"]].get("name", "")
-            meshes.append(transformed(join_meshes(str(mesh_name), pieces), to_world[:3].T))
+            meshes.append(transform_mesh(join_meshes(str(mesh_name), pieces), to_world[:3].T))
     return meshes
 
 

@@ -35,7 +35,7 @@ class InputMesh(NamedTuple):
     normals: FloatArray | None = None  # (triangles, 3, 3)
     uvs: FloatArray | None = None  # (triangles, 3, 2); v = 1 is the top of a picture
     tangents: FloatArray | None = None  # (triangles, 3, 4): x, y, z, and the sign of the bitangent
-    metres: float = 1  # the length of the file's unit in metres, where the file says
+    metres_per_unit: float = 1  # the length of the file's unit in metres, where the file says
 
 
 def check_triangle_count(triangle_count: int) -> None:
@@ -44,7 +44,7 @@ def check_triangle_count(triangle_count: int) -> None:
         raise BakeError(f"has more than the limit of {MAX_TRIANGLES:,} triangles")
 
 
-def by_corner(values: NDArray[Any], indices: NDArray[Any]) -> FloatArray:
+def gather_by_corner(values: NDArray[Any], indices: NDArray[Any]) -> FloatArray:
     """Look up a row of `values`, (rows, width), for each corner. The result is (triangles, 3, width) float32.
 
     `indices` has three row numbers for each triangle, either flat or as (triangles, 3).
@@ -52,7 +52,7 @@ def by_corner(values: NDArray[Any], indices: NDArray[Any]) -> FloatArray:
     return values.astype(np.float32).take(indices.reshape(-1, 3), axis=0)
 
 
-def joined(parts: Sequence[FloatArray | None], meshes: Sequence[InputMesh], width: int) -> FloatArray:
+def join_corner_values(parts: Sequence[FloatArray | None], meshes: Sequence[InputMesh], width: int) -> FloatArray:
     """Concatenate the normals, UVs or tangents of several meshes into one (triangles, 3, width) array.
 
     `parts` has an array for each of `meshes`, or None for a mesh that lacks the attribute. Such a mesh gets zeros.
@@ -72,7 +72,7 @@ def join_meshes(name: str, meshes: Sequence[InputMesh]) -> InputMesh:
     def join_if_any(parts: Sequence[FloatArray | None], width: int) -> FloatArray | None:
         if all(part is None for part in parts):
             return None
-        return joined(parts, meshes, width)
+        return join_corner_values(parts, meshes, width)
 
     triangles = []
     first_point = 0
@@ -98,7 +98,7 @@ def _apply_axes(vectors: NDArray[Any], axes: NDArray[Any]) -> NDArray[Any]:
     return product
 
 
-def transformed(mesh: InputMesh, columns: NDArray[np.float64]) -> InputMesh:
+def transform_mesh(mesh: InputMesh, columns: NDArray[np.float64]) -> InputMesh:
     """The mesh after an affine transform. Its normals and tangents are turned, but not made unit length.
 
     `columns` is (4, 3): what the x, y and z axes become, and then the translation. If the transform mirrors the mesh,

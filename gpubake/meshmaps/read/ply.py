@@ -26,11 +26,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.cpu_fallback.loops import Bytes, Longs, Loop
+from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint8Pointer
 from gpubake.errors import BakeError
 from gpubake.geometry.triangulate import triangulate
 from gpubake.meshmaps.read.damage import reporting_damage, with_decimal_points
-from gpubake.meshmaps.read.mesh import NO_MATERIAL, FloatArray, InputMesh, by_corner
+from gpubake.meshmaps.read.mesh import NO_MATERIAL, FloatArray, InputMesh, gather_by_corner
 
 _NUMPY_TYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",
@@ -179,7 +179,13 @@ def _read_text_body(data: bytes, header: _PlyHeader) -> dict[str, _PlyTable]:
 
 @Loop
 def _find_lists(
-    data: Bytes, offset: int, end: int, record_count: int, layout: Longs, property_count: int, spans_out: Longs
+    data: Uint8Pointer,
+    offset: int,
+    end: int,
+    record_count: int,
+    layout: Int64Pointer,
+    property_count: int,
+    spans_out: Int64Pointer,
 ) -> int:
     """Walk the records of a binary element that starts at `data[offset]`, and note where its lists lie.
 
@@ -273,7 +279,7 @@ def _vertex_attribute(
     """By corner, the values of the first group of properties in `choices` that the vertices have. None if none."""
     for names in choices:
         if all(name in vertices.scalars for name in names):
-            return by_corner(np.column_stack([vertices.scalars[name] for name in names]), triangles)
+            return gather_by_corner(np.column_stack([vertices.scalars[name] for name in names]), triangles)
     return None
 
 
@@ -288,7 +294,7 @@ def _build_mesh(vertices: _PlyTable, faces: _PlyTable) -> InputMesh:
 
     uvs: FloatArray | None
     if "texcoord" in faces.lists:  # u and v for each corner of the face
-        uvs = by_corner(faces.lists["texcoord"].items.reshape(-1, 2), corners)
+        uvs = gather_by_corner(faces.lists["texcoord"].items.reshape(-1, 2), corners)
     else:
         uvs = _vertex_attribute(vertices, _UV_NAMES, triangles)
     normals = _vertex_attribute(vertices, _NORMAL_NAMES, triangles)

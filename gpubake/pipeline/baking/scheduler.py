@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from gpubake.bakers.base import Job
 from gpubake.bakers.views import Views
-from gpubake.devices import run_on_device
+from gpubake.devices import open_cpu, run_on_device
 from gpubake.errors import BakeError
 from gpubake.files.stamps import ABSENT
 from gpubake.kernels.device import Device
@@ -124,7 +124,7 @@ class Scheduler:
         shape = _choose_pool(steps, sum(len(work.jobs) for work in works), total_cost, self._log.threads)
         if shape.fork:
             for baker in dict.fromkeys(step.baker for step in steps):
-                baker.warm_up(device.host or device)  # on the CPU, since a card is still opening
+                baker.warm_up(open_cpu())  # since a card is still opening
         self._run_pool(Pool(run, shape.workers, shape.fork), batches)
         if device.name != "CPU":
             self._log.device = device.name

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpubake.errors import ConfigError
-from gpubake.project.model import Project
+from gpubake.project.loading import Project
 
 ONLY_ASCII = os.name == "nt"
 """Whether other characters cannot reach the engine in an argument."""

@@ -15,9 +15,10 @@ from gpubake.files.stamps import digest_of
 from gpubake.formats.ini import edit_ini, parse_ini
 from gpubake.pipeline.planning.assignments import PackAssignment
 from gpubake.pipeline.planning.plan import Plan
-from gpubake.project.model import Project
+from gpubake.project.directives import directive_values, expand_directives
+from gpubake.project.loading import Project
 from gpubake.project.profile import LAST_ORDER
-from gpubake.project.settings import outside_values, relative_to, resolved
+from gpubake.project.settings import path_from_config
 
 STAND_IN = "RawCopy"
 
@@ -54,7 +55,7 @@ def _folders_to_list(written: list[str], assignment: PackAssignment, project: Pr
     """Those of a pack's `InputDirs`, as they are `written`, that stay in the derived config."""
     folders = []
     for folder in written:
-        is_ignored = relative_to(project.path.parent, folder) in assignment.pack.ignored
+        is_ignored = path_from_config(project.path.parent, folder) in assignment.pack.ignored_folders
         # An engine that knows Baking.IgnoreInputDirs insists that some pack lists each of them.
         stays = project.profile.ignores_input_dirs if is_ignored else keeps_inputs
         if stays:
@@ -98,7 +99,7 @@ def engine_overrides(plan: Plan) -> list[tuple[str, str]]:
         is_set_by_gpubake = full_name in ("Baking.BakeOutput", "Baking.ForceBaking")
         is_unused = full_name.startswith("SpriteMesh.") and not bakes_images
         if not is_set_by_gpubake and not is_unused:
-            overrides.append((name, resolved(value, Path(), "the command line", name, warns=False)))
+            overrides.append((name, expand_directives(value, Path(), "the command line", name, warns=False)))
     if _needs_early_stand_in(plan):
         overrides.append(("Baking.RawCopyFileExtensions", "gpubake-copies-these"))  # an extension that no file has
     return overrides
@@ -108,7 +109,7 @@ def settings_digest(plan: Plan) -> str:
     """A digest of all that the engine's baker takes from its config and command line, but for bakers and inputs."""
     project = plan.project
     entries = [
-        [section.name, key, entry.value, outside_values(entry.value, project.path.parent)]
+        [section.name, key, entry.value, directive_values(entry.value, project.path.parent)]
         for section in parse_ini(project.config)
         for key, entry in section.entries.items()
         if section.name != "ResourcePack" or key not in _KEYS_OF_BAKERS_AND_INPUTS

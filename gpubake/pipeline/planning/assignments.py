@@ -8,10 +8,10 @@ from typing import NamedTuple
 from gpubake.bakers.base import Baker
 from gpubake.bakers.registry import BAKERS, added_names, load_added
 from gpubake.errors import ConfigError, UsageError
-from gpubake.metadata.natives import has_sources
+from gpubake.metadata.native_sources import has_engine_sources
 from gpubake.pipeline.planning.engine_bakers import METADATA_READERS, suppliers_of
 from gpubake.pipeline.request import BakeRequest
-from gpubake.project.model import Pack, Project
+from gpubake.project.loading import Pack, Project
 from gpubake.project.profile import LAST_ORDER
 
 
@@ -85,17 +85,17 @@ def _why_not_native(name: str, baker: type[Baker] | None, project: Project, requ
         return f"{name} is handed over"
     if baker is None:
         return f"gpubake has no {name} baker"
-    mismatch = project.profile.mismatch(baker.engine_versions)
+    mismatch = project.profile.version_mismatch(baker.engine_versions)
     if mismatch:
         return f"gpubake's {name} baker does not suit this engine ({mismatch})"
-    if project.profile.is_too_old and baker.follows_profile and name in BAKERS:
+    if project.profile.predates_format_versions and baker.follows_profile and name in BAKERS:
         return f"gpubake's {name} baker does not suit this engine (it is older than 2026.08)"
 
     # From here on gpubake could try, but the engine's baker may do better.
     if not request.engine_baker or name not in project.profile.baker_orders:
         return None
     engine_folder = project.settings.folders.engine
-    if name == "Metadata" and not has_sources(engine_folder):  # the engine's baker has them built in
+    if name == "Metadata" and not has_engine_sources(engine_folder):  # the engine's baker has them built in
         return _leave_to_engine(name, f"{engine_folder} does not hold the engine's sources")
     may_run = not request.only or name in request.only or name == "Metadata"
     if may_run:

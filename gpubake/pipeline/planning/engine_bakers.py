@@ -1,8 +1,8 @@
 """What gpubake knows of the engine's own bakers: which sources they work on, and whose outputs they open."""
 
 from gpubake.bakers.image.baker import EXTENSIONS as IMAGE_EXTENSIONS
-from gpubake.project.model import Project
-from gpubake.project.profile import Profile
+from gpubake.project.loading import Project
+from gpubake.project.profile import EngineProfile
 from gpubake.project.sources import PackFiles
 
 METADATA_READERS = ("Config", "Managed", "AngelScript", "ProtoText", "ModelInfo", "Proto", "Map")
@@ -29,7 +29,7 @@ _MAIN_EXTENSIONS = {
 }
 
 
-def suppliers_of(baker: str, profile: Profile) -> set[str]:
+def suppliers_of(baker: str, profile: EngineProfile) -> set[str]:
     """The bakers, among those that gpubake has, whose outputs one of the engine's bakers opens.
 
     Of other outputs it asks only the names. A game's own baker is taken to read the metadata.

@@ -10,7 +10,7 @@ from gpubake.pipeline.planning.assignments import Assignments, PackAssignment
 from gpubake.pipeline.planning.engine_bakers import has_work
 from gpubake.pipeline.planning.plan import Plan, Step
 from gpubake.pipeline.planning.recipe import Recipe
-from gpubake.project.model import Project
+from gpubake.project.loading import Project
 from gpubake.project.sources import Mounts, PackFiles
 
 # Finds, in a path with a slash put at each end, what could lead out of its folder.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gpubake.errors import ConfigError
 from gpubake.pipeline.planning.plan import Plan
-from gpubake.project.model import Project
+from gpubake.project.loading import Project
 from gpubake.project.mounts import STATE_FOLDER, Mount
 
 
@@ -21,7 +21,7 @@ def check_output_against_inputs(project: Project) -> None:
     """Refuse an output folder that holds an input folder, an archive, or the project's own folder."""
     output = _real(project.output)
     for pack in project.packs:
-        for path in (*pack.folders, *pack.archives, *pack.ignored):
+        for path in (*pack.folders, *pack.archives, *pack.ignored_folders):
             if _real(path).is_relative_to(output):
                 raise _refusal(project, f"the input {path}")
     if output in _real(project.path).parent.parents:

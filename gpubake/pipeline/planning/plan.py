@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpubake.bakers.base import Baker, Job
 from gpubake.pipeline.planning.assignments import Assignments
 from gpubake.pipeline.planning.recipe import Recipe
-from gpubake.project.model import Project
+from gpubake.project.loading import Project
 from gpubake.project.sources import Mounts, PackFiles
 
 

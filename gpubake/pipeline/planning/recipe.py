@@ -70,7 +70,7 @@ class Recipe:
 
         A baker that reads a setting while it bakes records a recipe that the next plan never has. So it always runs.
         """
-        return json.dumps(self._fixed_part | self._settings.reads, sort_keys=True)
+        return json.dumps(self._fixed_part | self._settings.values_read, sort_keys=True)
 
 
 def describe_recipe_change(old: str, new: str) -> str:

@@ -13,9 +13,10 @@ from gpubake.errors import ConfigError, DeviceError, UsageError
 from gpubake.pipeline.output_tree.state import read_json
 from gpubake.pipeline.output_tree.tree import OutputTree
 from gpubake.pipeline.reporting.bake_log import encode_report
-from gpubake.project.model import PathLike, find_config
+from gpubake.project.directives import expand_directives
+from gpubake.project.loading import PathLike, find_config
 from gpubake.project.mounts import REPORT, STATE_FOLDER
-from gpubake.project.settings import relative_to, resolved
+from gpubake.project.settings import path_from_config
 
 _OUTPUT_SETTING = r'(?im)^[ \t]*(?:Baking\.)?BakeOutput[ \t]*=[ \t]*"?([^"#\r\n]*)'
 
@@ -55,8 +56,8 @@ def _possible_outputs(config: Path, output_root: PathLike | None) -> list[Path]:
     with suppress(ConfigError, OSError):
         text = config.read_bytes().replace(b"\0", b"").decode("utf-8-sig", "ignore")  # without zeros, UTF-16 reads too
         for value in re.findall(_OUTPUT_SETTING, text):
-            names.append(resolved(value.strip(), config.parent, "", "", warns=False))
-    return [relative_to(Path(output_root or config.parent), name) for name in names]
+            names.append(expand_directives(value.strip(), config.parent, "", "", warns=False))
+    return [path_from_config(Path(output_root or config.parent), name) for name in names]
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from gpubake.pipeline.output_tree.tree import ENGINE_CACHE, OutputTree
 from gpubake.pipeline.planning.assignments import PackAssignment
 from gpubake.pipeline.planning.engine_bakers import extensions_read_by, suppliers_of
 from gpubake.pipeline.planning.plan import Plan
-from gpubake.project.model import Project
+from gpubake.project.loading import Project
 from gpubake.project.profile import LAST_ORDER
 from gpubake.project.sources import PackFiles, StampedDigest, extension
 

@@ -20,7 +20,7 @@ from gpubake.pipeline.planning.listing import make_plan
 from gpubake.pipeline.planning.plan import Plan
 from gpubake.pipeline.request import BakeRequest
 from gpubake.pipeline.staleness.whole_tree import Completeness, TreeComparison
-from gpubake.project.model import Project
+from gpubake.project.loading import Project
 from gpubake.project.mounts import REPORT, STATE_FOLDER
 from gpubake.project.sources import Mounts
 

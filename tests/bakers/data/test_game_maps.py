@@ -8,7 +8,7 @@ import pytest
 
 from gpubake import Catalog, load_project
 from gpubake.bakers.data.folding import fold, unfolded
-from gpubake.formats.ini import joined_text, parse_ini, read_entries, sections_in
+from gpubake.formats.ini import joined_text, parse_ini, read_entries, split_sections
 from gpubake.formats.string_hash import string_hash
 from tests.support.game import pack
 from tests.support.world import PACKS, SETTINGS, World, item, placed, section, u32
@@ -45,7 +45,7 @@ def test_the_server_gets_all_and_the_client_what_is_static_and_shown(world, chec
     server, client, wall = world.map("Town"), world.map("Town", "client"), world.values("Wall")
     assert [[one.id for one in own] for own in (*server.lists, *client.lists)] == [[2], [1, 3, 4, 5], [1, 5]]
     (rat,), (first, coin, _, last) = server.lists
-    assert (rat.prototype, coin.prototype) == (string_hash(b"Rat"), string_hash(b"Coin"))
+    assert (rat.prototype_hash, coin.prototype_hash) == (string_hash(b"Rat"), string_hash(b"Coin"))
     assert world.named(rat.values, "Critter", "server") == {"Hex": at(5, 6), "Health": u32(9)}
     assert world.named(first.values, "Item", "server") == wall | {"Hex": at(3, 4)}
     assert set(world.named(last.values, "Item", "server")) == {"Static", "Tag", "Secret", "Hex"}
@@ -119,7 +119,7 @@ def test_the_quick_reader_of_sections_agrees_with_the_plain_one():
     for _ in range(3000):
         data = "\n".join(choose.choices(pieces, k=8)).encode()
         plain = [(name, {key: entry.value for key, entry in own.items()}) for name, _, own, _ in parse_ini(data)[1:]]
-        assert [(name, read_entries(body)) for name, body in sections_in(joined_text(data), data)] == plain, data
+        assert [(name, read_entries(body)) for name, body in split_sections(joined_text(data), data)] == plain, data
 
 
 def test_folding_loses_nothing(check_bounds):

@@ -59,7 +59,7 @@ def lines(takes, prefix=""):
 
 
 def world_of(nodes, source, name):
-    clip = source.clip(name)
+    clip = source.find_clip(name)
     return posed(nodes, clip, source.scene.names, times_of(clip))
 
 
@@ -74,7 +74,9 @@ def test_exact_bounds_are_tight_and_envelopes_contain_them(bake_models, case):
     exact, loose = bake_models(files, EXACT, ROOMY), bake_models({}, ROOMY)
     baked, source = exact.nodes("a.fbx"), source_of(data)
     boxes = [box_of(skinned(baked, world_of(baked, source, take.name))) for take in takes]
-    for true, tight, envelope in zip(boxes, exact.entry().clips.values(), loose.entry().clips.values(), strict=True):
+    for true, tight, envelope in zip(
+        boxes, exact.entry().animation_bounds.values(), loose.entry().animation_bounds.values(), strict=True
+    ):
         assert contains(tight, true)
         assert_close(tight, guard(true))
         assert contains(envelope, tight)
@@ -106,9 +108,9 @@ def test_an_envelope_is_a_box_for_each_bone(bake_models):
 def test_a_reversed_clip_has_the_same_poses_and_for_2026_08_the_engines_too(bake_models):
     take = Take("Go", 1, {("Box", "T"): ([0, 1], [(0, 0, 0), (4, 0, 0)])})
     files = {"a.fbx": fbx([box()], [take]), "a.fo3d": "Model a.fbx Anim 1 1 ModelFile Go Anim 1 2 ModelFile ~Go"}
-    forwards, backwards = bake_models(files, EXACT).entry().clips.values()
+    forwards, backwards = bake_models(files, EXACT).entry().animation_bounds.values()
     assert forwards == backwards
-    _, old = bake_models({}, "--engine-profile=2026.08").entry().clips.values()
+    _, old = bake_models({}, "--engine-profile=2026.08").entry().animation_bounds.values()
     assert contains(old, forwards)
     assert old[3] == pytest.approx(8.51, abs=0.1)  # a whole step beyond the later key
 

@@ -98,13 +98,17 @@ def test_the_index_has_durations_through_aliases_and_the_idle_view(bake_models, 
     }
     result = bake_models({**FILES, **texts}, "--engine-profile=2026.08")
     entry, fallback = result.entry(), result.entry("B.fo3d")
-    assert list(entry.durations.items()) == [
+    assert list(entry.durations_ms.items()) == [
         ((2, 1), 2000),
         ((2, 3), 2000),
         *(((s, a), 1000) for s in (1, 5) for a in (1, 3)),
     ]
-    assert list(entry.clips) == [(2, 3), (2, 1), (1, 1), (1, 3)]
-    assert (entry.view, entry.bounds, fallback.view) == (entry.clips[1, 1], entry.clips[2, 3], fallback.clips[2, 3])
+    assert list(entry.animation_bounds) == [(2, 3), (2, 1), (1, 1), (1, 3)]
+    assert (entry.view_bounds, entry.bounds, fallback.view_bounds) == (
+        entry.animation_bounds[1, 1],
+        entry.animation_bounds[2, 3],
+        fallback.animation_bounds[2, 3],
+    )
     still = "".join(
         f"{kind}Bounds{side}{axis} = {sign}0.51\n"
         for kind in ("Model", "View")

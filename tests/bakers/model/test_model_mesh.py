@@ -117,7 +117,7 @@ def test_the_heaviest_weights_are_kept_and_add_up_to_one(bake_models, most):
     mesh, weights = result.nodes("a.fbx", most)[-1].mesh, np.array([6, 5, 4, 3][:most])
     assert [mesh.bones[int(slot)] for slot in mesh.vertices["slots"][0]] == ["B1", "B4", "B6", "B5"][:most]
     assert_close(mesh.vertices["weights"][0], weights / weights.sum())
-    assert mesh.offsets[mesh.bones.index("B4"), 3].tolist() == [-4, 0, 0, 1]
+    assert mesh.inverse_bind_matrices[mesh.bones.index("B4"), 3].tolist() == [-4, 0, 0, 1]
 
 
 def test_wide_indices_are_for_an_engine_that_has_them(bake_models):

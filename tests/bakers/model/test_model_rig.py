@@ -46,11 +46,11 @@ TAKES = {
 @pytest.mark.parametrize("case", TAKES)
 def test_an_archive_plays_its_source_within_a_tenth_of_a_degree(bake_models, case):
     source = source_of(data := fbx(*TAKES[case]()))
-    clip, rig = source.clip("Base"), bake_models({"a.fbx": data, "a.fo3d": PLAY}).info()[2]
+    clip, rig = source.find_clip("Base"), bake_models({"a.fbx": data, "a.fo3d": PLAY}).info()[2]
     [(_, animation, remap)], times = rig.clips, np.linspace(0, clip.duration, 997)
     assert [rig.skeleton.names[joint] for joint in remap.targets] == [source.scene.names[node] for node in clip.nodes]
     assert animation.duration == remap.duration == clip.duration
-    for joint in range(animation.joints):
+    for joint in range(animation.joint_count):
         played = [sample(animation.keys, 3 * joint + channel, times) for channel in range(3)]
         wanted = rig.skeleton.rest[joint].astype(float)
         if joint in remap.targets:
@@ -71,7 +71,7 @@ def test_the_widest_step_strays_a_twentieth_of_a_degree():
 def test_halves_round_away_from_zero_as_in_ozz():
     rest = ozz.IDENTITY[None].copy()
     rest[0, 0, :3] = 2049, -2049, 2048.99
-    keys = ozz.Keys.held(np.arange(1), rest, 1)
+    keys = ozz.Keys.of_still_joints(np.arange(1), rest, 1)
     read = ozz.read_animation(ozz.encode_animation(ozz.OzzAnimation("a", 1, 1, keys)))
     assert read.keys.values[0].tolist() == [2050, -2050, 2048, 0]
 
@@ -120,7 +120,7 @@ def test_without_interpolation_the_rig_has_the_keys_times(bake_models):
     curves = {("Hip", channel): (times, 1 + times[:, None] * [9, 99, 5]) for channel in "TRS"}
     files = {"a.fbx": fbx(BODY, [Take("Steps", times[-1], curves)]), "a.fo3d": PLAY + " DisableAnimationInterpolation"}
     [(_, animation, remap)] = bake_models(files).info()[2].clips
-    assert remap.nearest == pytest.approx(times)
+    assert remap.key_times == pytest.approx(times)
     assert (animation.keys.tracks == 4).sum() == 5
 
 

@@ -16,9 +16,9 @@ import yaml
 import gpubake
 from gpubake import MeshMapLibrary
 from gpubake.cli import main
+from gpubake.mesh_map_bake import MeshMapBake
 from gpubake.meshmaps.assets import transaction
 from gpubake.meshmaps.assets.names import file_name, parse_file_name, safe_name
-from gpubake.meshmaps.bake import MeshMapBake
 from tests.support.game import ROOT
 from tests.support.surfaces import bake, ball, floor, ply, save
 

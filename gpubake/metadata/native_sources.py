@@ -37,7 +37,7 @@ class NativeSources(NamedTuple):
     settings: bytes  # Settings.cpp, which names the settings that the engine sets itself
 
 
-def has_sources(engine: Path) -> bool:
+def has_engine_sources(engine: Path) -> bool:
     """Whether this folder holds the engine's sources."""
     return os.path.isfile(engine / SOURCE_LIST)
 

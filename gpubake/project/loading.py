@@ -24,17 +24,17 @@ from typing import NamedTuple
 from gpubake.errors import BakeError, ConfigError, UsageError
 from gpubake.files.stamps import digest_of
 from gpubake.formats.ini import IniEntry, Section, parse_number, parse_strict_ini
-from gpubake.project.profile import Profile, choose_profile
+from gpubake.project.directives import values_by_directive
+from gpubake.project.profile import EngineProfile, choose_profile
 from gpubake.project.proofreading import SIDE_BY_FLAG, proofread
 from gpubake.project.settings import (
     DEFAULT_PLACE,
     ConfigFile,
     DeclaredPack,
-    Folders,
+    ProjectFolders,
     SettingLayer,
     Settings,
-    relative_to,
-    values_by_directive,
+    path_from_config,
 )
 
 PathLike = str | os.PathLike[str]
@@ -60,14 +60,14 @@ class Pack(NamedTuple):
     exclude: Sequence[str] = ()  # ExcludePatterns
     sides: tuple[str, ...] = _DEFAULT_SIDES  # those that it is shipped to; it is baked whatever they are
     line: int = 0  # the number of the line that has its header
-    ignored: Sequence[Path] = ()  # the InputDirs that Baking.IgnoreInputDirs takes out
+    ignored_folders: Sequence[Path] = ()  # the InputDirs that Baking.IgnoreInputDirs takes out
 
 
 class Project(NamedTuple):
     """A project as it was when it was loaded. Load it again after its `.fomain` changes."""
 
     path: Path  # the `.fomain`, or the plain folder
-    profile: Profile
+    profile: EngineProfile
     settings: Settings
     packs: list[Pack]
     output: Path  # the output tree
@@ -121,8 +121,8 @@ def _read_pack(config: Path, section: Section) -> Pack:
         name,
         place,
         bakers=list(dict.fromkeys(_value_of(section, "Bakers").split())),
-        folders=[relative_to(config.parent, word) for word in _value_of(section, "InputDirs").split()],
-        archives=[relative_to(config.parent, word) for word in _value_of(section, "InputFiles").split()],
+        folders=[path_from_config(config.parent, word) for word in _value_of(section, "InputDirs").split()],
+        archives=[path_from_config(config.parent, word) for word in _value_of(section, "InputFiles").split()],
         include=_value_of(section, "IncludePatterns").split(),
         exclude=_value_of(section, "ExcludePatterns").split(),
         sides=_read_sides(section, name, place),
@@ -165,7 +165,7 @@ def _apply_config(config_file: ConfigFile, chosen_sub_configs: Sequence[str], se
             raise UsageError(f"{path}: has no sub-config {name!r}; it has {known}")
 
     settings.config = config_file
-    for entries in (config_file.root, *(config_file.sub_configs[name] for name in chosen_sub_configs)):
+    for entries in (config_file.root_entries, *(config_file.sub_configs[name] for name in chosen_sub_configs)):
         for key, entry in entries.items():
             settings.apply(key, SettingLayer(entry.value, f"{path}:{entry.line}", path.parent))
 
@@ -187,7 +187,7 @@ def _load_config(config: Path, chosen_sub_configs: Sequence[str], settings: Sett
 
     config_file = ConfigFile(
         config,
-        root=sections[0].entries,
+        root_entries=sections[0].entries,
         sub_configs=_read_sub_configs(config, (section for section in sections if section.name == "SubConfig")),
         packs=[DeclaredPack(pack.name, pack.sides) for pack in packs],
     )
@@ -221,7 +221,7 @@ def _without_ignored_folders(packs: list[Pack], settings: Settings) -> list[Pack
     return [
         pack._replace(
             folders=[folder for folder in pack.folders if os.path.abspath(folder) not in ignored],
-            ignored=[folder for folder in pack.folders if os.path.abspath(folder) in ignored],
+            ignored_folders=[folder for folder in pack.folders if os.path.abspath(folder) in ignored],
         )
         for pack in packs
     ]
@@ -288,7 +288,7 @@ def load_project(
         output_tree = Path(output)
     else:
         output_tree = settings.path("Baking.BakeOutput", start=Path(output_root) if output_root else None)
-    settings.folders = Folders(folder, engine or settings.folders.engine, output_tree)
+    settings.folders = ProjectFolders(folder, engine or settings.folders.engine, output_tree)
 
     return Project(
         path=config or path,

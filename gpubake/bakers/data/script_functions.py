@@ -69,7 +69,7 @@ _REQUIRED_SIGNATURES = {  # by the `ScriptFuncType` of the property that names t
 }
 
 
-class Scripts:
+class ScriptFunctionIndex:
     """The functions in the texts of the server's scripts.
 
     A script is scanned only when a function is asked for whose outermost namespace it mentions, and then only once.

@@ -7,8 +7,7 @@ from functools import partial
 
 from gpubake import devices
 from gpubake.meshmaps.baked import BakedMeshMaps
-from gpubake.meshmaps.plan import MeshMapPlan
-from gpubake.meshmaps.plan import MeshMapRequest as MeshMapRequest
+from gpubake.meshmaps.plan import MeshMapPlan, MeshMapRequest
 
 
 class MeshMapBake:
