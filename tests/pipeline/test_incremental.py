@@ -267,5 +267,6 @@ def test_the_journal_of_version_0_5_still_says_whose_the_outputs_are(game):
     row = ("RawCopy", 4, '{"code": 1}', "a.json", "", [("a.json", 1, "digest")], stamps.digest_of(b"old"), 1, "")
     (game.output / ".gpubake/journal").write_bytes(encode_block(1, (paths, [row] * 3, [])))
     result = game.rebake({"Art/a.json": "new", "Art/gone.json": None})
+    assert result.baked == {"Art/a.json": "gpubake changed"}
     assert (result.removed, game.displaced()) == (["Art/gone.json"], {})
     assert game.bake().baked == {}

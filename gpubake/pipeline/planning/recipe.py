@@ -78,4 +78,6 @@ def describe_recipe_change(old: str, new: str) -> str:
     before = json.loads(old)
     after = json.loads(new)
     changed = [key for key in after | before if before.get(key) != after.get(key)]
+    if "gpubake" in changed:  # another version has other keys too
+        return "gpubake changed"
     return f"{' and '.join(changed)} changed"
