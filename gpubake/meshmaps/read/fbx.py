@@ -13,9 +13,7 @@ from gpubake.fbx.parsers import ParserPool
 from gpubake.fbx.records import FbxAttribute, FbxMesh
 from gpubake.geometry.triangulate import Corners, triangulate
 from gpubake.libraries import folder_of
-from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, gather_by_corner, transform_mesh
-
-_NO_MATERIAL = -1
+from gpubake.meshmaps.read.mesh import NO_MATERIAL, FloatArray, InputMesh, gather_by_corner, transform_mesh
 
 
 def read(path: Path, data: bytes) -> Iterator[InputMesh]:
@@ -79,7 +77,7 @@ def _signed_tangents(mesh: FbxMesh, normals: FloatArray, corners: Corners) -> Fl
 def _triangle_materials(mesh: FbxMesh, faces: Corners, corners: Corners) -> NDArray[np.int32]:
     """The id of each triangle's material, (triangles,)."""
     if not (mesh.material_ids and mesh.face_materials):
-        return np.full(len(corners) // 3, _NO_MATERIAL, np.int32)
+        return np.full(len(corners) // 3, NO_MATERIAL, np.int32)
     face_sizes = faces[:, 1]
     material_of_corner = np.repeat(np.frombuffer(mesh.face_materials, np.uint32), face_sizes)
     material_of_triangle = material_of_corner[corners[::3]]
