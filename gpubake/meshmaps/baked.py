@@ -1,4 +1,4 @@
-"""What a bake of mesh maps gives, and a project takes."""
+"""The result of a mesh-map bake: PNG files in memory, and what `write_mesh_maps` needs to put them into a project."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -7,18 +7,26 @@ from gpubake.meshmaps.settings import MeshMapSettings
 
 
 class MeshMap(NamedTuple):
-    mesh: str  # as its file has it
-    tile: int  # such as 1001, or 0 without UDIM
-    usage: str
+    """One baked picture.
+
+    In a `height` or `curvature` map, a sample s from 0 to 1 stands for (2 s - 1) times `scale`. A height is in the
+    model's units, and a curvature in 1 / those units.
+    """
+
+    mesh: str  # the low mesh's name; for merged meshes their file's; or the name that the bake was given
+    tile: int  # the number of its UDIM tile, such as 1001, or 0 without UDIM
+    usage: str  # what it shows, such as "ao"
     png: bytes
-    scale: float  # of a height or curvature map; else, or if that is flat, 0
+    scale: float  # 0 for the other usages, and for a map that is flat
 
 
 class BakedMeshMaps(NamedTuple):
+    """All the maps of one bake."""
+
     model: Path  # the low mesh's file
     settings: MeshMapSettings
-    maps: list[MeshMap]
+    maps: list[MeshMap]  # by mesh, then by tile, then in the order of `settings.maps`
     warnings: list[str]
-    device: str
-    meshes: list[str]  # all in the model, baked or not
-    inputs: dict[str, str]  # for each usage, a digest of all that such a map would be out of date without
+    device: str  # the name of the device that ran the kernels
+    meshes: list[str]  # the names of all the low meshes in the model, baked or not
+    inputs: dict[str, str]  # by usage, baked or not: a digest that changes when such a map becomes out of date

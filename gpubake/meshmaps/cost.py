@@ -1,23 +1,30 @@
-"""How long the CPU would take over a bake's kernels, which is what `auto` goes by. Imports nothing heavy."""
+"""Estimates how long the CPU would take over a bake's kernels. `--device auto` goes by that to choose a device.
+
+The estimate needs neither a mesh nor NumPy, so that a GPU can be opening while those are loaded.
+"""
 
 from gpubake.meshmaps.settings import MeshMapSettings
 
-# Seconds on one core.
-_OCCLUSION_RAY = 1e-7
-_THICKNESS_RAY = 2e-7
-_OWN_SAMPLE = 1e-7
-_PROJECTED_SAMPLE = 1e-6
+# Rough costs on one core.
+_OCCLUSION_RAY_SECONDS = 1e-7  # the `ao` and `bent` maps share these rays
+_THICKNESS_RAY_SECONDS = 2e-7
+_SELF_BAKE_SAMPLE_SECONDS = 1e-7
+_PROJECTED_SAMPLE_SECONDS = 1e-6
 
-_COVERED = 0.65  # the share of a typical tile that its charts cover
+_TYPICAL_COVERAGE = 0.65  # the fraction of a tile that UV charts cover
 
 
-def cpu_seconds(settings: MeshMapSettings, is_projected: bool, threads: int, tiles: int = 1) -> float:
-    """It needs no mesh, so that a card can be opened before any is read."""
-    ray = 0.0
+def estimate_cpu_seconds(
+    settings: MeshMapSettings, is_projected: bool, thread_count: int, tile_count: int = 1
+) -> float:
+    """About how long the CPU would take to measure so many tiles. `is_projected` says that there is a high mesh."""
+    ray_seconds = 0.0
     if "ao" in settings.maps or "bent" in settings.maps:
-        ray += _OCCLUSION_RAY
+        ray_seconds += _OCCLUSION_RAY_SECONDS
     if "thickness" in settings.maps:
-        ray += _THICKNESS_RAY
-    sample = _PROJECTED_SAMPLE if is_projected else _OWN_SAMPLE
-    texel = settings.samples * ray + settings.supersampling**2 * sample
-    return tiles * _COVERED * settings.resolution**2 * texel / threads
+        ray_seconds += _THICKNESS_RAY_SECONDS
+
+    sample_seconds = _PROJECTED_SAMPLE_SECONDS if is_projected else _SELF_BAKE_SAMPLE_SECONDS
+    texel_seconds = settings.samples * ray_seconds + settings.supersampling**2 * sample_seconds
+    texel_count = tile_count * _TYPICAL_COVERAGE * settings.resolution**2
+    return texel_count * texel_seconds / thread_count

@@ -1,6 +1,5 @@
-"""Which meshes a bake takes, and which go together: low with high by name, and low with its cage."""
+"""Reads the files of a bake, and decides which meshes are its low meshes, its high meshes and its cage."""
 
-import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,102 +8,91 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.errors import BakeError, ConfigError, within
+from gpubake.meshmaps.cage import match_cage_corners
+from gpubake.meshmaps.mesh_names import match_by_name, parse_mesh_name, quote_names
 from gpubake.meshmaps.read.mesh import InputMesh
 from gpubake.meshmaps.read.model_file import read_meshes
 from gpubake.meshmaps.surface import box_of
-from gpubake.meshmaps.topology import following
 
-_SIDES = "high|low|hi|lo|hp|lp"
-_MARKED = re.compile(rf"(.*)_({_SIDES})|(.*?)_({_SIDES})[_\d].*", re.DOTALL)
+_SIMILAR_SIZE_RATIO = 2  # two lengths are similar if they are within this factor of each other
 
 
 class Pairing(NamedTuple):
-    names: list[str]  # of all the meshes in the low file
-    low: list[InputMesh]
-    high: list[InputMesh] | None  # None in a self-bake
-    partners: dict[str, tuple[str, ...]]  # for each low mesh, the high ones that it is projected on; empty for all
-    cage: NDArray[np.float64] | None  # for each of the low meshes' corners
+    """The meshes of one bake, and which of them go together."""
+
+    names: list[str]  # of all the low meshes in the file, also those that the bake leaves out
+    low: list[InputMesh]  # those that the bake takes; at least one has UVs
+    high: list[InputMesh] | None  # None in a self-bake, which measures the low meshes themselves
+    # By a low mesh's name, the names of the high meshes that it is projected on. Empty if each is projected on all.
+    partners: dict[str, tuple[str, ...]]
+    cage: NDArray[np.float64] | None  # (triangles, 3, 3): the cage's point for each corner of the `low` meshes
 
 
-def listed(names: Collection[str]) -> str:
-    return ", ".join(map(repr, list(names)[:12])) + f" and {len(names) - 12:,} more" * (len(names) > 12)
+def read_pairing(
+    low_path: Path, high_path: Path | None, cage_path: Path | None, chosen_names: Collection[str], match_names: bool
+) -> Pairing:
+    """Read the meshes of a bake. It takes the low meshes in `chosen_names`, or all if that is empty.
 
+    With `match_names`, a low mesh is projected only on the high meshes that its name matches. If there is then no
+    separate high file, the high meshes are those of `low_path` with a name such as `lid_high`.
 
-def _parse(name: str) -> tuple[str, bool]:
-    """What it is matched by, and whether it is marked as high."""
-    name = re.sub(r"\.\d{3}$", "", name.lower())
-    marked = _MARKED.fullmatch(name)
-    return (marked[1] or marked[3] or "", (marked[2] or marked[4])[0] == "h") if marked else (name, False)
-
-
-def _partners(low: Sequence[InputMesh], high: Sequence[InputMesh]) -> dict[str, tuple[str, ...]]:
-    groups: dict[str, list[str]] = {}
-    for mesh in high:
-        groups.setdefault(_parse(mesh.name)[0], []).append(mesh.name)
-    baked = [mesh.name for mesh in low if mesh.uvs is not None]
-    if lonely := [name for name in baked if _parse(name)[0] not in groups]:
-        found = f"the high meshes are {listed([mesh.name for mesh in high])}" if high else "no name ends in _high"
-        raise BakeError(f"no high mesh matches {listed(lonely)}, as body_high would match body_low; {found}")
-    return {name: tuple(groups[_parse(name)[0]]) for name in baked}
-
-
-def _read_beside(path: Path, low: Sequence[InputMesh]) -> list[InputMesh]:
-    """In the low file's units, if that makes the sizes agree: Blender writes FBX in centimetres, and OBJ in metres."""
-    meshes = read_meshes(path)
-    factor = meshes[0].metres_per_unit / low[0].metres_per_unit
-    if 0.5 <= factor <= 2:
-        return meshes
-    size, wanted = box_of(meshes).diagonal, box_of(low).diagonal
-    agrees = wanted / 2 < size * factor < 2 * wanted and not wanted / 2 < size < 2 * wanted
-    return [mesh._replace(points=mesh.points * factor) for mesh in meshes] if agrees else meshes
-
-
-def _edges(mesh: InputMesh) -> NDArray[np.int64]:
-    edges: NDArray[np.int64] = mesh.triangles.ravel().astype(np.int64) << 32 | following(mesh.triangles)
-    return edges
-
-
-def _cage_corners(low: InputMesh, cage: InputMesh) -> NDArray[np.float64]:
-    """Corner for corner; or vertex for vertex, since a moved quad may be split along its other diagonal."""
-    if len(cage.triangles) != len(low.triangles):
-        raise BakeError(f"it has {len(cage.triangles):,} triangles for the {len(low.triangles):,} of {low.name!r}")
-    by_corner = np.empty_like(low.points)
-    by_corner[low.triangles] = cage.points[cage.triangles]
-    readings = [by_corner] * bool((by_corner[low.triangles] == cage.points[cage.triangles]).all())
-    if len(cage.points) == len(low.points) and np.isin(_edges(cage), _edges(low)).mean() > 0.5:
-        readings.append(cage.points)
-    if not readings:
-        raise BakeError(f"its faces are not those of {low.name!r}; make it from a copy, and only move vertices")
-    return min(readings, key=lambda points: np.square(points - low.points).sum())[low.triangles]
-
-
-def _read_cage(path: Path, everything: Sequence[InputMesh], low: Sequence[InputMesh]) -> NDArray[np.float64]:
-    cages = _read_beside(path, everything)
-    with within(str(path)):
-        if len(cages) not in (len(everything), len(low)):
-            raise BakeError(f"a cage needs one mesh for each low one, in order; it has {len(cages)} for {len(low)}")
-        cage_of = {
-            mesh.name: cage for mesh, cage in zip(low if len(cages) == len(low) else everything, cages, strict=True)
-        }
-        return np.concatenate([_cage_corners(mesh, cage_of[mesh.name]) for mesh in low])
-
-
-def pair(path: Path, high_path: Path | None, cage: Path | None, chosen: Collection[str], by_name: bool) -> Pairing:
-    """With `by_name` and no other file, the high meshes are those in `path` that are marked so."""
-    everything = read_meshes(path)
-    is_alone = high_path is None or (high_path.exists() and high_path.samefile(path))
-    high = None if is_alone or not high_path else _read_beside(high_path, everything)
-    if by_name and high is None:
-        high = [mesh for mesh in everything if _parse(mesh.name)[1]]
-        everything = [mesh for mesh in everything if not _parse(mesh.name)[1]]
-    if cage and high is None:
+    Raises `BakeError` if a file cannot be read or used, and `ConfigError` if an option does not fit the files.
+    """
+    all_low_meshes = read_meshes(low_path)
+    high_meshes = None
+    if high_path is not None and not _is_same_file(high_path, low_path):
+        high_meshes = _read_in_units_of(all_low_meshes, high_path)
+    elif match_names:
+        high_meshes = [mesh for mesh in all_low_meshes if parse_mesh_name(mesh.name).is_high]
+        all_low_meshes = [mesh for mesh in all_low_meshes if not parse_mesh_name(mesh.name).is_high]
+    if cage_path and high_meshes is None:
         raise ConfigError("a cage is for projecting on a high mesh, and there is none")
-    names = [mesh.name for mesh in everything]
-    if unknown := [name for name in chosen if name not in names]:
-        raise ConfigError(f"{path} has no mesh called {listed(unknown)}; it has {listed(names)}")
-    low = [mesh for mesh in everything if not chosen or mesh.name in chosen]
-    with within(str(path)):
-        if not any(mesh.uvs is not None for mesh in low):
+
+    low_meshes = _choose_meshes(all_low_meshes, chosen_names, low_path)
+    with within(str(low_path)):
+        if all(mesh.uvs is None for mesh in low_meshes):
             raise BakeError("has no low mesh with texture coordinates; unwrap it, and export it with its UVs")
-        partners = _partners(low, high or []) if by_name else {}
-    return Pairing(names, low, high, partners, _read_cage(cage, everything, low) if cage else None)
+        partners = match_by_name(low_meshes, high_meshes or []) if match_names else {}
+
+    cage_corners = None
+    if cage_path:
+        cages = _read_in_units_of(all_low_meshes, cage_path)
+        with within(str(cage_path)):
+            cage_corners = match_cage_corners(cages, all_low_meshes, low_meshes)
+
+    return Pairing([mesh.name for mesh in all_low_meshes], low_meshes, high_meshes, partners, cage_corners)
+
+
+def _is_same_file(path: Path, existing_path: Path) -> bool:
+    return path.exists() and path.samefile(existing_path)
+
+
+def _choose_meshes(meshes: Sequence[InputMesh], chosen_names: Collection[str], path: Path) -> list[InputMesh]:
+    """The meshes with the chosen names, or all if none is chosen. Raises `ConfigError` for a name that none has."""
+    names = [mesh.name for mesh in meshes]
+    unknown_names = [name for name in chosen_names if name not in names]
+    if unknown_names:
+        raise ConfigError(f"{path} has no mesh called {quote_names(unknown_names)}; it has {quote_names(names)}")
+    return [mesh for mesh in meshes if not chosen_names or mesh.name in chosen_names]
+
+
+def _read_in_units_of(low_meshes: Sequence[InputMesh], path: Path) -> list[InputMesh]:
+    """Read a high mesh's or a cage's file, and convert it to the low meshes' unit if that makes the sizes agree.
+
+    Blender, for one, writes FBX in centimetres and OBJ in metres. But a file may have no unit or the wrong one, so
+    the units alone do not decide.
+    """
+    meshes = read_meshes(path)
+    unit_ratio = meshes[0].metres_per_unit / low_meshes[0].metres_per_unit
+    if 1 / _SIMILAR_SIZE_RATIO <= unit_ratio <= _SIMILAR_SIZE_RATIO:
+        return meshes
+
+    size = box_of(meshes).diagonal
+    low_size = box_of(low_meshes).diagonal
+    if _is_similar(size * unit_ratio, low_size) and not _is_similar(size, low_size):
+        return [mesh._replace(points=mesh.points * unit_ratio) for mesh in meshes]
+    return meshes
+
+
+def _is_similar(size: float, other_size: float) -> bool:
+    return other_size / _SIMILAR_SIZE_RATIO < size < other_size * _SIMILAR_SIZE_RATIO
