@@ -1,4 +1,8 @@
-"""gpubake: bakes a FOnline project's assets, with the same bytes from CUDA and the CPU. docs/api.md is the guide."""
+"""gpubake: bakes a FOnline project's assets, with the same bytes from CUDA and the CPU. docs/api.md is the guide.
+
+Each public name is imported when it is first used, so that a bake with nothing to do never pays for NumPy. To export a
+name, add it to the imports under `TYPE_CHECKING` and to `__all__`.
+"""
 
 import os
 from importlib import import_module
@@ -6,28 +10,10 @@ from typing import TYPE_CHECKING
 
 from gpubake.version import __version__ as __version__
 
-# In a checkout, `kernels` and `cpu_fallback` are links to top-level folders. Git on Windows writes links as text files.
+# In a checkout, `kernels` and `cpu_fallback` are links to top-level folders. Git on Windows writes links as text files,
+# so there the two packages are looked for in the checkout's root.
 if not os.path.isdir(os.path.join(__path__[0], "kernels")):
     __path__.append(os.path.dirname(__path__[0]))
-
-_MODULES = {
-    "api": ("bake", "bake_mesh_maps", "inspect", "mesh_sprite", "pack", "preview", "read_sprite", "verify"),
-    "bakers.base": ("Baked", "Baker", "Failed", "Job"),
-    "bakers.reader": ("Listing", "Reader"),
-    "errors": ("BakeError", "Cancelled", "ConfigError"),
-    "formats.sprite": ("Frame", "Mesh", "Sprite"),
-    "meshmaps.assets.library": ("MeshMapAsset", "MeshMapLibrary"),
-    "meshmaps.assets.stored_settings": ("load_mesh_map_settings",),
-    "meshmaps.assets.write": ("WrittenMeshMaps", "write_mesh_maps"),
-    "meshmaps.baked": ("BakedMeshMaps", "MeshMap"),
-    "meshmaps.settings": ("MeshMapSettings",),
-    "packing.package": ("Packed",),
-    "pipeline.catalog": ("Catalog",),
-    "pipeline.request": ("BakeFailed", "Result"),
-    "project.loading": ("Project", "load_project"),
-    "project.settings": ("Settings",),
-    "verification.tree": ("Verified",),
-}
 
 __all__ = [
     "BakeError", "BakeFailed", "Baked", "BakedMeshMaps", "Baker", "Cancelled", "Catalog", "ConfigError", "Failed",
@@ -57,8 +43,13 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        """Each name is imported when it is first used."""
-        for module, names in _MODULES.items():
-            if name in names:
-                return getattr(import_module(f"gpubake.{module}"), name)
-        raise AttributeError(f"module 'gpubake' has no attribute {name!r}")
+        """Import a public name on its first use. Its module is looked up in the text of the imports above."""
+        if name not in __all__:
+            raise AttributeError(f"module 'gpubake' has no attribute {name!r}")
+        import ast
+
+        with open(__file__, "rb") as this_file:
+            imports = [node for node in ast.walk(ast.parse(this_file.read())) if isinstance(node, ast.ImportFrom)]
+        [module] = [node.module for node in imports for imported in node.names if imported.name == name]
+        globals()[name] = getattr(import_module(module), name)  # so that Python does not ask again
+        return globals()[name]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import sys
 import tomllib
 
@@ -46,6 +47,23 @@ def tables(game, install, monkeypatch):
 def test_every_exported_name_is_there():
     assert [getattr(gpubake, name).__name__ for name in gpubake.__all__] == gpubake.__all__
     assert not hasattr(gpubake, "nothing")
+
+
+def run_python(code):
+    """In a new process, where no name has been imported yet. Returns what it printed."""
+    return subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True).stdout
+
+
+def test_every_name_in_all_can_be_imported():
+    names = ", ".join(gpubake.__all__)
+    printed = run_python(f"from gpubake import {names}\nprint(*(value.__name__ for value in [{names}]))")
+    assert printed.split() == gpubake.__all__
+
+
+def test_a_name_is_imported_only_when_it_is_used():
+    show = "print('gpubake.api' in sys.modules, 'numpy' in sys.modules)"
+    printed = run_python(f"import sys, gpubake\n{show}\ngpubake.bake, gpubake.Baker\n{show}")
+    assert printed.splitlines() == ["False False", "True False"]
 
 
 def test_the_manuals_examples_run(game):
