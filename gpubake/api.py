@@ -1,4 +1,7 @@
-"""The functions of the library. `gpubake` exports them, with the types that go with them."""
+"""The functions of the library, which docs/api.md describes. `gpubake` exports them, and the command line calls them.
+
+Each function imports what it needs when it is called, so that a bake does not pay for the modules of the others.
+"""
 
 import os
 from collections.abc import Callable, Collection
@@ -7,7 +10,6 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
-from gpubake.bakers.image.facts import MeshSettings
 from gpubake.devices import check_device, default_threads, run_on_device
 from gpubake.errors import BakeError, ConfigError, within
 from gpubake.pipeline.request import BakeFailed, BakeRequest, Result
@@ -20,17 +22,28 @@ if TYPE_CHECKING:
     from gpubake.packing.package import Packed
     from gpubake.verification.tree import Verified
 
+_MAX_ALPHA_THRESHOLD = 254  # a pixel is visible above the threshold, so 255 would leave none
+_MAX_FLOAT32 = 3.4e38
 
-def _find_program(name: PathLike) -> Path:
+
+def _find_engine_baker(name: PathLike) -> Path:
+    """The absolute path of the engine's baker, which is looked for from the working folder, and then on the PATH."""
     from shutil import which
 
-    if not (found := which(os.path.abspath(name)) or which(name)):
+    found = which(os.path.abspath(name)) or which(name)
+    if not found:
         raise ConfigError(f"the engine's baker {name} is not there, or is not a program")
     return Path(found).absolute()
 
 
-def _several(names: Collection[str]) -> Collection[str]:
+def _as_names(names: Collection[str]) -> Collection[str]:
+    """Take a bare string as one name, and not as a collection of letters."""
     return [names] if isinstance(names, str) else names
+
+
+def _as_project(project: Project | PathLike) -> Project:
+    """Load a project that is given by its path."""
+    return project if isinstance(project, Project) else load_project(project)
 
 
 def _check_jobs(jobs: int | None) -> None:
@@ -38,17 +51,16 @@ def _check_jobs(jobs: int | None) -> None:
         raise ConfigError(f"jobs is {jobs}; it must be at least 1")
 
 
-def _threads(jobs: int | None) -> int:
+def _thread_count(jobs: int | None) -> int:
+    """The number of threads that the option `jobs` asks for. Raises `ConfigError` if it is below 1."""
     _check_jobs(jobs)
     return jobs or default_threads()
 
 
-def _opened(project: Project | PathLike) -> Project:
-    return project if isinstance(project, Project) else load_project(project)
-
-
-def _beside_bake(project: Project, ending: str) -> str:
-    return f"{project.output if project.output.name else project.output.resolve()}-{ending}"
+def _beside_output_tree(project: Project, suffix: str) -> str:
+    """A path that is named after the output tree and lies beside it, such as `Baking-client`."""
+    output_tree = project.output if project.output.name else project.output.resolve()  # "." has no name
+    return f"{output_tree}-{suffix}"
 
 
 def bake(
@@ -77,12 +89,24 @@ def bake(
     from gpubake.pipeline.reporting.refusal import reporting_refusal_to_load
 
     _check_jobs(jobs)
-    lists = (_several(only), _several(skip), _several(targets), _several(hand_over))
-    program = _find_program(engine_baker) if engine_baker else None
-    request = BakeRequest(device, jobs, force, *lists, program, engine_timeout, build_hash, progress, cancel)
+    request = BakeRequest(
+        device=device,
+        jobs=jobs,
+        force=force,
+        only=_as_names(only),
+        skip=_as_names(skip),
+        targets=_as_names(targets),
+        hand_over=_as_names(hand_over),
+        engine_baker=_find_engine_baker(engine_baker) if engine_baker else None,
+        engine_timeout=engine_timeout,
+        build_hash=build_hash,
+        progress=progress,
+        cancel=cancel,
+    )
     if not isinstance(project, Project):
-        with reporting_refusal_to_load(project, None, None):
+        with reporting_refusal_to_load(project, output=None, output_root=None):
             project = load_project(project)
+
     result = run.bake(project, request)
     if result.failures:
         raise BakeFailed(result)
@@ -100,14 +124,21 @@ def pack(
 ) -> list["Packed"]:
     """Put a project's finished bake into the packs of one side: "server", "client" or "mapper".
 
-    `skip` names the bakers that need not have run.
+    `to` is the folder for the packs; by default it lies beside the output folder, as `Baking-client` does. `skip` names
+    the bakers that need not have run. Returns the path and the sizes of each pack.
+
     Raises `BakeError`, with no pack replaced, if the bake is unfinished or out of date, or a pack cannot be written.
     """
-    from gpubake.packing.package import make_packs
+    from gpubake.packing.package import make_package
 
-    project = _opened(project)
-    return make_packs(
-        project, side, Path(to or _beside_bake(project, side)), _threads(jobs), build_hash, _several(skip)
+    project = _as_project(project)
+    return make_package(
+        project,
+        side,
+        folder=Path(to or _beside_output_tree(project, side)),
+        thread_count=_thread_count(jobs),
+        build_hash=build_hash,
+        excused_bakers=_as_names(skip),
     )
 
 
@@ -118,7 +149,7 @@ def verify(project: Project | PathLike = ".", *, device: str = "auto", jobs: int
     """
     from gpubake.verification.tree import verify_tree
 
-    return verify_tree(_opened(project), device, _threads(jobs))
+    return verify_tree(_as_project(project), device, _thread_count(jobs))
 
 
 def preview(
@@ -129,20 +160,25 @@ def preview(
     device: str = "auto",
     jobs: int | None = None,
 ) -> Path:
-    """Write one HTML page of a project's bake and mesh maps. Returns its path."""
+    """Write one HTML page of a project's bake and mesh maps. Returns its path.
+
+    `to` is the page; by default it lies beside the output folder, as `Baking-preview.html` does. `mesh_maps` is the
+    folder whose `Assets` has the mesh maps; by default it is the project's folder.
+    """
     from gpubake.viewer.page import write_page
 
-    project = _opened(project)
-    path, assets = (
-        Path(to or _beside_bake(project, "preview.html")),
-        Path(mesh_maps or project.settings.folders.project),
-    )
-    write_page(project, assets, path, device, _threads(jobs))
-    return path
+    project = _as_project(project)
+    page_path = Path(to or _beside_output_tree(project, "preview.html"))
+    mesh_maps_folder = Path(mesh_maps or project.settings.folders.project)
+    write_page(project, mesh_maps_folder, page_path, device, _thread_count(jobs))
+    return page_path
 
 
 def inspect(path: PathLike) -> dict[str, Any]:
-    """What `gpubake inspect --json` prints. Raises `BakeError` if the file is damaged, or of no known kind."""
+    """Check a file that gpubake wrote, and return the summary of it that `gpubake inspect --json` prints.
+
+    Raises `BakeError` if the file is damaged, or of no known kind.
+    """
     from gpubake.inspection.summary import summarize_file
 
     return summarize_file(Path(path))
@@ -174,9 +210,21 @@ def bake_mesh_maps(
     from gpubake.meshmaps.settings import MeshMapSettings
 
     _check_jobs(jobs)
-    high_path, cage_path = (None if path is None else Path(path) for path in (high, cage))
-    files = Path(low), high_path, settings or MeshMapSettings(), cage_path
-    request = MeshMapRequest(*files, _several(meshes), merge, name, match_names, udim, device, jobs, progress, cancel)
+    request = MeshMapRequest(
+        low=Path(low),
+        high=None if high is None else Path(high),
+        settings=settings or MeshMapSettings(),
+        cage=None if cage is None else Path(cage),
+        meshes=_as_names(meshes),
+        merge=merge,
+        name=name,
+        match_names=match_names,
+        udim=udim,
+        device=device,
+        jobs=jobs,
+        progress=progress,
+        cancel=cancel,
+    )
     return MeshMapBake(request).run()
 
 
@@ -188,33 +236,47 @@ def mesh_sprite(
     area_savings_weight: float = 32.0,
     device: str = "cpu",
 ) -> "Frame":
-    """A (height, width, 4) uint8 picture as a bake would store it: with its mesh, and cropped to that mesh's bounds."""
+    """Turn a picture into the frame that a bake would store: with its mesh, and cropped to that mesh's bounds.
+
+    `pixels` is (height, width, 4) uint8, in RGBA. The three numbers are the `SpriteMesh` settings of the same names.
+    Raises `ValueError` if the picture or one of the numbers is unfit; `ConfigError` if the device is wrong.
+    """
     import numpy as np
 
     from gpubake.bakers.image.crop import apply_fit
+    from gpubake.bakers.image.facts import MeshSettings
     from gpubake.bakers.image.meshing import Mesher
     from gpubake.formats.sprite import Frame, check_size
 
     pixels = np.ascontiguousarray(pixels)
-    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 4:
+    is_rgba = pixels.dtype == np.uint8 and pixels.ndim == 3 and pixels.shape[2] == 4
+    if not is_rgba:
         raise ValueError(f"pixels must be uint8 of the shape (height, width, 4), not {pixels.dtype} of {pixels.shape}")
-    if not (0 <= alpha_threshold <= 254 and max_triangles >= 1 and 0 <= area_savings_weight <= 3.4e38):
+    numbers_are_in_range = (
+        0 <= alpha_threshold <= _MAX_ALPHA_THRESHOLD and max_triangles >= 1 and 0 <= area_savings_weight <= _MAX_FLOAT32
+    )
+    if not numbers_are_in_range:
         raise ValueError("alpha_threshold must be 0 to 254, max_triangles at least 1, area_savings_weight 0 to 3.4e38")
+    height, width = pixels.shape[:2]
     try:
-        check_size(pixels.shape[1], pixels.shape[0])
+        check_size(width, height)
     except BakeError as error:
         raise ValueError(f"the picture {error}") from None
     check_device(device)
+
     mesher = Mesher(MeshSettings(int(alpha_threshold), int(max_triangles), area_savings_weight))
-    return apply_fit(Frame(pixels), *run_on_device(device, "bakers", partial(mesher.fit, [pixels])))
+    [fit] = run_on_device(device, "bakers", partial(mesher.fit, [pixels]))
+    return apply_fit(Frame(pixels), fit)
 
 
 def read_sprite(source: PathLike | bytes) -> "Sprite":
-    """A baked sprite, from its file or its bytes. Raises `BakeError` for all that the engine's loader refuses."""
+    """Decode a baked sprite, from its file or its bytes. Raises `BakeError` for all that the engine would refuse."""
     from gpubake.formats.sprite import decode_sprite
 
-    with within("the data" if isinstance(source, bytes) else str(source)):
+    place = "the data" if isinstance(source, bytes) else str(source)
+    with within(place):
         try:
-            return decode_sprite(source if isinstance(source, bytes) else Path(source).read_bytes())
+            data = source if isinstance(source, bytes) else Path(source).read_bytes()
+            return decode_sprite(data)
         except OSError as error:
             raise BakeError(error.strerror) from None

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest
 
-_DISTRIBUTIONS = {"PIL": "pillow"}  # where the name to install is not the name to import
+_DISTRIBUTION_BY_MODULE = {"PIL": "pillow"}  # where the name to install is not the name to import
 
 
 def folder_of(module: str) -> Path | None:
@@ -19,32 +19,40 @@ def folder_of(module: str) -> Path | None:
     spec = find_spec(module)
     if spec is None or spec.origin is None:
         return None
-    is_package = spec.submodule_search_locations is not None
-    return Path(spec.origin).parents[1 if is_package else 0]
+    parent = Path(spec.origin).parent
+    is_package = spec.submodule_search_locations is not None  # its origin is then the `__init__.py` inside it
+    return parent.parent if is_package else parent
 
 
 @cache
 def _installer_records(folder: Path) -> list[str]:
-    """Names such as "pillow-12.0.0.dist-info"."""
-    with suppress(OSError):
+    """The names of the records that installers have left in a folder, such as "pillow-12.0.0.dist-info"."""
+    try:
         return sorted(name.lower() for name in os.listdir(folder) if name.endswith("-info"))
-    return []
+    except OSError:
+        return []
+
+
+def _digest_of_version_files(folder: Path, module: str) -> str:
+    """A digest of the files in which a library that is installed in `folder` is likely to state its version."""
+    content = b""
+    for name in (f"{module}.py", f"{module}/__init__.py", f"{module}/_version.py"):
+        with suppress(OSError):
+            content += (folder / name).read_bytes()
+    return xxh3_64_hexdigest(content)
 
 
 @cache
 def version_of(module: str) -> str:
-    """A text that changes whenever a library is upgraded. Empty if it is not installed.
+    """A text that changes whenever the library with this top-level module is upgraded. Empty if it is not installed.
 
-    It has the version that the installer noted, and for a copy without such a note, a digest of the files in which
-    libraries state their versions.
+    The text names the installer's record, which has the version. A digest follows, which tells apart the versions of a
+    library that was copied into place without an installer.
     """
     folder = folder_of(module)
     if folder is None:
         return ""
-    prefix = f"{_DISTRIBUTIONS.get(module, module)}-"
+    distribution = _DISTRIBUTION_BY_MODULE.get(module, module)
+    prefix = f"{distribution}-"
     records = [name for name in _installer_records(folder) if name.startswith(prefix)]
-    stated = b""
-    for name in (f"{module}.py", f"{module}/__init__.py", f"{module}/_version.py"):
-        with suppress(OSError):
-            stated += (folder / name).read_bytes()
-    return " ".join([*records, xxh3_64_hexdigest(stated)])
+    return " ".join([*records, _digest_of_version_files(folder, module)])

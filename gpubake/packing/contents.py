@@ -1,8 +1,16 @@
-"""Which packs a side gets, where they go, and which baked files each holds."""
+"""Plans a package: which packs a side gets, where their files go, and which outputs each holds.
+
+With the default settings, a server's package is laid out so:
+
+    Embedded.zip                    the pack that goes inside the program
+    ServerResources/<Pack>.fores    the server's own packs
+    Resources/<Pack>.fores          the client's packs, which the server sends to its players
+
+A client's or a mapper's package has only `Embedded.zip` and `Resources`. In an older engine profile all packs are ZIPs.
+"""
 
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,97 +20,144 @@ from gpubake.pipeline.output_tree.disk import NOT_A_FILE
 from gpubake.pipeline.staleness.finished_bake import FinishedBake
 from gpubake.project.loading import Project
 
-EMBEDDED = "Embedded"  # goes inside the program, so it is a ZIP in every profile
-# The endings of the names that a side never gets.
-_FOREIGN = {"server": "client|mapper", "client": "server|mapper", "mapper": "server"}
+EMBEDDED_PACK = "Embedded"
+"""The name of the pack that goes inside the program. It is a ZIP in every engine profile."""
+
+# By side, the endings of the names that it never gets. A mapper is a client too.
+_EXCLUDED_ENDINGS = {"server": ("-client", "-mapper"), "client": ("-server", "-mapper"), "mapper": ("-server",)}
 
 
-class PackArchive(NamedTuple):
-    path: Path
-    root: Path  # the baked pack's folder
-    sizes: dict[str, int]  # of its files, in the order of their paths
-    digests: dict[str, str]  # of the same, as they were baked
-    level: int
-    gain: int
+class ShippedOutput(NamedTuple):
+    """An output that goes into a pack file."""
+
+    path: str  # inside the pack
+    size: int  # in bytes
+    digest: str  # as it was baked
 
 
-def _files_for(finished: FinishedBake, pack: str, side: str) -> tuple[dict[str, int], dict[str, str]]:
-    """The sizes and the digests of the pack's outputs for a side. Whatever else lies in its folder is not shipped."""
-    root, prefix = finished.root / pack, f"{pack}/"
-    left_out = re.compile(rf"/\.|-({_FOREIGN[side]})({'/|' * finished.project.profile.has_side_folders}\Z)")
-    sizes, digests = {}, {}
-    for path in sorted(path for path in finished.records if path.startswith(prefix) and not left_out.search(path)):
-        stat = finished.files.get(path, NOT_A_FILE)
-        if stat is NOT_A_FILE:
-            raise BakeError(f"{finished.root / path}: is missing, or is not a plain file; bake the project again first")
-        if stat[0] > MAX_FILE_BYTES:
-            raise BakeError(
-                f"{finished.root / path}: is past the limit of {MAX_FILE_BYTES:,} bytes for a file in a pack"
-            )
-        name = path.removeprefix(prefix)
-        sizes[name] = stat[0]
-        digests[name] = finished.records[path].digest
-    if not sizes:
-        raise BakeError(f"{root}: the pack {pack} has no files for the {side}, and the game takes no empty pack")
-    with within(str(root)):
-        check_paths(list(sizes))
-    return sizes, digests
+class PlannedPack(NamedTuple):
+    """A pack file that is to be written."""
+
+    path: Path  # where it goes; the extension says which format it has
+    baked_folder: Path  # the pack's folder in the output tree
+    outputs: list[ShippedOutput]  # in the order of their paths
+    level: int  # of Deflate, 0 to 9
+    min_gain_percent: int  # a .fores stores a file uncompressed unless Deflate saves more than this
 
 
-def _subfolder(project: Project, side: str) -> str:
-    setting = "Baking.ServerResources" if side == "server" else "Baking.ClientResources"
-    name = os.path.normpath(project.settings.text(setting).strip('"').replace("\\", "/"))
-    if Path(name).anchor or ".." in Path(name).parts:
-        raise ConfigError(f"{project.settings.place(setting)}: {setting} must be a folder inside the game's package")
-    return name
+def _pack_names_for(project: Project, side: str) -> list[str]:
+    """The names of the packs that a side loads, in the config's order. A mapper also loads the client's."""
+    sides = {"mapper", "client"} if side == "mapper" else {side}
+    return list(dict.fromkeys(pack.name for pack in project.packs if sides.intersection(pack.sides)))
 
 
-def _packs_for(project: Project, side: str) -> list[str]:
-    wanted = {side, "client"} if side == "mapper" else {side}
-    return list(dict.fromkeys(pack.name for pack in project.packs if wanted.intersection(pack.sides)))
-
-
-def shipped_packs(project: Project, side: str) -> set[str]:
-    """The names of those in a side's package. A server also has the client's packs, which it sends to players."""
-    if side not in _FOREIGN:
-        raise ConfigError(f"unknown side {side!r}; the sides are {', '.join(_FOREIGN)}")
-    packs = {*_packs_for(project, side), *(_packs_for(project, "client") if side == "server" else ())}
-    if not packs:
+def shipped_pack_names(project: Project, side: str) -> set[str]:
+    """The names of the packs in a side's package. Raises `ConfigError` if the side is unknown, or gets no pack."""
+    if side not in _EXCLUDED_ENDINGS:
+        raise ConfigError(f"unknown side {side!r}; the sides are {', '.join(_EXCLUDED_ENDINGS)}")
+    names = set(_pack_names_for(project, side))
+    if side == "server":
+        names.update(_pack_names_for(project, "client"))
+    if not names:
         raise ConfigError(f"{project.path}: no pack is for the {side}")
-    return packs
+    return names
 
 
-def _archives_for(finished: FinishedBake, side: str, folder: Path, embedded: bool) -> Iterator[PackArchive]:
-    project = finished.project
-    settings, kind = project.settings, project.profile.pack_extension
-    for pack in _packs_for(project, side):
-        if pack == EMBEDDED and not embedded:
-            continue
-        path = folder / f"{pack}.zip" if pack == EMBEDDED else folder / _subfolder(project, side) / f"{pack}.{kind}"
-        setting = "Zip" if kind == "zip" else "Bundle" if pack == EMBEDDED else "ResourcePack"
-        level = settings.integer(f"Baking.{setting}CompressLevel", 0, 9)
-        gain = settings.integer("Baking.ResourcePackMinCompressGain", 0, 100)
-        yield PackArchive(path, project.output / pack, *_files_for(finished, pack, side), level, gain)
+def _exclusion_pattern(project: Project, side: str) -> re.Pattern[str]:
+    """A pattern that is found in the `<Pack>/<path>` of each output that a side does not get."""
+    hidden_name = r"/\."
+    endings = "|".join(_EXCLUDED_ENDINGS[side])
+    end_of_name = r"/|\Z" if project.profile.has_side_folders else r"\Z"  # a folder's name may count too
+    return re.compile(f"{hidden_name}|(?:{endings})(?:{end_of_name})")
 
 
-def _check_places(project: Project, archives: list[PackArchive]) -> None:
-    inputs = {os.path.realpath(path) for pack in project.packs for path in pack.archives}
-    baked = [os.path.realpath(project.output / pack.name) for pack in project.packs]
-    places = set()
-    for archive in archives:
-        place = os.path.realpath(archive.path)
-        if place in inputs or any(Path(place).is_relative_to(folder) for folder in baked):
-            raise ConfigError(f"{archive.path} is an input, or in a baked pack; choose another folder with --to")
-        if place.lower() in places:
+def _shipped_outputs(bake: FinishedBake, pack_name: str, side: str) -> list[ShippedOutput]:
+    """The outputs of a pack that a side gets. They come from the journal, so a stray file is never shipped.
+
+    Raises `BakeError` if there are none, or if one is missing or cannot be in a pack.
+    """
+    prefix = f"{pack_name}/"
+    exclusion = _exclusion_pattern(bake.project, side)
+    paths = sorted(path for path in bake.records if path.startswith(prefix) and not exclusion.search(path))
+
+    outputs = []
+    for path in paths:
+        stat = bake.files.get(path, NOT_A_FILE)
+        if stat is NOT_A_FILE:
+            raise BakeError(f"{bake.root / path}: is missing, or is not a plain file; bake the project again first")
+        if stat.size > MAX_FILE_BYTES:
+            raise BakeError(f"{bake.root / path}: is past the limit of {MAX_FILE_BYTES:,} bytes for a file in a pack")
+        outputs.append(ShippedOutput(path.removeprefix(prefix), stat.size, bake.records[path].digest))
+
+    folder = bake.root / pack_name
+    if not outputs:
+        raise BakeError(f"{folder}: the pack {pack_name} has no files for the {side}, and the game takes no empty pack")
+    with within(str(folder)):
+        check_paths([output.path for output in outputs])
+    return outputs
+
+
+def _resources_subfolder(project: Project, side: str) -> str:
+    """The folder of a package in which a side looks for its packs. Raises `ConfigError` if it leads outside."""
+    setting = "Baking.ServerResources" if side == "server" else "Baking.ClientResources"
+    subfolder = os.path.normpath(project.settings.text(setting).strip('"').replace("\\", "/"))
+    if Path(subfolder).anchor or ".." in Path(subfolder).parts:
+        raise ConfigError(f"{project.settings.place(setting)}: {setting} must be a folder inside the game's package")
+    return subfolder
+
+
+def _level_setting(project: Project, pack_name: str) -> str:
+    """The name of the setting that has a pack's level of compression."""
+    if project.profile.pack_extension == "zip":
+        return "Baking.ZipCompressLevel"
+    if pack_name == EMBEDDED_PACK:
+        return "Baking.BundleCompressLevel"
+    return "Baking.ResourcePackCompressLevel"
+
+
+def _plan_pack(bake: FinishedBake, pack_name: str, side: str, package_folder: Path) -> PlannedPack:
+    """Plan the file of one pack, as one side loads it."""
+    project = bake.project
+    if pack_name == EMBEDDED_PACK:
+        path = package_folder / f"{pack_name}.zip"
+    else:
+        path = package_folder / _resources_subfolder(project, side) / f"{pack_name}.{project.profile.pack_extension}"
+    return PlannedPack(
+        path=path,
+        baked_folder=project.output / pack_name,
+        level=project.settings.integer(_level_setting(project, pack_name), 0, 9),
+        min_gain_percent=project.settings.integer("Baking.ResourcePackMinCompressGain", 0, 100),
+        outputs=_shipped_outputs(bake, pack_name, side),
+    )
+
+
+def _check_destinations(project: Project, packs: list[PlannedPack]) -> None:
+    """Raise `ConfigError` if a pack file would replace an input or another pack file, or lie among the outputs."""
+    input_archives = {os.path.realpath(archive) for pack in project.packs for archive in pack.archives}
+    baked_folders = [os.path.realpath(project.output / pack.name) for pack in project.packs]
+    taken = set()  # in lower case, since some file systems ignore case
+    for pack in packs:
+        destination = os.path.realpath(pack.path)
+        is_among_outputs = any(Path(destination).is_relative_to(folder) for folder in baked_folders)
+        if destination in input_archives or is_among_outputs:
+            raise ConfigError(f"{pack.path} is an input, or in a baked pack; choose another folder with --to")
+        if destination.lower() in taken:
             raise ConfigError(
-                f"{archive.path} would be written twice; Baking.ServerResources and ClientResources must differ"
+                f"{pack.path} would be written twice; Baking.ServerResources and ClientResources must differ"
             )
-        places.add(place.lower())
+        taken.add(destination.lower())
 
 
-def plan_archives(finished: FinishedBake, side: str, folder: Path) -> list[PackArchive]:
-    """One for each of the `shipped_packs`, or two for one that a server has both for itself and for its players."""
-    archives = list(_archives_for(finished, side, folder, True))
-    archives += _archives_for(finished, "client", folder, False) if side == "server" else ()
-    _check_places(finished.project, archives)
-    return archives
+def plan_package(bake: FinishedBake, side: str, folder: Path) -> list[PlannedPack]:
+    """Plan the pack files of a side's package in `folder`. A server has two for a pack that the client loads too.
+
+    Raises `BakeError` if a pack's outputs cannot be shipped, and `ConfigError` if a setting or the folder is unfit.
+    """
+    project = bake.project
+    packs = [_plan_pack(bake, name, side, folder) for name in _pack_names_for(project, side)]
+    if side == "server":
+        for name in _pack_names_for(project, "client"):
+            if name != EMBEDDED_PACK:  # the players have that inside their own program
+                packs.append(_plan_pack(bake, name, "client", folder))
+    _check_destinations(project, packs)
+    return packs

@@ -1,4 +1,10 @@
-"""Which packs gpubake has written, so that it replaces and removes only those, and leaves no stale one in a package."""
+"""Remembers which pack files gpubake has written, so that it deletes or replaces no others.
+
+Any other file that is in the way may be somebody's only copy, and so is set aside. The ledger is the file
+`packages.json` in the output tree's state folder, and covers all packages that were made from that tree:
+
+    {"<real path of a pack file>": {"side": "client", "folder": "<real path of its package>", "digest": "<hex>"}, ...}
+"""
 
 import json
 import logging
@@ -7,12 +13,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from hashlib import file_digest
 from pathlib import Path
+from typing import NamedTuple
 
 from xxhash import xxh3_128
 
 from gpubake.files.replacing import patiently, replace_file
 from gpubake.files.set_aside import set_aside
-from gpubake.packing.contents import EMBEDDED, PackArchive
+from gpubake.packing.contents import EMBEDDED_PACK, PlannedPack
 from gpubake.pipeline.output_tree.state import read_json
 from gpubake.project.loading import Project
 from gpubake.project.mounts import STATE_FOLDER
@@ -21,70 +28,99 @@ from gpubake.project.profile import PROFILES
 _PACK_SUFFIXES = {f".{profile.pack_extension}" for profile in PROFILES.values()}
 
 
+class _LedgerEntry(NamedTuple):
+    """A pack file that gpubake has written. A field that a damaged ledger lacks is None, and so matches nothing."""
+
+    side: str | None
+    folder: str | None  # the real path of the package
+    digest: str | None  # of the file, as it was written
+
+
 def digest_file(path: Path) -> str:
+    """The digest by which the ledger knows a pack file. The file is read in pieces, since it can be large."""
     with path.open("rb") as file:
         return file_digest(file, xxh3_128).hexdigest()
 
 
-class Ledger:
-    """For one side's package in one folder. It is kept in the bake's state, which the caller has locked."""
+def _read_entries(ledger_path: Path) -> dict[str, _LedgerEntry]:
+    """The ledger's entries for the pack files that still exist, by real path."""
+    return {
+        path: _LedgerEntry(stored.get("side"), stored.get("folder"), stored.get("digest"))
+        for path, stored in read_json(ledger_path).items()
+        if isinstance(stored, dict) and os.path.isfile(path)
+    }
 
-    def __init__(self, project: Project, side: str, folder: Path) -> None:
+
+class Ledger:
+    """Puts pack files into one side's package, and takes old ones out. The caller has locked the output tree."""
+
+    def __init__(self, project: Project, side: str, package_folder: Path) -> None:
         self._project = project
         self._side = side
-        self._folder = Path(os.path.realpath(folder))
-        self._path = project.output / STATE_FOLDER / "packages.json"
-        self._entries = {  # by real path: the side, the package's folder, and the digest
-            path: entry
-            for path, entry in read_json(self._path).items()
-            if isinstance(entry, dict) and os.path.isfile(path)
-        }
+        self._package_folder = Path(os.path.realpath(package_folder))
+        self._ledger_path = project.output / STATE_FOLDER / "packages.json"
+        self._entries = _read_entries(self._ledger_path)
 
-    def _is_ours(self, path: Path) -> bool:
-        entry = self._entries.get(os.path.realpath(path))
-        return entry is not None and entry.get("digest") == digest_file(path)
+    def remove_leftovers(self, planned: Sequence[PlannedPack]) -> None:
+        """Take out of the package the pack files that are not `planned`, and that the side must not load any more.
 
-    def _set_aside(self, path: Path) -> None:
-        """Into the bake's folder, since all in the package's is shipped."""
-        name = f"{self._folder.name}/{path.name}"
-        patiently(lambda: set_aside(path, self._project.output, name), path)
+        A file that is neither in the ledger nor named after a pack of the project stays, and so does an input archive.
+        """
+        pack_names = {pack.name.lower() for pack in self._project.packs}
+        input_archives = [archive for pack in self._project.packs for archive in pack.archives]
+        planned_paths = [pack.path for pack in planned]
+        to_keep = [path for path in (*planned_paths, *input_archives) if path.exists()]
+        # Only the folder is resolved: if the file is a link, it is the link that goes.
+        candidates = {Path(os.path.realpath(path.parent), path.name) for path in self._possible_leftovers(planned)}
 
-    def _candidates(self, archives: Sequence[PackArchive]) -> Iterator[Path]:
-        """The packs that may be left over: those written for this package, and all beside the wanted ones."""
-        for path, entry in self._entries.items():
-            if (entry.get("side"), entry.get("folder")) == (self._side, str(self._folder)):
-                yield Path(path)
-        for folder in {archive.path.parent for archive in archives if archive.path.stem != EMBEDDED}:
-            yield from (path for path in folder.iterdir() if path.suffix in _PACK_SUFFIXES and path.is_file())
-        if any(pack.name == EMBEDDED for pack in self._project.packs):
-            yield from filter(Path.is_file, [self._folder / f"{EMBEDDED}.zip"])
-
-    def remove_stale(self, archives: Sequence[PackArchive]) -> None:
-        """Take out the packs that this side does not get any more."""
-        packs = self._project.packs
-        names = {pack.name.lower() for pack in packs}
-        kept = [*(archive.path for archive in archives), *(path for pack in packs for path in pack.archives)]
-        kept = [path for path in kept if path.exists()]
-        for path in sorted({Path(os.path.realpath(path.parent), path.name) for path in self._candidates(archives)}):
-            if any(map(path.samefile, kept)):
+        for path in sorted(candidates):
+            if any(path.samefile(kept) for kept in to_keep):
                 continue
-            if self._is_ours(path):
+            if self._is_as_written(path):
                 patiently(path.unlink, path)
-            elif path.stem.lower() in names or str(path) in self._entries:
+            elif path.stem.lower() in pack_names or str(path) in self._entries:
                 self._set_aside(path)
-            elif path.suffix == ".fores":
+            elif path.suffix == ".fores":  # a ZIP gets no warning, since it need not be a pack at all
                 logging.getLogger("gpubake").warning("warning: %s is no pack of this project, and stays as it is", path)
             self._entries.pop(str(path), None)
 
-    def put(self, draft: Path, digest: str, path: Path) -> None:
-        """Rename a finished pack, which has this digest, to `path`."""
-        if path.is_file() and not self._is_ours(path) and digest_file(path) != digest:
+    def put_in_place(self, draft: Path, draft_digest: str, path: Path) -> None:
+        """Rename a finished draft to `path`. A file there is set aside first, if replacing it could lose anything."""
+        if path.is_file() and not self._is_as_written(path) and digest_file(path) != draft_digest:
             self._set_aside(path)
         replace_file(draft, path)
-        self._entries[os.path.realpath(path)] = {"side": self._side, "folder": str(self._folder), "digest": digest}
+        self._entries[os.path.realpath(path)] = _LedgerEntry(self._side, str(self._package_folder), draft_digest)
 
     def save(self) -> None:
-        """A bake that is read-only can be packed too. Without the entries, an old pack is only set aside."""
+        """Write the ledger, if the output tree can be written to.
+
+        A read-only tree can be packed too. Its old pack files are then set aside, where they would have been deleted.
+        """
+        stored = {path: entry._asdict() for path, entry in self._entries.items()}
         with suppress(OSError):
-            self._path.unlink(missing_ok=True)  # it may be a link
-            self._path.write_text(json.dumps(self._entries), "ascii")
+            self._ledger_path.unlink(missing_ok=True)  # if it is a link, do not write through it
+            self._ledger_path.write_text(json.dumps(stored), "ascii")
+
+    def _is_as_written(self, path: Path) -> bool:
+        """Whether gpubake wrote this file, and nobody has changed it since."""
+        entry = self._entries.get(os.path.realpath(path))
+        return entry is not None and entry.digest == digest_file(path)
+
+    def _set_aside(self, path: Path) -> None:
+        """Move a file into the output tree's folder of displaced files. Anywhere in the package it would be shipped."""
+        name = f"{self._package_folder.name}/{path.name}"
+        patiently(lambda: set_aside(path, self._project.output, name), path)
+
+    def _possible_leftovers(self, planned: Sequence[PlannedPack]) -> Iterator[Path]:
+        """Yield the files that were written for this package, and all others that lie where the side loads packs."""
+        for path, entry in self._entries.items():
+            if entry.side == self._side and entry.folder == str(self._package_folder):
+                yield Path(path)
+
+        resource_folders = {pack.path.parent for pack in planned if pack.path.stem != EMBEDDED_PACK}
+        for folder in resource_folders:
+            yield from (path for path in folder.iterdir() if path.suffix in _PACK_SUFFIXES and path.is_file())
+
+        embedded_path = self._package_folder / f"{EMBEDDED_PACK}.zip"
+        if any(pack.name == EMBEDDED_PACK for pack in self._project.packs) and embedded_path.is_file():
+            yield embedded_path

@@ -1,17 +1,17 @@
-"""Puts a baked tree into the resource packs that one of the game's programs loads."""
+"""Makes a side's package from a finished bake: checks the bake, writes drafts of all packs, and puts them in place."""
 
 import os
 import shutil
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.packing.archive import Written, read_back, write_archive
-from gpubake.packing.contents import PackArchive, plan_archives, shipped_packs
+from gpubake.packing.contents import PlannedPack, plan_package, shipped_pack_names
 from gpubake.packing.ledger import Ledger, digest_file
+from gpubake.packing.writing import StoredFiles, read_back, write_pack
 from gpubake.pipeline.output_tree.build_hash import BUILD_HASH_FILE, read_build_hash
 from gpubake.pipeline.staleness.finished_bake import FinishedBake, lock_output_tree, require_success
 from gpubake.pipeline.staleness.whole_tree import Completeness
@@ -19,57 +19,110 @@ from gpubake.project.loading import Project
 
 
 class Packed(NamedTuple):
+    """A pack file that `gpubake.pack` has written."""
+
     path: Path
-    files: int
-    content: int  # bytes in those files
-    size: int
+    files: int  # how many it holds
+    content: int  # the bytes in those files, uncompressed
+    size: int  # the bytes in the pack file
 
 
-def _draft_of(archive: PackArchive) -> Path:
-    return archive.path.with_name(f".{archive.path.name}.draft")
+class _WrittenPack(NamedTuple):
+    """A pack whose draft is written, and the files that the draft must have when it is read back."""
+
+    pack: PlannedPack
+    files: StoredFiles
 
 
-def _hold_finished_bake(
-    project: Project, side: str, build_hash: str | None, skip: Collection[str], closing: ExitStack
+def _draft_path(pack: PlannedPack) -> Path:
+    """Where a pack is written first. It lies in the pack's own folder, so that a rename puts it in place."""
+    return pack.path.with_name(f".{pack.path.name}.draft")
+
+
+def _open_finished_bake(
+    project: Project, side: str, build_hash: str | None, excused_bakers: Collection[str], closing: ExitStack
 ) -> FinishedBake:
-    packs = shipped_packs(project, side)
+    """Lock the output tree until `closing` closes. Raises `BakeError` unless its bake is fit for the side's package."""
+    pack_names = shipped_pack_names(project, side)
     lock_output_tree(project, closing)
     require_success(project)
+
     tree = project.output
     if build_hash and read_build_hash(tree / BUILD_HASH_FILE) != os.fsencode(build_hash):
         raise BakeError(f"{tree} was not baked for the build {build_hash}; bake it again first, with that --build-hash")
-    finished = FinishedBake(project, closing, Completeness(packs, skip))
-    finished.require_current()
-    return finished
+
+    bake = FinishedBake(project, closing, Completeness(pack_names, excused_bakers))
+    bake.require_current()
+    return bake
 
 
-def make_packs(
-    project: Project, side: str, folder: Path, threads: int, build_hash: str | None, skip: Collection[str]
+def _find_twin(pack: PlannedPack, written: list[_WrittenPack]) -> _WrittenPack | None:
+    """A pack with the same outputs that is written already. A server's package has most of the client's packs twice."""
+    for other in written:
+        if other.pack.baked_folder == pack.baked_folder and other.pack.outputs == pack.outputs:
+            return other
+    return None
+
+
+def _write_drafts(packs: list[PlannedPack], pool: Executor, thread_count: int) -> list[str]:
+    """Write the draft of each pack, and read it back. Returns the drafts' digests, in the same order."""
+    written: list[_WrittenPack] = []
+    digests = []
+    for pack in packs:
+        draft = _draft_path(pack)
+        twin = _find_twin(pack, written)
+        if twin:
+            shutil.copyfile(_draft_path(twin.pack), draft)
+            files = twin.files
+        else:
+            files = write_pack(pack, draft, pool, thread_count)
+            written.append(_WrittenPack(pack, files))
+        digests.append(pool.submit(digest_file, draft))
+        read_back(pack, draft, pool, files)
+    return [digest.result() for digest in digests]
+
+
+def _describe(pack: PlannedPack) -> Packed:
+    """The totals of a pack whose file is in place."""
+    content_bytes = sum(output.size for output in pack.outputs)
+    return Packed(pack.path, files=len(pack.outputs), content=content_bytes, size=pack.path.stat().st_size)
+
+
+def make_package(
+    project: Project,
+    side: str,
+    *,
+    folder: Path,
+    thread_count: int,
+    build_hash: str | None,
+    excused_bakers: Collection[str],
 ) -> list[Packed]:
-    """No pack is replaced until all of them have been written and read back."""
+    """Write a side's pack files into `folder`. None is replaced until all of them have been written and read back.
+
+    build_hash:     if it is given, the bake must be marked with it.
+    excused_bakers: the names of the bakers that need not have run.
+
+    Raises `BakeError` if the bake is unfinished or out of date, or a pack cannot be written; `ConfigError` if the side,
+    the folder or a setting is wrong.
+    """
     with ExitStack() as closing:
         try:
-            finished = _hold_finished_bake(project, side, build_hash, skip, closing)
-            archives, done = plan_archives(finished, side, folder), dict[object, tuple[Path, Written]]()
-            for archive in archives:
-                archive.path.parent.mkdir(parents=True, exist_ok=True)
-                closing.callback(_draft_of(archive).unlink, missing_ok=True)
-            pool = ThreadPoolExecutor(threads)
-            closing.callback(pool.shutdown, cancel_futures=True)
-            digests = []
-            for archive in archives:
-                draft, key = _draft_of(archive), (archive.root, *archive.sizes)
-                if key in done:  # a server has most of the client's packs twice
-                    shutil.copyfile(done[key][0], draft)
-                else:
-                    done[key] = draft, write_archive(archive, draft, pool, threads)
-                digests.append(pool.submit(digest_file, draft))
-                read_back(archive, draft, pool, done[key][1])
+            bake = _open_finished_bake(project, side, build_hash, excused_bakers, closing)
+            packs = plan_package(bake, side, folder)
+
+            for pack in packs:
+                pack.path.parent.mkdir(parents=True, exist_ok=True)
+                closing.callback(_draft_path(pack).unlink, missing_ok=True)
+            pool = ThreadPoolExecutor(thread_count)
+            closing.callback(pool.shutdown, cancel_futures=True)  # the threads end before the drafts are removed
+            digests = _write_drafts(packs, pool, thread_count)
+
             ledger = Ledger(project, side, folder)
-            closing.callback(ledger.save)
-            ledger.remove_stale(archives)
-            for archive, digest in zip(archives, digests, strict=True):
-                ledger.put(_draft_of(archive), digest.result(), archive.path)
-            return [Packed(a.path, len(a.sizes), sum(a.sizes.values()), a.path.stat().st_size) for a in archives]
+            closing.callback(ledger.save)  # also if only some of the packs get into place
+            ledger.remove_leftovers(packs)
+            for pack, digest in zip(packs, digests, strict=True):
+                ledger.put_in_place(_draft_path(pack), digest, pack.path)
+            return [_describe(pack) for pack in packs]
         except OSError as error:
-            raise BakeError(f"{error.filename2 or error.filename or folder}: {error.strerror}") from None
+            path = error.filename2 or error.filename or folder  # for a rename, `filename2` is the destination
+            raise BakeError(f"{path}: {error.strerror}") from None
