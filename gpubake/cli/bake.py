@@ -1,16 +1,24 @@
-"""`gpubake [PROJECT]`: bakes a project."""
+"""`gpubake [PROJECT]`: bakes a project, once or whenever its sources change."""
 
 import argparse
 import gc
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from gpubake.cli.options import MANY, add_device_option, add_project_options, counted, open_project, parse, positive
+from gpubake.cli.options import (
+    MANY,
+    add_device_option,
+    add_project_options,
+    counted,
+    open_project,
+    parse_project_arguments,
+    positive,
+)
 from gpubake.cli.progress import progress_bar
 from gpubake.errors import BakeError, ConfigError
 from gpubake.version import __version__
@@ -20,6 +28,7 @@ if TYPE_CHECKING:
     from gpubake.project.loading import Project
 
 _log = logging.getLogger("gpubake")
+
 _EPILOG = """\
 The engine's spelling works too, and mixes with the above:
   gpubake -ApplyConfig FILE [-ApplySubConfig NAME] [-Group.Setting VALUE]
@@ -35,7 +44,8 @@ Other commands:
 Exit codes: 0 done, 1 content failed, 2 wrong usage, configuration or device, 130 interrupted."""
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parse_options(arguments: Sequence[str]) -> argparse.Namespace:
+    """Read the arguments of a bake. Its `--help` is also the help of the whole program."""
     parser = argparse.ArgumentParser(
         "gpubake",
         description="Bakes a FOnline project, or a plain folder of images.",
@@ -57,46 +67,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--engine-timeout", type=positive, default=3600, metavar="S", help="seconds that it may take (default: 3600)")
     add("--build-hash", metavar="TEXT", help="the engine's build hash, to mark a finished bake with")
     add("--version", action="version", version=f"gpubake {__version__}")
-    return parser
+    return parse_project_arguments(parser, arguments)
 
 
-def _explain(result: "Result") -> Iterator[str]:
-    yield from (f"{path}: {result.baked[path]}" for path in sorted(result.baked))
-    yield from (f"{path}: removed, as a clean bake would not make it" for path in sorted(result.removed))
-
-
-def _describe(result: "Result", seconds: float) -> Iterator[str]:
-    rest = {"up to date": result.up_to_date, "removed": len(result.removed)}
-    yield (
-        f"Baked {counted(len(result.baked), 'file')} into {result.output} in {seconds:.2f} s on {result.device}, "
-        f"{counted(result.threads, 'thread')}{''.join(f'; {n:,} {what}' for what, n in rest.items() if n)}."
-    )
-    yield from result.notes
-
-
-def _bake(project: "Project", options: argparse.Namespace, started: float, tells_idle: bool = True) -> "Result":
-    from gpubake.api import bake
-    from gpubake.pipeline.request import BakeFailed
-
-    passed = ("device", "jobs", "force", "only", "skip", "hand_over", "engine_baker", "engine_timeout", "build_hash")
-    chosen = {name: getattr(options, name) for name in passed}
-    try:
-        with progress_bar(" files", options.quiet) as progress:
-            result = bake(project, targets=options.target, progress=progress, **chosen)
-    except BakeFailed as failed:
-        result = failed.result
-    for line in _explain(result) if options.explain else ():
-        print(line)
-    for failure in result.failures:
-        _log.error("error: %s", failure)
-    if not options.quiet and (tells_idle or result.baked or result.removed):
-        print(*_describe(result, time.perf_counter() - started), sep="\n")
-    if result.failures:
-        _log.error("The bake failed, with %s.", counted(len(result.failures), "error"))
-    return result
-
-
-def _open(options: argparse.Namespace) -> "Project":
+def _open_project_to_bake(options: argparse.Namespace) -> "Project":
+    """Load the project. If it has a mistake, mark its last report as failed, and raise `ConfigError`."""
     from gpubake.pipeline.reporting.refusal import reporting_refusal_to_load
 
     output = options.output or dict(options.set).get("Baking.BakeOutput")
@@ -104,36 +79,120 @@ def _open(options: argparse.Namespace) -> "Project":
         return open_project(options)
 
 
-def _try_bake(load: Callable[[], "Project"], options: argparse.Namespace, started: float, tells_idle: bool) -> bool:
+def _bake(project: "Project", options: argparse.Namespace) -> "Result":
+    """Bake once, under a progress bar. What could not be baked is in the result's `failures`, and is not raised."""
+    from gpubake.api import bake
+    from gpubake.pipeline.request import BakeFailed
+
     try:
-        return not _bake(load(), options, started, tells_idle).failures
-    except (BakeError, ConfigError) as error:
-        _log.error("error: %s", error)
-        return False
+        with progress_bar(" files", options.quiet) as progress:
+            return bake(
+                project,
+                device=options.device,
+                jobs=options.jobs,
+                force=options.force,
+                only=options.only,
+                skip=options.skip,
+                targets=options.target,
+                hand_over=options.hand_over,
+                engine_baker=options.engine_baker,
+                engine_timeout=options.engine_timeout,
+                build_hash=options.build_hash,
+                progress=progress,
+            )
+    except BakeFailed as failed:
+        return failed.result
 
 
-def _watch(project: "Project", options: argparse.Namespace, started: float) -> NoReturn:
-    """Only an interruption ends it. While the config is broken, the sources of the last sound one are watched."""
+def _print_reasons(result: "Result") -> None:
+    """Say why each output was baked or removed, for `--explain`."""
+    for path in sorted(result.baked):
+        print(f"{path}: {result.baked[path]}")
+    for path in sorted(result.removed):
+        print(f"{path}: removed, as a clean bake would not make it")
+
+
+def _print_summary(result: "Result", seconds: float) -> None:
+    """Print a line of totals, and then the bakers' notes."""
+    totals = (
+        f"Baked {counted(len(result.baked), 'file')} into {result.output} in {seconds:.2f} s on {result.device}, "
+        f"{counted(result.threads, 'thread')}"
+    )
+    if result.up_to_date:
+        totals += f"; {result.up_to_date:,} up to date"
+    if result.removed:
+        totals += f"; {len(result.removed):,} removed"
+    print(f"{totals}.", *result.notes, sep="\n")
+
+
+def _bake_and_print(
+    project: "Project", options: argparse.Namespace, start_time: float, summarize_idle: bool = True
+) -> bool:
+    """Bake once, and tell the user how it went. Returns whether everything could be baked.
+
+    start_time:     the `time.perf_counter()` from which the summary counts the seconds.
+    summarize_idle: whether to print the summary even if nothing was baked or removed.
+    """
+    result = _bake(project, options)
+
+    if options.explain:
+        _print_reasons(result)
+    for failure in result.failures:
+        _log.error("error: %s", failure)
+    was_idle = not result.baked and not result.removed
+    if not options.quiet and (summarize_idle or not was_idle):
+        _print_summary(result, time.perf_counter() - start_time)
+    if result.failures:
+        _log.error("The bake failed, with %s.", counted(len(result.failures), "error"))
+    return not result.failures
+
+
+def _watch(project: "Project", options: argparse.Namespace, start_time: float) -> NoReturn:
+    """Bake, and bake again after each change, until the user interrupts. A bake's errors are printed, and not raised.
+
+    The config is loaded anew for each bake. While it is broken, the sources that it last named stay watched.
+    """
     from gpubake.pipeline.run import warm_up
     from gpubake.watching import Watcher
 
-    engines_log = {f"{Path(options.engine_baker).stem}.log"} if options.engine_baker else set()
-    with closing(Watcher(engines_log)) as watcher:
+    ignored_names = set()
+    if options.engine_baker:
+        ignored_names.add(f"{Path(options.engine_baker).stem}.log")  # the engine's baker writes it on every run
+
+    with closing(Watcher(ignored_names)) as watcher:
         watcher.follow(project)
-        is_sound = _try_bake(lambda: project, options, started, tells_idle=True)
-        with suppress(ConfigError):  # the bake has told it
+        try:
+            succeeded = _bake_and_print(project, options, start_time)
+        except (BakeError, ConfigError) as error:
+            _log.error("error: %s", error)
+            succeeded = False
+
+        with suppress(ConfigError):  # the bake has reported it
             warm_up(project, options.device)
         _log.info("Watching for changes. Ctrl-C ends it.")
-        options.force = False
+        options.force = False  # it counts for the first bake only
+
         while True:
             sys.stdout.flush()
             gc.collect()  # now, and not in the middle of a bake
             watcher.wait()
-            is_sound = _try_bake(lambda: watcher.follow(_open(options)), options, time.perf_counter(), not is_sound)
+            start_time = time.perf_counter()
+            try:
+                project = _open_project_to_bake(options)
+                watcher.follow(project)
+                # After a failure even an idle bake is news: it tells that the mistake is mended.
+                succeeded = _bake_and_print(project, options, start_time, summarize_idle=not succeeded)
+            except (BakeError, ConfigError) as error:
+                _log.error("error: %s", error)
+                succeeded = False
 
 
 def run(arguments: Sequence[str]) -> int:
-    started, options = time.perf_counter(), parse(_parser(), arguments)
+    """Run the command. Returns 1 if anything could not be baked, and else 0. With `--watch` it never returns."""
+    start_time = time.perf_counter()
+    options = _parse_options(arguments)
+    project = _open_project_to_bake(options)
     if options.watch:
-        _watch(_open(options), options, started)
-    return 1 if _bake(_open(options), options, started).failures else 0
+        _watch(project, options, start_time)
+    succeeded = _bake_and_print(project, options, start_time)
+    return 0 if succeeded else 1

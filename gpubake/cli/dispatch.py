@@ -1,4 +1,4 @@
-"""The command line, one module a command. A command imports what it needs only after its arguments are read."""
+"""The entry points of the command line. They choose the command, and turn the way it ends into an exit code."""
 
 import gc
 import io
@@ -12,43 +12,73 @@ from typing import TextIO
 
 from gpubake.errors import BakeError, ConfigError
 
-_COMMANDS = ("devices", "inspect", "mesh-maps", "pack", "preview", "verify")  # besides baking, which has no name
+_NAMED_COMMANDS = ("devices", "inspect", "mesh-maps", "pack", "preview", "verify")  # baking needs no name
+
+_EXIT_FAILED = 1
+_EXIT_WRONG_USAGE = 2
+_EXIT_INTERRUPTED = 130  # 128 + SIGINT, as a shell reports Ctrl-C
+
+# How many new objects start a pass of the garbage collector. Python's own threshold is far lower, and each pass is
+# slow where Numba has been loaded, with its many objects.
+_GC_THRESHOLD = 200_000
+
+
+def _run_command(arguments: Sequence[str]) -> int:
+    """Run the command that the first argument names, or else bake. Only that command's module is imported."""
+    module_name = "bake"
+    if arguments and arguments[0] in _NAMED_COMMANDS:
+        module_name = arguments[0].replace("-", "_")
+        arguments = arguments[1:]
+    return int(import_module(f"gpubake.cli.{module_name}").run(list(arguments)))
 
 
 def main(arguments: Sequence[str]) -> int:
-    """Exit codes: 0 done, 1 content failed, 2 wrong usage, configuration or device, 130 interrupted."""
-    log, handler = logging.getLogger("gpubake"), logging.StreamHandler()
+    """Run a command line, given without the program's name. Notices, warnings and errors go to standard error.
+
+    Returns the exit code: 0 done, 1 content failed, 2 wrong usage, configuration or device, 130 interrupted. For
+    `--help`, `--version` and arguments that cannot be parsed, argparse raises `SystemExit`.
+    """
+    log = logging.getLogger("gpubake")
+    handler = logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        name, *rest = arguments if arguments and arguments[0] in _COMMANDS else ("bake", *arguments)
-        return int(import_module(f"gpubake.cli.{name.replace('-', '_')}").run(rest))
-    except (BakeError, ConfigError) as error:
+        return _run_command(arguments)
+    except BakeError as error:
         log.error("error: %s", error)
-        return 2 if isinstance(error, ConfigError) else 1
+        return _EXIT_FAILED
+    except ConfigError as error:
+        log.error("error: %s", error)
+        return _EXIT_WRONG_USAGE
     except MemoryError:
         log.error("error: there is not enough memory; close other programs, or try fewer --jobs or a smaller job")
-        return 1
+        return _EXIT_FAILED
     except KeyboardInterrupt:
         log.error("Interrupted.")
-        return 130
+        return _EXIT_INTERRUPTED
     finally:
         log.removeHandler(handler)
 
 
-class _Console(io.TextIOWrapper):
-    """Standard output or error, whose failure must not stop a bake or hide how it ended. It drops what is left."""
+class _GuardedStream(io.TextIOWrapper):
+    """Standard output or error that never raises, since a closed pipe or a full disk must not stop a bake.
+
+    The first failure is kept in `error`, and all text from then on is dropped.
+    """
 
     error: OSError | None = None
 
     def write(self, text: str) -> int:
-        try:
-            return len(text) if self.error else super().write(text)
-        except OSError as error:
-            self._give_up(error)
-            return len(text)
+        """Write the text if the stream still works. It counts as written either way."""
+        if not self.error:
+            try:
+                super().write(text)
+            except OSError as error:
+                self._give_up(error)
+        return len(text)
 
     def flush(self) -> None:
+        """Flush the stream, and note a failure in place of raising it."""
         try:
             super().flush()
         except OSError as error:
@@ -56,33 +86,49 @@ class _Console(io.TextIOWrapper):
 
     def _give_up(self, error: OSError) -> None:
         self.error = error
+        # What is still buffered goes to the null device, or Python would fail on it again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
 
 
-def _guarded(stream: TextIO | None) -> _Console:
-    if not isinstance(stream, io.TextIOWrapper):  # it was closed before the start
-        return _Console(io.FileIO(os.devnull, "w"), "utf-8", "backslashreplace")
-    encoding, by_line, at_once = stream.encoding, stream.line_buffering, stream.write_through
-    return _Console(stream.buffer, encoding, "backslashreplace", line_buffering=by_line, write_through=at_once)
+def _guard(stream: TextIO | None) -> _GuardedStream:
+    """Wrap a standard stream, so that neither a failure nor a character that its encoding lacks raises an error."""
+    if not isinstance(stream, io.TextIOWrapper):  # it was closed before the process started
+        return _GuardedStream(io.FileIO(os.devnull, "w"), encoding="utf-8", errors="backslashreplace")
+    return _GuardedStream(
+        stream.buffer,
+        encoding=stream.encoding,
+        errors="backslashreplace",
+        line_buffering=stream.line_buffering,
+        write_through=stream.write_through,
+    )
 
 
 def script() -> None:
-    """`main` in a process of its own."""
+    """The program `gpubake`: run `main` on the process's arguments, and exit.
+
+    Unlike `main`, it changes the whole process: the standard streams, a signal handler and the garbage collector.
+    """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread a core for algebra that is unused
-    sys.stdout = output = _guarded(sys.stdout)
-    sys.stderr = _guarded(sys.stderr)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Where Numba is loaded, to compile or for CUDA, its many objects make the collector's passes slow.
-    gc.set_threshold(200_000)
+    stdout = _guard(sys.stdout)
+    sys.stdout = stdout
+    sys.stderr = _guard(sys.stderr)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` ends a bake as cleanly as Ctrl-C
+    gc.set_threshold(_GC_THRESHOLD)
+
+    exit_code: int | str | None
     try:
-        code: int | str | None = main(sys.argv[1:])
-    except SystemExit as end:  # from argparse
-        code = end.code
+        exit_code = main(sys.argv[1:])
+    except SystemExit as argparse_exit:
+        exit_code = argparse_exit.code
     except KeyboardInterrupt:  # in the moments before `main` has begun, or after it has ended
-        code = 130
+        exit_code = _EXIT_INTERRUPTED
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    output.flush()
-    if output.error and not isinstance(output.error, BrokenPipeError):  # which is as in `gpubake --explain | head`
-        print(f"error: standard output cannot be written: {output.error.strerror}", file=sys.stderr)
-    gc.freeze()
-    sys.exit(code or int(output.error is not None))
+
+    stdout.flush()
+    if stdout.error:
+        exit_code = exit_code or _EXIT_FAILED
+        if not isinstance(stdout.error, BrokenPipeError):  # `gpubake --explain | head` deserves no message
+            print(f"error: standard output cannot be written: {stdout.error.strerror}", file=sys.stderr)
+
+    gc.freeze()  # spares the collector's passes over every object as Python exits
+    sys.exit(exit_code or 0)

@@ -1,86 +1,118 @@
-"""The options that say which project is meant, and other things that the commands share."""
+"""What several commands share: their common options, the engine's spelling of those, and two helpers for wording."""
 
 import argparse
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gpubake.project.loading import Project
 
 MANY: dict[str, Any] = {"action": "append", "default": []}
+"""The keywords of `add_argument` for an option that may be repeated. Its values are gathered in a list."""
 
-_ENGINE_OPTION = re.compile(r"--?([A-Z][\w.]*)")
-_IS_OPTION = re.compile(r"-[^\d.]")
+# These are left for `re` to compile when they are first needed, since most command lines need neither.
+_ENGINE_OPTION = r"--?([A-Z][\w.]*)"  # such as -ApplyConfig; gpubake's own options start with a small letter
+_ANY_OPTION = r"-[^\d.]"  # a dash that does not start a negative number
 
 
 def positive(text: str) -> int:
+    """The argparse `type` of an option whose value is a whole number from 1 up."""
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
     return int(text)
 
 
-def _setting(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals or not name.strip():
+def _key_and_value(text: str) -> tuple[str, str]:
+    """The argparse `type` of an option whose value is `KEY=VALUE`, or `KEY+=VALUE` to add to a setting."""
+    key, equals_sign, value = text.partition("=")
+    if not equals_sign or not key.strip():
         raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")
-    return name.removesuffix("+").strip(), "+" * name.endswith("+") + value.strip()
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def printable(text: str) -> str:
-    return text if text.isprintable() else ascii(text)
+    if key.endswith("+"):
+        return key.removesuffix("+").strip(), f"+{value.strip()}"  # the engine marks an addition in the value
+    return key.strip(), value.strip()
 
 
 def add_device_option(parser: argparse.ArgumentParser) -> None:
+    """Add `--device`, for a command that runs kernels."""
     parser.add_argument(
         "--device", choices=("auto", "cpu", "cuda"), default="auto", help="where kernels run (default: auto)"
     )
 
 
 def add_project_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `open_project` reads, and `--jobs` and `--quiet`."""
     add = parser.add_argument
     add("project", nargs="?", default=".", metavar="PROJECT", help="a .fomain, its folder, or a folder of images")
     add("--jobs", type=positive, metavar="N", help="threads (default: one a core, up to 12)")
     add("--output", metavar="DIR", help="the folder of baked files, in place of Baking.BakeOutput")
     add("--output-root", metavar="DIR", help="what a relative Baking.BakeOutput starts from")
     add("--sub-config", **MANY, metavar="NAME", help="apply a [SubConfig]; may be repeated")
-    add("--set", **MANY, type=_setting, metavar="KEY=VALUE", help="override a setting; may be repeated")
+    add("--set", **MANY, type=_key_and_value, metavar="KEY=VALUE", help="override a setting; may be repeated")
     add("--engine-dir", metavar="DIR", help="the engine's sources (default: Engine, in the project's folder)")
     add("--engine-profile", metavar="NAME", help="the engine revision, 2026.10 or 2026.08 (default: by its sources)")
-    add("--engine-limit", **MANY, type=_setting, metavar="KEY=VALUE", help="as compiled, such as FO_GEOMETRY=SQUARE")
+    add(
+        "--engine-limit",
+        **MANY,
+        type=_key_and_value,
+        metavar="KEY=VALUE",
+        help="as compiled, such as FO_GEOMETRY=SQUARE",
+    )
     add("--quiet", action="store_true", help="print only warnings and errors")
 
 
-def _respell(arguments: Sequence[str], parser: argparse.ArgumentParser) -> Iterator[str]:
-    """Turn the engine's options into ours. A setting without a value is switched on."""
-    rest = list(reversed(arguments))
-    while rest:
-        argument = rest.pop()
-        if not (option := _ENGINE_OPTION.fullmatch(argument)):
-            yield argument
+def _engine_option_name(argument: str) -> str | None:
+    """The name of an option that is in the engine's spelling, without its dashes. None for any other argument."""
+    may_match = argument.startswith("-") and argument.lstrip("-")[:1].isupper()
+    match = re.fullmatch(_ENGINE_OPTION, argument) if may_match else None
+    return match[1] if match else None
+
+
+def _translate_engine_options(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> list[str]:
+    """Rewrite the options that are in the engine's spelling as gpubake's own, and keep all other arguments.
+
+    -ApplyConfig FILE       FILE
+    -ApplySubConfig NAME    --sub-config=NAME
+    -Group.Setting VALUE    --set=Group.Setting=VALUE
+    -Group.Setting          --set=Group.Setting=1
+    """
+    translated = []
+    remaining = deque(arguments)
+    while remaining:
+        argument = remaining.popleft()
+        name = _engine_option_name(argument)
+        if name is None:
+            translated.append(argument)
             continue
-        value = rest.pop() if rest and not _IS_OPTION.match(rest[-1]) else None
-        if option[1] not in ("ApplyConfig", "ApplySubConfig"):
-            yield f"--set={option[1]}={'1' if value is None else value}"
-        elif value is None:
+
+        if remaining and not re.match(_ANY_OPTION, remaining[0]):
+            value = remaining.popleft()
+        elif name in ("ApplyConfig", "ApplySubConfig"):
             parser.error(f"{argument} needs a value")
         else:
-            yield value if option[1] == "ApplyConfig" else f"--sub-config={value}"
+            value = "1"
+
+        if name == "ApplyConfig":
+            translated.append(value)
+        elif name == "ApplySubConfig":
+            translated.append(f"--sub-config={value}")
+        else:
+            translated.append(f"--set={name}={value}")
+    return translated
 
 
-def parse(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argparse.Namespace:
-    options = parser.parse_args(list(_respell(arguments, parser)))
+def parse_project_arguments(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argparse.Namespace:
+    """Parse the arguments of a command that has `add_project_options`, in either spelling, and apply `--quiet`."""
+    options = parser.parse_args(_translate_engine_options(parser, arguments))
     if options.quiet:
         logging.getLogger("gpubake").setLevel(logging.WARNING)
     return options
 
 
 def open_project(options: argparse.Namespace) -> "Project":
+    """Load the project that the options of `add_project_options` describe. Raises `ConfigError`."""
     from gpubake.project.loading import load_project
 
     return load_project(
@@ -93,3 +125,14 @@ def open_project(options: argparse.Namespace) -> "Project":
         engine_dir=options.engine_dir,
         engine_limits=dict(options.engine_limit),
     )
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun, such as "1 file" or "1,200 files"."""
+    plural_ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{plural_ending}"
+
+
+def printable(text: str) -> str:
+    """A text as it is, or quoted and escaped if it has a character that could upset a terminal."""
+    return text if text.isprintable() else ascii(text)

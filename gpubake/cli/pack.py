@@ -1,14 +1,13 @@
-"""`gpubake pack`: puts a baked tree into resource packs."""
+"""`gpubake pack`: puts a finished bake into resource packs."""
 
 import argparse
 import time
 from collections.abc import Sequence
 
-from gpubake.cli.options import MANY, add_project_options, counted, open_project, parse
+from gpubake.cli.options import MANY, add_project_options, counted, open_project, parse_project_arguments
 
 
-def run(arguments: Sequence[str]) -> int:
-    started = time.perf_counter()
+def _parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     description = "Puts a project's finished bake into the resource packs that one of the game's programs loads."
     parser = argparse.ArgumentParser("gpubake pack", description=description, allow_abbrev=False)
     parser.add_argument("--side", required=True, choices=("server", "client", "mapper"), help="the program")
@@ -16,13 +15,27 @@ def run(arguments: Sequence[str]) -> int:
     parser.add_argument("--build-hash", metavar="TEXT", help="refuse a bake that is not marked with this build hash")
     parser.add_argument("--skip", **MANY, metavar="BAKER", help="accept that this baker has not run; may be repeated")
     add_project_options(parser)
-    options = parse(parser, arguments)
+    return parse_project_arguments(parser, arguments)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run the command, and return 0. Raises `BakeError` if the bake is unfit to pack, or a pack cannot be written."""
+    start_time = time.perf_counter()
+    options = _parse_options(arguments)
     from gpubake.api import pack
 
-    chosen = {name: getattr(options, name) for name in ("to", "jobs", "build_hash", "skip")}
-    packs = pack(open_project(options), options.side, **chosen)
+    packs = pack(
+        open_project(options),
+        options.side,
+        to=options.to,
+        jobs=options.jobs,
+        build_hash=options.build_hash,
+        skip=options.skip,
+    )
+
     if not options.quiet:
-        for path, files, content, size in packs:
-            print(f"{path}: {counted(files, 'file')}, {content:,} bytes in {size:,}")
-        print(f"Wrote and read back {counted(len(packs), 'pack')} in {time.perf_counter() - started:.2f} s.")
+        for packed in packs:
+            print(f"{packed.path}: {counted(packed.files, 'file')}, {packed.content:,} bytes in {packed.size:,}")
+        seconds = time.perf_counter() - start_time
+        print(f"Wrote and read back {counted(len(packs), 'pack')} in {seconds:.2f} s.")
     return 0

@@ -1,26 +1,31 @@
-"""The progress bar."""
+"""The progress bar. tqdm is slow to import, so it is imported only when there is progress to show."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 
 @contextmanager
 def progress_bar(unit: str, quiet: bool) -> Iterator[Callable[[int, int], None] | None]:
-    """Shown only on a terminal."""
+    """A context that gives a `progress(done, total)` callback, which draws a bar on standard error.
+
+    It gives None if `quiet` is set, or if standard error is not a terminal. `unit` follows the numbers, as " files"
+    does. The bar is erased when the context ends.
+    """
     if quiet or not sys.stderr.isatty():
         yield None
         return
-    from tqdm import tqdm
 
-    with ExitStack() as stack:
-        bars: list[Any] = []
+    with ExitStack() as closing:
+        bar = None
 
-        def show(done: int, total: int) -> None:
-            if not bars:  # not before, so that it does not share a line with notices
-                bars.append(stack.enter_context(tqdm(total=total, initial=done, unit=unit, leave=False)))
-            bars[0].total = total
-            bars[0].update(done - bars[0].n)
+        def show_progress(done: int, total: int) -> None:
+            nonlocal bar
+            if bar is None:  # the bar appears no sooner, so that it does not share a line with notices
+                from tqdm import tqdm
 
-        yield show
+                bar = closing.enter_context(tqdm(total=total, initial=done, unit=unit, leave=False))
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield show_progress
