@@ -1,7 +1,7 @@
 """gpubake: bakes a FOnline project's assets, with the same bytes from CUDA and the CPU. docs/api.md is the guide.
 
 Each public name is imported when it is first used, so that a bake with nothing to do never pays for NumPy. To export a
-name, add it to the imports under `TYPE_CHECKING` and to `__all__`.
+name, add it to `__all__`, to `_NAMES_BY_MODULE`, and for type checkers to the imports under `TYPE_CHECKING`.
 """
 
 import os
@@ -23,6 +23,25 @@ __all__ = [
     "write_mesh_maps",
 ]  # fmt: skip
 
+_NAMES_BY_MODULE = {
+    "api": ["bake", "bake_mesh_maps", "inspect", "mesh_sprite", "pack", "preview", "read_sprite", "verify"],
+    "bakers.base": ["Baked", "Baker", "Failed", "Job"],
+    "bakers.reader": ["Listing", "Reader"],
+    "errors": ["BakeError", "Cancelled", "ConfigError"],
+    "formats.sprite": ["Frame", "Mesh", "Sprite"],
+    "meshmaps.assets.library": ["MeshMapAsset", "MeshMapLibrary"],
+    "meshmaps.assets.stored_settings": ["load_mesh_map_settings"],
+    "meshmaps.assets.write": ["WrittenMeshMaps", "write_mesh_maps"],
+    "meshmaps.baked": ["BakedMeshMaps", "MeshMap"],
+    "meshmaps.settings": ["MeshMapSettings"],
+    "packing.package": ["Packed"],
+    "pipeline.catalog": ["Catalog"],
+    "pipeline.request": ["BakeFailed", "Result"],
+    "project.loading": ["Project", "load_project"],
+    "project.settings": ["Settings"],
+    "verification.tree": ["Verified"],
+}
+
 if TYPE_CHECKING:
     from gpubake.api import bake, bake_mesh_maps, inspect, mesh_sprite, pack, preview, read_sprite, verify
     from gpubake.bakers.base import Baked, Baker, Failed, Job
@@ -43,13 +62,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        """Import a public name on its first use. Its module is looked up in the text of the imports above."""
-        if name not in __all__:
-            raise AttributeError(f"module 'gpubake' has no attribute {name!r}")
-        import ast
-
-        with open(__file__, "rb") as this_file:
-            imports = [node for node in ast.walk(ast.parse(this_file.read())) if isinstance(node, ast.ImportFrom)]
-        [module] = [node.module for node in imports for imported in node.names if imported.name == name]
-        globals()[name] = getattr(import_module(module), name)  # so that Python does not ask again
-        return globals()[name]
+        """Import a public name on its first use."""
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                return getattr(import_module(f"gpubake.{module}"), name)
+        raise AttributeError(f"module 'gpubake' has no attribute {name!r}")

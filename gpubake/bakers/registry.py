@@ -1,35 +1,38 @@
-"""The bakers, by their names in a pack's `Bakers` line: gpubake's own, and those that other packages add."""
+"""Finds a baker by its name in a pack's `Bakers` line: one of gpubake's own, or one that another package adds.
 
-from gpubake.bakers.audio import AudioBaker
+A baker is imported only if a pack lists it. Importing all of them would add a tenth to a bake with nothing to do.
+"""
+
+from importlib import import_module
+
 from gpubake.bakers.base import Baker
-from gpubake.bakers.data.config_baker import ConfigBaker
-from gpubake.bakers.data.map_baker import MapBaker
-from gpubake.bakers.data.proto_baker import ProtoBaker
-from gpubake.bakers.data.proto_text_baker import ProtoTextBaker
-from gpubake.bakers.effect.baker import EffectBaker
-from gpubake.bakers.image.baker import ImageBaker
-from gpubake.bakers.metadata import MetadataBaker
-from gpubake.bakers.model.bakers import ModelInfoBaker, ModelMeshBaker
-from gpubake.bakers.raw_copy import RawCopyBaker
-from gpubake.bakers.text import TextBaker
 from gpubake.errors import ConfigError
 
-BAKERS: dict[str, type[Baker]] = {
-    "Metadata": MetadataBaker,
-    "Config": ConfigBaker,
-    "RawCopy": RawCopyBaker,
-    "Image": ImageBaker,
-    "Audio": AudioBaker,
-    "Effect": EffectBaker,
-    "Text": TextBaker,
-    "ModelMesh": ModelMeshBaker,
-    "ModelInfo": ModelInfoBaker,
-    "ProtoText": ProtoTextBaker,
-    "Proto": ProtoBaker,
-    "Map": MapBaker,
+BAKERS = {
+    "Metadata": "metadata",
+    "Config": "data.config_baker",
+    "RawCopy": "raw_copy",
+    "Image": "image.baker",
+    "Audio": "audio",
+    "Effect": "effect.baker",
+    "Text": "text",
+    "ModelMesh": "model.bakers",
+    "ModelInfo": "model.bakers",
+    "ProtoText": "data.proto_text_baker",
+    "Proto": "data.proto_baker",
+    "Map": "data.map_baker",
 }
+"""The names of gpubake's own bakers, each with the module of `gpubake.bakers` that has the class `<Name>Baker`."""
 
 _GROUP = "gpubake.bakers"
+
+
+def load_own(name: str) -> type[Baker] | None:
+    """gpubake's own baker of a name. None if it has none."""
+    if name not in BAKERS:
+        return None
+    baker: type[Baker] = getattr(import_module(f"gpubake.bakers.{BAKERS[name]}"), f"{name}Baker")
+    return baker
 
 
 def added_names() -> list[str]:

@@ -8,7 +8,6 @@ from functools import partial
 from typing import NamedTuple
 
 from gpubake.bakers.dependencies import OWN_FILE_DEPENDENCIES
-from gpubake.bakers.registry import BAKERS
 from gpubake.devices import check_device, default_threads, run_on_device
 from gpubake.errors import BakeError, Cancelled, ConfigError, UsageError
 from gpubake.files.replacing import patiently
@@ -147,5 +146,7 @@ def bake(project: Project, request: BakeRequest) -> Result:
 def warm_up(project: Project, device: str) -> None:
     """Load what sprites need, so that `--watch` bakes the first edit as soon as later ones."""
     if any("Image" in pack.bakers for pack in project.packs):
-        baker = BAKERS["Image"](project.settings.copy())
+        from gpubake.bakers.image.baker import ImageBaker
+
+        baker = ImageBaker(project.settings.copy())
         run_on_device(device if baker.uses_kernels else "cpu", "bakers", baker.warm_up)

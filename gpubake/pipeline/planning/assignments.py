@@ -6,9 +6,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from gpubake.bakers.base import Baker
-from gpubake.bakers.registry import BAKERS, added_names, load_added
+from gpubake.bakers.registry import BAKERS, added_names, load_added, load_own
 from gpubake.errors import ConfigError, UsageError
-from gpubake.metadata.native_sources import has_engine_sources
 from gpubake.pipeline.planning.engine_bakers import METADATA_READERS, suppliers_of
 from gpubake.pipeline.request import BakeRequest
 from gpubake.project.loading import Pack, Project
@@ -95,8 +94,11 @@ def _why_not_native(name: str, baker: type[Baker] | None, project: Project, requ
     if not request.engine_baker or name not in project.profile.baker_orders:
         return None
     engine_folder = project.settings.folders.engine
-    if name == "Metadata" and not has_engine_sources(engine_folder):  # the engine's baker has them built in
-        return _leave_to_engine(name, f"{engine_folder} does not hold the engine's sources")
+    if name == "Metadata":
+        from gpubake.metadata.native_sources import has_engine_sources  # which that baker has imported by now
+
+        if not has_engine_sources(engine_folder):  # the engine's baker has them built in
+            return _leave_to_engine(name, f"{engine_folder} does not hold the engine's sources")
     may_run = not request.only or name in request.only or name == "Metadata"
     if may_run:
         with suppress(ConfigError):  # planning raises it again, where it can be reported
@@ -135,7 +137,7 @@ def assign_bakers(project: Project, request: BakeRequest) -> Assignments:
     classes: dict[str, type[Baker]] = {}
     foreign: dict[str, str] = {}  # the bakers that gpubake does not run, each with the reason
     for name, pack in unskipped.items():
-        baker = BAKERS.get(name)
+        baker = load_own(name)
         if name not in orders and name not in request.hand_over:
             baker = load_added(name)
             if baker is None and name in chosen:

@@ -1,6 +1,5 @@
 """What gpubake knows of the engine's own bakers: which sources they work on, and whose outputs they open."""
 
-from gpubake.bakers.image.baker import EXTENSIONS as IMAGE_EXTENSIONS
 from gpubake.project.loading import Project
 from gpubake.project.profile import EngineProfile
 from gpubake.project.sources import PackFiles
@@ -22,7 +21,6 @@ _PROTOTYPE_READERS = ("ProtoText", "Proto", "Map")  # a setting has their extens
 
 # These bakers may read any source, but only for the sake of one with such an extension.
 _MAIN_EXTENSIONS = {
-    "Image": set(IMAGE_EXTENSIONS),
     "Managed": {"cs", "csproj", "dll"},
     "ModelInfo": {"fo3d"},
     "Particle": {"spark", "spk", "efkproj", "efk"},
@@ -59,6 +57,10 @@ def has_work(baker: str, files: PackFiles, project: Project) -> bool:
     if baker == "Config":  # its source is the `.fomain`
         return True
     extensions = _MAIN_EXTENSIONS.get(baker) or extensions_read_by(baker, project)
+    if baker == "Image":
+        from gpubake.bakers.image.baker import EXTENSIONS  # only now, as in the registry of bakers
+
+        extensions = set(EXTENSIONS)
     if extensions is None:
         return bool(files.stats)
     return any(files.with_extension(extension).names for extension in extensions)
