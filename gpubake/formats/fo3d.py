@@ -24,7 +24,17 @@ from typing import NamedTuple, Protocol
 from gpubake.errors import BakeError
 from gpubake.formats.fo3d_source import Fo3dSource
 from gpubake.formats.ini import parse_number
-from gpubake.formats.model_info import Anim, Cut, Description, Link
+from gpubake.formats.model_info import (
+    Anim,
+    AnimationAliasRow,
+    AnimationLayerValueRow,
+    AnimationSpeedRow,
+    Cut,
+    Description,
+    EffectOverrideRow,
+    Link,
+    TextureOverrideRow,
+)
 from gpubake.formats.spelling import Spellings
 
 MAX_ANIMATION = 0xFFFF
@@ -302,10 +312,10 @@ class _Fo3dParser:
 
     def _texture(self, slot: str, file: str) -> None:
         slot_index = self._parse_index(slot, self._texture_slot_count, "texture's slot")
-        self._link.textures.append((file, self._mesh, slot_index))
+        self._link.textures.append(TextureOverrideRow(file, self._mesh, slot_index))
 
     def _effect(self, path: str) -> None:
-        self._link.effects.append((path, self._mesh))
+        self._link.effects.append(EffectOverrideRow(path, self._mesh))
 
     def _disable_layers(self, layers: str) -> None:
         self._link.disabled_layers += [self._parse_layer(word) for word in layers.split("-") if word]
@@ -346,19 +356,19 @@ class _Fo3dParser:
         factor = _parse_float(speed)
         if factor <= _MIN_ANIMATION_SPEED:
             raise BakeError(f"AnimSpeed is {speed}; it must be above 0")
-        self.description.speeds.append((self._parse_state(state), self._parse_action(action), factor))
+        self.description.speeds.append(AnimationSpeedRow(self._parse_state(state), self._parse_action(action), factor))
 
     def _anim_layer_value(self, state: str, action: str, layer: str, value: str) -> None:
         layer_number = self._parse_layer(layer)
         layer_value = self._parse_integer(value)
-        row = (self._parse_state(state), self._parse_action(action), layer_number, layer_value)
+        row = AnimationLayerValueRow(self._parse_state(state), self._parse_action(action), layer_number, layer_value)
         self.description.layer_values.append(row)
 
     def _state_anim_equal(self, alias: str, state: str) -> None:
-        self.description.state_aliases.append((self._parse_state(alias), self._parse_state(state)))
+        self.description.state_aliases.append(AnimationAliasRow(self._parse_state(alias), self._parse_state(state)))
 
     def _action_anim_equal(self, alias: str, action: str) -> None:
-        self.description.action_aliases.append((self._parse_action(alias), self._parse_action(action)))
+        self.description.action_aliases.append(AnimationAliasRow(self._parse_action(alias), self._parse_action(action)))
 
 
 class _Fo3dCommand(NamedTuple):

@@ -4,9 +4,9 @@
     a `Description`
     u64 size, and the rig, which the module `rig` describes
 
-The dataclasses below are the layout: the module `records` stores their fields in order, each by its annotation. So the
-order and the types of the fields are fixed by the engine, and their names are shown by `gpubake inspect`. Schema 1
-lacks `Link.bounds`.
+The dataclasses and rows below are the layout: the module `records` stores their fields in order, each by its
+annotation. So the order and the types of the fields are fixed by the engine. `gpubake inspect` shows the names of the
+dataclasses' fields. Schema 1 lacks `Link.bounds`.
 
 The module `fo3d` explains layers, values and links. The game asks for an animation by a pair of numbers: a *state*,
 such as being unarmed, and an *action*, such as walking.
@@ -29,25 +29,66 @@ _OMITTED_FIELDS_BY_SCHEMA = {1: _NEVER_STORED_FIELDS | {"bounds"}, 3: _NEVER_STO
 AABB = tuple[float, float, float, float, float, float]
 """The least x, y and z, and then the greatest."""
 
-# The rows of a description's tables. They are plain tuples, which `records` packs with a single call each.
 
-TextureOverrideRow = tuple[str, str, int]
-"""A texture's file as written, the mesh that gets it, and the texture slot."""
+# The rows of a description's tables. They are flat named tuples: `records` packs a row of numbers with a single call,
+# and `gpubake inspect` shows a row without its fields' names.
 
-EffectOverrideRow = tuple[str, str]
-"""An effect's path, and the mesh that gets it."""
 
-AnimationBoundsRow = tuple[int, int, float, float, float, float, float, float]
-"""A state, an action, and the six numbers of an AABB."""
+class TextureOverrideRow(NamedTuple):
+    """A `Texture` command: a texture that a link gives to a mesh."""
 
-AnimationSpeedRow = tuple[int, int, float]
-"""A state, an action, and the factor on that animation's speed."""
+    file: str  # as written
+    mesh: str
+    slot: int  # which of the mesh's textures it replaces
 
-AnimationLayerValueRow = tuple[int, int, int, int]
-"""A state, an action, a layer, and the value that the layer has while that animation plays."""
 
-AnimationAliasRow = tuple[int, int]
-"""The state or action that the game asks for, and the one that is played instead."""
+class EffectOverrideRow(NamedTuple):
+    """An `Effect` command: the effect with which a link has a mesh drawn."""
+
+    file: str
+    mesh: str
+
+
+class AnimationBoundsRow(NamedTuple):
+    """The AABB of an attachment while the animation of a state and an action plays."""
+
+    state: int
+    action: int
+    min_x: float
+    min_y: float
+    min_z: float
+    max_x: float
+    max_y: float
+    max_z: float
+
+    @property
+    def box(self) -> AABB:
+        """The row's six coordinates."""
+        return self.min_x, self.min_y, self.min_z, self.max_x, self.max_y, self.max_z
+
+
+class AnimationSpeedRow(NamedTuple):
+    """An `AnimSpeed` command: a factor on the speed of one animation."""
+
+    state: int
+    action: int
+    factor: float
+
+
+class AnimationLayerValueRow(NamedTuple):
+    """An `AnimLayerValue` command: the value that a layer has while one animation plays."""
+
+    state: int
+    action: int
+    layer: int
+    value: int
+
+
+class AnimationAliasRow(NamedTuple):
+    """A `StateAnimEqual` or `ActionAnimEqual` command: one state or action stands for another."""
+
+    requested: int  # what the game asks for
+    played: int  # what it gets instead
 
 
 @dataclass
@@ -190,8 +231,8 @@ def _check_link_bounds(link: Link, animations: set[tuple[int, int]]) -> None:
     if not link.bounds:
         return
 
-    boxes = [link.bounds.union, *(as_box(box) for _state, _action, *box in link.bounds.clips)]
-    bounded_animations = [(state, action) for state, action, *_box in link.bounds.clips]
+    boxes = [link.bounds.union, *(row.box for row in link.bounds.clips)]
+    bounded_animations = [(row.state, row.action) for row in link.bounds.clips]
     is_complete = sorted(bounded_animations) == sorted(animations)
     require(
         is_complete and all(map(is_valid_box, boxes)), f"the link {link.child!r} lacks a proper box for each animation"

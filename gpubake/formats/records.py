@@ -8,6 +8,7 @@
     list[T]        u32 count, then the items
     T | None       u8, 1 if a T follows and 0 if not
     tuple[A, B]    its items in order
+    a NamedTuple   its fields in order
     a dataclass    its fields in order
 
 No names are stored. Where a schema of a format lacks some fields, the caller names them in `omitted`, and they are left
@@ -71,6 +72,19 @@ def _stored_fields(record_type: Any, omitted: frozenset[str]) -> list[tuple[str,
     return [(name, annotation) for name, annotation in record_type.__annotations__.items() if name not in omitted]
 
 
+def _is_named_tuple(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, tuple)
+
+
+def _tuple_item_types(annotation: Any) -> tuple[Any, ...] | None:
+    """The annotations of the items of a `tuple[...]` or a NamedTuple, or None for any other type."""
+    if get_origin(annotation) is tuple:
+        return get_args(annotation)
+    if _is_named_tuple(annotation):
+        return tuple(annotation.__annotations__.values())
+    return None
+
+
 @cache
 def _make_packer(annotation: Any, omitted: frozenset[str]) -> _ValuePacker:
     """Build the function that encodes values of a type, so that its annotations are taken apart only once."""
@@ -83,9 +97,11 @@ def _make_packer(annotation: Any, omitted: frozenset[str]) -> _ValuePacker:
     if is_dataclass(annotation):
         return _make_dataclass_packer(annotation, omitted)
 
+    item_types = _tuple_item_types(annotation)
+    if item_types:
+        return _make_tuple_packer(item_types, omitted)
+
     inner_types = get_args(annotation)
-    if get_origin(annotation) is tuple:
-        return _make_tuple_packer(inner_types, omitted)
     if get_origin(annotation) is list:
         return _make_list_packer(inner_types[0], omitted)
     return _make_optional_packer(inner_types[0], omitted)
@@ -120,8 +136,8 @@ def _make_optional_packer(value_type: Any, omitted: frozenset[str]) -> _ValuePac
 
 def _layout_of_numbers(annotation: Any) -> struct.Struct | None:
     """The layout of a tuple type that holds nothing but numbers, or None for any other type."""
-    item_types = get_args(annotation)
-    if get_origin(annotation) is tuple and all(item_type in _NUMBER_CODES for item_type in item_types):
+    item_types = _tuple_item_types(annotation)
+    if item_types and all(item_type in _NUMBER_CODES for item_type in item_types):
         return struct.Struct("<" + "".join(_NUMBER_CODES[item_type] for item_type in item_types))
     return None
 
@@ -142,9 +158,12 @@ def _read_value(cursor: Cursor, annotation: Any, omitted: frozenset[str]) -> Any
         fields = _stored_fields(annotation, omitted)
         return annotation(**{name: _read_value(cursor, field_type, omitted) for name, field_type in fields})
 
+    item_types = _tuple_item_types(annotation)
+    if item_types:
+        items = [_read_value(cursor, item_type, omitted) for item_type in item_types]
+        return annotation(*items) if _is_named_tuple(annotation) else tuple(items)
+
     inner_types = get_args(annotation)
-    if get_origin(annotation) is tuple:
-        return tuple(_read_value(cursor, item_type, omitted) for item_type in inner_types)
     if get_origin(annotation) is list:
         item_count = cursor.read_u32()
         return [_read_value(cursor, inner_types[0], omitted) for _ in range(item_count)]

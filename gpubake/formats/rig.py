@@ -62,9 +62,6 @@ _NO_FLAGS = 0
 _ENVELOPE_HEADER = struct.Struct("<8sHHI3Q")
 _PAYLOAD_HEADER = struct.Struct("<QQ")
 
-Binding = tuple[int, int, int, bool]
-"""A `ClipBinding`, or a plain tuple of its fields."""
-
 
 class ClipBinding(NamedTuple):
     """The clip that plays for a state and an action."""
@@ -132,7 +129,7 @@ class _RigSignatures(NamedTuple):
 
 
 def encode_rig(
-    rig_signature: int, policy_signature: int, archives: Sequence[RigArchive], bindings: Sequence[Binding]
+    rig_signature: int, policy_signature: int, archives: Sequence[RigArchive], bindings: Sequence[ClipBinding]
 ) -> bytes:
     """Write a rig. `archives` come in pairs, in the stored order: the skeleton or an animation, and then its remap."""
     signatures = _RigSignatures(rig_signature, policy_signature)

@@ -59,19 +59,19 @@ def _check_changes(link: Link, target: ModelSource, files: ModelFiles, parent: M
     if link.speed < 0:
         raise BakeError(f"Speed is {link.speed:g}; it must not be negative")
 
-    for file, mesh, _slot in link.textures:
-        _require_meshes(target, "Texture", [mesh])
-        if is_inherited(file):
-            _check_inherited("Texture", file, parent)
+    for texture in link.textures:
+        _require_meshes(target, "Texture", [texture.mesh])
+        if is_inherited(texture.file):
+            _check_inherited("Texture", texture.file, parent)
         else:
-            files.require_texture(resolve_relative_path(target.path, file))
+            files.require_texture(resolve_relative_path(target.path, texture.file))
 
-    for file, mesh in link.effects:
-        _require_meshes(target, "Effect", [mesh])
-        if is_inherited(file):
-            _check_inherited("Effect", file, parent)
+    for effect in link.effects:
+        _require_meshes(target, "Effect", [effect.mesh])
+        if is_inherited(effect.file):
+            _check_inherited("Effect", effect.file, parent)
         else:
-            files.require_effect(file)
+            files.require_effect(effect.file)
 
     for cut in link.cuts:
         _check_cut(cut, target, files)

@@ -138,7 +138,8 @@ def _shown_meshes(model: _DrawnModel) -> Iterator[tuple[int, str]]:
     for node in scene.skins:
         name = scene.names[node]
         if name not in hidden_names:
-            effect = next((file for file, mesh in reversed(effects) if mesh in (name, _ALL_MESHES)), _DEFAULT_EFFECT)
+            latest_first = (row.file for row in reversed(effects) if row.mesh in (name, _ALL_MESHES))
+            effect = next(latest_first, _DEFAULT_EFFECT)
             yield node, _DEFAULT_EFFECT if is_inherited(effect) else effect
 
 

@@ -7,7 +7,7 @@ from gpubake.bakers.model.bounds import union
 from gpubake.bakers.model.references import Motion
 from gpubake.errors import BakeError
 from gpubake.formats.model_index import ModelIndexEntry
-from gpubake.formats.model_info import Description, as_box
+from gpubake.formats.model_info import AnimationAliasRow, Description, as_box
 from gpubake.formats.model_mesh import Float32Array
 
 # The engine's `CritterStateAnim::Unarmed` and `CritterActionAnim::Idle`.
@@ -22,7 +22,7 @@ def find_durations(description: Description, motions: Sequence[Motion]) -> dict[
 
     Raises `BakeError` if a clip, at its `AnimSpeed`, is too short or too long to be stored.
     """
-    speeds = {(state, action): speed for state, action, speed in reversed(description.speeds)}  # the first line counts
+    speeds = {(row.state, row.action): row.factor for row in reversed(description.speeds)}  # the first line counts
     states_playing = _invert_aliases(description.state_aliases, [motion.anim.state for motion in motions])
     actions_playing = _invert_aliases(description.action_aliases, [motion.anim.action for motion in motions])
 
@@ -40,20 +40,20 @@ def find_durations(description: Description, motions: Sequence[Motion]) -> dict[
     return durations
 
 
-def _invert_aliases(aliases: Sequence[tuple[int, int]], played: Sequence[int]) -> dict[int, list[int]]:
+def _invert_aliases(aliases: Sequence[AnimationAliasRow], played: Sequence[int]) -> dict[int, list[int]]:
     """For each state in `played`, the states that the game can ask for to get it. It works for actions alike.
 
-    An alias is a pair (asked, target). Only the first alias of a state counts, and aliases do not chain. A state that
-    has an alias no longer plays its own clips.
+    Only the first alias of a state counts, and aliases do not chain. A state that has an alias no longer plays its own
+    clips.
     """
     target_of: dict[int, int] = {}
-    for asked, target in aliases:
-        target_of.setdefault(asked, target)
+    for alias in aliases:
+        target_of.setdefault(alias.requested, alias.played)
 
     leading_to = {target: [] if target in target_of else [target] for target in played}
-    for asked, target in target_of.items():
+    for requested, target in target_of.items():
         if target in leading_to:
-            leading_to[target].append(asked)
+            leading_to[target].append(requested)
     return leading_to
 
 

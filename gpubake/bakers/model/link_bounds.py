@@ -13,7 +13,7 @@ generators, and are called with `yield from`: they pause until the bounds kernel
 import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache, lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ from gpubake.bakers.model.references import Motion
 from gpubake.bakers.model.scene import Scene
 from gpubake.bakers.model.sources import ModelSource
 from gpubake.bakers.model.stage import BoundsStager, transformed
-from gpubake.formats.model_info import Link, LinkBounds, as_box
+from gpubake.formats.model_info import AnimationBoundsRow, Link, LinkBounds, as_box
 from gpubake.formats.model_mesh import Float32Array
 from gpubake.kernels.bounds.shape import BoundsShape, corners, make_shape, rigid
 
@@ -148,7 +148,10 @@ def _box_shape_on_root(corner_bytes: bytes) -> BoundsShape:
 def _make_link_bounds(motions: Sequence[Motion], boxes: Float32Array) -> LinkBounds:
     """What a link stores, each box with a margin. `boxes` is (1 + motions, 6): at rest, and then in each motion."""
     motion_boxes = guarded(boxes[1:]).tolist()
-    rows: list[Any] = [(*motion.state_and_action, *box) for motion, box in zip(motions, motion_boxes, strict=True)]
+    rows = [
+        AnimationBoundsRow(motion.anim.state, motion.anim.action, *box)
+        for motion, box in zip(motions, motion_boxes, strict=True)
+    ]
     overall_box = as_box(guarded(union(boxes)).tolist())
     return LinkBounds(overall_box, rows)
 

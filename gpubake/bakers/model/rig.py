@@ -25,7 +25,7 @@ from gpubake.errors import BakeError, within
 from gpubake.formats import ozz, rig
 from gpubake.formats.fnv import fnv
 from gpubake.formats.model_mesh import Float32Array
-from gpubake.formats.rig import Binding, JointRemap, RigArchive
+from gpubake.formats.rig import ClipBinding, JointRemap, RigArchive
 
 # The engine's signatures for its two ways of converting clips: without and with `DisableAnimationInterpolation`.
 _SMOOTH_POLICY = 0xADE4E65EC6802279
@@ -71,11 +71,16 @@ def _check_rest_pose(skeleton: ozz.Skeleton) -> None:
         raise BakeError(f"the joint {name!r} rests past the {ozz.MAX_KEY_VALUE:,} that Ozz can hold")
 
 
-def _bind_motions(motions: Sequence[Motion], clips: Sequence[ClipInFile]) -> list[Binding]:
-    """For each motion: its state, its action, the index of its clip, and whether that plays backwards."""
+def _bind_motions(motions: Sequence[Motion], clips: Sequence[ClipInFile]) -> list[ClipBinding]:
+    """Bind each motion's state and action to its clip, which is given by its index in `clips`."""
     clip_indices = {(source.path, clip.name): index for index, (source, clip) in enumerate(clips)}
     return [
-        (*motion.state_and_action, clip_indices[motion.source.path, motion.clip.name], motion.is_reversed)
+        ClipBinding(
+            state=motion.anim.state,
+            action=motion.anim.action,
+            clip=clip_indices[motion.source.path, motion.clip.name],
+            backwards=motion.is_reversed,
+        )
         for motion in motions
     ]
 
@@ -141,10 +146,8 @@ def _keys_for_all_joints(
 
 def _remap_archive(remap: JointRemap, source_path: str, name: str) -> RigArchive:
     header = struct.pack("<fI", remap.duration, remap.joint_count)
-    list_lengths = struct.pack(
-        "<3Q", len(remap.targets), remap.joint_count, len(remap.key_times)
-    )  # of the lists in its body
-    signature = _sign("ozz joint remap", header, list_lengths, remap.encode_arrays())
+    array_lengths = struct.pack("<3Q", len(remap.targets), remap.joint_count, len(remap.key_times))
+    signature = _sign("ozz joint remap", header, array_lengths, remap.encode_arrays())
     return RigArchive(rig.REMAP, signature, source_path, name, remap.encode())
 
 

@@ -165,8 +165,8 @@ def test_links_have_a_box_for_each_animation(bake_models):
     ]
     assert (schema, description.root.bounds, description.links[3].bounds) == (3, None, None)
     for link, boxes in zip(description.links, expected, strict=False):
-        assert [row[:2] for row in link.bounds.clips] == [(1, 5), (2, 1), (1, 1)]
-        assert_close([row[2:] for row in link.bounds.clips], list(map(guard, boxes[1:])))
+        assert [(row.state, row.action) for row in link.bounds.clips] == [(1, 5), (2, 1), (1, 1)]
+        assert_close([row.box for row in link.bounds.clips], list(map(guard, boxes[1:])))
         assert_close(link.bounds.union, guard(box_of(np.reshape(boxes, (-1, 3)))))
 
 
