@@ -1,166 +1,207 @@
-"""The host's side of a launch: chooses the samples, packs stages and clips into a batch, and runs the kernel."""
+"""Runs the bounds kernel for many tasks, on the host.
 
-import math
+The tasks are cut into batches that fit the device's memory, and each batch is one launch. Within a batch, the samples
+of each task are cut into items, a warp's work each. The boxes of a task's items are joined after the launch.
+
+A launch may have thousands of small tasks, so they are handled as arrays, with as little Python for each as can be.
+"""
+
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gpubake.kernels.bounds import layout
-from gpubake.kernels.bounds.shape import BoundsFloats, BoundsShape, VertexIndices
-from gpubake.kernels.bounds.skin import bound_samples
+from gpubake.kernels.bounds.kernel import bound_samples
+from gpubake.kernels.bounds.layout import (
+    ARMATURE_HEADER_INTS,
+    BOX_FLOATS,
+    SCRATCH_BOX_FLOATS,
+    SCRATCH_MATRIX_FLOATS,
+    BoundsBatch,
+    BoundsItem,
+)
+from gpubake.kernels.bounds.shape import BoundsFloats, BoundsIndices
+from gpubake.kernels.bounds.task import BoundsTask, TaskPart
 from gpubake.kernels.device import Device, Scratch
 
-SAMPLES_A_SECOND = 60
+# The largest armature that a GPU is given: some 75,000 vertices. One lane may have to skin all of them, so more would
+# take too long.
+_GPU_STAGE_FLOATS = 1 << 20
 
-_GPU_STAGE_FLOATS = 1 << 20  # some 75,000 vertices. One lane may have to skin all of them, so more would take too long
+# A GPU needs many short items. The CPU gains from long ones, whose first samples spare the later ones most of the work.
+_GPU_SAMPLES_PER_LANE = 4
+_CPU_SAMPLES_PER_ITEM = 4096
 
-
-class StagePart(NamedTuple):
-    """A stage, a clip or a sampling, as in `layout.Batch`. A batch holds it once, however many tasks use it."""
-
-    ints: NDArray[np.int32]
-    floats: BoundsFloats
-
-
-class BoundsTask(NamedTuple):
-    stage: StagePart
-    clip: StagePart
-    sampling: StagePart
-    overshoot: bool = False
+_ELEMENT_BYTES = 4  # of an int32 or a float32
 
 
-def make_stage(parents: Sequence[int], rests: BoundsFloats, shapes: Sequence[BoundsShape]) -> StagePart:
-    """`rests` is (nodes, 4, 3): columns."""
-    sizes = [(2 + len(parents) + 2 * len(shapes), rests.size)]
-    sizes += [(len(shape.head) + len(shape.nodes), len(shape.entries)) for shape in shapes[:-1]]
-    ints: list[Any] = [[len(parents), len(shapes), *parents], np.cumsum(sizes, axis=0).ravel()]
-    ints += [part for shape in shapes for part in shape[:2]]
-    floats = np.concatenate([rests.ravel(), *(shape.entries for shape in shapes)])
-    return StagePart(np.concatenate(ints, dtype=np.int32, casting="same_kind"), floats)
+class _TaskTable(NamedTuple):
+    """Some tasks as arrays, with each part that they use listed once."""
 
+    parts: list[TaskPart]
+    int_counts: BoundsIndices  # (parts,)
+    float_counts: BoundsIndices  # (parts,)
+    task_parts: BoundsIndices  # (tasks, 3): each task's armature, clip and sampling, as indices into `parts`
+    overshoots: BoundsIndices  # (tasks,): 1 or 0
 
-def make_clip(starts: VertexIndices, times: BoundsFloats, values: BoundsFloats) -> StagePart:
-    """A node's tracks are its translation, rotation and scale, one after another. `values` is (keys, 4)."""
-    return StagePart(np.concatenate([[len(times)], starts]).astype(np.int32), np.concatenate([times, values.ravel()]))
+    @property
+    def armatures(self) -> BoundsIndices:
+        """For each task, the index of its armature in `parts`."""
+        return self.task_parts[:, 0]
 
+    @property
+    def samplings(self) -> BoundsIndices:
+        """For each task, the index of its sampling in `parts`."""
+        return self.task_parts[:, 2]
 
-def sample_times(keys: BoundsFloats, follows: NDArray[np.bool_], duration: float, overshoot: bool) -> BoundsFloats:
-    """Every key, the middle between each that `follows` in its track and the one before, and an even grid."""
-    end, steps = np.float32(duration), math.ceil(duration * SAMPLES_A_SECOND)
-    middles = ((keys[:-1].astype(float) + keys[1:]) / 2).astype(np.float32)[follows[1:]]
-    grid = (duration * (np.arange(steps + 1) / steps)).astype(np.float32)
-    if overshoot:  # these count from the end, and are also taken a moment before each key
-        back = (end - keys).clip(0, end)
-        keys, middles, grid = end - np.append(back, np.nextafter(back, -end).clip(0)), end - (end - middles), end - grid
-    return np.unique(np.concatenate([keys, middles, grid]).clip(0, end))
-
-
-def make_sampling(first_tracks: Sequence[int], times: BoundsFloats) -> StagePart:
-    """A few samples from all over the clip come first: they find a box that most of the others stay inside."""
-    places = np.arange(len(times))
-    return StagePart(np.array(first_tracks, np.int32), times[np.argsort(-(places & -places), kind="stable")])
-
-
-class _Table(NamedTuple):
-    """Tasks as arrays, so that packing them takes no Python for each."""
-
-    parts: list[StagePart]  # each once
-    sizes: VertexIndices  # (parts, 2): how many integers and floats each has
-    uses: VertexIndices  # (tasks, 3): the numbers of each task's stage, clip and sampling among `parts`
-    overshoots: VertexIndices  # (tasks,)
-
-    def rows(self, first: int, end: int) -> "_Table":
-        """Some of the tasks, with only the parts that they use."""
-        if end - first == len(self.uses):
+    def select(self, first_task: int, end_task: int) -> "_TaskTable":
+        """The table of the tasks in `range(first_task, end_task)`, with only the parts that those use."""
+        if end_task - first_task == len(self.task_parts):
             return self
-        used, uses = np.unique(self.uses[first:end], return_inverse=True)
-        parts = [*map(self.parts.__getitem__, used.tolist())]
-        return _Table(parts, self.sizes[used], uses.reshape(-1, 3), self.overshoots[first:end])
-
-
-def _tabulate(tasks: Sequence[BoundsTask]) -> _Table:
-    """Parts are numbered in the order of their first use."""
-    uses = [*chain.from_iterable(map(itemgetter(0, 1, 2), tasks))]
-    parts = dict(zip(map(id, uses), uses, strict=True))
-    numbers = dict(zip(parts, range(len(parts)), strict=True))
-    return _Table(
-        [*parts.values()],
-        np.fromiter(map(len, chain.from_iterable(parts.values())), np.intp).reshape(-1, 2),
-        np.fromiter(map(numbers.__getitem__, map(id, uses)), np.intp).reshape(-1, 3),
-        np.fromiter(map(attrgetter("overshoot"), tasks), np.intp),
-    )
-
-
-def _batch_end(table: _Table, first: int, memory: int) -> int:
-    """Where the batch that starts at the task `first` ends. It has at least one task.
-
-    It is charged for the parts that it is first to use, and so may be larger by those that it shares with others.
-    """
-    part_ends = 4 * np.cumsum(table.sizes.sum(axis=1))
-    task_ends = part_ends[np.maximum.accumulate(table.uses.max(axis=1))]
-    stage_bytes = 4 * int(table.sizes[table.uses[first, 0]].sum())
-    limit = (task_ends[first - 1] if first else 0) + max(memory, 2 * stage_bytes)
-    return max(int(np.searchsorted(task_ends, limit, side="right")), first + 1)
-
-
-def _measure_batch(device: Device, table: _Table) -> Iterator[BoundsFloats]:
-    """The launch is made at once, and the results are cut apart as they are asked for."""
-    stages, stage_of = np.unique(table.uses[:, 0], return_inverse=True)
-    nodes, shapes = np.array([table.parts[stage].ints[:2] for stage in stages.tolist()], np.intp)[stage_of].T
-    samples = table.sizes[table.uses[:, 2], 1]
-
-    # A GPU needs many items, and the CPU long ones, in which the first samples spare the later ones most of the work.
-    most = 4 * device.warp_size if device.needs_short_items else 4096
-    item_counts = -(-samples // most)
-    task_of = np.repeat(np.arange(len(samples)), item_counts)
-    first_samples = most * (np.arange(len(task_of)) - (np.cumsum(item_counts) - item_counts)[task_of])
-    out_sizes = 6 * shapes[task_of]
-    part_starts = np.cumsum(table.sizes, axis=0) - table.sizes
-    items = np.empty((len(task_of), layout.ITEM_COLUMNS), np.int64)
-    items[:, layout.STAGE : layout.FIRST] = part_starts[table.uses[task_of]].reshape(-1, 6)
-    items[:, layout.FIRST] = first_samples
-    items[:, layout.END] = np.minimum(first_samples + most, samples[task_of])
-    items[:, layout.OUT_AT] = np.cumsum(out_sizes) - out_sizes
-    items[:, layout.OVERSHOOT] = table.overshoots[task_of]
-
-    ints, floats = map(device.upload_joined, zip(*table.parts, strict=True))
-    batch = layout.BoundsBatch(
-        device.upload(items.ravel()), ints, floats, device.empty(int(out_sizes.sum()), np.float32)
-    )
-    scratch = Scratch(np.float32, int((16 * nodes + 8 * shapes).max()) * device.warp_size)
-    device.launch(bound_samples, len(items), batch, scratch)
-    boxes = device.download(batch.out).reshape(-1, 6) + np.float32(0)  # -0 and 0 compare equal, so either may be found
-    return _boxes_by_task(boxes, item_counts.tolist(), shapes.tolist())
-
-
-def _boxes_by_task(boxes: BoundsFloats, item_counts: list[int], shape_counts: list[int]) -> Iterator[BoundsFloats]:
-    """`boxes` has a row for each shape of each item."""
-    first = 0
-    for items, shapes in zip(item_counts, shape_counts, strict=True):
-        own = boxes[first : first + items * shapes]
-        first += items * shapes
-        if items > 1:
-            own = own.reshape(items, shapes, 6)
-            own = np.hstack([own[..., :3].min(axis=0), own[..., 3:].max(axis=0)])
-        yield own
+        used_parts, task_parts = np.unique(self.task_parts[first_task:end_task], return_inverse=True)
+        return _TaskTable(
+            parts=[self.parts[part] for part in used_parts.tolist()],
+            int_counts=self.int_counts[used_parts],
+            float_counts=self.float_counts[used_parts],
+            task_parts=task_parts.reshape(-1, 3),
+            overshoots=self.overshoots[first_task:end_task],
+        )
 
 
 def measure(device: Device, tasks: Sequence[BoundsTask]) -> Iterator[BoundsFloats]:
-    """For each task, a row a shape: the least x, y and z over its samples, and then the greatest."""
+    """Yield the boxes of each task in order, as (shapes, 6) float32: the least x, y and z, and then the greatest.
+
+    A box holds its shape at all the task's samples. It has a NaN if a vertex was not finite at one of them.
+    """
     table = _tabulate(tasks)
-    first = 0
-    while first < len(tasks):
-        with device.reserve() as memory:
-            end = _batch_end(table, first, memory)
-            batch = table.rows(first, end)
-            is_heavy = batch.sizes[batch.uses[:, 0], 1].max() > _GPU_STAGE_FLOATS
-            if is_heavy and device.cpu_for_long_items:
-                boxes = measure(device.cpu_for_long_items, tasks[first:end])
+    first_task = 0
+    while first_task < len(tasks):
+        with device.reserve() as memory_bytes:
+            end_task = _find_batch_end(table, first_task, memory_bytes)
+            batch = table.select(first_task, end_task)
+            is_too_long_for_gpu = batch.float_counts[batch.armatures].max() > _GPU_STAGE_FLOATS
+            if is_too_long_for_gpu and device.cpu_for_long_items:
+                boxes = measure(device.cpu_for_long_items, tasks[first_task:end_task])
             else:
                 boxes = _measure_batch(device, batch)
         yield from boxes
-        first = end
+        first_task = end_task
+
+
+def _tabulate(tasks: Sequence[BoundsTask]) -> _TaskTable:
+    """Make the table of some tasks. Parts are told apart by identity, and numbered in the order of their first use."""
+    # `map` and `chain` keep these loops out of the interpreter.
+    uses = list(chain.from_iterable(map(attrgetter("armature", "clip", "sampling"), tasks)))
+    part_by_id = dict(zip(map(id, uses), uses, strict=True))
+    index_by_id = dict(zip(part_by_id, range(len(part_by_id)), strict=True))
+    parts = list(part_by_id.values())
+    return _TaskTable(
+        parts=parts,
+        int_counts=np.fromiter(map(len, map(attrgetter("ints"), parts)), np.intp),
+        float_counts=np.fromiter(map(len, map(attrgetter("floats"), parts)), np.intp),
+        task_parts=np.fromiter(map(index_by_id.__getitem__, map(id, uses)), np.intp).reshape(-1, 3),
+        overshoots=np.fromiter(map(attrgetter("overshoot"), tasks), np.intp),
+    )
+
+
+def _find_batch_end(table: _TaskTable, first_task: int, memory_bytes: int) -> int:
+    """One past the last task of the batch that starts at `first_task`. A batch has at least one task.
+
+    A batch is charged only for the parts that no earlier task uses, so it may exceed `memory_bytes` by the others.
+    """
+    # Parts are numbered by first use, so the tasks up to any one use exactly the parts up to some number.
+    part_bytes = _ELEMENT_BYTES * (table.int_counts + table.float_counts)
+    last_part_so_far = np.maximum.accumulate(table.task_parts.max(axis=1))
+    bytes_through_task = np.cumsum(part_bytes)[last_part_so_far]
+    bytes_before_batch = bytes_through_task[first_task - 1] if first_task else 0
+
+    # An armature that fills the memory by itself still gets room for some clips, and is not uploaded for each alone.
+    armature_bytes = int(part_bytes[table.armatures[first_task]])
+    allowed_bytes = max(memory_bytes, 2 * armature_bytes)
+    end_task = int(np.searchsorted(bytes_through_task, bytes_before_batch + allowed_bytes, side="right"))
+    return max(end_task, first_task + 1)
+
+
+def _measure_batch(device: Device, table: _TaskTable) -> Iterator[BoundsFloats]:
+    """Launch the kernel for all tasks of a table, and return an iterator over each task's (shapes, 6) boxes.
+
+    This is no generator, since the launch must happen at once, while the caller has the device's memory reserved.
+    """
+    node_counts, shape_counts = _count_nodes_and_shapes(table)
+    items, item_counts = _make_items(device, table, shape_counts)
+    box_count = int((item_counts * shape_counts).sum())
+
+    batch = BoundsBatch(
+        ints=device.upload_joined([part.ints for part in table.parts]),
+        floats=device.upload_joined([part.floats for part in table.parts]),
+        items=device.upload(np.stack(items, axis=1, dtype=np.int64).ravel()),
+        boxes_out=device.empty(BOX_FLOATS * box_count, np.float32),
+    )
+    floats_per_lane = int((SCRATCH_MATRIX_FLOATS * node_counts + SCRATCH_BOX_FLOATS * shape_counts).max())
+    scratch = Scratch(np.float32, floats_per_lane * device.warp_size)
+    device.launch(bound_samples, int(item_counts.sum()), batch, scratch)
+
+    # Adding 0 turns -0 into 0. The two compare equal, so which one a box gets depends on the order of the samples.
+    boxes = device.download(batch.boxes_out).reshape(-1, BOX_FLOATS) + np.float32(0)
+    return _join_items(boxes, item_counts.tolist(), shape_counts.tolist())
+
+
+def _count_nodes_and_shapes(table: _TaskTable) -> tuple[BoundsIndices, BoundsIndices]:
+    """For each task, how many nodes its armature has; and for each task, how many shapes."""
+    armatures, armature_of_task = np.unique(table.armatures, return_inverse=True)
+    headers = np.array([table.parts[part].ints[:ARMATURE_HEADER_INTS] for part in armatures.tolist()], np.intp)
+    node_counts, shape_counts = headers[armature_of_task].T
+    return node_counts, shape_counts
+
+
+def _make_items(device: Device, table: _TaskTable, shape_counts: BoundsIndices) -> tuple[BoundsItem, BoundsIndices]:
+    """Cut each task's samples into items of a size that suits the device. `shape_counts` is (tasks,).
+
+    Returns the columns of all items, task after task, and how many items each task has.
+    """
+    samples_per_item = _GPU_SAMPLES_PER_LANE * device.warp_size if device.needs_short_items else _CPU_SAMPLES_PER_ITEM
+    sample_counts = table.float_counts[table.samplings]
+    item_counts = (sample_counts + samples_per_item - 1) // samples_per_item
+
+    # From here on, arrays have an element for each item.
+    tasks = np.repeat(np.arange(len(item_counts)), item_counts)
+    index_within_task = np.arange(len(tasks)) - _start_offsets(item_counts)[tasks]
+    first_samples = samples_per_item * index_within_task
+    parts = table.task_parts[tasks].T
+    armature_ints, clip_ints, sampling_ints = _start_offsets(table.int_counts)[parts]
+    armature_floats, clip_floats, sampling_floats = _start_offsets(table.float_counts)[parts]
+
+    items = BoundsItem(
+        armature_ints=armature_ints,
+        armature_floats=armature_floats,
+        clip_ints=clip_ints,
+        clip_floats=clip_floats,
+        sampling_ints=sampling_ints,
+        sampling_floats=sampling_floats,
+        first_sample=first_samples,
+        end_sample=np.minimum(first_samples + samples_per_item, sample_counts[tasks]),
+        first_output=_start_offsets(BOX_FLOATS * shape_counts[tasks]),
+        overshoot=table.overshoots[tasks],
+    )
+    return items, item_counts
+
+
+def _start_offsets(lengths: BoundsIndices) -> BoundsIndices:
+    """Where each of some runs starts, if they are laid end to end."""
+    offsets: BoundsIndices = lengths.cumsum() - lengths
+    return offsets
+
+
+def _join_items(boxes: BoundsFloats, item_counts: list[int], shape_counts: list[int]) -> Iterator[BoundsFloats]:
+    """Yield each task's (shapes, 6) boxes round those of its items. `boxes` has a row for each shape of each item."""
+    first_row = 0
+    for item_count, shape_count in zip(item_counts, shape_counts, strict=True):
+        end_row = first_row + item_count * shape_count
+        task_boxes = boxes[first_row:end_row]
+        if item_count > 1:
+            by_item = task_boxes.reshape(item_count, shape_count, BOX_FLOATS)
+            task_boxes = np.hstack([by_item[..., :3].min(axis=0), by_item[..., 3:].max(axis=0)])
+        yield task_boxes
+        first_row = end_row

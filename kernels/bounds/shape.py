@@ -1,106 +1,192 @@
-"""Arranges skinned vertices for the kernel: neighbours side by side, under three sizes of boxes."""
+"""Arranges skinned vertices for the bounds kernel, on the host: neighbours side by side, under a BVH of three levels.
+
+The vertices are sorted by their heaviest node, and then along a Morton curve in that node's space. Vertices that are
+close in this order mostly stay close in any pose. They are then grouped in runs of 8, so the BVH needs no pointers:
+
+    large groups    [                  512 vertices                 ] [ ...
+    medium groups   [        64         ] [        64         ] ...
+    small groups    [ 8 ] [ 8 ] ...
+
+A group has one box for each node that moves any of its vertices. That box is in the node's space, and holds all the
+group's vertices that the node moves. `skin.py` says how the kernel uses the boxes, and `layout.py` how they are stored.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.kernels.bounds.layout import FAN, SLACK
+from gpubake.kernels.bounds.layout import BRANCHING, ENTRY_FLOATS, ROUNDING_SLACK
 
 BoundsFloats = NDArray[np.float32]
-VertexIndices = NDArray[np.intp]
+BoundsIndices = NDArray[np.intp]
 
-_SPREAD = np.sum([(np.arange(1024) >> bit & 1) << 3 * bit for bit in range(10)], axis=0)  # for Morton's order
-_CORNERS = (np.arange(8)[:, None] >> np.arange(3) & 1).astype(bool)
+_BVH_LEVELS = 3  # the kernel has a loop for each
+
+_MORTON_BITS = 10  # for each axis
+_MORTON_MAX = (1 << _MORTON_BITS) - 1
+_SMALLEST_SPAN = 1e-20  # avoids a division by zero if all coordinates are equal
+
+# For each coordinate of the Morton grid, its bits with two zeros between each pair: 0b111 becomes 0b1001001.
+_SPREAD_BITS = np.sum([(np.arange(_MORTON_MAX + 1) >> bit & 1) << 3 * bit for bit in range(_MORTON_BITS)], axis=0)
+
+# (8, 3): whether each corner of a box is at the high end of each axis.
+_IS_HIGH_CORNER = (np.arange(8)[:, None] >> np.arange(3) & 1).astype(bool)
 
 
 class Influences(NamedTuple):
-    """Sorted by vertex, each vertex's heaviest first. A vertex's weights add up to 1."""
+    """Skinned vertices, with a row for each node that moves each vertex.
 
-    vertices: VertexIndices  # counted from 0, without gaps
-    nodes: VertexIndices
+    The rows are sorted by vertex, and each vertex's heaviest comes first. A vertex's weights add up to 1.
+    """
+
+    vertices: BoundsIndices  # (influences,): numbered from 0, without gaps
+    nodes: BoundsIndices  # (influences,)
     points: BoundsFloats  # (influences, 3): the vertex, in the node's space
-    weights: BoundsFloats
+    weights: BoundsFloats  # (influences,)
 
 
 class BoundsShape(NamedTuple):
-    """As in `layout.Batch`."""
+    """A shape as `layout.py` describes it. Its nodes are kept apart, as each armature numbers them anew."""
 
-    head: VertexIndices  # all its integers but the nodes
-    nodes: VertexIndices
-    entries: BoundsFloats
-
-
-def _starts(keys: VertexIndices) -> VertexIndices:
-    """Of each run of equal keys."""
-    changes = np.empty(len(keys), bool)
-    changes[0], changes[1:] = True, keys[1:] != keys[:-1]
-    return np.flatnonzero(changes)
+    header: BoundsIndices  # all its integers but the nodes
+    nodes: BoundsIndices  # (entries,)
+    entries: BoundsFloats  # (entries * ENTRY_FLOATS,)
 
 
-def _merge(
-    keys: VertexIndices, low: BoundsFloats, high: BoundsFloats
-) -> tuple[VertexIndices, BoundsFloats, BoundsFloats]:
-    """One box for each key, in the keys' order."""
-    order = np.argsort(keys, kind="stable")
-    starts = _starts(keys := keys[order])
-    return (
-        keys[starts],
-        np.minimum.reduceat(low.take(order, 0), starts),
-        np.maximum.reduceat(high.take(order, 0), starts),
-    )
+class _KeyedBoxes(NamedTuple):
+    """Boxes, each with an integer that says what it belongs to."""
+
+    keys: BoundsIndices  # (boxes,)
+    low: BoundsFloats  # (boxes, 3)
+    high: BoundsFloats  # (boxes, 3)
 
 
-def rigid(nodes: VertexIndices, points: BoundsFloats) -> Influences:
+def rigid_influences(nodes: BoundsIndices, points: BoundsFloats) -> Influences:
+    """Vertices that each follow one node. `nodes` is (vertices,), and `points` is (vertices, 3) in their spaces."""
     return Influences(np.arange(len(nodes)), nodes, points, np.ones(len(nodes), np.float32))
 
 
-def corners(low: BoundsFloats, high: BoundsFloats) -> BoundsFloats:
-    """Eight rows for each box."""
-    return np.where(_CORNERS, high.reshape(-1, 1, 3), low.reshape(-1, 1, 3)).reshape(-1, 3)
+def box_corners(low: BoundsFloats, high: BoundsFloats) -> BoundsFloats:
+    """The (boxes * 8, 3) corners of boxes, box by box. `low` and `high` are (boxes, 3), or (3,) for one box."""
+    return np.where(_IS_HIGH_CORNER, high.reshape(-1, 1, 3), low.reshape(-1, 1, 3)).reshape(-1, 3)
 
 
-def envelopes(influences: Influences, slots: VertexIndices) -> Influences:
-    """The corners of a box for each skin slot. In any pose, the box round them holds all of the vertices."""
-    width = int(influences.nodes.max()) + 1
-    keys, low, high = _merge(slots * width + influences.nodes, influences.points, influences.points)
-    slack = np.maximum(abs(low), abs(high)) * (SLACK / 10)  # against rounding
-    return rigid(np.repeat(keys % width, 8), corners(low - slack, high + slack))
+def envelope_corners(influences: Influences, slots: BoundsIndices) -> Influences:
+    """Replace skinned vertices with the corners of their *envelopes*, which are far fewer.
+
+    An envelope is the box round all that one slot of a skin moves, fixed to that slot's node. `slots` has the slot of
+    each influence. In any pose, the box round the envelopes holds all the vertices.
+    """
+    node_count = int(influences.nodes.max()) + 1
+    slot_and_node = slots * node_count + influences.nodes
+    boxes = _merge_by_key(slot_and_node, influences.points, influences.points)
+    slack = np.maximum(abs(boxes.low), abs(boxes.high)) * (ROUNDING_SLACK / 10)  # less, as it shows in the output
+    corner_nodes = np.repeat(boxes.keys % node_count, 8)
+    return rigid_influences(corner_nodes, box_corners(boxes.low - slack, boxes.high + slack))
 
 
-def _neighbourly_order(nodes: VertexIndices, points: BoundsFloats) -> VertexIndices:
-    least = points.min()
-    x, y, z = ((points - least) * (1023 / max(points.max() - least, 1e-20))).astype(np.intp).clip(0, 1023).T
-    order: VertexIndices = np.argsort(nodes << 30 | _SPREAD[x] << 2 | _SPREAD[y] << 1 | _SPREAD[z], kind="stable")
-    return order
+def make_plain_shape(influences: Influences) -> BoundsShape:
+    """Make a shape without a BVH. For a single pose, that is quicker than building one."""
+    vertex_count = influences.vertices[-1] + 1
+    header = _make_header(vertex_count, influences.vertices, has_bvh=False)
+    return BoundsShape(header, influences.nodes, _vertex_entries(influences.points, influences.weights).ravel())
+
+
+def make_bvh_shape(influences: Influences) -> BoundsShape:
+    """Make a shape with a BVH, which pays off over many poses."""
+    influences = _sort_by_place(influences)
+    vertex_count = influences.vertices[-1] + 1
+    node_count = int(influences.nodes.max()) + 1
+
+    # These lists get an array for the vertices, and one for each level of groups. An array has a row for each entry.
+    cells = [influences.vertices]
+    nodes = [influences.nodes]
+    entries = [_vertex_entries(influences.points, influences.weights)]
+
+    # For each entry of the level below: the number of its cell within that level, and its box. A vertex is a point.
+    members = influences.vertices
+    low = influences.points
+    high = influences.points
+    for _ in range(_BVH_LEVELS):
+        group_and_node = members // BRANCHING * node_count + nodes[-1]
+        boxes = _merge_by_key(group_and_node, low, high)
+        groups, group_nodes = np.divmod(boxes.keys, node_count)
+
+        first_cell = cells[-1][-1] + 1
+        cells.append(first_cell + groups)
+        nodes.append(group_nodes)
+        entries.append(_group_entries(boxes))
+
+        members = groups
+        low = boxes.low
+        high = boxes.high
+
+    header = _make_header(vertex_count, np.concatenate(cells), has_bvh=True)
+    return BoundsShape(header, np.concatenate(nodes), np.concatenate(entries).ravel())
+
+
+def _make_header(vertex_count: int, entry_cells: BoundsIndices, has_bvh: bool) -> BoundsIndices:
+    """A shape's integers up to its nodes. `entry_cells` has the cell of each entry, in rising order."""
+    return np.concatenate([[vertex_count, int(has_bvh)], _run_starts(entry_cells), [len(entry_cells)]])
 
 
 def _vertex_entries(points: BoundsFloats, weights: BoundsFloats) -> BoundsFloats:
-    entries = np.repeat(weights[:, None], 6, axis=1)
+    """The (influences, ENTRY_FLOATS) entries of vertices: the point times the weight, and then the weight."""
+    entries = np.repeat(weights[:, None], ENTRY_FLOATS, axis=1)
     entries[:, :3] *= points
     return entries
 
 
-def make_plain_shape(influences: Influences) -> BoundsShape:
-    """Without boxes, which would not pay for a single sample."""
-    vertices, nodes, points, weights = influences
-    head = np.concatenate([[vertices[-1] + 1, 0], _starts(vertices), [len(vertices)]])
-    return BoundsShape(head, nodes, _vertex_entries(points, weights).ravel())
+def _group_entries(boxes: _KeyedBoxes) -> BoundsFloats:
+    """The (boxes, ENTRY_FLOATS) entries of groups: the centre, and then half the size, with slack for rounding."""
+    centres = (boxes.low + boxes.high) / 2
+    slack = np.maximum(abs(boxes.low), abs(boxes.high)) * ROUNDING_SLACK
+    half_sizes = (boxes.high - boxes.low) / 2 + slack
+    return np.concatenate([centres, half_sizes], axis=1)
 
 
-def make_shape(influences: Influences) -> BoundsShape:
-    heaviest = _starts(influences.vertices)
-    count, width = len(heaviest), int(influences.nodes.max()) + 1
-    places = np.empty(count, np.intp)
-    places[_neighbourly_order(influences.nodes[heaviest], influences.points.take(heaviest, 0))] = np.arange(count)
-    order = np.argsort(cells := places[influences.vertices], kind="stable")
-    cells, nodes, weights = cells[order], influences.nodes[order], influences.weights[order]
-    low = high = influences.points.take(order, 0)
-    levels = [(cells, nodes, _vertex_entries(low, weights))]
-    for _ in range(3):
-        keys, low, high = _merge(cells // FAN * width + nodes, low, high)
-        cells, nodes = np.divmod(keys, width)
-        half = (high - low) / 2 + np.maximum(abs(low), abs(high)) * SLACK
-        levels.append((cells + levels[-1][0][-1] + 1, nodes, np.concatenate([(low + high) / 2, half], axis=1)))
-    cells, nodes, entries = map(np.concatenate, zip(*levels, strict=True))
-    return BoundsShape(np.concatenate([[count, 1], _starts(cells), [len(cells)]]), nodes, entries.ravel())
+def _sort_by_place(influences: Influences) -> Influences:
+    """Number the vertices anew, by their heaviest node and then by their place in its space."""
+    heaviest = _run_starts(influences.vertices)
+    nodes = influences.nodes[heaviest]
+    codes = _morton_codes(influences.points.take(heaviest, 0))  # `take` is much faster than indexing for whole rows
+    vertex_order = np.argsort(nodes << 3 * _MORTON_BITS | codes, kind="stable")
+
+    new_numbers = np.empty(len(heaviest), np.intp)
+    new_numbers[vertex_order] = np.arange(len(heaviest))
+    vertices = new_numbers[influences.vertices]
+
+    order = np.argsort(vertices, kind="stable")  # stable, as a vertex's influences must be summed in the same order
+    return Influences(
+        vertices[order], influences.nodes[order], influences.points.take(order, 0), influences.weights[order]
+    )
+
+
+def _morton_codes(points: BoundsFloats) -> BoundsIndices:
+    """The position of each of (points, 3) along a Morton curve, which runs through a cube round them all."""
+    least = points.min()
+    span = max(points.max() - least, _SMALLEST_SPAN)
+    x, y, z = ((points - least) * (_MORTON_MAX / span)).astype(np.intp).clip(0, _MORTON_MAX).T
+    codes: BoundsIndices = _SPREAD_BITS[x] << 2 | _SPREAD_BITS[y] << 1 | _SPREAD_BITS[z]
+    return codes
+
+
+def _merge_by_key(keys: BoundsIndices, low: BoundsFloats, high: BoundsFloats) -> _KeyedBoxes:
+    """For each distinct key, in rising order, the box round all boxes that have it. `low` and `high` are (boxes, 3)."""
+    order = np.argsort(keys, kind="stable")
+    sorted_keys = keys[order]
+    starts = _run_starts(sorted_keys)
+    return _KeyedBoxes(
+        keys=sorted_keys[starts],
+        low=np.minimum.reduceat(low.take(order, 0), starts),
+        high=np.maximum.reduceat(high.take(order, 0), starts),
+    )
+
+
+def _run_starts(values: BoundsIndices) -> BoundsIndices:
+    """The index at which each run of equal values starts. There must be at least one value."""
+    starts_run = np.empty(len(values), bool)
+    starts_run[0] = True
+    starts_run[1:] = values[1:] != values[:-1]
+    return np.flatnonzero(starts_run)

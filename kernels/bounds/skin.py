@@ -1,18 +1,37 @@
-"""The bounds kernel. A lane takes every so-manieth sample, poses the stage, and grows its own box for each shape.
-After each sample the lanes pool their boxes.
+"""Grows a box round a shape in one pose, on the device, and skins as few of its vertices as it can.
 
-A skinned vertex is a weighted mean of where its nodes would each put it. So if the boxes round some vertices, one for
-each of their nodes, all land inside the box found so far, those vertices cannot grow it and are passed over. The result
-is that of skinning every vertex, whatever the order of the samples and the number of lanes.
+A skinned vertex is a weighted mean of the places where each of its nodes would put it, and a mean of points inside a
+box is inside that box. A group of the shape's BVH has a box for each node that moves any of its vertices. So if all of
+those land inside the box found so far, no vertex of the group can grow it, and the group is skipped.
+
+    +-- the box found so far -----------+
+    |   +-----+                         |      A and B are one group's boxes, each moved by its node.
+    |   |  A  | . . . +-----+           |      The group's vertices (.) lie in or between them.
+    |   +-----+ . . . |  B  |           |
+    |                 +-----+           |
+    +-----------------------------------+
+
+The box always ends up exactly as if every vertex had been skinned, in whatever order the poses come. The method is
+gpubake's own.
 """
 
 from typing import NamedTuple
 
-from gpubake.kernels.bounds import layout
-from gpubake.kernels.bounds.layout import FAN, INFINITY, SLACK, ZERO, BoundsBatch
-from gpubake.kernels.bounds.pose import Tracks, columns, mixed, pose
-from gpubake.kernels.dsl import FloatPointer, IntPointer, Warp, barrier, device_function, pointer_at
+from gpubake.kernels.bounds.layout import (
+    BRANCHING,
+    ENTRY_FLOATS,
+    ROUNDING_SLACK,
+    ZERO,
+    Scalar,
+    ScalarTriple,
+    ShapeView,
+    read_int,
+    read_triple,
+)
+from gpubake.kernels.bounds.pose import LanePose, WorldMatrix, load_world_matrix, transform_point, transform_vector
+from gpubake.kernels.dsl import FloatPointer, IntPointer, device_function, pointer_at
 from gpubake.kernels.float3 import (
+    Float3,
     absolute,
     add,
     both_at_most,
@@ -25,119 +44,165 @@ from gpubake.kernels.float3 import (
     subtract,
 )
 
+# The two float3s of a box in scratch.
+_LOW = 0
+_HIGH = 1
 
-class _Posed(NamedTuple):
-    """A shape in one lane's pose. `world` and `box` hold float3s, whose numbers lie `lanes` apart."""
+_SEED_STEP = 2 * BRANCHING  # seeding takes one vertex of every other small group
 
-    starts: IntPointer
-    nodes: IntPointer
+
+class _PosedShape(NamedTuple):
+    """A shape in one lane's pose, and that lane's box round it. `layout.py` explains cells and entries."""
+
+    cell_starts: IntPointer  # each cell's first entry, then the entry count
+    entry_nodes: IntPointer
     entries: FloatPointer
-    world: FloatPointer
-    box: FloatPointer
-    lanes: int
+    pose: LanePose
+    box: FloatPointer  # the box found so far: two float3s, with the stride of `pose`
+
+
+class _CellCounts(NamedTuple):
+    """How many cells of each kind a shape has, in their stored order. Without a BVH it has no groups."""
+
+    vertices: int
+    small_groups: int
+    medium_groups: int
+    large_groups: int
+
+
+class _VertexEntry(NamedTuple):
+    """One node's influence on a vertex."""
+
+    weighted_point: ScalarTriple  # the vertex in the node's space, times the weight
+    weight: Scalar
+
+
+class _GroupEntry(NamedTuple):
+    """The box round those vertices of a group that one node moves, in that node's space."""
+
+    centre: ScalarTriple
+    half_size: ScalarTriple
 
 
 @device_function
-def _is_inside(posed: _Posed, cell: int) -> bool:
-    """False too if a number is not finite."""
-    low, high = load(posed.box, 0, posed.lanes), load(posed.box, 1, posed.lanes)
-    for entry in range(posed.starts[cell], posed.starts[cell + 1]):
-        b, (x, y, z, shift) = (
-            pointer_at(posed.entries, 6 * entry),
-            columns(posed.world, posed.nodes[entry], posed.lanes),
-        )
-        centre = add(mixed(x, y, z, b[0], b[1], b[2]), shift)
-        reach = add(mixed(absolute(x), absolute(y), absolute(z), b[3], b[4], b[5]), multiply(absolute(shift), SLACK))
-        if not both_at_most(low, subtract(centre, reach), add(centre, reach), high):
+def _read_vertex_entry(shape: _PosedShape, entry: int) -> _VertexEntry:
+    """Read an entry whose cell is a vertex."""
+    floats = pointer_at(shape.entries, ENTRY_FLOATS * entry)
+    return _VertexEntry(read_triple(floats, 0), floats[3])
+
+
+@device_function
+def _read_group_entry(shape: _PosedShape, entry: int) -> _GroupEntry:
+    """Read an entry whose cell is a group."""
+    floats = pointer_at(shape.entries, ENTRY_FLOATS * entry)
+    return _GroupEntry(read_triple(floats, 0), read_triple(floats, 3))
+
+
+@device_function
+def _world_half_size(matrix: WorldMatrix, half_size: ScalarTriple) -> Float3:
+    """Half the size of the AABB round a box that a matrix has moved, with slack for the rounding of the translation."""
+    magnitudes = WorldMatrix(
+        absolute(matrix.x_axis), absolute(matrix.y_axis), absolute(matrix.z_axis), absolute(matrix.translation)
+    )
+    return add(transform_vector(magnitudes, half_size), multiply(magnitudes.translation, ROUNDING_SLACK))
+
+
+@device_function
+def _is_group_inside(shape: _PosedShape, cell: int) -> bool:
+    """Whether all boxes of the group in `cell` land inside the box found so far. It is False if any number is NaN."""
+    low = load(shape.box, _LOW, shape.pose.stride)
+    high = load(shape.box, _HIGH, shape.pose.stride)
+    for entry in range(shape.cell_starts[cell], shape.cell_starts[cell + 1]):
+        matrix = load_world_matrix(shape.pose, read_int(shape.entry_nodes, entry))
+        local_box = _read_group_entry(shape, entry)
+        centre = transform_point(matrix, local_box.centre)
+        half_size = _world_half_size(matrix, local_box.half_size)
+        if not both_at_most(low, subtract(centre, half_size), add(centre, half_size), high):
             return False
     return True
 
 
 @device_function
-def _grow(posed: _Posed, first: int, end: int, step: int) -> None:
-    """By these vertices. One that is not finite leaves NaN in the box for good."""
-    low, high = load(posed.box, 0, posed.lanes), load(posed.box, 1, posed.lanes)
-    vertex, spoilt = first, make_float3(ZERO, ZERO, ZERO)
-    while vertex < end:
+def _grow_by_vertices(shape: _PosedShape, first_vertex: int, end_vertex: int, step: int) -> None:
+    """Skin the vertices in `range(first_vertex, end_vertex, step)`, and grow the box round them.
+
+    A vertex that is not finite leaves NaN in the box's high corner for good, which tells the host of it.
+    """
+    low = load(shape.box, _LOW, shape.pose.stride)
+    high = load(shape.box, _HIGH, shape.pose.stride)
+    zero_or_nan = make_float3(ZERO, ZERO, ZERO)
+
+    vertex = first_vertex
+    while vertex < end_vertex:  # a `range` with a step would cost a division
         point = make_float3(ZERO, ZERO, ZERO)
-        for entry in range(posed.starts[vertex], posed.starts[vertex + 1]):
-            p, (x, y, z, shift) = (
-                pointer_at(posed.entries, 6 * entry),
-                columns(posed.world, posed.nodes[entry], posed.lanes),
-            )
-            point = add(point, add(mixed(x, y, z, p[0], p[1], p[2]), multiply(shift, p[3])))
-        low, high, spoilt = minimum(point, low), maximum(point, high), add(spoilt, subtract(point, point))
+        for entry in range(shape.cell_starts[vertex], shape.cell_starts[vertex + 1]):
+            matrix = load_world_matrix(shape.pose, read_int(shape.entry_nodes, entry))
+            weighted_point, weight = _read_vertex_entry(shape, entry)
+            point = add(point, add(transform_vector(matrix, weighted_point), multiply(matrix.translation, weight)))
+        low = minimum(point, low)
+        high = maximum(point, high)
+        zero_or_nan = add(zero_or_nan, subtract(point, point))  # x - x is NaN unless x is finite
         vertex += step
-    store(posed.box, 0, posed.lanes, low)
-    store(posed.box, 1, posed.lanes, add(high, spoilt))
+
+    store(shape.box, _LOW, shape.pose.stride, low)
+    store(shape.box, _HIGH, shape.pose.stride, add(high, zero_or_nan))
 
 
 @device_function
-def _measure(
-    shape: IntPointer, entries: FloatPointer, world: FloatPointer, box: FloatPointer, lanes: int, is_guess: bool
-) -> None:
-    """Grow a box by a shape. A guess takes only a few vertices, so that even the first sample passes over most."""
-    vertices = shape[0] + 0
-    smalls = (vertices + FAN - 1) // FAN if shape[1] else 0
-    middles = (smalls + FAN - 1) // FAN
-    larges = (middles + FAN - 1) // FAN
-    starts, cells = pointer_at(shape, 2), vertices + smalls + middles + larges
-    posed = _Posed(starts, pointer_at(starts, cells + 1), entries, world, box, lanes)
-    if is_guess:
-        _grow(posed, 0, vertices if smalls else 0, 2 * FAN)
-        return
-    if not smalls:
-        _grow(posed, 0, vertices, 1)
-    for large in range(larges):
-        if middles > 1 and _is_inside(posed, cells - larges + large):
+def _count_groups(member_count: int) -> int:
+    """How many groups the BVH makes of so many vertices, or of so many groups of the next smaller size."""
+    return (member_count + BRANCHING - 1) // BRANCHING
+
+
+@device_function
+def _end_of_group(group: int, member_count: int) -> int:
+    """One past the last member of a group, whose first is `group * BRANCHING`. The last group may not be full."""
+    return min(group * BRANCHING + BRANCHING, member_count)
+
+
+@device_function
+def _count_cells(shape: ShapeView) -> _CellCounts:
+    """Work out the size of each level of a shape's BVH."""
+    small_groups = _count_groups(shape.vertex_count) if shape.has_bvh else 0
+    medium_groups = _count_groups(small_groups)
+    return _CellCounts(shape.vertex_count, small_groups, medium_groups, _count_groups(medium_groups))
+
+
+@device_function
+def _grow_through_bvh(shape: _PosedShape, counts: _CellCounts) -> None:
+    """Walk down a shape's BVH, and grow the box by the vertices of each small group that may stick out of it."""
+    first_small_cell = counts.vertices
+    first_medium_cell = first_small_cell + counts.small_groups
+    first_large_cell = first_medium_cell + counts.medium_groups
+
+    # Where a whole level is a single group, the group above it has the same boxes, and is not worth a test.
+    for large in range(counts.large_groups):
+        if counts.medium_groups > 1 and _is_group_inside(shape, first_large_cell + large):
             continue
-        for middle in range(large * FAN, min(large * FAN + FAN, middles)):
-            if smalls > 1 and _is_inside(posed, vertices + smalls + middle):
+        for medium in range(large * BRANCHING, _end_of_group(large, counts.medium_groups)):
+            if counts.small_groups > 1 and _is_group_inside(shape, first_medium_cell + medium):
                 continue
-            for small in range(middle * FAN, min(middle * FAN + FAN, smalls)):
-                if not _is_inside(posed, vertices + small):
-                    _grow(posed, small * FAN, min(small * FAN + FAN, vertices), 1)
+            for small in range(medium * BRANCHING, _end_of_group(medium, counts.small_groups)):
+                if not _is_group_inside(shape, first_small_cell + small):
+                    _grow_by_vertices(shape, small * BRANCHING, _end_of_group(small, counts.vertices), 1)
 
 
 @device_function
-def _pool_boxes(warp: Warp, shapes: int) -> None:
-    """Give every lane, for each shape, the box round the boxes of all lanes. A lane a side of a box."""
-    barrier()
-    for side in range(warp.lane, 6 * shapes if warp.size > 1 else 0, warp.size):
-        found = pointer_at(warp.scratch, (side + side // 3) * warp.size)
-        best = found[0]
-        for lane in range(1, warp.size):
-            other = found[lane]
-            best = other if (other < best if side % 6 < 3 else other > best) or other != other else best
-        for lane in range(warp.size):
-            found[lane] = best
-    barrier()
+def grow_box(shape: ShapeView, pose: LanePose, box: FloatPointer, is_seeding: bool) -> None:
+    """Grow a lane's box round a shape in that lane's pose. `box` is two float3s, with the stride of `pose`.
 
+    With `is_seeding`, only a few vertices from all over the shape are taken. That cheaply gives an empty box nearly
+    its full size, so that even the first pose skips most groups. A shape without a BVH has no use for it.
+    """
+    counts = _count_cells(shape)
+    cell_count = counts.vertices + counts.small_groups + counts.medium_groups + counts.large_groups
+    entry_nodes = pointer_at(shape.cell_starts, cell_count + 1)
+    posed = _PosedShape(shape.cell_starts, entry_nodes, shape.entries, pose, box)
 
-@device_function
-def bound_samples(index: int, warp: Warp, batch: BoundsBatch) -> None:
-    """Needs 16 floats of scratch for each node and 8 for each shape, for each lane."""
-    item, lanes = pointer_at(batch.items, index * layout.ITEM_COLUMNS), warp.size
-    stage, rests = pointer_at(batch.ints, item[layout.STAGE]), pointer_at(batch.floats, item[layout.STAGE + 1])
-    clip, key_times = pointer_at(batch.ints, item[layout.CLIP]), pointer_at(batch.floats, item[layout.CLIP + 1])
-    first_tracks, samples = (
-        pointer_at(batch.ints, item[layout.SAMPLING]),
-        pointer_at(batch.floats, item[layout.SAMPLING + 1]),
-    )
-    tracks = Tracks(pointer_at(clip, 1), key_times, pointer_at(key_times, clip[0] + 0), item[layout.OVERSHOOT])
-    shapes, pairs = stage[1] + 0, pointer_at(stage, 2 + stage[0])
-    boxes, world = pointer_at(warp.scratch, warp.lane), pointer_at(warp.scratch, 8 * shapes * lanes + warp.lane)
-
-    for side in range(8 * shapes):
-        boxes[side * lanes] = INFINITY if side % 8 < 4 else -INFINITY
-    for first in range(item[layout.FIRST], item[layout.END], lanes):
-        sample = min(first + warp.lane, item[layout.END] - 1)  # spare lanes repeat the last
-        pose(stage, rests, first_tracks, tracks, samples[sample], world, lanes)
-        for guesses_left in range(int(first == item[layout.FIRST]), -1, -1):
-            for shape in range(shapes):
-                ints, entries = pointer_at(stage, pairs[2 * shape] + 0), pointer_at(rests, pairs[2 * shape + 1] + 0)
-                _measure(ints, entries, world, pointer_at(boxes, 8 * shape * lanes), lanes, guesses_left > 0)
-            _pool_boxes(warp, shapes)
-    out = pointer_at(batch.out, item[layout.OUT_AT])
-    for side in range(warp.lane, 6 * shapes, lanes):
-        out[side] = boxes[(side + side // 3) * lanes]
+    has_groups = counts.small_groups != 0
+    if is_seeding:
+        _grow_by_vertices(posed, 0, counts.vertices if has_groups else 0, _SEED_STEP)
+    elif has_groups:
+        _grow_through_bvh(posed, counts)
+    else:
+        _grow_by_vertices(posed, 0, counts.vertices, 1)

@@ -13,4 +13,6 @@ The words that this package uses:
     clip          one animation in a model file. It has three *tracks* of keys for each node that it moves
     motion        a clip that a description plays for one state and action of a character
     rig, joint    a description's skeleton and clips, in the formats of the Ozz library; and a node of that skeleton
+    shape         skinned vertices that the bounds kernel puts one box round
+    armature      what the bounds kernel poses: one or more shapes, and the tree of the nodes that move them
 """

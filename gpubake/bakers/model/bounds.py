@@ -1,121 +1,172 @@
-"""Models' boxes, at rest and over clips. Many descriptions' are measured in one launch, and kept for the rest."""
+"""Gets models' boxes from the bounds kernel, with few launches, and remembers them for the rest of the bake.
+
+A launch for each description would be too small to be worth its cost. So the code that needs boxes is written as
+generators, of the type `Measuring`, which call each other with `yield from`. Where a box is not yet known, the
+generator yields a request, and pauses. `BoundsMeasurer.run_together` drives many such generators:
+
+    1. It runs each one until that pauses or ends.
+    2. It measures what all of them have requested, and stores the boxes.
+    3. It starts again at 1, and each generator finds its boxes in the store.
+
+A box is six float32: the least x, y and z, and then the greatest.
+"""
 
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from gpubake.bakers.model.armature import Armature, SceneShape, pack_model_clip
+from gpubake.bakers.model.boxes import union, with_margin
 from gpubake.bakers.model.memo import Memo
 from gpubake.bakers.model.references import Motion
+from gpubake.bakers.model.shapes import VisibleMeshes, build_shape, visible_nodes
 from gpubake.bakers.model.sources import ModelSource
-from gpubake.bakers.model.stage import FARTHEST, BoundsStager, clip_part, shown_nodes, skin_shape
 from gpubake.bakers.model.turns import in_turn
 from gpubake.errors import BakeError
 from gpubake.formats.model_mesh import Float32Array
-from gpubake.kernels.bounds.batch import BoundsTask, measure
-from gpubake.kernels.bounds.shape import BoundsShape
+from gpubake.kernels.bounds.batch import measure
+from gpubake.kernels.bounds.task import BoundsTask
 from gpubake.kernels.device import Device
 
 _T = TypeVar("_T")
-_OUTWARDS = np.array([-1, -1, -1, 1, 1, 1], np.float32)
+
+_BoxesKey = Hashable
+"""Stands for one armature in one motion, or at rest."""
+
+_PlannedTasks = dict[_BoxesKey, list[BoundsTask]]
+"""What is to be measured next. The boxes of a key are the union of those of its tasks."""
 
 
 class _BoundsRequest(NamedTuple):
-    stage: Callable[[], BoundsStager]
-    motions: dict[Hashable, Motion | None]  # by the keys of their boxes
+    """The boxes that a paused generator waits for."""
+
+    build_armature: Callable[[], Armature]
+    motions: dict[_BoxesKey, Motion | None]  # None stands for the rest pose
 
 
 Measuring = Generator[_BoundsRequest, None, _T]
-"""Work that waits for boxes, in `BoundsMeasurer.run_together`. A box is the least x, y and z, and then the greatest."""
-
-
-def union(boxes: Float32Array) -> Float32Array:
-    """Along the first axis."""
-    if len(boxes) == 1:
-        only: Float32Array = boxes[0]
-        return only
-    joined: Float32Array = (boxes * _OUTWARDS).max(axis=0) * _OUTWARDS
-    return joined
-
-
-def guarded(boxes: Float32Array) -> Float32Array:
-    """Each side grown by a thousandth of the largest coordinate, and by at least 0.01."""
-    extents = abs(boxes).max(axis=-1, keepdims=True).astype(float)
-    if not (extents < FARTHEST).all():
-        raise BakeError(f"it has no bounds, as a vertex is moved more than {FARTHEST:g} units away")
-    grown: Float32Array = boxes + np.maximum(extents * 0.001, 0.01).astype(np.float32) * _OUTWARDS
-    return grown
-
-
-class VisibleMeshes(NamedTuple):
-    """Some of a model's meshes, and how closely they are measured."""
-
-    source: ModelSource
-    shown: tuple[int, ...]
-    precise: bool
+"""A generator that may pause for boxes, and in the end returns a `_T`. `BoundsMeasurer.run_together` runs it."""
 
 
 class BoundsMeasurer:
-    """One serves a whole bake, and its threads."""
+    """Measures boxes for all threads of a bake, and keeps them. Two threads may happen to measure the same box."""
 
-    def __init__(self, precise: bool, overshoots: bool) -> None:
-        """With `overshoots`, a reversed clip's box also holds the poses that the 2026.08 baker takes for it."""
-        self._precise, self._overshoots = precise, overshoots
-        self._memo, self._boxes = Memo(), dict[Hashable, Float32Array]()
+    def __init__(self, is_precise: bool, overshoots_reversed: bool) -> None:
+        """With `is_precise`, every vertex of every model is measured, and not just a box for each bone.
 
-    def view(self, source: ModelSource, hidden: Iterable[str], precise: bool = False) -> VisibleMeshes:
-        return VisibleMeshes(source, shown_nodes(source, set(hidden)), precise or self._precise)
+        With `overshoots_reversed`, a reversed clip's box also holds the poses beyond its keys that the 2026.08 engine's
+        baker takes for it.
+        """
+        self._is_precise = is_precise
+        self._overshoots_reversed = overshoots_reversed
+        self._animated_shapes = Memo()
+        self._packed_clips = Memo()
+        self._armature_tokens = Memo()
+        self._boxes: dict[_BoxesKey, Float32Array] = {}  # each is (shapes, 6), without a margin
 
-    def shape(self, view: VisibleMeshes, moving: bool) -> BoundsShape:
-        return self._memo.get(view, partial(skin_shape, *view, True)) if moving else skin_shape(*view, False)
+    # For the generators
 
-    def _tasks(self, stage: BoundsStager, motion: Motion | None) -> list[BoundsTask]:
-        if not motion:
-            return [stage.at_rest()]
-        part = self._memo.get((motion.source, motion.clip.name), partial(clip_part, motion.clip))
-        ways = [False, True] if motion.is_reversed and self._overshoots else [False]
-        return [stage.moved_by(motion.source, motion.clip, part, overshoot) for overshoot in ways]
+    def visible_meshes(
+        self, source: ModelSource, hidden_names: Iterable[str], force_precise: bool = False
+    ) -> VisibleMeshes:
+        """The meshes of a model that are not hidden, to be measured as closely as the bake's settings say."""
+        return VisibleMeshes(source, visible_nodes(source, set(hidden_names)), force_precise or self._is_precise)
 
-    def survey(
-        self, key: Hashable, stage: Callable[[], BoundsStager], motions: Sequence[Motion | None]
+    def shape_of(self, meshes: VisibleMeshes, is_animated: bool) -> SceneShape:
+        """The shape of some meshes. An animated one is costly to build and may meet other clips, so it is kept."""
+        build = partial(build_shape, meshes, is_animated)
+        shape = self._animated_shapes.get(meshes, build) if is_animated else build()
+        return SceneShape(meshes.source.scene, shape)
+
+    def measure_meshes(self, meshes: VisibleMeshes, motions: Sequence[Motion]) -> Measuring[Float32Array]:
+        """The box round some meshes in each motion, (motions, 6); or without any motion their box at rest, (1, 6).
+
+        The boxes have their margin. Raises `BakeError` if a vertex is absurdly far away.
+        """
+
+        def build_armature() -> Armature:
+            return Armature([self.shape_of(meshes, is_animated=bool(motions))])
+
+        boxes = yield from self.measure_armature(meshes, build_armature, motions or [None])
+        return with_margin(boxes[:, 0])
+
+    def measure_armature(
+        self, armature_key: Hashable, build_armature: Callable[[], Armature], motions: Sequence[Motion | None]
     ) -> Measuring[Float32Array]:
-        """For each motion, or None for rest, a box for each shape. `key` stands for the stage, made only if needed."""
-        key = self._memo.get((BoundsStager, key), object)  # it may be long
-        keys = [(key, m and (m.source, m.clip.name, m.is_reversed and self._overshoots)) for m in motions]
-        if not all(map(self._boxes.__contains__, keys)):
-            yield _BoundsRequest(stage, dict(zip(keys, motions, strict=True)))
-        return np.array([self._boxes[own] for own in keys])
+        """The box round each shape of an armature in each motion, (motions, shapes, 6), without a margin.
 
-    def boxes(self, view: VisibleMeshes, motions: Sequence[Motion]) -> Measuring[Float32Array]:
-        """Guarded: one for each motion, or without any the one at rest."""
+        The motion None stands for the rest pose. Armatures with equal keys must have the same shapes, since
+        `build_armature` is called only if some box is not yet known.
+        """
+        token = self._armature_tokens.get(armature_key, object)  # the key may be long, and a bare object hashes quickly
+        keys = [self._boxes_key(token, motion) for motion in motions]
+        if not all(key in self._boxes for key in keys):
+            yield _BoundsRequest(build_armature, dict(zip(keys, motions, strict=True)))
+        return np.array([self._boxes[key] for key in keys])
 
-        def stage() -> BoundsStager:
-            return BoundsStager([(view.source.scene, self.shape(view, moving=bool(motions)))])
+    def _boxes_key(self, armature_token: object, motion: Motion | None) -> _BoxesKey:
+        """Make a key that is equal for all motions which give an armature the same poses."""
+        if motion is None:
+            return armature_token
+        return armature_token, motion.source, motion.clip.name, self._needs_overshoot(motion)
 
-        return guarded((yield from self.survey(view, stage, motions or [None]))[:, 0])
+    def _needs_overshoot(self, motion: Motion) -> bool:
+        return self._overshoots_reversed and motion.is_reversed
 
-    def _plan(self, request: _BoundsRequest, tasks: dict[Hashable, list[BoundsTask]]) -> None:
-        wanted = {key: m for key, m in request.motions.items() if key not in tasks and key not in self._boxes}
-        if wanted:
-            with in_turn(len(wanted)):
-                tasks.update(zip(wanted, map(partial(self._tasks, request.stage()), wanted.values()), strict=True))
+    # Driving the generators
 
-    def run_together(self, device: Device, work: Sequence[Measuring[_T]]) -> Iterator[tuple[int, _T | BakeError]]:
-        """Each piece's number and result, as it ends. What they wait for at one time goes into the same launches."""
-        running = dict(enumerate(work))
+    def run_together(self, device: Device, generators: Iterable[Measuring[_T]]) -> Iterator[_T]:
+        """Run some generators to their ends, and yield the result of each as it ends. They share their launches.
+
+        If the armature that a generator asks for cannot be built, the `BakeError` is raised inside that generator.
+        """
+        running = list(generators)
         while running:
-            tasks: dict[Hashable, list[BoundsTask]] = {}
-            for number, piece in list(running.items()):
+            planned: _PlannedTasks = {}
+            paused = []
+            for generator in running:
                 try:
-                    request = next(piece)
-                    try:
-                        self._plan(request, tasks)
-                    except BakeError as error:
-                        piece.throw(error)  # for it to say where
-                except (StopIteration, BakeError) as end:
-                    del running[number]
-                    yield number, end if isinstance(end, BakeError) else end.value
-            found = measure(device, [task for group in tasks.values() for task in group])
-            for key, group in tasks.items():
-                self._boxes[key] = union(np.array([next(found) for _ in group]))
+                    self._resume(generator, planned)
+                except StopIteration as end:
+                    yield end.value
+                else:
+                    paused.append(generator)
+            self._measure_planned(device, planned)
+            running = paused
+
+    def _resume(self, generator: Measuring[object], planned: _PlannedTasks) -> None:
+        """Run a generator until it pauses, and add what it asks for to `planned`. Raises `StopIteration` if it ends."""
+        request = next(generator)
+        try:
+            self._plan(request, planned)
+        except BakeError as error:
+            generator.throw(error)  # on its way out, the generator adds the place of the fault
+
+    def _plan(self, request: _BoundsRequest, planned: _PlannedTasks) -> None:
+        """Add the tasks of a request to `planned`, but for boxes that are known or planned already."""
+        missing_keys = [key for key in request.motions if key not in planned and key not in self._boxes]
+        if not missing_keys:
+            return
+        with in_turn(len(missing_keys)):
+            armature = request.build_armature()
+            for key in missing_keys:
+                planned[key] = self._make_tasks(armature, request.motions[key])
+
+    def _make_tasks(self, armature: Armature, motion: Motion | None) -> list[BoundsTask]:
+        """The tasks whose boxes together hold an armature in a motion, or for None at rest."""
+        if motion is None:
+            return [armature.task_at_rest()]
+        packed_clip = self._packed_clips.get((motion.source, motion.clip.name), partial(pack_model_clip, motion.clip))
+        tasks = [armature.task_in_motion(motion, packed_clip, overshoot=False)]
+        if self._needs_overshoot(motion):
+            tasks.append(armature.task_in_motion(motion, packed_clip, overshoot=True))
+        return tasks
+
+    def _measure_planned(self, device: Device, planned: _PlannedTasks) -> None:
+        """Run the kernel for all planned tasks, and store their boxes."""
+        results = measure(device, [task for tasks in planned.values() for task in tasks])
+        for key, tasks in planned.items():
+            self._boxes[key] = union(np.array(list(islice(results, len(tasks)))))

@@ -21,7 +21,7 @@ from gpubake.bakers.model.clips import Clip, name_track
 from gpubake.errors import BakeError
 from gpubake.formats.model_mesh import Float32Array
 from gpubake.formats.ozz import ROTATION, Keys, dot, normalized
-from gpubake.kernels.bounds.pose import MOST_TERMS, slerp_weights
+from gpubake.kernels.bounds.tracks import MAX_SLERP_TERMS, slerp_weights
 
 WIDEST_STEP = 0.300313
 """The angle between two quaternions, in radians, at which Ozz's straight blend strays 0.05 degrees from the arc."""
@@ -119,7 +119,7 @@ def _interpolate(keys: Keys, earlier_keys: NDArray[np.intp], time: float) -> Flo
 
     is_rotation = (keys.tracks[earlier_keys] % 3 == ROTATION)[:, None]
     cosines = np.where(is_rotation, dot(earlier, later)[:, None], 1)
-    earlier_weights, later_weights = slerp_weights(abs(cosines), fractions, MOST_TERMS)
+    earlier_weights, later_weights = slerp_weights(abs(cosines), fractions, MAX_SLERP_TERMS)
     later_weights = np.where(cosines < 0, -later_weights, later_weights)  # q and -q are one rotation: take the nearer
     on_arc = earlier * earlier_weights + later * later_weights
     values: Float32Array = np.where(is_rotation, on_arc, on_line)

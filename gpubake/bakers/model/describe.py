@@ -47,10 +47,15 @@ class Describer:
         """Yield one result for each job, as it ends. The bounds kernel runs on `device`."""
         for start in range(0, len(work), _JOBS_PER_GROUP):
             group = work[start : start + _JOBS_PER_GROUP]
-            generators = [self._bake(job, reader) for job, reader in group]
-            for index, result in self._measurer.run_together(device, generators):
-                job, _ = group[index]
-                yield Failed(job, str(result)) if isinstance(result, BakeError) else result
+            generators = [self._bake_or_fail(job, reader) for job, reader in group]
+            yield from self._measurer.run_together(device, generators)
+
+    def _bake_or_fail(self, job: Job, reader: Reader) -> Measuring[Baked | Failed]:
+        """Bake one description, and turn its fault into a result, so that the other jobs of its group go on."""
+        try:
+            return (yield from self._bake(job, reader))
+        except BakeError as error:
+            return Failed(job, str(error))
 
     def _bake(self, job: Job, reader: Reader) -> Measuring[Baked]:
         """Bake one description. Raises `BakeError` at its first fault."""

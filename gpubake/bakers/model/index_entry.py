@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from gpubake.bakers.model.bounds import union
+from gpubake.bakers.model.boxes import union
 from gpubake.bakers.model.references import Motion
 from gpubake.errors import BakeError
 from gpubake.formats.model_index import ModelIndexEntry

@@ -12,20 +12,21 @@ generators, and are called with `yield from`: they pause until the bounds kernel
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.bakers.model.bounds import BoundsMeasurer, Measuring, VisibleMeshes, guarded, union
+from gpubake.bakers.model.armature import Armature, SceneShape
+from gpubake.bakers.model.bounds import BoundsMeasurer, Measuring
+from gpubake.bakers.model.boxes import transform_points, union, with_margin
 from gpubake.bakers.model.references import Motion
-from gpubake.bakers.model.scene import Scene
+from gpubake.bakers.model.shapes import VisibleMeshes
 from gpubake.bakers.model.sources import ModelSource
-from gpubake.bakers.model.stage import BoundsStager, transformed
 from gpubake.formats.model_info import AnimationBoundsRow, Link, LinkBounds, as_box
 from gpubake.formats.model_mesh import Float32Array
-from gpubake.kernels.bounds.shape import BoundsShape, corners, make_shape, rigid
+from gpubake.kernels.bounds.shape import BoundsShape, box_corners, make_bvh_shape, rigid_influences
 
 _H = TypeVar("_H", bound=Hashable)
 
@@ -83,14 +84,11 @@ def _bound_worn(
     measurer: BoundsMeasurer, motions: Sequence[Motion], attachments: Sequence[Attachment]
 ) -> Measuring[None]:
     """Fill in the bounds of attachments whose own skeletons follow the motions."""
-
-    def worn_shape(meshes: VisibleMeshes) -> tuple[Scene, BoundsShape]:
-        return meshes.source.scene, measurer.shape(meshes, moving=True)
-
+    worn_shape = partial(measurer.shape_of, is_animated=True)
     worn_meshes = [attachment.meshes for attachment in attachments]
     measured = yield from _measure_shapes(measurer, worn_meshes, worn_shape, motions)
-    for attachment, own_boxes in zip(attachments, measured, strict=True):
-        points = _placed_corners(attachment, guarded(own_boxes))
+    for attachment, unplaced_boxes in zip(attachments, measured, strict=True):
+        points = _placed_corners(attachment, with_margin(unplaced_boxes))
         boxes = np.concatenate([points.min(axis=1), points.max(axis=1)], axis=1)
         attachment.link.bounds = _make_link_bounds(motions, boxes)
 
@@ -98,68 +96,68 @@ def _bound_worn(
 def _measure_shapes(
     measurer: BoundsMeasurer,
     subjects: Sequence[_H],
-    shape_of: Callable[[_H], tuple[Scene, BoundsShape]],
+    shape_of: Callable[[_H], SceneShape],
     motions: Sequence[Motion],
 ) -> Measuring[list[Float32Array]]:
     """For each subject, (1 + motions, 6) boxes without a margin: at rest, and then in each motion.
 
-    `shape_of` gives a subject's shape, and the scene on whose nodes it hangs. All shapes share one stage, so that each
-    pose is worked out once. No shape or stage is built if `measurer` already knows the boxes.
+    `shape_of` gives a subject's shape. All shapes share one armature, so that each pose is worked out once. No shape or
+    armature is built if `measurer` already knows the boxes.
     """
     if not subjects:
         return []
     distinct_subjects = tuple(dict.fromkeys(subjects))
 
     @cache
-    def shapes() -> list[tuple[Scene, BoundsShape]]:
+    def shapes() -> list[SceneShape]:
         return [shape_of(subject) for subject in distinct_subjects]
 
-    def stage_at_rest() -> BoundsStager:
-        return BoundsStager(shapes())
+    def armature_at_rest() -> Armature:
+        return Armature(shapes())
 
-    def stage_in_motion() -> BoundsStager:
+    def armature_in_motion() -> Armature:
         moved_names = [{motion.source.scene.names[node] for node in motion.clip.nodes} for motion in motions]
         always_moved = set.intersection(*moved_names)
-        return BoundsStager(shapes(), always_moved)
+        return Armature(shapes(), always_moved)
 
     # These boxes are (poses, distinct subjects, 6). The motion None stands for the rest pose.
-    boxes = yield from measurer.survey(distinct_subjects, stage_at_rest, [None])
+    boxes = yield from measurer.measure_armature(distinct_subjects, armature_at_rest, [None])
     if motions:
-        boxes_in_motion = yield from measurer.survey(distinct_subjects, stage_in_motion, motions)
+        boxes_in_motion = yield from measurer.measure_armature(distinct_subjects, armature_in_motion, motions)
         boxes = np.concatenate([boxes, boxes_in_motion])
 
     column_of = {subject: column for column, subject in enumerate(distinct_subjects)}
     return [boxes[:, column_of[subject]] for subject in subjects]
 
 
-def _held_shape(held: _HeldBox) -> tuple[Scene, BoundsShape]:
+def _held_shape(held: _HeldBox) -> SceneShape:
     shape = _box_shape_on_root(held.corner_bytes)
     bone_node = held.model.node_by_name[held.bone]
-    return held.model.scene, shape._replace(nodes=shape.nodes + bone_node)
+    return SceneShape(held.model.scene, shape._replace(nodes=shape.nodes + bone_node))
 
 
 @lru_cache(4096)  # templates give many models the same things to hold
 def _box_shape_on_root(corner_bytes: bytes) -> BoundsShape:
     """The shape of a box's eight corners, all fixed to node 0."""
     points = np.frombuffer(corner_bytes, np.float32).reshape(8, 3)
-    return make_shape(rigid(np.zeros(8, np.intp), points))
+    return make_bvh_shape(rigid_influences(np.zeros(8, np.intp), points))
 
 
 def _make_link_bounds(motions: Sequence[Motion], boxes: Float32Array) -> LinkBounds:
     """What a link stores, each box with a margin. `boxes` is (1 + motions, 6): at rest, and then in each motion."""
-    motion_boxes = guarded(boxes[1:]).tolist()
+    motion_boxes = with_margin(boxes[1:]).tolist()
     rows = [
         AnimationBoundsRow(motion.anim.state, motion.anim.action, *box)
         for motion, box in zip(motions, motion_boxes, strict=True)
     ]
-    overall_box = as_box(guarded(union(boxes)).tolist())
+    overall_box = as_box(with_margin(union(boxes)).tolist())
     return LinkBounds(overall_box, rows)
 
 
 def _placed_corners(attachment: Attachment, boxes: Float32Array) -> Float32Array:
     """The corners of a box (6,), or of several (boxes, 6), where an attachment's links put them: (boxes, 8, 3)."""
     matrix = _link_matrix([attachment.default_link, attachment.link])
-    return transformed(matrix, corners(boxes[..., :3], boxes[..., 3:])).reshape(-1, 8, 3)
+    return transform_points(matrix, box_corners(boxes[..., :3], boxes[..., 3:])).reshape(-1, 8, 3)
 
 
 def _link_matrix(links: Sequence[Link]) -> Float32Array:
@@ -178,7 +176,7 @@ def _link_matrix(links: Sequence[Link]) -> Float32Array:
             _append_rotation(rotation, axis, math.radians(degrees))
 
     matrix = np.eye(4, dtype=np.float32)
-    with np.errstate(over="ignore"):  # `transformed` refuses what is not finite
+    with np.errstate(over="ignore"):  # `transform_points` refuses what is not finite
         matrix[:3, :3] = (rotation * scale).T
         matrix[3, :3] = translation
     return matrix

@@ -1,11 +1,12 @@
 """Measures a description's model and its attachments, and refuses those whose size suggests the wrong units.
 
-A box is six float32: the least x, y and z, and then the greatest. All boxes here are guarded, which is to say grown by
-a small margin. The methods that return `Measuring[...]` are generators, and are called with `yield from`: they pause
-until the bounds kernel has run, so that many descriptions can share one launch.
+A box is six float32: the least x, y and z, and then the greatest. All boxes here have been grown by a small margin.
+The methods that return `Measuring[...]` are generators, and are called with `yield from`: they pause until the bounds
+kernel has run, so that many descriptions can share one launch.
 """
 
-from gpubake.bakers.model.bounds import BoundsMeasurer, Measuring, union
+from gpubake.bakers.model.bounds import BoundsMeasurer, Measuring
+from gpubake.bakers.model.boxes import union
 from gpubake.bakers.model.descriptions import DescriptionParser, is_description
 from gpubake.bakers.model.link_bounds import Attachment, set_link_bounds
 from gpubake.bakers.model.model_files import ModelFiles
@@ -59,8 +60,8 @@ class DescriptionMeasurer:
 
     def _model_boxes(self, resolved: ResolvedDescription) -> Measuring[Float32Array]:
         """The boxes of the meshes that a description's default link leaves visible."""
-        meshes = self._measurer.view(resolved.model, resolved.description.root.hidden)
-        return self._measurer.boxes(meshes, resolved.motions)
+        meshes = self._measurer.visible_meshes(resolved.model, resolved.description.root.hidden)
+        return self._measurer.measure_meshes(meshes, resolved.motions)
 
     def _measure_attachment(self, link: Link) -> Measuring[Attachment]:
         """Load what a link attaches, and measure it by itself, before the link moves it."""
@@ -69,22 +70,22 @@ class DescriptionMeasurer:
                 child = resolve_description(link.child, self._parser.parse_child(link.child), self._files)
                 boxes = yield from self._model_boxes(child)
             default_link = child.description.root
-            meshes = self._measurer.view(child.model, default_link.hidden + link.hidden)
+            meshes = self._measurer.visible_meshes(child.model, default_link.hidden + link.hidden)
             return Attachment(link, default_link, meshes, union(boxes))
 
         source = self._files.model(link.child)
         if not source.mesh_names:
             raise BakeError(f"{link.child} has no mesh, and so no bounds")
-        meshes = self._measurer.view(source, link.hidden)
-        [box_at_rest] = yield from self._measurer.boxes(meshes, ())
+        meshes = self._measurer.visible_meshes(source, link.hidden)
+        [box_at_rest] = yield from self._measurer.measure_meshes(meshes, ())
         return Attachment(link, Link(), meshes, box_at_rest)
 
     def _check_file_extent(self, path: str) -> Measuring[None]:
         """Check the exact extent of all meshes of a model file at rest, if it has any."""
         source = self._files.model(path)
         if source.mesh_names:
-            all_meshes = self._measurer.view(source, (), precise=True)
-            [box_at_rest] = yield from self._measurer.boxes(all_meshes, ())
+            all_meshes = self._measurer.visible_meshes(source, (), force_precise=True)
+            [box_at_rest] = yield from self._measurer.measure_meshes(all_meshes, ())
             self._check_extent(path, box_at_rest)
 
     def _check_extent(self, subject: str, box: Float32Array) -> None:

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from gpubake.cpu_fallback.launcher import Cpu
-from gpubake.kernels.bounds.batch import measure, sample_times
-from gpubake.kernels.bounds.pose import MOST_TERMS, slerp_weights
+from gpubake.kernels.bounds.batch import measure
+from gpubake.kernels.bounds.task import choose_sample_times
+from gpubake.kernels.bounds.tracks import MAX_SLERP_TERMS, slerp_weights
 from gpubake.kernels.dsl import Warp
 from gpubake.selftest.bounds import sample_tasks
 from tests.support.fbx import Node, Take, box, character, fbx, rest_matrix
@@ -202,7 +203,7 @@ def test_extents(bake_models, text, profile, cause):
 
 def test_samples_are_the_keys_their_middles_and_a_grid():
     keys = np.float32([-0.02, 0.03, 0.2, 0.004, 0.006])
-    times = sample_times(keys, np.array([False, True, True, False, True]), 0.049, overshoot=False)
+    times = choose_sample_times(keys, np.array([False, True, True, False, True]), 0.049, overshoot=False)
     assert np.unique(times.round(6)) == pytest.approx(
         [0, 0.004, 0.005, 0.006, 0.049 / 3, 0.03, 0.098 / 3, 0.049], abs=1e-6
     )
@@ -210,7 +211,7 @@ def test_samples_are_the_keys_their_middles_and_a_grid():
 
 def test_slerp_without_trigonometry():
     angle, share = np.meshgrid(np.linspace(0.001, np.pi / 2, 50), np.linspace(-1, 1, 21))
-    early, late = slerp_weights(np.cos(angle), share, MOST_TERMS)
+    early, late = slerp_weights(np.cos(angle), share, MAX_SLERP_TERMS)
     assert early == pytest.approx(np.sin((1 - share) * angle) / np.sin(angle), abs=1e-7)
     assert late == pytest.approx(np.sin(share * angle) / np.sin(angle), abs=1e-7)
 
