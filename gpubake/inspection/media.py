@@ -1,65 +1,83 @@
-"""Effects, their shaders, sounds and mesh maps."""
+"""Sums up sprites, their index, PNG pictures and sounds for `gpubake inspect`.
 
-import struct
-import sys
+Each `summarize_` function takes a file's bytes, and raises `BakeError` if they are damaged. It imports its own reader,
+so that inspecting a file loads no other.
+"""
 
-from gpubake.formats.coded_text import from_bytes
-from gpubake.formats.cursor import Cursor, require
-from gpubake.formats.fofx import parse_fofx
-from gpubake.formats.ini import parse_ini
-from gpubake.formats.spirv import read_spirv
-from gpubake.inspection.summary import Summary
+from typing import TYPE_CHECKING
 
+from gpubake.inspection.plain_data import Summary, SummaryRow
 
-def effect(data: bytes) -> Summary:
-    _, version, passes, _ = parse_fofx(data, sys.maxsize)
-    state = next(section.entries for section in parse_ini(data) if section.name == "Effect")
-    rows = [{"name": name, "value": entry.value} for name, entry in state.items()]
-    return {"kind": "effect", "glslVersion": version, "passes": len(passes), "state": rows}
+if TYPE_CHECKING:
+    from gpubake.formats.sprite import Frame
+
+_PNG_BIT_DEPTH_OFFSET = 24  # past the signature (8 bytes), IHDR's length and name (8), and the width and height (8)
 
 
-def bindings(data: bytes) -> Summary:
-    _, *sections = parse_ini(data)
-    require(sections and data.endswith(b"\n"), "it has no section, or its last line is not ended")
-    rows = {name: [{"name": key, "value": own[key].value} for key in own] for name, _, own, _ in sections}
-    return {"kind": "effect bindings", **rows}
+def summarize_sprite(data: bytes) -> Summary:
+    """List every frame of a baked sprite, direction by direction."""
+    from gpubake.formats.sprite import decode_sprite
+    from gpubake.formats.sprite_geometry import drawn_area
+
+    sprite = decode_sprite(data)
+    rows = []
+    for direction, frames in enumerate(sprite.directions):
+        for frame_index, frame in enumerate(frames):
+            row: SummaryRow = {"direction": direction, "frame": frame_index}
+            if isinstance(frame, int):
+                row["repeats"] = frame
+            else:
+                row |= _describe_frame(frame, drawn_area(frame))
+            rows.append(row)
+    return {"kind": "sprite", "durationMs": sprite.duration, "directions": len(sprite.directions), "frames": rows}
 
 
-def spirv(data: bytes) -> Summary:
-    rows = [{"kind": v.kind, "name": v.name, "type": v.glsl_type, "slot": v.slot} for v in read_spirv(data).variables]
-    return {"kind": "SPIR-V shader", "variables": rows}
+def _describe_frame(frame: "Frame", area_pixels: float) -> SummaryRow:
+    """The columns for a frame that is not a repeat. Its `form` says whether it is a quad, empty, or a mesh."""
+    height, width, _ = frame.pixels.shape
+    placement = {"size": (width, height), "offset": frame.offset, "step": frame.step, "area": area_pixels}
+
+    mesh = frame.mesh
+    if mesh is None:
+        return {"form": "quad", **placement}
+    if len(mesh.indices) == 0:
+        return {"form": "empty", **placement}
+    return {
+        "form": "mesh",
+        **placement,
+        "triangles": len(mesh.indices) // 3,
+        "vertices": len(mesh.vertices),
+        "sourceSize": mesh.source_size,
+        "origin": mesh.origin,
+    }
 
 
-def dxbc(data: bytes) -> Summary:
-    cursor, rows = Cursor(data), []
-    cursor.expect(b"DXBC")
-    size, count = cursor.read("20xII")
-    require(size == len(data), f"it should have {size} bytes")
-    for (start,) in struct.iter_unpack("<I", cursor.take(4 * count)):
-        cursor.offset = start
-        rows.append({"name": from_bytes(cursor.take(4)), "bytes": len(cursor.take(cursor.read_u32()))})
-    return {"kind": "DXBC shader", "chunks": rows}
+def summarize_sprite_index(data: bytes) -> Summary:
+    """List the sprites in a pack's index, each with its source and its timing."""
+    from gpubake.formats.sprite_info import read_index
+
+    return {"kind": "sprite index", "sprites": [entry._asdict() for entry in read_index(data)]}
 
 
-def shader(data: bytes) -> Summary:
-    require(b"main" in data and data.count(b"{") == data.count(b"}") > 0, "it has no whole main function")
-    return {"kind": "shader text", "lines": from_bytes(data).splitlines()}
-
-
-def sound(data: bytes) -> Summary:
-    from gpubake.formats.vorbis import measure_vorbis
-
-    channels, rate, frames = measure_vorbis(data)
-    return {"kind": "Vorbis sound", "channels": channels, "rate": rate, "seconds": frames / rate}
-
-
-def picture(data: bytes) -> Summary:
-    """Such as a mesh map."""
+def summarize_png(data: bytes) -> Summary:
+    """Give the size of a PNG, such as a mesh map, and each channel's range. That is in 8 bits, whatever the file's."""
     from gpubake.formats.png import decode_png
 
     pixels = decode_png(data)
-    channels = [
-        {"name": name, "least": int(own.min()), "mean": float(own.mean()), "most": int(own.max())}
-        for name, own in zip("RGBA", pixels.transpose(2, 0, 1), strict=True)
-    ]
-    return {"kind": "PNG picture", "size": pixels.shape[1::-1], "bits": data[24], "channels": channels}
+    height, width, _ = pixels.shape
+    rows = []
+    for channel, name in enumerate("RGBA"):
+        samples = pixels[..., channel]
+        rows.append(
+            {"name": name, "least": int(samples.min()), "mean": float(samples.mean()), "most": int(samples.max())}
+        )
+    return {"kind": "PNG picture", "size": (width, height), "bits": data[_PNG_BIT_DEPTH_OFFSET], "channels": rows}
+
+
+def summarize_sound(data: bytes) -> Summary:
+    """Give the channels, the rate and the length of an Ogg Vorbis sound, after checking every page's checksum."""
+    from gpubake.formats.vorbis import measure_vorbis
+
+    sound = measure_vorbis(data)
+    seconds = sound.frame_count / sound.rate_hz
+    return {"kind": "Vorbis sound", "channels": sound.channel_count, "rate": sound.rate_hz, "seconds": seconds}

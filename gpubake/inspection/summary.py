@@ -1,87 +1,105 @@
-"""Reads any file that gpubake writes, strictly, and sums it up as plain data."""
+"""Tells the format of any file that gpubake writes, and has the file read strictly and summed up as plain data.
+
+Each format has a *summarizer*: a function from a file's bytes to a `Summary`, which raises `BakeError` if the file is
+damaged. A summarizer imports its format's reader only when it is called. So the tables here can name them all, and
+inspecting one file still loads one reader.
+"""
 
 import re
-from importlib import import_module
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from gpubake.errors import BakeError
+from gpubake.inspection import bookkeeping, effects, game_data, media, models, packs
+from gpubake.inspection.plain_data import Summary
 
-Summary = dict[str, Any]
-"""Its `kind` comes first. Lists are of rows."""
+_Summarizer = Callable[[bytes], Summary]
 
-# Each kind's reader, as a module and a function. A signature decides first, then a name. What is left may be a sprite.
-_BY_SIGNATURE = {
-    b"LFMODMSH": "models.mesh",
-    b"LFMODINF": "models.description",
-    b"FMDF": "data.metadata",
-    b"\x89PNG": "media.picture",
-    b"OggS": "media.sound",
+_SPRITE_START = bytes([43, 2])  # the magic number and the version of a baked sprite
+
+
+class UnknownFormat(BakeError):
+    """A file is of no format that gpubake writes. It need not be damaged: another program may have made it."""
+
+
+def _summarize_index(data: bytes) -> Summary:
+    """Sum up a `.foinfo`, which is an index of either models or sprites. Only that of models has bounds."""
+    if b"\nBoundsVersion" in data:
+        return models.summarize_model_index(data)
+    return media.summarize_sprite_index(data)
+
+
+_BY_SIGNATURE: dict[bytes, _Summarizer] = {
+    b"LFMODMSH": models.summarize_model_mesh,
+    b"LFMODINF": models.summarize_model_description,
+    b"FMDF": game_data.summarize_metadata,
+    b"\x89PNG": media.summarize_png,
+    b"OggS": media.summarize_sound,
 }
-_BY_NAME = {
-    r"\.fopro-bin-\w+": "data.prototypes",
-    r"\.fomap-bin-server": "data.server_map",
-    r"\.fomap-bin-client": "data.client_map",
-    r"\.fomain-\w+": "data.config",
-    r"\.fotxt-bin": "data.texts",
-    r"\.fofx": "media.effect",
-    r"\.fofx-\d+-info": "media.bindings",
-    r"\.fofx-\d+-\w+-spv\w*": "media.spirv",
-    r"\.fofx-\d+-\w+-dxbc": "media.dxbc",
-    r"\.fofx-\d+-\w+-\w+": "media.shader",
-    r"\.foinfo": "sprites.index",
-    r"\.report\.json": "records.report",
-    r"\.build-hash": "records.build_hash",
-    r"\.meta": "records.sidecar",
-    r"\.vxsettings": "records.settings",
+
+# Regular expressions for the end of a file's name. The first that matches decides.
+_BY_NAME: dict[str, _Summarizer] = {
+    r"\.fopro-bin-\w+$": game_data.summarize_prototypes,
+    r"\.fomap-bin-server$": game_data.summarize_server_map,
+    r"\.fomap-bin-client$": game_data.summarize_client_map,
+    r"\.fomain-\w+$": game_data.summarize_config,
+    r"\.fotxt-bin$": game_data.summarize_texts,
+    r"\.fofx$": effects.summarize_effect,
+    r"\.fofx-\d+-info$": effects.summarize_bindings,
+    r"\.fofx-\d+-\w+-spv\w*$": effects.summarize_spirv,
+    r"\.fofx-\d+-\w+-dxbc$": effects.summarize_dxbc,
+    r"\.fofx-\d+-\w+-\w+$": effects.summarize_shader_text,
+    r"\.foinfo$": _summarize_index,
+    r"\.report\.json$": bookkeeping.summarize_report,
+    r"\.build-hash$": bookkeeping.summarize_build_hash,
+    r"\.meta$": bookkeeping.summarize_sidecar,
+    r"\.vxsettings$": bookkeeping.summarize_mesh_map_settings,
 }
-_NAMES = re.compile(f"(?:{'|'.join(f'({pattern})' for pattern in _BY_NAME)})$", re.IGNORECASE)
 
 
-class UnknownKind(BakeError):
-    """It may be sound, and somebody else's."""
+def _choose_summarizer(name: str, data: bytes) -> _Summarizer:
+    """Find the summarizer for a file, by its signature or else by its name. Raises `UnknownFormat` if there is none."""
+    for signature, summarizer in _BY_SIGNATURE.items():
+        if data.startswith(signature):
+            return summarizer
+
+    for pattern, summarizer in _BY_NAME.items():
+        if re.search(pattern, name, re.IGNORECASE):
+            return summarizer
+
+    # A sprite keeps its source's name, and another format could start with the same two bytes, so it is tried last.
+    if data.startswith(_SPRITE_START):
+        return media.summarize_sprite
+    raise UnknownFormat("is no file that gpubake bakes" if data else "is empty")
 
 
 def summarize(name: str, data: bytes) -> Summary:
-    reader = next((reader for start, reader in _BY_SIGNATURE.items() if data.startswith(start)), "")
-    if not reader and (match := _NAMES.search(name)):
-        reader = list(_BY_NAME.values())[(match.lastindex or 0) - 1]
-    if reader == "sprites.index" and b"\nBoundsVersion" in data:
-        reader = "models.index"
-    module, _, function = (reader or "sprites.sprite" * data.startswith(b"+\2")).partition(".")
-    if not module:
-        raise UnknownKind("is no file that gpubake bakes" if data else "is empty")
-    summary: Summary = getattr(import_module(f"{__package__}.{module}"), function)(data)
-    return summary
+    """Sum up a file that is in memory, and is not a resource pack. `name` is its name or its path.
 
-
-def _summarize_pack(path: Path) -> Summary:
-    from concurrent.futures import ThreadPoolExecutor
-
-    from gpubake.devices import default_threads
-    from gpubake.packing.archive import read_archive
-
-    with ThreadPoolExecutor(default_threads()) as pool:
-        kind, hashes, entries = read_archive(path, pool)
-    files = [{"path": e.path, "size": e.size, "storedSize": e.stored_size, "deflated": e.deflated} for e in entries]
-    return {"kind": kind, **hashes, "files": files}
+    Raises `UnknownFormat` if gpubake writes no such file, and `BakeError` if it is damaged. Neither names the file.
+    """
+    summarizer = _choose_summarizer(name, data)
+    return summarizer(data)
 
 
 def summarize_file(path: Path) -> Summary:
-    from gpubake.formats import fores, zip_pack
-
+    """Sum up a file on the disk. Raises `BakeError`, with the path, if it is unreadable, damaged or unknown."""
     try:
-        with path.open("rb") as file:
-            if file.read(4) in (fores.SIGNATURE, zip_pack.SIGNATURE):
-                return _summarize_pack(path)
-        try:
-            summary = summarize(path.name, path.read_bytes())
-        except BakeError as error:
-            raise BakeError(f"{path}: {error}") from None
-        if summary["kind"] == "map":
-            from gpubake.inspection.data import name_prototypes
-
-            name_prototypes(summary, path.absolute().parent.parent)
-        return summary
+        if packs.is_resource_pack(path):
+            return packs.summarize_resource_pack(path)
+        return _summarize_loose_file(path)
     except OSError as error:
         raise BakeError(f"{path}: {error.strerror}") from None
+
+
+def _summarize_loose_file(path: Path) -> Summary:
+    """Sum up a file that is not a resource pack. A map's prototypes are named from the output tree round it."""
+    try:
+        summary = summarize(path.name, path.read_bytes())
+    except BakeError as error:
+        raise BakeError(f"{path}: {error}") from None
+
+    if summary["kind"] == game_data.MAP_KIND:
+        pack_folder = path.absolute().parent
+        game_data.name_prototypes(summary, output_tree=pack_folder.parent)
+    return summary

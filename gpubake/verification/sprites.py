@@ -1,106 +1,164 @@
-"""Judges a baked sprite by its source. It shares nothing with the kernels, which check outlines, not triangles."""
+r"""Checks that a mesh covers each visible pixel of its frame, and the guard band of one pixel round it, exactly once.
+
+The kernels that make meshes validate their rings. This check shares nothing with them: it works from the triangles as
+they are stored, by summing how much of each pixel lies under a triangle. That sum must be 1 for a pixel that is visible
+or next to a visible one, and never more than 1 for any pixel. So an overlap is found where it overfills a pixel.
+
+The sums come from signed areas, as in the rasterizers of fonts. In a row of pixels, an edge that runs down adds all the
+area to its right, and an edge that runs up takes all of it away. What is left is the area between the two:
+
+         down                up
+    +---\-+-----+-----+---/-+-----+
+    |    \|#####|#####|##/  |     |
+    |     \#####|#####|#/   |     |
+    +-----+\----+-----+/----+-----+
+
+With triangles that are wound the other way, only the sign changes. An edge's area is stored as the change from each
+pixel to the next, which is zero but near the edge. A running sum along the row then gives the areas back.
+"""
 
 import numpy as np
 
 from gpubake.cpu_fallback.loops import Float64Pointer, Int64Pointer, Loop, Uint8Pointer
-from gpubake.errors import BakeError, within
-from gpubake.formats.sprite import Frame, Sprite
-from gpubake.formats.sprite_geometry import root_shift, source_overlap
+from gpubake.errors import BakeError
+from gpubake.formats.sprite import EMPTY_MESH, Frame
 
-_FAULTS = "no triangle covers all of the pixel {}, {}, which is visible or next to one", "triangles overlap at {}, {}"
-_SLACK = 1e-9  # of a pixel's area
+_AREA_TOLERANCE = 1e-9  # in pixels; it allows for rounding
+
+# The results of `_first_fault`.
+_NO_FAULT = 0
+_GAP = 1
+_OVERLAP = 2
+
+_SPARE_COLUMNS = 2  # an edge on the right side of the scanned box changes the areas of this many pixels past it
+_THREE_COLUMNS = 0b111  # a bit each for a column and its two neighbours
 
 
 @Loop
 def _first_fault(
-    pixels: Uint8Pointer,
-    width: int,
-    height: int,
-    threshold: int,
+    source_pixels: Uint8Pointer,
+    source_width: int,
+    source_height: int,
+    alpha_threshold: int,
     corners: Int64Pointer,
-    count: int,
-    box: Int64Pointer,
-    steps: Float64Pointer,
+    corner_count: int,
+    left: int,
+    top: int,
+    column_count: int,
+    row_count: int,
+    area_changes: Float64Pointer,
+    fault_position_out: Int64Pointer,
 ) -> int:
-    """Adds up each pixel's area under the triangles. Gives -1; or twice its number in `box`, plus 1 for an overlap.
+    """Scan a box row by row for a pixel that is not covered as it should be. Returns _GAP, _OVERLAP or _NO_FAULT.
 
-    An edge adds the area to its right, or takes it away, by its direction. `steps` has that as differences along a row.
+    All coordinates are those of the source. The box is given by `left`, `top` and the two counts, and must hold both
+    the source and all triangles.
+
+    source_pixels:      (source_height, source_width, 4); a pixel is visible if its alpha is above `alpha_threshold`.
+    corners:            (corner_count, 2), x and y; each three in turn are a triangle.
+    area_changes:       (column_count + _SPARE_COLUMNS,), scratch.
+    fault_position_out: (2,), gets x and y of the faulty pixel.
     """
-    left, top, columns, rows = box[0], box[1], box[2], box[3]
-    for y in range(top, top + rows):
-        for column in range(columns + 2):
-            steps[column] = 0.0
-        for start in range(count):
-            end = start - start % 3 + (start + 1) % 3
-            x0, y0, x1, y1 = (
-                corners[2 * start] - left,
-                corners[2 * start + 1],
-                corners[2 * end] - left,
-                corners[2 * end + 1],
-            )
-            if min(y0, y1) <= y < max(y0, y1):
-                upper, lower = x0 + (x1 - x0) * (y - y0) / (y1 - y0), x0 + (x1 - x0) * (y + 1 - y0) / (y1 - y0)
-                low, high, sign = min(upper, lower), max(upper, lower), 1.0 if y1 > y0 else -1.0
-                area = before = 0.0
-                for column in range(int(low), min(int(high), columns) + 2):
-                    right = column + 1
-                    total = right - (low + high) / 2 if right >= high else (right - low) ** 2 / (2 * (high - low))
-                    steps[column] += sign * (total - area - before)
-                    area, before = total, total - area
-        cover, near, inside = 0.0, 0, 0 <= y < height
-        for x in range(left - 1, left + columns):
-            near = near << 1 & 7  # a bit for each of three columns
-            if inside and 0 <= x + 1 < width:
-                for row in range(max(y - 1, 0), min(y + 2, height)):
-                    near |= pixels[4 * (row * width + x + 1) + 3] > threshold
-            cover += steps[x - left] if x >= left else 0.0
-            overlaps = abs(cover) > 1 + _SLACK
-            if overlaps or (near and 0 <= x < width and abs(cover) < 1 - _SLACK):
-                return int(2 * ((y - top) * columns + x - left) + overlaps)
-    return -1
+    for y in range(top, top + row_count):
+        for column in range(column_count + _SPARE_COLUMNS):
+            area_changes[column] = 0.0
+
+        # Add the signed area to the right of each edge that crosses this row. Here x counts from the box's left side.
+        for start in range(corner_count):
+            triangle_start = start - start % 3
+            end = triangle_start + (start + 1) % 3
+            x0 = corners[2 * start] - left
+            y0 = corners[2 * start + 1]
+            x1 = corners[2 * end] - left
+            y1 = corners[2 * end + 1]
+            if not min(y0, y1) <= y < max(y0, y1):
+                continue
+
+            x_at_row_top = x0 + (x1 - x0) * (y - y0) / (y1 - y0)
+            x_at_row_bottom = x0 + (x1 - x0) * (y + 1 - y0) / (y1 - y0)
+            min_x = min(x_at_row_top, x_at_row_bottom)
+            max_x = max(x_at_row_top, x_at_row_bottom)
+            sign = 1.0 if y1 > y0 else -1.0
+
+            # `reach` is the row's area from the edge to a pixel's right side. It grows by that pixel's own area.
+            previous_reach = 0.0
+            previous_area = 0.0
+            for column in range(int(min_x), min(int(max_x), column_count) + _SPARE_COLUMNS):
+                pixel_right = column + 1
+                if pixel_right >= max_x:
+                    reach = pixel_right - (min_x + max_x) / 2  # a trapezium
+                else:
+                    reach = (pixel_right - min_x) ** 2 / (2 * (max_x - min_x))  # a triangle
+                area = reach - previous_reach
+                area_changes[column] += sign * (area - previous_area)
+                previous_reach = reach
+                previous_area = area
+
+        # Walk along the row. It starts a pixel early, because visibility is looked up one column ahead.
+        row_is_in_source = 0 <= y < source_height
+        signed_cover = 0.0
+        visible_columns = 0  # for the columns x - 1, x and x + 1: whether a pixel is visible in the rows y - 1 to y + 1
+        for x in range(left - 1, left + column_count):
+            visible_columns = (visible_columns << 1) & _THREE_COLUMNS
+            if row_is_in_source and 0 <= x + 1 < source_width:
+                for row in range(max(y - 1, 0), min(y + 2, source_height)):
+                    alpha = source_pixels[4 * (row * source_width + x + 1) + 3]
+                    visible_columns |= alpha > alpha_threshold
+
+            if x >= left:
+                signed_cover += area_changes[x - left]
+            cover = abs(signed_cover)
+            must_be_covered = visible_columns != 0 and 0 <= x < source_width
+            is_overlap = cover > 1 + _AREA_TOLERANCE
+            is_gap = must_be_covered and cover < 1 - _AREA_TOLERANCE
+            if is_overlap or is_gap:
+                fault_position_out[0] = x
+                fault_position_out[1] = y
+                return _OVERLAP if is_overlap else _GAP
+    return _NO_FAULT
 
 
-def check_cover(source: Frame, baked: Frame, threshold: int) -> None:
-    """For a frame with a mesh, which may be empty."""
-    (height, width, _), (rows, columns, _), mesh = source.pixels.shape, baked.pixels.shape, baked.mesh
-    corners = mesh.vertices[mesh.indices].astype(np.int64) + mesh.origin if mesh else np.empty((0, 2), np.int64)
-    x, y = mesh.origin if mesh else (0, 0)
-    left, top = min(x, 0), min(y, 0)
-    box = np.array([left, top, max(x + columns, width) - left, max(y + rows, height) - top], np.int64)
-    pixels, steps = np.ascontiguousarray(source.pixels), np.empty(box[2] + 2)
-    if (fault := _first_fault(pixels, width, height, threshold, corners, len(corners), box, steps)) >= 0:
-        row, column = divmod(fault // 2, int(box[2]))
-        raise BakeError(_FAULTS[fault % 2].format(column + left, row + top))
+def check_cover(source: Frame, baked: Frame, alpha_threshold: int) -> None:
+    """Raise `BakeError`, naming the first such pixel, if the mesh of `baked` has a gap or an overlap over `source`.
+
+    A pixel is visible if its alpha is above `alpha_threshold`. Here a frame without a mesh counts as covering nothing.
+    """
+    mesh = baked.mesh or EMPTY_MESH
+    corners = mesh.vertices[mesh.indices].astype(np.int64) + mesh.origin
+
+    # The box round the source and the stored pixels, which may reach outside it.
+    source_height, source_width, _ = source.pixels.shape
+    stored_height, stored_width, _ = baked.pixels.shape
+    origin_x, origin_y = mesh.origin
+    left = min(origin_x, 0)
+    top = min(origin_y, 0)
+    column_count = max(origin_x + stored_width, source_width) - left
+    row_count = max(origin_y + stored_height, source_height) - top
+
+    fault_position = np.zeros(2, np.int64)
+    fault = _first_fault(
+        np.ascontiguousarray(source.pixels),
+        source_width,
+        source_height,
+        alpha_threshold,
+        corners,
+        len(corners),
+        left,
+        top,
+        column_count,
+        row_count,
+        np.empty(column_count + _SPARE_COLUMNS),
+        fault_position,
+    )
+    if fault == _NO_FAULT:
+        return
+    x, y = fault_position
+    if fault == _OVERLAP:
+        raise BakeError(f"triangles overlap at {x}, {y}")
+    raise BakeError(f"no triangle covers all of the pixel {x}, {y}, which is visible or next to one")
 
 
-def _check_frame(source: Frame, baked: Frame, threshold: int) -> None:
-    wanted, stored, (dx, dy) = source.pixels, baked.pixels, (0, 0)
-    if (mesh := baked.mesh) and len(mesh.indices):
-        if mesh.source_size != wanted.shape[1::-1]:
-            raise BakeError("its mesh is for a picture of another size")
-        (outer, inner), (dx, dy) = source_overlap(mesh, stored.shape), root_shift(mesh, stored.shape)
-        wanted, stored = wanted[outer], stored[inner]
-        if stored.size < baked.pixels.size and np.count_nonzero(stored) != np.count_nonzero(baked.pixels):
-            raise BakeError("its padding is not clear")
-    if wanted.shape != stored.shape or wanted.tobytes() != stored.tobytes():
-        raise BakeError("its pixels are not those of its source")
-    if ((baked.offset[0] - dx, baked.offset[1] - dy), baked.step) != (source.offset, source.step):
-        raise BakeError("it would be drawn in another place than its source")
-    if mesh:
-        check_cover(source, baked, threshold)
-
-
-def _outline(sprite: Sprite) -> object:
-    return sprite.duration, [[f if isinstance(f, int) else None for f in frames] for frames in sprite.directions]
-
-
-def check_sprite(source: Sprite, baked: Sprite, threshold: int) -> int:
-    """Returns the number of its frames."""
-    if _outline(source) != _outline(baked):
-        raise BakeError("does not have its source's frames and duration")
-    for direction, pair in enumerate(zip(source.directions, baked.directions, strict=True)):
-        for number, (drawn, stored) in enumerate(zip(*pair, strict=True)):
-            if not (isinstance(drawn, int) or isinstance(stored, int)):
-                with within(f"direction {direction}, frame {number}"):
-                    _check_frame(drawn, stored, threshold)
-    return len(source.frames())
+def load_cover_loop() -> None:
+    """Compile or load the machine code behind `check_cover` now, which would otherwise happen at its first use."""
+    clear_frame = Frame(np.zeros((1, 1, 4), np.uint8))
+    check_cover(clear_frame, clear_frame, alpha_threshold=0)

@@ -1,66 +1,47 @@
-"""Checks a baked tree: every file, every mesh against its source, and that two devices give its bytes."""
+"""Checks a whole output tree: every file, every sprite against its source, and that two devices give its bytes."""
 
-from collections import Counter
-from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from gpubake.devices import check_device, open_cpu, run_on_device
-from gpubake.errors import DeviceError
-from gpubake.pipeline.baking.pool import map_batches, should_fork
+from gpubake.devices import check_device
 from gpubake.pipeline.staleness.finished_bake import FinishedBake, lock_output_tree, require_success
 from gpubake.project.loading import Project
-from gpubake.verification.files import Checker
-from gpubake.verification.rebake import rebake
+from gpubake.verification.files import check_files
+from gpubake.verification.rebake import compare_devices
 
 
 class Verified(NamedTuple):
-    files: int
-    decoded: int  # the others are copies, or of a format that is not gpubake's
-    frames: int  # compared with their sources
-    rebaked: int  # on both devices
-    devices: str  # their names; or why there is only one
-    faults: list[str]
+    """What `verify` has checked in an output tree, and what it has found. The tree is sound if there are no faults."""
+
+    files: int  # how many were checked
+    decoded: int  # how many were read strictly and are sound; the rest are faulty, copies, or of a foreign format
+    frames: int  # how many frames of sprites were compared with their sources
+    rebaked: int  # how many outputs were baked again, on both devices
+    devices: str  # the names of those devices; or, if `rebaked` is 0, why nothing was baked again
+    faults: list[str]  # each starts with the path of its file; sorted
 
 
-def _check_files(checker: Checker, paths: Sequence[str], threads: int) -> tuple[Counter[str], list[str]]:
-    counts, faults = Counter[str](), list[str]()
-    if fork := should_fork(len(paths), threads):
-        checker.warm_up()
-    for own_counts, own_faults in map_batches(checker.check, paths, threads, fork):
-        counts += own_counts
-        faults += own_faults
-    return counts, faults
+def verify_tree(project: Project, device_name: str, threads: int) -> Verified:
+    """Check a project's output tree, and keep bakes out of it meanwhile. `device_name` is the value of `--device`.
 
-
-def _compare_devices(finished: FinishedBake, device: str, threads: int) -> tuple[int, str, list[str]]:
-    if device == "cpu":
-        return 0, "only the CPU was asked for", []
-    try:
-        name, on_gpu = run_on_device("cuda", "bakers", lambda gpu: (gpu.name, rebake(finished, gpu, threads)))
-    except DeviceError as error:
-        if device != "auto":
-            raise
-        return 0, str(error), []
-    on_cpu = rebake(finished, open_cpu(), threads)
-    faults = [
-        f"{finished.root / path}: "
-        + (f"the CPU and {name} give different bytes" if digest != on_gpu[path] else "both devices give other bytes")
-        for path, digest in on_cpu.items()
-        if not digest == on_gpu[path] == finished.records[path].digest
-    ]
-    return len(on_cpu), f"the CPU and {name}" if on_cpu else "no output needs a kernel", faults
-
-
-def verify_tree(project: Project, device: str, threads: int) -> Verified:
-    check_device(device)
+    Raises `BakeError` if there is no tree, if its bake failed, or if it is out of date. Raises `DeviceError` if CUDA
+    was insisted on, and cannot be used.
+    """
+    check_device(device_name)
     with ExitStack() as closing:
         lock_output_tree(project, closing)
         require_success(project)
         finished = FinishedBake(project, closing)
         finished.require_current()
-        counts, faults = _check_files(checker := Checker(finished), checker.paths, threads)
-        rebaked, devices, differences = _compare_devices(finished, device, threads)
+
+        file_findings = check_files(finished, threads)
+        rebake_findings = compare_devices(finished, device_name, threads)
+
     return Verified(
-        len(checker.paths), counts["decoded"], counts["frames"], rebaked, devices, sorted(faults + differences)
+        files=file_findings.file_count,
+        decoded=file_findings.decoded_count,
+        frames=file_findings.frame_count,
+        rebaked=rebake_findings.rebaked_count,
+        devices=rebake_findings.description,
+        faults=sorted(file_findings.faults + rebake_findings.faults),
     )

@@ -106,7 +106,7 @@ def test_a_second_device_with_other_bytes_is_noticed(baked, monkeypatch):
     from gpubake.bakers.image import search
 
     real, second = search.search, devices.open_cpu()
-    monkeypatch.setattr("gpubake.verification.tree.run_on_device", lambda name, subject, work: work(second))
+    monkeypatch.setattr("gpubake.verification.rebake.run_on_device", lambda name, subject, work: work(second))
     assert (gpubake.verify().rebaked, gpubake.verify().faults) == (2, [])
     monkeypatch.setattr(
         search, "search", lambda alphas, own, on: real(alphas, own._replace(weight=999) if on is second else own, on)
