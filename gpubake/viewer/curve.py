@@ -1,13 +1,15 @@
-"""Area drawn against triangles, for several values of `SpriteMesh.AreaSavingsWeight`.
+"""Estimates the area drawn and the triangles used for several values of `SpriteMesh.AreaSavingsWeight`.
 
-A sample of the baked frames is meshed again. A few large frames hold most of the area and many small ones most of the
-triangles, so a frame's chance is half by its size and half even, and it counts by the inverse (Horvitz and Thompson).
+Meshing a whole game once for each weight would take too long, so a sample of the baked frames is meshed again. A few
+large frames hold most of the area, and many small ones most of the triangles. To estimate both well, a frame's chance
+of being sampled is half in proportion to its size, and half the same for all. A sampled frame then stands for
+1 / chance frames (Horvitz and Thompson, 1952). Nothing is random, so one bake always gives one curve.
 """
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,66 +21,150 @@ from gpubake.formats.sprite import Pixels
 from gpubake.formats.sprite_geometry import uncropped
 from gpubake.kernels.device import Device
 from gpubake.pipeline.baking.pool import map_batches
-from gpubake.viewer.sheets import SpriteCard, read_baked
+from gpubake.viewer.cards import SpriteCard, read_baked_sprite
 
-SAMPLE = 500
+SAMPLE_SIZE = 500
+"""About how many frames are meshed again. A bake with no more than this is meshed whole, and its curve is exact."""
+
 WEIGHTS = (4, 8, 16, 32, 64, 128, 256)
+"""The weights that every curve has a point for. The project's own weight is added to them."""
 
-_Pick = tuple[str, int, float]  # a sprite, its frame, and how many frames that stands for
-
-
-def _sample(cards: Sequence[SpriteCard]) -> list[_Pick]:
-    """At even steps through the frames in the order of their sizes."""
-    frames = sorted((size, card.row.name, at) for card in cards for at, size in enumerate(card.sizes))
-    sizes = np.array([size for size, _, _ in frames])
-    chances = np.clip(SAMPLE / 2 * (1 / len(frames) + sizes / sizes.sum()), len(frames) <= SAMPLE, 1)
-    taken = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0))
-    return sorted((*frames[at][1:], 1 / chances[at]) for at in taken)
+_TRIANGLES_PER_QUAD = 2
 
 
-def _batches(root: Path, picks: Sequence[_Pick], most_pixels: int) -> Iterator[tuple[list[Pixels], list[float]]]:
-    """The picked frames as they were drawn, a launch's worth at a time, with how many frames each stands for."""
-    read = lru_cache(1)(partial(read_baked, root))
-    frames: list[Pixels] = []
-    counts: list[float] = []
-    for name, at, count in picks:
-        frames.append(uncropped(read(name).frames()[at]).pixels)
-        counts.append(count)
-        if sum(pixels.size for pixels in frames) >= 4 * most_pixels:
-            yield frames, counts
-            frames, counts = [], []
-    yield frames, counts
+class CurvePoint(TypedDict):
+    """What the bake would draw with one weight."""
+
+    weight: float
+    triangles: int  # in all frames
+    area: float  # in percent of what quads would draw
 
 
-def _cost(fit: MeshFit, pixels: int) -> tuple[float, ...]:
-    """Triangles, area, and the same of a quad."""
-    return (len(fit.mesh.indices) // 3, fit.area / 2, 2, pixels) if fit.mesh else (2, pixels, 2, pixels)
+class WeightCurve(TypedDict):
+    """The data of the page's Weight tab."""
+
+    points: list[CurvePoint]  # by rising weight
+    weight: float  # the project's own
+    sample: int  # how many frames were meshed
+    frames: int  # how many there are, without the repeats
 
 
-def trace_curve(
-    root: Path, cards: Sequence[SpriteCard], settings: MeshSettings, device_name: str, threads: int
-) -> dict[str, Any] | None:
+class _SampledFrame(NamedTuple):
+    sprite_name: str
+    frame_index: int  # into `Sprite.frames`
+    multiplicity: float  # how many of the bake's frames it stands for
+
+
+class _DrawCost(NamedTuple):
+    """What it takes to draw one or more frames with their meshes, and as quads. Areas are in pixels."""
+
+    triangles: float
+    area: float
+    triangles_as_quads: float
+    area_as_quads: float
+
+
+def estimate_curve(
+    output_tree: Path, cards: Sequence[SpriteCard], settings: MeshSettings, device_name: str, threads: int
+) -> WeightCurve | None:
+    """Estimate the curve of the sprites that have these cards. None if there are none.
+
+    `settings` are the project's, of which only the weight is varied. `device_name` is the value of `--device`.
+    """
     if not cards:
         return None
-    picks = _sample(cards)
+    sample = _sample_frames(cards)
     weights = sorted({*WEIGHTS, settings.weight})
+    settings_by_point = [settings._replace(weight=weight) for weight in weights]
 
-    def work(device: Device, share: Sequence[_Pick]) -> NDArray[np.float64]:
-        sums = np.zeros((len(weights), 4))
-        for frames, counts in _batches(root, share, device.batch_pixels):
-            for row, weight in zip(sums, weights, strict=True):
-                fits = Mesher(settings._replace(weight=weight)).fit(frames, device)
-                for fit, pixels, count in zip(fits, frames, counts, strict=True):
-                    row += count * np.array(_cost(fit, pixels.size // 4))
-        return sums
+    def mesh_sample(device: Device) -> list[NDArray[np.float64]]:
+        sum_batch = partial(_sum_costs, output_tree, settings_by_point, device)
+        return map_batches(sum_batch, sample, threads, fork=False)
 
-    shares = run_on_device(
-        device_name, "bakers", lambda device: map_batches(partial(work, device), picks, threads, fork=False)
+    costs_by_batch = run_on_device(device_name, "bakers", mesh_sample)
+    total_costs = [_DrawCost._make(row) for row in np.sum(costs_by_batch, axis=0).tolist()]
+
+    frame_count = sum(card.figures.frame_count for card in cards)
+    points = [_make_point(weight, cost, frame_count) for weight, cost in zip(weights, total_costs, strict=True)]
+    return {"points": points, "weight": settings.weight, "sample": len(sample), "frames": frame_count}
+
+
+def _make_point(weight: float, cost: _DrawCost, frame_count: int) -> CurvePoint:
+    """Turn an estimated cost into a point. Only its ratios to quads are used, in which errors of the sample cancel."""
+    exact_triangles_as_quads = _TRIANGLES_PER_QUAD * frame_count
+    return {
+        "weight": weight,
+        "triangles": round(exact_triangles_as_quads * cost.triangles / cost.triangles_as_quads),
+        "area": 100 * cost.area / cost.area_as_quads,
+    }
+
+
+def _sample_frames(cards: Sequence[SpriteCard]) -> list[_SampledFrame]:
+    """Choose about `SAMPLE_SIZE` frames, spread evenly over all sizes. They are returned sprite by sprite."""
+    frames_by_size = sorted(
+        (pixel_count, card.figures.name, frame_index)
+        for card in cards
+        for frame_index, pixel_count in enumerate(card.source_pixels_by_frame)
     )
-    sums = np.sum(shares, axis=0)
-    frames = sum(card.row.frames for card in cards)
-    points = [
-        {"weight": weight, "triangles": round(2 * frames * triangles / of_quads), "area": 100 * area / pixels}
-        for weight, (triangles, area, of_quads, pixels) in zip(weights, sums.tolist(), strict=True)
-    ]
-    return {"points": points, "weight": settings.weight, "sample": len(picks), "frames": frames}
+    frame_count = len(frames_by_size)
+    pixel_counts = np.array([pixel_count for pixel_count, _, _ in frames_by_size])
+    if frame_count <= SAMPLE_SIZE:
+        chances = np.ones(frame_count)
+    else:
+        chances = np.minimum(SAMPLE_SIZE / 2 * (1 / frame_count + pixel_counts / pixel_counts.sum()), 1)
+
+    # Systematic sampling: a frame is taken whenever the running sum of the chances rounds to a new whole number.
+    taken_so_far = np.floor(np.cumsum(chances) + 0.5)
+    sample = []
+    for position in np.flatnonzero(np.diff(taken_so_far, prepend=0)):
+        _, sprite_name, frame_index = frames_by_size[position]
+        sample.append(_SampledFrame(sprite_name, frame_index, multiplicity=1 / chances[position]))
+    return sorted(sample)
+
+
+def _sum_costs(
+    output_tree: Path, settings_by_point: Sequence[MeshSettings], device: Device, sample: Sequence[_SampledFrame]
+) -> NDArray[np.float64]:
+    """Mesh some sampled frames with each of the settings, and sum the costs of all the frames that they stand for.
+
+    Returns (len(settings_by_point), 4): for each of the settings, the fields of a `_DrawCost`.
+    """
+    sums = np.zeros((len(settings_by_point), len(_DrawCost._fields)))
+    for pictures, multiplicities in _read_in_launches(output_tree, sample, device.batch_pixels):
+        for point_index, settings in enumerate(settings_by_point):
+            fits = Mesher(settings).fit(pictures, device)
+            for fit, picture, multiplicity in zip(fits, pictures, multiplicities, strict=True):
+                sums[point_index] += multiplicity * np.array(_draw_cost(fit, picture))
+    return sums
+
+
+def _read_in_launches(
+    output_tree: Path, sample: Sequence[_SampledFrame], launch_pixels: int
+) -> Iterator[tuple[list[Pixels], list[float]]]:
+    """Yield the sampled frames at their sources' size, about `launch_pixels` at a time, and their multiplicities."""
+    read_sprite = lru_cache(maxsize=1)(partial(read_baked_sprite, output_tree))  # a sprite's frames come together
+    pictures: list[Pixels] = []
+    multiplicities: list[float] = []
+    for sampled in sample:
+        frame = read_sprite(sampled.sprite_name).frames()[sampled.frame_index]
+        pictures.append(uncropped(frame).pixels)
+        multiplicities.append(sampled.multiplicity)
+        if sum(map(_count_pixels, pictures)) >= launch_pixels:
+            yield pictures, multiplicities
+            pictures = []
+            multiplicities = []
+    if pictures:
+        yield pictures, multiplicities
+
+
+def _count_pixels(picture: Pixels) -> int:
+    return picture.size // 4
+
+
+def _draw_cost(fit: MeshFit, picture: Pixels) -> _DrawCost:
+    """The cost of one frame, which is drawn with the mesh in `fit`, or as a quad if that has none."""
+    pixel_count = _count_pixels(picture)
+    if fit.mesh is None:
+        return _DrawCost(_TRIANGLES_PER_QUAD, pixel_count, _TRIANGLES_PER_QUAD, pixel_count)
+    mesh_area = fit.area / 2  # a fit has twice the area, which is a whole number
+    return _DrawCost(len(fit.mesh.indices) // 3, mesh_area, _TRIANGLES_PER_QUAD, pixel_count)

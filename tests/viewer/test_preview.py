@@ -11,7 +11,7 @@ import pytest
 
 import gpubake
 from gpubake.cli import main
-from gpubake.viewer import curve, sheets
+from gpubake.viewer import curve, resolution
 from tests.inspection.test_inspect import QUAD
 from tests.support.files import frm, png, rgba
 from tests.verification.test_verify import DISC, MESHES
@@ -52,8 +52,8 @@ def test_a_sample_estimates_the_curve_and_large_frames_make_room(game, monkeypat
     discs = {f"Art/{n}.png": png(rgba(255 * (np.hypot(*np.indices((n, n))) < n * 0.9))) for n in range(8, 128)}
     game.bake({"Game.fomain": MESHES, **discs})
     whole = blocks(gpubake.preview())
-    monkeypatch.setattr(curve, "SAMPLE", 30)
-    monkeypatch.setattr(sheets, "MOST_PIXELS", 200_000)
+    monkeypatch.setattr(curve, "SAMPLE_SIZE", 30)
+    monkeypatch.setattr(resolution, "MAX_PAGE_PIXELS", 200_000)
     part = blocks(gpubake.preview())
     assert part["data"]["curve"]["sample"] <= 30 < whole["data"]["curve"]["sample"]
     for exact, estimate in zip(whole["data"]["curve"]["points"], part["data"]["curve"]["points"], strict=True):

@@ -1,0 +1,168 @@
+"""Makes the preview page's *card* for each baked sprite: its figures, and all that `page.js` needs to draw it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+
+from gpubake.bakers.image.baker import EXTENSIONS
+from gpubake.errors import BakeError
+from gpubake.files.stamps import FileStat, read_file
+from gpubake.formats.sprite import Frame, Sprite, decode_sprite
+from gpubake.formats.sprite_geometry import drawn_area
+from gpubake.pipeline.baking.pool import map_batches, should_fork
+from gpubake.pipeline.output_tree.disk import pack_of
+from gpubake.project.loading import Project
+from gpubake.project.sources import extension
+from gpubake.viewer.pictures import PixelBox, data_url, make_sheet
+from gpubake.viewer.resolution import choose_stride, find_frame_limit
+
+_COORDINATES_PER_TRIANGLE = 6
+
+
+class SpriteFigures(NamedTuple):
+    """A sprite's name, and sums over its frames that are not repeats. `page.js` reads the fields by their order."""
+
+    name: str  # `<Pack>/<path>`
+    frame_count: int
+    source_pixels: int  # before cropping, so what quads would draw
+    drawn_pixels: float  # the area that the game draws
+    visible_pixels: int
+    triangle_count: int
+
+
+class SpriteCard(NamedTuple):
+    """What the page shows of one sprite."""
+
+    figures: SpriteFigures
+    source_pixels_by_frame: list[int]  # in the order of `Sprite.frames`
+    drawing_json: str  # as `_encode_drawing` describes it
+
+
+class _FrameDrawing(TypedDict):
+    """How the page draws one frame."""
+
+    stored: PixelBox  # the stored pixels, from the point at which the game places the sprite
+    source: PixelBox  # the frame before it was cropped, from that point too
+    corners: list[int]  # x and y of the three corners of each triangle in turn, in the stored pixels
+    sheet: PixelBox  # where the stored pixels lie on the sprite's sheet
+
+
+def read_baked_sprite(output_tree: Path, name: str) -> Sprite:
+    """Read the sprite `<Pack>/<path>`. Raises `BakeError`, which does not name it, if it is unreadable or damaged."""
+    try:
+        return decode_sprite(read_file(f"{output_tree}/{name}"))
+    except OSError as error:
+        raise BakeError(f"cannot be read: {error.strerror}") from None
+
+
+def make_cards(
+    project: Project, tree_files: Mapping[str, FileStat], alpha_threshold: int, threads: int
+) -> tuple[list[SpriteCard], list[str]]:
+    """Make a card for each sprite among `tree_files`, the files of the output tree by `<Pack>/<path>`.
+
+    Returns the cards, and a message for each sprite that could not be read. The sprites that draw the most clear pixels
+    come first, as they do on the page. A pixel is visible if its alpha is above `alpha_threshold`.
+    """
+    image_packs = {pack.name for pack in project.packs if "Image" in pack.bakers}
+    names = sorted(name for name in tree_files if pack_of(name) in image_packs and extension(name) in EXTENSIONS)
+    frame_limit = find_frame_limit(project.output, {name: tree_files[name].size for name in names})
+
+    make_batch = partial(_make_batch_of_cards, project.output, alpha_threshold, frame_limit)
+    cards = []
+    faults = []
+    for batch_cards, batch_faults in map_batches(make_batch, names, threads, should_fork(len(names), threads)):
+        cards += batch_cards
+        faults += batch_faults
+
+    cards.sort(key=lambda card: card.figures.drawn_pixels - card.figures.visible_pixels, reverse=True)
+    return cards, faults
+
+
+def _make_batch_of_cards(
+    output_tree: Path, alpha_threshold: int, frame_limit: float, names: Sequence[str]
+) -> tuple[list[SpriteCard], list[str]]:
+    """Make the cards of some sprites, and a message for each one that cannot be read."""
+    cards = []
+    faults = []
+    for name in names:
+        try:
+            cards.append(_make_card(name, read_baked_sprite(output_tree, name), alpha_threshold, frame_limit))
+        except BakeError as error:
+            faults.append(f"{name}: {error}")
+    return cards, faults
+
+
+def _make_card(name: str, sprite: Sprite, alpha_threshold: int, frame_limit: float) -> SpriteCard:
+    """Make one sprite's card. Its sheet may be shrunk to meet `frame_limit`; its meshes and figures stay exact."""
+    frames = sprite.frames()
+    stride = choose_stride(sprite, frame_limit)
+    sheet, sheet_boxes = make_sheet([frame.pixels[::stride, ::stride] for frame in frames])
+    drawings = [_describe_frame(frame, box) for frame, box in zip(frames, sheet_boxes, strict=True)]
+
+    source_pixels_by_frame = [drawing["source"].width * drawing["source"].height for drawing in drawings]
+    figures = SpriteFigures(
+        name=name,
+        frame_count=len(frames),
+        source_pixels=sum(source_pixels_by_frame),
+        drawn_pixels=sum(map(drawn_area, frames)),
+        visible_pixels=sum(int(np.count_nonzero(frame.pixels[..., 3] > alpha_threshold)) for frame in frames),
+        triangle_count=sum(len(drawing["corners"]) // _COORDINATES_PER_TRIANGLE for drawing in drawings),
+    )
+    return SpriteCard(figures, source_pixels_by_frame, _encode_drawing(sprite, stride, drawings, data_url(sheet)))
+
+
+def _describe_frame(frame: Frame, sheet_box: PixelBox) -> _FrameDrawing:
+    """Work out where a frame is drawn, and with which triangles. A quad has two, and an empty mesh none."""
+    # The frame's offset moves its root, which is the middle of its bottom edge.
+    height, width, _ = frame.pixels.shape
+    offset_x, offset_y = frame.offset
+    stored = PixelBox(offset_x - width // 2, offset_y - height, width, height)
+
+    mesh = frame.mesh
+    source = stored
+    if mesh is None:
+        upper_left_triangle = [0, 0, width, 0, 0, height]
+        lower_right_triangle = [width, 0, width, height, 0, height]
+        corners = upper_left_triangle + lower_right_triangle
+    elif len(mesh.indices) == 0:
+        corners = []
+    else:
+        origin_x, origin_y = mesh.origin
+        source = PixelBox(stored.x - origin_x, stored.y - origin_y, *mesh.source_size)
+        corners = mesh.vertices[mesh.indices].ravel().tolist()
+    return {"stored": stored, "source": source, "corners": corners, "sheet": sheet_box}
+
+
+def _encode_drawing(sprite: Sprite, stride: int, frames: list[_FrameDrawing], sheet_url: str) -> str:
+    """Encode the JSON object from which `page.js` draws a sprite. Its keys are:
+
+    duration      of the whole animation, in milliseconds
+    step          `stride`: the sheet has every n-th row and column of the frames
+    directions    for each direction, its frames as indices into `frames`
+    frames        a `_FrameDrawing` for each frame that is not a repeat
+    sheet         the URL of the picture that has them all
+    """
+    drawing = {"duration": sprite.duration, "step": stride, "directions": _frame_indices(sprite), "frames": frames}
+    # The URL is most of the text and has nothing to escape, so splicing it in spares the encoder a pass over it.
+    open_object = json.dumps(drawing, separators=(",", ":")).removesuffix("}")
+    return f'{open_object},"sheet":"{sheet_url}"}}'
+
+
+def _frame_indices(sprite: Sprite) -> list[list[int]]:
+    """For each direction, its frames as indices into `sprite.frames()`. A repeat has the index of what it repeats."""
+    directions = []
+    next_index = 0
+    for frames in sprite.directions:
+        indices: list[int] = []
+        for frame in frames:
+            if isinstance(frame, int):
+                indices.append(indices[frame])
+            else:
+                indices.append(next_index)
+                next_index += 1
+        directions.append(indices)
+    return directions
