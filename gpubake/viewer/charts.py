@@ -173,8 +173,8 @@ def _histogram(title: str, rows: list[Json]) -> BarChart:
     """A chart of a report's histogram, in its order. Rows past `_MAX_HISTOGRAM_BARS` are summed in one last bar."""
     bars = []
     for row in rows:
-        label = next(iter(row.values()))  # the first value; its key differs from one histogram to another
-        bars.append(ChartBar(str(label), row["count"]))
+        label_key = next(iter(row), "")  # the first key, which differs from one histogram to another
+        bars.append(ChartBar(str(row[label_key]), row["count"]))
     overflow = ChartBar("more", sum(bar.value for bar in bars[_MAX_HISTOGRAM_BARS:]))
     return _bar_chart(title, [*bars[:_MAX_HISTOGRAM_BARS], overflow])
 

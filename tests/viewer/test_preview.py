@@ -74,6 +74,15 @@ def test_what_is_wrong_is_shown_and_the_rest_too(baked, capsys):
     assert "bake the project first" in capsys.readouterr().err
 
 
+def test_a_report_with_an_empty_row_is_a_failure_on_the_page(baked):
+    report = baked.report()
+    report["bakers"][0]["details"]["spriteMesh"]["triangleHistogram"] = [{}]
+    for name in ("Baking.report.json", "Baking.full.report.json"):
+        baked.write({f"Baking/{name}": json.dumps(report)})
+    [failure] = blocks(gpubake.preview())["data"]["bake"]["failures"]
+    assert "is no report of schema 1" in failure
+
+
 def test_mesh_maps_need_no_bake(game):
     game.write({"Wall.obj": QUAD})
     assert main(["mesh-maps", "bake", "Wall.obj", "--resolution", "8", "--maps", "ao"]) == main(["preview"]) == 0
