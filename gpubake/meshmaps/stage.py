@@ -1,61 +1,110 @@
-"""Works out all that the kernels read of a low and a high mesh, as far as the wanted maps need it."""
+"""Makes the three parts of a `MapScene`, which is all that the kernels read of the low and the high mesh.
+
+Only what the wanted maps need is worked out. The rest gets a placeholder of the right type.
+"""
 
 import numpy as np
 
 from gpubake.kernels.device import Device
-from gpubake.kernels.maps.layout import CAGE, LINES, SELF, HighMesh, MapRules, Target
+from gpubake.kernels.maps.bvh_build import build_bvh
+from gpubake.kernels.maps.layout import ALONG_NORMALS, FROM_CAGE, NO_PROJECTION, HighMesh, LowMesh, MapRules
 from gpubake.kernels.maps.rays import ray_tables
-from gpubake.kernels.maps.tree import build_tree
 from gpubake.meshmaps.pairing import Pairing
+from gpubake.meshmaps.read.mesh import FloatArray
 from gpubake.meshmaps.settings import MeshMapSettings
-from gpubake.meshmaps.surface import NOTHING, Surface, SurfaceBounds
+from gpubake.meshmaps.surface import UNUSED_FLOATS, Surface, SurfaceBounds
 
 RAY_MAPS = frozenset({"ao", "bent", "thickness"})
+"""The maps that are measured by tracing a hemisphere of rays."""
+
+_FLAT_SIDE = 1e-6  # in diagonals. Along a side of the AABB that is no longer, the position map is 0
 
 
-def _groups(pairing: Pairing) -> dict[tuple[str, ...], int]:
-    """The root in `HighMesh.parts` of each group of high meshes."""
-    return {names: root for root, names in enumerate(dict.fromkeys(pairing.partners.values()))}
+def _projection_roots(pairing: Pairing) -> dict[tuple[str, ...], int]:
+    """The root in the projection BVH of each distinct group of high meshes that a low one is matched with by name."""
+    distinct_groups = dict.fromkeys(pairing.partners.values())
+    return {names: root for root, names in enumerate(distinct_groups)}
 
 
-def make_target(pairing: Pairing, low: Surface, box: SurfaceBounds, settings: MeshMapSettings) -> Target:
-    count, roots_of = len(low.shell.vertices) // 3, _groups(pairing)
-    if settings.space == "tangent" and (pairing.high or "bent" in settings.maps):
-        tangents, signs = low.tangents()
-    else:  # a mesh's own normal is the same in any frame about it
-        tangents, signs = np.zeros(9 * count, np.float32), np.ones(count, np.float32)
+def _projection_vectors(pairing: Pairing, low: Surface, bounds: SurfaceBounds) -> FloatArray:
+    """For each low corner, the offset to the cage, or without a cage the averaged normal. (corners, 3)."""
     if pairing.cage is not None:
-        aims = box.scaled(pairing.cage).reshape(-1, 3) - low.shell.points[low.shell.vertices]
+        corner_positions = low.welded.positions[low.welded.corner_vertices]
+        offsets: FloatArray = bounds.to_kernel_space(pairing.cage).reshape(-1, 3) - corner_positions
+        return offsets
+    return low.averaged_normals() if pairing.high else UNUSED_FLOATS
+
+
+def make_target(pairing: Pairing, low: Surface, bounds: SurfaceBounds, settings: MeshMapSettings) -> LowMesh:
+    """Prepare the low mesh for the kernels. `bounds` is the AABB of the high mesh."""
+    # A mesh's own normal is the same in every tangent frame, so a self-bake needs tangents only for the bent normal.
+    if settings.space == "tangent" and (pairing.high or "bent" in settings.maps):
+        tangents, bitangent_signs = low.tangent_frames()
     else:
-        aims = low.averaged_normals() if pairing.high else NOTHING
-    roots = np.zeros(count, np.int32)
-    for name, partners in pairing.partners.items():
-        roots[low.numbers([name])] = roots_of[partners]
-    return Target(low.shell, tangents, signs, aims, roots)
+        tangents = np.zeros((low.triangle_count, 3, 3), np.float32)
+        bitangent_signs = np.ones(low.triangle_count, np.float32)
+
+    root_of_group = _projection_roots(pairing)
+    bvh_roots = np.zeros(low.triangle_count, np.int32)
+    for low_name, high_names in pairing.partners.items():
+        bvh_roots[low.numbers([low_name])] = root_of_group[high_names]
+
+    return LowMesh(low.welded, tangents, bitangent_signs, _projection_vectors(pairing, low, bounds), bvh_roots)
+
+
+def _position_range(bounds: SurfaceBounds) -> FloatArray:
+    """The (2, 3) low corner and inverse sides of the high mesh's AABB in kernel space. A flat side gives 0."""
+    low_corner = bounds.to_kernel_space(bounds.low)
+    sides = bounds.to_kernel_space(bounds.high) - low_corner
+    inverse_sides = np.divide(1, sides, where=sides > _FLAT_SIDE, out=np.zeros(3, np.float32))
+    return np.stack([low_corner, inverse_sides])
 
 
 def make_source(
-    pairing: Pairing, high: Surface, box: SurfaceBounds, settings: MeshMapSettings, cpu: Device, warnings: list[str]
+    pairing: Pairing, high: Surface, bounds: SurfaceBounds, settings: MeshMapSettings, cpu: Device, warnings: list[str]
 ) -> HighMesh:
-    everything, groups = high.numbers(list(high.spans)), [*map(high.numbers, _groups(pairing))]
-    is_traced = RAY_MAPS.intersection(settings.maps) or (pairing.high and not groups)
-    whole = build_tree(cpu, high.shell, [everything if is_traced else everything[:1]])
-    parts = build_tree(cpu, high.shell, groups) if groups else whole
-    ids, are_shells = high.ids() if "id" in settings.maps else (everything[:1], False)
-    if are_shells:
-        warnings.append(
-            f"no faces differ in material, so the id map labels connected shells: {ids.max() + 1:,} of them"
-        )
-    low, top = box.scaled(box.low), box.scaled(box.high)
-    frame = np.append(low, np.divide(1, top - low, where=top - low > 1e-6, out=np.zeros(3, np.float32)))
-    return HighMesh(
-        high.shell, whole, parts, high.curvatures() if "curvature" in settings.maps else NOTHING, ids, frame
-    )
+    """Prepare the high mesh for the kernels, and build its BVHs. In a self-bake, `high` is the low surface.
+
+    Adds to `warnings` if the id map has to label shells.
+    """
+    all_triangles = np.arange(high.triangle_count, dtype=np.int32)
+    placeholder = all_triangles[:1]
+    matched_groups = [high.numbers(names) for names in _projection_roots(pairing)]
+
+    has_rays = not RAY_MAPS.isdisjoint(settings.maps)
+    projects_on_all = bool(pairing.high) and not matched_groups
+    occlusion_bvh = build_bvh(cpu, high.welded, [all_triangles if has_rays or projects_on_all else placeholder])
+    projection_bvh = build_bvh(cpu, high.welded, matched_groups) if matched_groups else occlusion_bvh
+
+    ids = placeholder
+    if "id" in settings.maps:
+        ids, are_shells = high.triangle_ids()
+        if are_shells:
+            warnings.append(
+                f"no faces differ in material, so the id map labels connected shells: {ids.max() + 1:,} of them"
+            )
+
+    curvatures = high.curvatures() if "curvature" in settings.maps else UNUSED_FLOATS
+    return HighMesh(high.welded, occlusion_bvh, projection_bvh, curvatures, ids, _position_range(bounds))
 
 
 def make_rules(pairing: Pairing, settings: MeshMapSettings) -> MapRules:
-    projection = SELF if not pairing.high else LINES if pairing.cage is None else CAGE
-    radii, is_tangent_space = (settings.search_radius, settings.occlusion_radius), int(settings.space == "tangent")
+    """Put a bake's settings into the form that the kernels read, with the tables of its rays."""
+    if not pairing.high:
+        projection = NO_PROJECTION
+    elif pairing.cage is None:
+        projection = ALONG_NORMALS
+    else:
+        projection = FROM_CAGE
+
+    tables = ray_tables(settings.samples)
     return MapRules(
-        projection, *radii, is_tangent_space, settings.supersampling, settings.samples, *ray_tables(settings.samples)
+        projection=projection,
+        search_radius=settings.search_radius,
+        occlusion_radius=settings.occlusion_radius,
+        is_tangent_space=int(settings.space == "tangent"),
+        supersampling=settings.supersampling,
+        ray_count=settings.samples,
+        ray_pattern=tables.pattern,
+        turns=tables.turns,
     )

@@ -1,6 +1,10 @@
-"""Which corners, edges and vertices belong together."""
+"""Which corners, edges and vertices of a mesh belong together: grouping, connected components and boundaries.
 
-from typing import Any
+Everything here works on arrays of indices, and knows nothing of geometry. Triangle t has the corners 3t, 3t + 1 and
+3t + 2. Each corner also stands for the edge that goes from it to the next corner of its triangle.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,62 +15,106 @@ from gpubake.geometry.distinct_rows import distinct_rows
 IndexArray = NDArray[np.int32]
 
 
-def kinds(*columns: NDArray[Any]) -> tuple[IndexArray, IndexArray]:
-    """For each row of 32-bit values the number of its kind, and for each kind its first row."""
-    numbers, firsts = distinct_rows(np.column_stack([(column + 0).view(np.uint32) for column in columns]))  # -0 is 0
-    return numbers.view(np.int32), firsts.view(np.int32)
+class RowLabels(NamedTuple):
+    """A label for each row of a table, which equal rows share. Labels count from 0, in order of first use."""
+
+    labels: IndexArray  # (rows,)
+    first_rows: IndexArray  # (labels,)
+
+
+class IndexGroups(NamedTuple):
+    """Indices that are sorted into groups. Group g is `members[starts[g] : starts[g + 1]]`, in rising order."""
+
+    starts: IndexArray  # (groups + 1,)
+    members: IndexArray
+
+
+def label_rows(*columns: NDArray[Any]) -> RowLabels:
+    """Label the rows of the table that these 32-bit arrays make side by side. Each is (rows,) or (rows, n)."""
+    # Rows are compared bit for bit, and adding 0 turns a float's -0 into 0.
+    groups = distinct_rows(np.column_stack([(column + 0).view(np.uint32) for column in columns]))
+    return RowLabels(groups.group_of_row.view(np.int32), groups.first_rows.view(np.int32))
 
 
 @Loop
-def _deal(groups: Uint32Pointer, count: int, places: Uint32Pointer, members: Uint32Pointer) -> int:
-    for member in range(count):
-        members[places[groups[member]]] = member
-        places[groups[member]] += 1
+def _deal(labels: Uint32Pointer, count: int, next_slots: Uint32Pointer, members: Uint32Pointer) -> int:
+    """Put each index below `count` into the next free slot of its label's group: the last step of a counting sort.
+
+    labels:     (count,).
+    next_slots: (groups,), where each group starts in `members`. It is overwritten.
+    members:    (count,), written.
+    """
+    for index in range(count):
+        members[next_slots[labels[index]]] = index
+        next_slots[labels[index]] += 1
     return 0
 
 
-def sort_into(groups: IndexArray) -> tuple[IndexArray, IndexArray]:
-    """Where each group starts, with the last's end, and the members of all."""
-    starts, members = np.cumsum(np.append(0, np.bincount(groups)), dtype=np.int32), np.empty(len(groups), np.int32)
-    _deal(groups, len(groups), starts.copy(), members)
-    return starts, members
+def sort_into(labels: IndexArray) -> IndexGroups:
+    """Group the indices of `labels` by label. Each number up to the greatest label gets a group, even if empty."""
+    starts = np.cumsum(np.append(0, np.bincount(labels)), dtype=np.int32)
+    members = np.empty(len(labels), np.int32)
+    _deal(labels, len(labels), starts.copy(), members)
+    return IndexGroups(starts, members)
 
 
 @Loop
-def _unite(ones: Uint32Pointer, others: Uint32Pointer, links: int, labels: Uint32Pointer, count: int) -> int:
-    """`labels` starts as each member's own number. A parent is always the lower of two."""
-    for link in range(links):
-        one, other = ones[link], others[link]
-        while labels[one] != labels[other]:  # Rem's algorithm
-            if labels[one] < labels[other]:
-                one, other = other, one
-            above = labels[one]
-            labels[one] = labels[other]
-            one = above
-    for member in range(count):
-        labels[member] = labels[labels[member]]
+def _unite(starts: Uint32Pointer, ends: Uint32Pointer, link_count: int, parents: Uint32Pointer, node_count: int) -> int:
+    """Join the two nodes of each link, by Rem's union-find algorithm with splicing.
+
+    starts, ends: (link_count,), the nodes of each link.
+    parents:      (node_count,). It starts as each node's own index, and ends as the lowest node of its component.
+
+    The invariant is that no node's parent is higher than the node itself.
+    """
+    for link in range(link_count):
+        node = starts[link]
+        other = ends[link]
+        while parents[node] != parents[other]:
+            # Hang the node with the higher parent under the lower parent, and go on from its old one.
+            if parents[node] < parents[other]:
+                node, other = other, node
+            old_parent = parents[node]
+            parents[node] = parents[other]
+            node = old_parent
+
+    # In rising order, each node's parent already points at the root.
+    for node in range(node_count):
+        parents[node] = parents[parents[node]]
     return 0
 
 
-def components(count: int, ones: IndexArray, others: IndexArray) -> IndexArray:
-    """For each of `count` members, the lowest that links connect it with."""
-    labels = np.arange(count, dtype=np.int32)
-    _unite(ones, others, len(ones), labels, count)
-    return labels
+def components(node_count: int, starts: IndexArray, ends: IndexArray) -> IndexArray:
+    """For each node of a graph, the lowest node that it is connected with. Link i joins `starts[i]` and `ends[i]`."""
+    parents = np.arange(node_count, dtype=np.int32)
+    _unite(starts, ends, len(starts), parents, node_count)
+    return parents
 
 
-def following(corners: NDArray[Any]) -> NDArray[Any]:
-    """For each corner, what the next of its triangle has."""
-    return corners.reshape(-1, 3)[:, [1, 2, 0]].ravel()
+def following(corner_values: NDArray[Any]) -> NDArray[Any]:
+    """For each corner, the value at the next corner of its triangle, from a (corners,) or (triangles, 3) array."""
+    return corner_values.reshape(-1, 3)[:, [1, 2, 0]].ravel()
 
 
-def rim_vertices(vertices: IndexArray) -> NDArray[np.int64]:
-    """Those on an edge that does not have exactly two triangles. A triangle with a vertex twice does not count."""
-    a, b, c = vertices.reshape(-1, 3).T
-    ones = vertices.reshape(-1, 3)[(a != b) & (b != c) & (c != a)].ravel()
-    others = following(ones)
-    edges = np.minimum(ones, others).astype(np.int64) << 32 | np.maximum(ones, others)
-    edges.sort()
-    same = np.concatenate([[False], edges[1:] == edges[:-1], [False, False]])
-    odd = edges[~same[:-2] & (~same[1:-1] | same[2:])] if len(edges) else edges
-    return np.append(odd >> 32, odd & 0xFFFFFFFF)
+def boundary_vertices(corner_vertices: IndexArray) -> NDArray[np.int64]:
+    """The vertices of all edges that do not have exactly two triangles. A vertex may be listed more than once.
+
+    `corner_vertices` is (corners,). A triangle that has the same vertex twice does not count.
+    """
+    triangles = corner_vertices.reshape(-1, 3)
+    a, b, c = triangles.T
+    starts = triangles[(a != b) & (b != c) & (c != a)].ravel()
+    ends = following(starts)
+
+    # An edge's key has its lower vertex above its higher one. Sorting makes a run of each edge's uses.
+    keys = (np.minimum(starts, ends).astype(np.int64) << 32) | np.maximum(starts, ends)
+    if not len(keys):
+        return np.empty(0, np.int64)
+    keys.sort()
+
+    repeats_previous = np.concatenate([[False], keys[1:] == keys[:-1], [False, False]])
+    is_first_use = ~repeats_previous[:-2]
+    has_second_use = repeats_previous[1:-1]
+    has_third_use = repeats_previous[2:]
+    boundary_keys = keys[is_first_use & (~has_second_use | has_third_use)]
+    return np.append(boundary_keys >> 32, boundary_keys & 0xFFFFFFFF)

@@ -1,100 +1,89 @@
-"""What the host and the mesh-map kernels agree on. A corner is three times its triangle, plus 0 to 2."""
+"""The records that the host and the mesh-map kernels exchange: the scene that goes in, and the planes that come out.
+
+A *corner* is one triangle's use of a vertex. Triangle t has the corners 3t, 3t + 1 and 3t + 2. A *chart* is a connected
+piece of the UV layout, and the *gutter* is the margin that dilation fills round the charts. A texel has one *sample*,
+or with supersampling a square of them.
+
+The comments give each array's shape on the host. A kernel sees it flat. Lengths are in diagonals of the high mesh.
+"""
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from gpubake.kernels.dsl import device_function
-from gpubake.kernels.maps.space import ZERO, Vector, get
+from gpubake.kernels.maps.bvh import BVH
+from gpubake.kernels.maps.vector_math import ZERO, Scalar, Vector, VectorTriple, load_vector
 
-NODE, LINKS = 16, 12
-"""A node is a cache line of integers. For x, y and z in turn, each of four children has a word with its box's high
-bound in the upper half and the low bound in the lower, in steps of GRID. Their links follow: a node's number, the
-inverted bits of a leaf's, or 0 for none."""
-
-GRID = 2.0**-15
-
-MAX_DEPTH = 31
-"""The most levels of nodes. A ray's stack has at most three entries for each, and fits in `local_words`."""
-
-LEAF, SIZES, NUMBERS, BOX = 48, 9, 40, 11
-"""A leaf holds up to four triangles as float4s of x, y and z: a corner, and the two edges from it, divided by the
-triangle's size. Then come those sizes, and the triangles' numbers as integers. A spare place has the size 0. The last
-float4 starts with the three words that its parent has for its box."""
-
-TOLERANCE = np.float32(6e-7)
-"""A ray that passes this near an edge hits the triangle. Rounding moves it less, so none slips between two."""
-
-PADDING = np.float32(2e-6)
-"""Round every box, so that a ray which hits a triangle is sure to enter its boxes."""
-
-FAR = np.float32(1e18)
-"""Beyond every distance, squared or not."""
+# The values of `MapRules.projection`: how a point of the low mesh gets to the high mesh.
+NO_PROJECTION = 0  # they are the same mesh
+ALONG_NORMALS = 1  # to the nearest hit either way along the averaged normal
+FROM_CAGE = 2  # to the first hit on the way in from the cage
 
 TURNS = 1024
-
-SELF, LINES, CAGE = 0, 1, 2
-"""How a point of the target gets to the source."""
+"""The number of equal steps in a full circle by which a texel's rays can be turned about the normal."""
 
 EMPTY = 32767
-"""In `Planes.rounds`, a texel that neither a chart nor the gutter has reached."""
+"""The dilation round of a texel that is in no chart, and not yet in the gutter. It is later than any real round."""
 
-MISSED, OVERLAPPED = 1, 2
-"""The bits of `Planes.marks`."""
+# The bits of a texel's marks.
+MISSED = 1  # the projection of one of its samples hit nothing, and took the closest point
+OVERLAPPED = 2  # the centre of one of its samples lies in more than one UV triangle
 
-
-class BVH(NamedTuple):
-    """The first nodes are roots."""
-
-    nodes: Any  # float32
-    leaves: Any  # float32
-    depth: int
+NOT_WANTED = -1
+"""The first plane of a map that is not being measured."""
 
 
-class Shell(NamedTuple):
-    """Welded triangles."""
+class WeldedMesh(NamedTuple):
+    """Triangles in which all corners at the same position share one vertex."""
 
-    points: Any  # float32, three a vertex
-    vertices: Any  # int32, one a corner
-    normals: Any  # float32, three a corner
+    positions: Any  # (vertices, 3) float32
+    corner_vertices: Any  # (corners,) int32
+    normals: Any  # (corners, 3) float32, of unit length
 
 
-class Target(NamedTuple):
-    shell: Shell
-    tangents: Any  # float32: three a corner
-    signs: Any  # float32: of each triangle's bitangent
-    aims: Any  # float32, three a corner: the direction of projection, or the way to the cage
-    roots: Any  # int32: for each triangle, the root in `HighMesh.parts` that it is projected on
+class LowMesh(NamedTuple):
+    """The mesh whose UVs lay the maps out, with what takes its points to the high mesh."""
+
+    mesh: WeldedMesh
+    tangents: Any  # (corners, 3) float32
+    bitangent_signs: Any  # (triangles,) float32: 1 or -1
+    projection_vectors: Any  # (corners, 3) float32: the averaged normal, or the offset from the corner to the cage
+    bvh_roots: Any  # (triangles,) int32: the root in `HighMesh.projection_bvh` that each triangle is projected on
 
 
 class HighMesh(NamedTuple):
-    shell: Shell
-    whole: BVH
-    parts: BVH
-    curvatures: Any  # float32, one a vertex
-    ids: Any  # int32, one a triangle
-    box: Any  # float32: its low corner, and 1 over each side or else 0
+    """The mesh that is measured. An array that no wanted map needs may be a placeholder."""
+
+    mesh: WeldedMesh
+    occlusion_bvh: BVH  # one root over all triangles, for the rays of occlusion and thickness
+    projection_bvh: BVH  # a root for each group of meshes that were matched by name; without any, `occlusion_bvh`
+    curvatures: Any  # (vertices,) float32
+    ids: Any  # (triangles,) int32: the labels of the id map
+    position_range: Any  # (2, 3) float32: the low corner of its AABB, and 1 over each side, or 0 for a flat side
 
 
 class MapRules(NamedTuple):
-    projection: int
-    search: float
-    reach: float
-    is_tangent_space: int
-    supersampling: int
-    rays: int
-    pattern: Any  # float32: the rays' directions about z
-    turns: Any  # float32: TURNS cosines and sines
+    """The settings of a bake, as kernels need them."""
+
+    projection: int  # NO_PROJECTION, ALONG_NORMALS or FROM_CAGE
+    search_radius: float  # how far projection looks
+    occlusion_radius: float  # how far the rays of occlusion and thickness reach
+    is_tangent_space: int  # 0 or 1
+    supersampling: int  # the samples along a texel's side
+    ray_count: int  # for each texel, shared among its samples
+    ray_pattern: Any  # (ray_count, 3) float32: unit directions in the hemisphere about z
+    turns: Any  # (TURNS, 2) float32: the cosine and sine of each step
 
 
 class MapScene(NamedTuple):
-    target: Target
-    source: HighMesh
+    """All that the kernels read which is the same for every tile."""
+
+    low: LowMesh
+    high: HighMesh
     rules: MapRules
 
 
-class Places(NamedTuple):
-    """The first plane of each map, or -1 if it is not wanted. In the order in which maps are written."""
+class PerMap(NamedTuple):
+    """An integer for each of the nine maps, in the order in which maps are written."""
 
     normal: int
     height: int
@@ -104,62 +93,69 @@ class Places(NamedTuple):
     thickness: int
     position: int
     world: int
-    id: int  # holds the id plus 1
+    id: int
 
 
-WIDTHS = Places(3, 1, 1, 3, 1, 1, 3, 3, 1)
+WIDTHS = PerMap(normal=3, height=1, ao=1, bent=3, curvature=1, thickness=1, position=3, world=3, id=1)
+"""How many planes each map has: one for a number, and three for a vector."""
 
 
 class Planes(NamedTuple):
-    """A square of texels, row after row from v = 0."""
+    """The maps of one tile, as floats. A *plane* has one value for each texel, row after row from v = 0.
 
-    side: int
-    places: Places
-    layers: int
-    values: Any  # float32: so many planes, 0 where nothing has reached
-    rounds: Any  # int16: 0 in a chart; else the round of padding that filled it, or EMPTY
-    marks: Any  # uint8
+    A texel that is in neither a chart nor the gutter is 0 in every plane. That is why the id map holds the id plus 1.
+    """
 
-
-class Strip(NamedTuple):
-    """For each sample in some whole rows of them, the nearest triangle that touches its square."""
-
-    width: int
-    first_row: int
-    owners: Any  # int32, or -1
-    gaps: Any  # float32: the distance squared from its centre; 0 inside, and -1 if also inside a later triangle
-    weights: Any  # float32: `u` and `v`
+    side: int  # in texels
+    places: PerMap  # the index of each map's first plane, or NOT_WANTED
+    plane_count: int
+    values: Any  # (plane_count, side, side) float32
+    rounds: Any  # (side, side) int16: 0 in a chart; else the round of dilation that filled the texel, or EMPTY
+    marks: Any  # (side, side) uint8: MISSED and OVERLAPPED
 
 
 @device_function
-def corners_of(shell: Shell, triangle: int) -> tuple[Vector, Vector, Vector]:
-    points, vertices, at = shell.points, shell.vertices, 3 * triangle
-    return get(points, vertices[at]), get(points, vertices[at + 1]), get(points, vertices[at + 2])
+def triangle_positions(mesh: WeldedMesh, triangle: int) -> VectorTriple:
+    """The positions of a triangle's three corners."""
+    first_corner = 3 * triangle
+    return (
+        load_vector(mesh.positions, mesh.corner_vertices[first_corner]),
+        load_vector(mesh.positions, mesh.corner_vertices[first_corner + 1]),
+        load_vector(mesh.positions, mesh.corner_vertices[first_corner + 2]),
+    )
 
 
 @device_function
-def get_texel(planes: Planes, place: int, texel: int) -> Vector:
-    size = planes.side * planes.side
-    at = place * size + texel
-    return planes.values[at], planes.values[at + size], planes.values[at + 2 * size]
+def read_vector_map(planes: Planes, first_plane: int, texel: int) -> Vector:
+    """A texel's value in a map of three planes. The map must be wanted."""
+    plane_size = planes.side * planes.side
+    offset = first_plane * plane_size + texel
+    return planes.values[offset], planes.values[offset + plane_size], planes.values[offset + 2 * plane_size]
 
 
 @device_function
-def put_texel(planes: Planes, place: int, texel: int, a: Vector) -> None:
-    """Unless that map is not wanted."""
-    if place >= 0:
-        size = planes.side * planes.side
-        at = place * size + texel
-        planes.values[at], planes.values[at + size], planes.values[at + 2 * size] = a
+def write_vector_map(planes: Planes, first_plane: int, texel: int, vector: Vector) -> None:
+    """Set a texel's value in a map of three planes, if the map is wanted."""
+    if is_wanted(first_plane):
+        plane_size = planes.side * planes.side
+        offset = first_plane * plane_size + texel
+        planes.values[offset], planes.values[offset + plane_size], planes.values[offset + 2 * plane_size] = vector
 
 
 @device_function
-def get_grey(planes: Planes, place: int, texel: int) -> Any:
-    """0 if that map is not wanted."""
-    return planes.values[place * planes.side * planes.side + texel] if place >= 0 else ZERO
+def read_scalar_map(planes: Planes, plane: int, texel: int) -> Scalar:
+    """A texel's value in a map of one plane, or 0 if the map is not wanted."""
+    return planes.values[plane * planes.side * planes.side + texel] if is_wanted(plane) else ZERO
 
 
 @device_function
-def put_grey(planes: Planes, place: int, texel: int, value: Any) -> None:
-    if place >= 0:
-        planes.values[place * planes.side * planes.side + texel] = value
+def write_scalar_map(planes: Planes, plane: int, texel: int, value: Scalar) -> None:
+    """Set a texel's value in a map of one plane, if the map is wanted."""
+    if is_wanted(plane):
+        planes.values[plane * planes.side * planes.side + texel] = value
+
+
+@device_function
+def is_wanted(first_plane: int) -> bool:
+    """Whether the map with this first plane is being measured."""
+    return first_plane > NOT_WANTED

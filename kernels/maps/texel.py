@@ -1,207 +1,346 @@
-"""Measures a texel: takes each of its samples to the source, and reads and traces there. A lane takes one texel."""
+"""Measures all nine maps at a texel. A lane takes one texel, and writes nothing else, so scheduling cannot show.
 
-from typing import Any, NamedTuple
+For each of the texel's samples, the kernel
+
+1. takes the point of the low mesh that `rasterize` found,
+2. projects it on the high mesh,
+3. reads the normal, height, position, curvature and id there, and
+4. traces the sample's part of the rays from there, for occlusion, the bent normal and thickness.
+
+The texel gets the mean over its samples, or for the id map the commonest value.
+
+A GPU must not spend long on one item, so the host may launch the kernel several times, each with a *window* of the
+rays. Between those launches, the planes of the three ray maps hold the sums so far. The last launch writes every map.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from gpubake.kernels.dsl import IntPointer, device_function, pointer_at, sqrt
+from gpubake.kernels.dsl import IntPointer, device_function, pointer_at
+from gpubake.kernels.maps.barycentric import NO_TRIANGLE, SurfacePoint, interpolate, interpolate_attribute
+from gpubake.kernels.maps.bvh import AABB_PADDING
 from gpubake.kernels.maps.layout import (
-    CAGE,
     EMPTY,
+    FROM_CAGE,
     MISSED,
+    NO_PROJECTION,
     OVERLAPPED,
-    PADDING,
-    SELF,
     HighMesh,
     MapScene,
     Planes,
-    Shell,
-    Strip,
-    corners_of,
-    get_grey,
-    get_texel,
-    put_grey,
-    put_texel,
+    WeldedMesh,
+    is_wanted,
+    read_scalar_map,
+    read_vector_map,
+    triangle_positions,
+    write_scalar_map,
+    write_vector_map,
 )
-from gpubake.kernels.maps.rays import RaySums, Sample, Window, off_the_edge, rays_before, shoot
-from gpubake.kernels.maps.search import Found, along_line, closest
-from gpubake.kernels.maps.space import (
-    NOWHERE,
+from gpubake.kernels.maps.projection import ProjectionLine, closest_point, nearest_hit
+from gpubake.kernels.maps.rasterize import INSIDE, SampleStrip
+from gpubake.kernels.maps.rays import RaySource, RaySums, RayWindow, move_off_edge, rays_before, trace_sample
+from gpubake.kernels.maps.vector_math import (
     ONE,
-    UP,
+    Z_AXIS,
     ZERO,
+    ZERO_VECTOR,
+    Scalar,
     Vector,
+    VectorTriple,
     add,
-    apply_rows,
-    blend,
-    blend_corners,
     cross,
     dot,
-    frame,
-    get,
+    length,
+    load_vector,
+    normalize,
+    orthonormal_basis,
     scale,
     sub,
-    unit,
+    transform,
 )
 from gpubake.kernels.per_lane import per_lane
 
-BLOCK = 32
-"""Texels are taken in squares of this side, whose rays find the same boxes in the cache. A warp takes 8 by 4."""
+BLOCK_SIDE = 32
+"""Consecutive items fill square blocks of texels with this side, whose rays find the same nodes in the cache."""
 
-OWN_WORDS = 128
-"""Of scratch, before the hemisphere's: each sample's place in the strip, and its id."""
+_MAX_SAMPLES = 8 * 8  # of a texel, at the greatest supersampling
+
+SAMPLE_SCRATCH_WORDS = 2 * _MAX_SAMPLES
+"""The start of a lane's scratch: each sample's index in the strip, and then each one's id. Traversals use the rest."""
+
+_ROUNDING_NOISE = AABB_PADDING  # a length that rounding alone may cause
 
 
-class Measure(NamedTuple):
+class MeasureArgs(NamedTuple):
+    """The arguments of `measure_texel`."""
+
     scene: MapScene
-    strip: Strip
-    planes: Planes
-    window: Window  # the rays of this launch, for `shoot`. Until the last, the planes hold `RaySums`
+    strip: SampleStrip  # the samples of this launch's texels
+    planes: Planes  # are written
+    window: RayWindow
+
+
+class _SurfaceSums(NamedTuple):
+    """Sums over a texel's samples, for the maps that need no rays."""
+
+    normal: Vector  # in the map's space
+    world: Vector  # the same normal in the meshes' space
+    position: Vector  # from 0 to 1 across the high mesh's AABB
+    height: Scalar
+    curvature: Scalar
 
 
 @device_function
-def _gather_samples(strip: Strip, x: int, y: int, side: int, samples_out: IntPointer) -> tuple[int, int]:
-    """Those whose centres lie in a chart, or if there is none, those that touch one. Gives their count and marks."""
-    count, marks, any_inside = 0, 0, False
-    for row in range(y * side - strip.first_row, (y + 1) * side - strip.first_row):
-        for sample in range(row * strip.width + x * side, row * strip.width + (x + 1) * side):
-            is_inside = strip.gaps[sample] <= ZERO
+def _texel_of_item(item: int, side: int) -> tuple[int, int]:
+    """The x and y of an item's texel in a strip that is `side` texels wide. It may lie beyond the tile's edge.
+
+    Blocks go row by row. Within a block, the item's ten low bits are dealt to x and y, so that 32 consecutive items,
+    which a warp takes, cover 8 by 4 texels:
+
+        bit of the item    9   8   7   6   5   4   3   2   1   0
+        becomes            y4  x4  y3  x3  y2  y1  y0  x2  x1  x0
+    """
+    block = item // (BLOCK_SIDE * BLOCK_SIDE)
+    blocks_per_row = (side + BLOCK_SIDE - 1) // BLOCK_SIDE
+    x = block % blocks_per_row * BLOCK_SIDE + (item & 7) + ((item >> 3) & 8) + ((item >> 4) & 16)
+    y = block // blocks_per_row * BLOCK_SIDE + ((item >> 3) & 7) + ((item >> 4) & 8) + ((item >> 5) & 16)
+    return x, y
+
+
+@device_function
+def _gather_samples(strip: SampleStrip, x: int, y: int, supersampling: int, samples_out: IntPointer) -> tuple[int, int]:
+    """List the samples that count for the tile's texel (x, y), as indices in the strip. Return their count and marks.
+
+    They are those whose centres lie in a triangle, or if there is none, those that a triangle touches.
+    """
+    count = 0
+    marks = 0
+    any_inside = False
+    for row in range(y * supersampling - strip.first_row, (y + 1) * supersampling - strip.first_row):
+        row_start = row * strip.width
+        for sample in range(row_start + x * supersampling, row_start + (x + 1) * supersampling):
+            is_inside = strip.distances[sample] <= INSIDE
             if is_inside and not any_inside:
-                count, any_inside = 0, True
-            if is_inside == any_inside and strip.owners[sample] >= 0:
+                count = 0  # drops the samples so far, which were only touched
+                any_inside = True
+            if is_inside == any_inside and strip.triangles[sample] > NO_TRIANGLE:
                 samples_out[count] = sample
                 count += 1
-                marks |= OVERLAPPED if strip.gaps[sample] < ZERO else 0
+                marks |= OVERLAPPED if strip.distances[sample] < INSIDE else 0
     return count, marks
 
 
 @device_function
-def _project(scene: MapScene, on_target: Found, point: Vector, normal: Vector, stack: IntPointer) -> tuple[Found, int]:
-    (triangle, u, v), source, search = on_target, scene.source, np.float32(scene.rules.search)
-    aimed, tree_root = blend_corners(scene.target.aims, triangle, u, v), int(scene.target.roots[triangle])
-    origin, behind, ahead = point, search, search
-    if scene.rules.projection == CAGE:
-        origin, behind, ahead = add(point, aimed), search + sqrt(dot(aimed, aimed)), PADDING
-    found = along_line(source.parts, tree_root, origin, unit(aimed, unit(normal, UP)), behind, ahead, stack)
-    if found[0] >= 0:
-        return found, 0
-    return closest(source.parts, tree_root, source.shell, point, stack), MISSED
+def _has_rays_in_window(sample: int, sample_count: int, ray_count: int, window: RayWindow) -> bool:
+    """Whether any ray of one of a texel's samples is in the window."""
+    starts_before_end = rays_before(sample, sample_count, ray_count) < window.end
+    return starts_before_end and window.first < rays_before(sample + 1, sample_count, ray_count)
 
 
 @device_function
-def _decoder_inverse(scene: MapScene, on_target: Found, normal: Vector) -> tuple[Vector, Vector, Vector]:
-    """The rows that undo a shader which leaves tangent and normal as interpolated, and makes the bitangent itself."""
+def _point_on_low_mesh(strip: SampleStrip, index: int) -> SurfacePoint:
+    """The point that was rasterized for the sample at `index` in the strip."""
+    triangle = int(strip.triangles[index]) + 0  # adding 0 makes Numba widen it to int64
+    return SurfacePoint(triangle, strip.barycentrics[2 * index], strip.barycentrics[2 * index + 1])
+
+
+@device_function
+def _position_and_normal(mesh: WeldedMesh, point: SurfacePoint) -> tuple[Vector, Vector]:
+    """Interpolate a mesh's position and normal at a point. The normal is not brought back to unit length."""
+    a, b, c = triangle_positions(mesh, point.triangle)
+    return interpolate(a, b, c, point.u, point.v), interpolate_attribute(mesh.normals, point)
+
+
+@device_function
+def _project(
+    scene: MapScene, on_low: SurfacePoint, position: Vector, normal: Vector, stack: IntPointer
+) -> tuple[SurfacePoint, int]:
+    """Take a point of the low mesh, which has this position and normal, to the high mesh. Return that point and marks.
+
+    If the line of projection hits nothing, the result is the closest point, marked MISSED.
+    """
+    search_radius = np.float32(scene.rules.search_radius)
+    projection_vector = interpolate_attribute(scene.low.projection_vectors, on_low)
+    root = int(scene.low.bvh_roots[on_low.triangle])
+
+    origin = position
+    reach_behind = search_radius
+    reach_ahead = search_radius
+    if scene.rules.projection == FROM_CAGE:
+        # The line points outwards, so the way in from the cage, and on past the low mesh, is behind its origin.
+        origin = add(position, projection_vector)
+        reach_behind = search_radius + length(projection_vector)
+        reach_ahead = _ROUNDING_NOISE
+    direction = normalize(projection_vector, normalize(normal, Z_AXIS))
+
+    bvh = scene.high.projection_bvh
+    hit = nearest_hit(bvh, root, ProjectionLine(origin, direction, reach_behind, reach_ahead), stack)
+    if hit.triangle > NO_TRIANGLE:
+        return hit, 0
+    return closest_point(bvh, root, scene.high.mesh, position, stack), MISSED
+
+
+@device_function
+def _map_space_matrix(scene: MapScene, on_low: SurfacePoint, normal: Vector) -> VectorTriple:
+    """The rows of the matrix that takes a direction from the meshes' space to the map's, at a point of the low mesh.
+
+    For tangent space, it is the inverse of what a MikkTSpace shader does. That leaves the tangent and the normal as
+    they are interpolated, and takes their cross product as the bitangent. So the three are not orthonormal, and the
+    transpose would not do.
+    """
     if not scene.rules.is_tangent_space:
         return (ONE, ZERO, ZERO), (ZERO, ONE, ZERO), (ZERO, ZERO, ONE)
-    triangle, u, v = on_target
-    tangent = blend_corners(scene.target.tangents, triangle, u, v)
-    across = cross(normal, tangent)
-    if not dot(across, across) > PADDING * PADDING:
-        normal = unit(normal, UP)
-        tangent, across = frame(normal)
-    factor = ONE / dot(across, across)
+
+    tangent = interpolate_attribute(scene.low.tangents, on_low)
+    bitangent = cross(normal, tangent)
+    if not dot(bitangent, bitangent) > _ROUNDING_NOISE * _ROUNDING_NOISE:  # there is no usable tangent
+        normal = normalize(normal, Z_AXIS)
+        tangent, bitangent = orthonormal_basis(normal)
+
+    inverse_determinant = ONE / dot(bitangent, bitangent)
     return (
-        scale(cross(across, normal), factor),
-        scale(across, factor * scene.target.signs[triangle]),
-        scale(cross(tangent, across), factor),
+        scale(cross(bitangent, normal), inverse_determinant),
+        scale(bitangent, inverse_determinant * scene.low.bitangent_signs[on_low.triangle]),
+        scale(cross(tangent, bitangent), inverse_determinant),
     )
 
 
 @device_function
-def _commonest(ids: IntPointer, count: int) -> int:
-    """Of equals, the first."""
-    best, most, at = 0, 0, 0
-    while most < count - at:
-        votes = 0
-        for other in range(at, count):
-            votes += int(ids[other] == ids[at])
-        if votes > most:
-            best, most = ids[at], votes
-        at += 1
-    return best
-
-
-@device_function
-def _point_at(shell: Shell, found: Found) -> tuple[Vector, Vector]:
-    """With its normal, as interpolated."""
-    triangle, u, v = found
-    a, b, c = corners_of(shell, triangle)
-    return blend(a, b, c, u, v), blend_corners(shell.normals, triangle, u, v)
-
-
-@device_function
-def _height(way: Vector, normal: Vector) -> Any:
-    distance = sqrt(dot(way, way))
-    if distance < PADDING:  # that is rounding, which the map's scale would blow up
+def _signed_height(low_to_high: Vector, low_normal: Vector) -> Scalar:
+    """The length of the offset from the low mesh to the high one. It is negative if that goes against the normal."""
+    distance = length(low_to_high)
+    if distance < _ROUNDING_NOISE:  # the map is scaled to its greatest height, which would blow the noise up
         return ZERO
-    return distance if dot(way, normal) >= ZERO else -distance
+    return distance if dot(low_to_high, low_normal) >= ZERO else -distance
 
 
 @device_function
-def _curvature_at(source: HighMesh, found: Found) -> Any:
-    (triangle, u, v), values, vertices = found, source.curvatures, source.shell.vertices
-    a, b, c = values[vertices[3 * triangle]], values[vertices[3 * triangle + 1]], values[vertices[3 * triangle + 2]]
-    return a + (b - a) * u + (c - a) * v
+def _curvature_at(high: HighMesh, point: SurfacePoint) -> Scalar:
+    """Interpolate the curvatures of the high mesh's vertices at a point."""
+    vertices = high.mesh.corner_vertices
+    a = high.curvatures[vertices[3 * point.triangle]]
+    b = high.curvatures[vertices[3 * point.triangle + 1]]
+    c = high.curvatures[vertices[3 * point.triangle + 2]]
+    return a + (b - a) * point.u + (c - a) * point.v
 
 
 @device_function
-def _in_box(source: HighMesh, point: Vector) -> Vector:
-    (x, y, z), factors = sub(point, get(source.box, 0)), get(source.box, 1)
-    return x * factors[0], y * factors[1], z * factors[2]
+def _position_in_aabb(high: HighMesh, position: Vector) -> Vector:
+    """A position as fractions of the high mesh's AABB, from 0 to 1."""
+    x, y, z = sub(position, load_vector(high.position_range, 0))
+    inverse_sides = load_vector(high.position_range, 1)
+    return x * inverse_sides[0], y * inverse_sides[1], z * inverse_sides[2]
 
 
 @device_function
-def _sums_so_far(planes: Planes, texel: int) -> RaySums:
-    places = planes.places
-    bent = get_texel(planes, places.bent, texel) if places.bent >= 0 else NOWHERE
-    return RaySums(get_grey(planes, places.ao, texel), bent, get_grey(planes, places.thickness, texel))
+def _commonest(values: IntPointer, count: int) -> int:
+    """The value that occurs most often among the first `count`. Of those that tie, it is the one that comes first."""
+    best_value = 0
+    best_votes = 0
+    index = 0
+    while best_votes < count - index:  # else too few are left to win
+        votes = 0
+        for other in range(index, count):
+            votes += int(values[other] == values[index])
+        if votes > best_votes:
+            best_value = values[index]
+            best_votes = votes
+        index += 1
+    return best_value
+
+
+@device_function
+def _load_ray_sums(planes: Planes, texel: int) -> RaySums:
+    """The sums that the launch for the previous window has left in the planes."""
+    first_planes = planes.places
+    bent = read_vector_map(planes, first_planes.bent, texel) if is_wanted(first_planes.bent) else ZERO_VECTOR
+    escaped = read_scalar_map(planes, first_planes.ao, texel)
+    return RaySums(escaped, bent, read_scalar_map(planes, first_planes.thickness, texel))
+
+
+@device_function
+def _store_ray_sums(planes: Planes, texel: int, sums: RaySums) -> None:
+    """Leave the sums in the planes, for the launch with the next window."""
+    write_scalar_map(planes, planes.places.ao, texel, sums.escaped)
+    write_vector_map(planes, planes.places.bent, texel, sums.bent)
+    write_scalar_map(planes, planes.places.thickness, texel, sums.thickness)
+
+
+@device_function
+def _write_means(
+    planes: Planes, texel: int, surface: _SurfaceSums, sample_count: int, rays: RaySums, ray_count: int
+) -> None:
+    """Write a texel's final values in all wanted maps but the id map. Without samples, they are all 0."""
+    first_planes = planes.places
+    sample_weight = ONE / np.float32(max(sample_count, 1))
+    normal = normalize(surface.normal, ZERO_VECTOR)
+    write_vector_map(planes, first_planes.normal, texel, normal)
+    write_scalar_map(planes, first_planes.height, texel, surface.height * sample_weight)
+    write_scalar_map(planes, first_planes.ao, texel, rays.escaped / np.float32(ray_count))
+    write_vector_map(planes, first_planes.bent, texel, normalize(rays.bent, normal))
+    write_scalar_map(planes, first_planes.curvature, texel, surface.curvature * sample_weight)
+    write_scalar_map(planes, first_planes.thickness, texel, rays.thickness / np.float32(ray_count))
+    write_vector_map(planes, first_planes.position, texel, scale(surface.position, sample_weight))
+    write_vector_map(planes, first_planes.world, texel, normalize(surface.world, ZERO_VECTOR))
 
 
 @per_lane
-def measure_texel(element: int, own: IntPointer, work: Measure) -> None:
-    (target, source, rules), strip, planes, places = work.scene, work.strip, work.planes, work.planes.places
-    block, across = element // (BLOCK * BLOCK), (planes.side + BLOCK - 1) // BLOCK
-    x = block % across * BLOCK + (element & 7) + (element >> 3 & 8) + (element >> 4 & 16)
-    y = block // across * BLOCK + (element >> 3 & 7) + (element >> 4 & 8) + (element >> 5 & 16)
-    y += strip.first_row // rules.supersampling
+def measure_texel(item: int, scratch: IntPointer, args: MeasureArgs) -> None:
+    """Measure one texel of a strip. The scratch has SAMPLE_SCRATCH_WORDS, and then enough for any one traversal."""
+    scene = args.scene
+    low, high, rules = scene
+    planes = args.planes
+    x, y = _texel_of_item(item, planes.side)
+    y += args.strip.first_row // rules.supersampling
     if x >= planes.side or y >= planes.side:
         return
-    texel, ids, rest = y * planes.side + x, pointer_at(own, OWN_WORDS // 2), pointer_at(own, OWN_WORDS)
-    count, marks = _gather_samples(strip, x, y, rules.supersampling, own)
-    first_ray, end_ray = work.window
-    sums = _sums_so_far(planes, texel) if first_ray else RaySums(ZERO, NOWHERE, ZERO)
-    normal = position = world = NOWHERE
-    height, curvature = ZERO, ZERO
-    for at in range(count):
-        has_rays = rays_before(rules.rays, count, at) < end_ray and first_ray < rays_before(rules.rays, count, at + 1)
-        if not has_rays and end_ray < rules.rays:
+
+    texel = y * planes.side + x
+    strip_indices = scratch
+    ids = pointer_at(scratch, _MAX_SAMPLES)
+    traversal_scratch = pointer_at(scratch, SAMPLE_SCRATCH_WORDS)
+    sample_count, marks = _gather_samples(args.strip, x, y, rules.supersampling, strip_indices)
+    is_last_window = args.window.end >= rules.ray_count
+    ray_sums = _load_ray_sums(planes, texel) if args.window.first else RaySums(ZERO, ZERO_VECTOR, ZERO)
+    sums = _SurfaceSums(ZERO_VECTOR, ZERO_VECTOR, ZERO_VECTOR, ZERO, ZERO)
+
+    for sample in range(sample_count):
+        if not _has_rays_in_window(sample, sample_count, rules.ray_count, args.window) and not is_last_window:
             continue
-        found = on_target = int(strip.owners[own[at]]), strip.weights[2 * own[at]], strip.weights[2 * own[at] + 1]
-        start, shading = _point_at(target.shell, on_target)
-        if rules.projection != SELF:
-            found, missed = _project(work.scene, on_target, start, shading, rest)
-            marks |= missed
-        (point, there), rows = _point_at(source.shell, found), _decoder_inverse(work.scene, on_target, shading)
-        there = unit(there, get(source.shell.normals, 3 * found[0]))
-        normal, world = add(normal, unit(apply_rows(rows, there), NOWHERE)), add(world, there)
-        position, height = add(position, _in_box(source, point)), height + _height(sub(point, start), shading)
-        curvature += _curvature_at(source, found) if places.curvature >= 0 else ZERO
-        ids[at] = int(source.ids[found[0]]) if places.id >= 0 else 0
-        sample = Sample(texel, at, count, off_the_edge(source.shell, found[0], point), there, rows)
-        sums = shoot(work.scene, places, rest, sample, work.window, sums)
-    if end_ray < rules.rays:
-        put_grey(planes, places.ao, texel, sums.escaped)
-        put_texel(planes, places.bent, texel, sums.bent)
-        put_grey(planes, places.thickness, texel, sums.depth)
+
+        # Go from the low mesh to the high one.
+        on_low = _point_on_low_mesh(args.strip, strip_indices[sample])
+        low_position, low_normal = _position_and_normal(low.mesh, on_low)
+        on_high = on_low
+        if rules.projection != NO_PROJECTION:
+            on_high, projection_marks = _project(scene, on_low, low_position, low_normal, traversal_scratch)
+            marks |= projection_marks
+
+        # Read the surface there. Where its normals cancel out, the triangle's first one stands in.
+        position, normal = _position_and_normal(high.mesh, on_high)
+        to_map_space = _map_space_matrix(scene, on_low, low_normal)
+        normal = normalize(normal, load_vector(high.mesh.normals, 3 * on_high.triangle))
+        sums = _SurfaceSums(
+            normal=add(sums.normal, normalize(transform(to_map_space, normal), ZERO_VECTOR)),
+            world=add(sums.world, normal),
+            position=add(sums.position, _position_in_aabb(high, position)),
+            height=sums.height + _signed_height(sub(position, low_position), low_normal),
+            curvature=sums.curvature + (_curvature_at(high, on_high) if is_wanted(planes.places.curvature) else ZERO),
+        )
+        ids[sample] = int(high.ids[on_high.triangle]) if is_wanted(planes.places.id) else 0
+
+        # Trace the rays from there.
+        ray_start = move_off_edge(high.mesh, on_high.triangle, position)
+        source = RaySource(texel, sample, sample_count, ray_start, normal, to_map_space)
+        ray_sums = trace_sample(scene, planes.places, traversal_scratch, source, args.window, ray_sums)
+
+    if not is_last_window:
+        _store_ray_sums(planes, texel, ray_sums)
         return
-    share, normal = ONE / np.float32(max(count, 1)), unit(normal, NOWHERE)
-    planes.rounds[texel], planes.marks[texel] = 0 if count else EMPTY, marks
-    put_texel(planes, places.normal, texel, normal)
-    put_grey(planes, places.height, texel, height * share)
-    put_grey(planes, places.ao, texel, sums.escaped / np.float32(rules.rays))
-    put_texel(planes, places.bent, texel, unit(sums.bent, normal))
-    put_grey(planes, places.curvature, texel, curvature * share)
-    put_grey(planes, places.thickness, texel, sums.depth / np.float32(rules.rays))
-    put_texel(planes, places.position, texel, scale(position, share))
-    put_texel(planes, places.world, texel, unit(world, NOWHERE))
-    put_grey(planes, places.id, texel, np.float32(_commonest(ids, count) + 1) if count else ZERO)
+
+    planes.rounds[texel] = 0 if sample_count else EMPTY
+    planes.marks[texel] = marks
+    _write_means(planes, texel, sums, sample_count, ray_sums, rules.ray_count)
+    stored_id = np.float32(_commonest(ids, sample_count) + 1) if sample_count else ZERO
+    write_scalar_map(planes, planes.places.id, texel, stored_id)

@@ -1,4 +1,16 @@
-"""The host's side of one square of texels: sorts its triangles into bands, and launches the kernels strip by strip."""
+"""The host code that launches the kernels for a *tile*: one unit square of UV space, which becomes one set of images.
+
+The work is divided three times over:
+
+    for each pass           some of the maps, so that the host can encode them while a GPU measures the next
+        for each strip      some rows, so that the rasterized samples take little memory
+            rasterize
+            for each window     some of each texel's rays, so that no item keeps a GPU busy for long
+                measure
+        dilate
+
+None of these divisions changes a result. The CPU has just one pass and one window.
+"""
 
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -7,99 +19,95 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.kernels.device import Device, Scratch
-from gpubake.kernels.maps.cover import Bands, Cover, cover_row
-from gpubake.kernels.maps.gutter import Round, pad_texel
-from gpubake.kernels.maps.hemisphere import scratch_words
-from gpubake.kernels.maps.layout import WIDTHS, MapScene, Places, Planes, Strip
-from gpubake.kernels.maps.rays import Window
-from gpubake.kernels.maps.search import search_words
-from gpubake.kernels.maps.texel import BLOCK, OWN_WORDS, Measure, measure_texel
+from gpubake.kernels.maps.bvh import stack_words
+from gpubake.kernels.maps.dilation import DILATION_SCRATCH_WORDS, DilationRound, pad_texel
+from gpubake.kernels.maps.layout import NOT_WANTED, WIDTHS, MapRules, MapScene, PerMap, Planes
+from gpubake.kernels.maps.packet_traversal import packet_scratch_words
+from gpubake.kernels.maps.rasterize import (
+    RasterizeArgs,
+    SampleStrip,
+    TriangleBands,
+    cover_row,
+    row_scratch_words,
+    sort_into_bands,
+)
+from gpubake.kernels.maps.rays import RayWindow
+from gpubake.kernels.maps.texel import BLOCK_SIDE, SAMPLE_SCRATCH_WORDS, MeasureArgs, measure_texel
 
-_STRIP_SAMPLES = 4 << 20  # at most, unless one row of blocks has more
-_GPU_WINDOW = 256  # rays of a texel in one item, so that no item keeps a warp busy for long
-_PASS_WORTHWHILE = 16  # rays for each sample, from which projecting the samples again for each pass costs little
+TileProgress = Callable[[float], None]
+"""Is told the fraction of some work that is done, from 0 to 1."""
 
+_OUTWARD_RAY_MAPS = frozenset({"ao", "bent"})
+_INWARD_RAY_MAPS = frozenset({"thickness"})
 
-def _bands(uvs: NDArray[np.float32], triangles: NDArray[np.int32], corner: tuple[int, int], side: int) -> Bands:
-    corners = (uvs - np.array(corner, np.float32)) * np.float32(side)
-    a, b, c = corners[triangles, :, 1].T
-    first = (np.minimum(np.minimum(a, b), c) - 1).clip(0, side - 1).astype(np.int32)
-    last = np.maximum(np.maximum(a, b), c).clip(0, side - 1).astype(np.int32)
-    # With this height a triangle is in three bands on average, at most.
-    height = int((last - first).sum() // max(len(triangles), 1)) + 1
-    first, counts = first // height, last // height - first // height + 1
-    bands = np.repeat(first - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-    keys = np.sort(bands << 32 | np.repeat(triangles, counts))
-    return Bands(height, np.searchsorted(keys, np.arange(side // height + 2) << 32), keys.astype(np.int32), corners)
+_MAX_STRIP_SAMPLES = 4 << 20  # unless a single row of blocks has more
+_GPU_WINDOW_RAYS = 256
+_MIN_RAYS_FOR_PASSES = 16  # for each sample. From here on, it costs little that every pass projects the samples again
 
+# Rough costs on the CPU, in outward rays. They only set the size of a thread's batch.
+_INWARD_RAY_COST = 4
+_SAMPLE_COST = 8
+_MEASURE_BATCH_COST = 1 << 18
 
-def _places(wanted: Collection[str]) -> tuple[Places, int]:
-    widths = np.array([width * (usage in wanted) for usage, width in zip(Places._fields, WIDTHS, strict=True)])
-    return Places(*np.where(widths, np.cumsum(widths) - widths, -1).tolist()), int(widths.sum())
+_RASTERIZE_BATCH_ROWS = 64
+_DILATION_BATCH_TEXELS = 1 << 19
 
-
-def _whole_blocks(texels: int) -> int:
-    return -(-texels // BLOCK) * BLOCK
-
-
-def _report_part(progress: Callable[[float], None], before: float, weight: float, done: float) -> None:
-    progress(before + weight * done)
+_PASS_BASE_WEIGHT = 0.01  # in the progress, of a pass without rays. Rays add 1
 
 
-def _ray_sets(wanted: Collection[str]) -> int:
-    """What a texel's rays cost the CPU for these maps, where those of occlusion cost 1."""
-    return ("ao" in wanted or "bent" in wanted) + 4 * ("thickness" in wanted)
+def _ray_cost(maps: Collection[str]) -> int:
+    """What one direction of the ray pattern costs for these maps, in outward rays. It is 0 if they need no rays."""
+    cost = 0
+    if not _OUTWARD_RAY_MAPS.isdisjoint(maps):
+        cost += 1
+    if not _INWARD_RAY_MAPS.isdisjoint(maps):
+        cost += _INWARD_RAY_COST
+    return cost
+
+
+def _divide_into_passes(maps: Collection[str], rules: MapRules, device: Device) -> list[set[str]]:
+    """The maps of each pass. With many rays, a GPU takes those without rays, then occlusion, and then thickness."""
+    wanted = set(maps)
+    has_many_rays = rules.ray_count >= _MIN_RAYS_FOR_PASSES * rules.supersampling**2
+    if not (device.is_gpu and has_many_rays):
+        return [wanted]
+    passes = [wanted - _OUTWARD_RAY_MAPS - _INWARD_RAY_MAPS, wanted & _OUTWARD_RAY_MAPS, wanted & _INWARD_RAY_MAPS]
+    return [pass_maps for pass_maps in passes if pass_maps]
+
+
+def _texel_scratch(scene: MapScene, device: Device) -> Scratch:
+    """The scratch of `measure_texel`. Projection and the CPU's tracer share one part. A GPU's tracer needs none."""
+    depth = max(scene.high.occlusion_bvh.depth, scene.high.projection_bvh.depth)
+    traversal_words = stack_words(depth) if device.is_gpu else packet_scratch_words(depth)
+    return Scratch(np.int64, SAMPLE_SCRATCH_WORDS + traversal_words)
+
+
+def _round_up_to_blocks(texels: int) -> int:
+    return (texels + BLOCK_SIDE - 1) // BLOCK_SIDE * BLOCK_SIDE
+
+
+def _report_part(progress: TileProgress, done_before: float, weight: float, done_in_part: float) -> None:
+    """Report the progress of one part of some work as progress of the whole."""
+    progress(done_before + weight * done_in_part)
 
 
 class Tiles:
-    """Measures squares of `side` texels. `scene` is on the device.
+    """Measures the named `maps` of one scene, for any number of tiles that are `side` texels wide and high.
 
-    The CPU measures all maps in one pass. A GPU takes a pass for the maps without rays, one for occlusion and one for
-    thickness, so that the host can encode each pass's maps during the next.
+    The arrays of `scene` must be on the device already.
     """
 
-    def __init__(self, device: Device, scene: MapScene, wanted: Collection[str], side: int) -> None:
+    def __init__(self, device: Device, scene: MapScene, maps: Collection[str], side: int) -> None:
         self._device = device
         self._scene = scene
         self._side = side
-        _, source, rules = scene
-        self._passes = [set(wanted)]
-        if device.is_gpu and rules.rays >= _PASS_WORTHWHILE * rules.supersampling**2:
-            groups = set(wanted) - {"ao", "bent", "thickness"}, {"ao", "bent"}, {"thickness"}
-            self._passes = [group & set(wanted) for group in groups if not group.isdisjoint(wanted)]
-        self._window = _GPU_WINDOW if device.needs_short_items else rules.rays
-        depth = max(source.whole.depth, source.parts.depth)
-        tracer_words = search_words(depth) if device.is_gpu else scratch_words(depth)
-        self._texel_scratch = Scratch(np.int64, OWN_WORDS + tracer_words)
+        self._side_in_samples = side * scene.rules.supersampling
+        self._passes = _divide_into_passes(maps, scene.rules, device)
+        self._texel_scratch = _texel_scratch(scene, device)
 
-    def _measure(
-        self, bands: Bands, strips: Strip, planes: Planes, wanted: Collection[str], progress: Callable[[float], None]
-    ) -> None:
-        """`strips` has the arrays for each strip in turn. `progress` is told the share of the tile that is done."""
-        rules = self._scene.rules
-        fine = rules.supersampling
-        side = self._side
-        batch_size = (1 << 18) // (_ray_sets(wanted) * rules.rays + 8 * fine * fine)
-        step = self._window if _ray_sets(wanted) else rules.rays
-        windows = [Window(first, first + step) for first in range(0, rules.rays, step)]
-        for first_row in range(0, side, self._strip_rows()):
-            rows = min(self._strip_rows(), side - first_row)
-            strip = strips._replace(first_row=first_row * fine)
-            row_scratch = Scratch(np.int64, side * fine // 2 + 1)
-            self._device.launch(cover_row, rows * fine, Cover(bands, strip), row_scratch, batch_size=64)
-            texels = _whole_blocks(side) * _whole_blocks(rows)
-            for number, window in enumerate(windows):
-                before = (first_row + rows * number / len(windows)) / side
-                done = partial(_report_part, progress, before, rows / len(windows) / side / texels)
-                work = Measure(self._scene, strip, planes, window)
-                self._device.launch(
-                    measure_texel, texels, work, self._texel_scratch, batch_size=batch_size, on_progress=done
-                )
-
-    def _strip_rows(self) -> int:
-        """In texels."""
-        samples = min(self._device.batch_pixels, _STRIP_SAMPLES)
-        return max(samples // (self._side * self._scene.rules.supersampling**2 * BLOCK), 1) * BLOCK
+        strip_samples = min(device.batch_pixels, _MAX_STRIP_SAMPLES)
+        block_row_samples = side * BLOCK_SIDE * scene.rules.supersampling**2
+        self._strip_rows = max(strip_samples // block_row_samples, 1) * BLOCK_SIDE  # of texels
 
     def bake(
         self,
@@ -107,28 +115,94 @@ class Tiles:
         triangles: NDArray[np.int32],
         corner: tuple[int, int],
         gutter: int,
-        progress: Callable[[float], None],
+        progress: TileProgress,
     ) -> Iterator[Planes]:
-        """The unit square of UVs from `corner`, as these triangles cover it. Yields each pass's planes, on the device.
+        """Measure one tile, and yield the finished planes of each pass. Their arrays are on the device.
 
-        `progress` is told the share of the tile that is done, which ends at 1.
+        uvs:       (triangles of the low mesh, 3, 2).
+        triangles: the indices of the low triangles to rasterize.
+        corner:    the least u and v of the tile.
+        gutter:    how many texels to dilate the charts by.
         """
-        device = self._device
-        texels = self._side**2
-        width = self._side * self._scene.rules.supersampling
-        bands = device.upload_args(_bands(uvs, triangles, corner, width))
-        samples = min(self._strip_rows(), self._side) * self._scene.rules.supersampling * width
-        owners = device.empty(samples, np.int32)
-        strips = Strip(width, 0, owners, device.empty(samples, np.float32), device.empty(2 * samples, np.float32))
-        costs = [0.01 + bool(_ray_sets(wanted)) for wanted in self._passes]
-        for number, wanted in enumerate(self._passes):
-            places, layers = _places(wanted)
-            values = device.empty(layers * texels, np.float32)
-            planes = Planes(
-                self._side, places, layers, values, device.empty(texels, np.int16), device.empty(texels, np.uint8)
-            )
-            done = partial(_report_part, progress, sum(costs[:number]) / sum(costs), costs[number] / sum(costs))
-            self._measure(bands, strips, planes, wanted, done)
-            for padding in range(1, gutter + 1):
-                device.launch(pad_texel, texels, Round(planes, padding), Scratch(np.int64, 4), batch_size=1 << 19)
+        bands = self._device.upload_args(sort_into_bands(uvs, triangles, corner, self._side_in_samples))
+        strip = self._allocate_strip()
+        weights = [_PASS_BASE_WEIGHT + bool(_ray_cost(maps)) for maps in self._passes]
+        for index, maps in enumerate(self._passes):
+            planes = self._allocate_planes(maps)
+            done_before = sum(weights[:index]) / sum(weights)
+            pass_progress = partial(_report_part, progress, done_before, weights[index] / sum(weights))
+            self._measure_pass(maps, bands, strip, planes, pass_progress)
+            self._dilate(planes, gutter)
             yield planes
+
+    def _allocate_strip(self) -> SampleStrip:
+        """The arrays that every strip of a tile uses in turn."""
+        rows = min(self._strip_rows, self._side) * self._scene.rules.supersampling
+        sample_count = rows * self._side_in_samples
+        return SampleStrip(
+            width=self._side_in_samples,
+            first_row=0,
+            triangles=self._device.empty(sample_count, np.int32),
+            distances=self._device.empty(sample_count, np.float32),
+            barycentrics=self._device.empty(2 * sample_count, np.float32),
+        )
+
+    def _allocate_planes(self, maps: Collection[str]) -> Planes:
+        """Planes for these maps alone, which are not initialised."""
+        first_planes = []
+        plane_count = 0
+        for name, map_planes in WIDTHS._asdict().items():
+            if name in maps:
+                first_planes.append(plane_count)
+                plane_count += map_planes
+            else:
+                first_planes.append(NOT_WANTED)
+
+        texel_count = self._side**2
+        values = self._device.empty(plane_count * texel_count, np.float32)
+        rounds = self._device.empty(texel_count, np.int16)
+        marks = self._device.empty(texel_count, np.uint8)
+        return Planes(self._side, PerMap(*first_planes), plane_count, values, rounds, marks)
+
+    def _ray_windows(self, maps: Collection[str]) -> list[RayWindow]:
+        """Divide a texel's rays among launches."""
+        ray_count = self._scene.rules.ray_count
+        must_divide = self._device.needs_short_items and _ray_cost(maps) > 0
+        window_rays = _GPU_WINDOW_RAYS if must_divide else ray_count
+        return [RayWindow(first, first + window_rays) for first in range(0, ray_count, window_rays)]
+
+    def _measure_pass(
+        self, maps: Collection[str], bands: TriangleBands, strip: SampleStrip, planes: Planes, progress: TileProgress
+    ) -> None:
+        """Write every texel of the planes, strip by strip. `strip` only lends its arrays."""
+        rules = self._scene.rules
+        texel_cost = _ray_cost(maps) * rules.ray_count + _SAMPLE_COST * rules.supersampling**2
+        windows = self._ray_windows(maps)
+        for first_row in range(0, self._side, self._strip_rows):
+            row_count = min(self._strip_rows, self._side - first_row)
+            strip = strip._replace(first_row=first_row * rules.supersampling)
+            self._rasterize(bands, strip, row_count * rules.supersampling)
+
+            item_count = _round_up_to_blocks(self._side) * _round_up_to_blocks(row_count)
+            item_weight = row_count / len(windows) / self._side / item_count
+            for index, window in enumerate(windows):
+                done_before = (first_row + row_count * index / len(windows)) / self._side
+                self._device.launch(
+                    measure_texel,
+                    item_count,
+                    MeasureArgs(self._scene, strip, planes, window),
+                    self._texel_scratch,
+                    batch_size=_MEASURE_BATCH_COST // texel_cost,
+                    on_progress=partial(_report_part, progress, done_before, item_weight),
+                )
+
+    def _rasterize(self, bands: TriangleBands, strip: SampleStrip, sample_rows: int) -> None:
+        args = RasterizeArgs(bands, strip)
+        scratch = Scratch(np.int64, row_scratch_words(strip.width))
+        self._device.launch(cover_row, sample_rows, args, scratch, batch_size=_RASTERIZE_BATCH_ROWS)
+
+    def _dilate(self, planes: Planes, gutter: int) -> None:
+        scratch = Scratch(np.int64, DILATION_SCRATCH_WORDS)
+        for number in range(1, gutter + 1):
+            args = DilationRound(planes, number)
+            self._device.launch(pad_texel, self._side**2, args, scratch, batch_size=_DILATION_BATCH_TEXELS)

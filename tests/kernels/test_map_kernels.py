@@ -10,7 +10,7 @@ from pytest import approx
 
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.kernels.maps.layout import TURNS
-from gpubake.kernels.maps.rays import ray_tables, turn_of
+from gpubake.kernels.maps.rays import ray_tables, texel_turn
 from gpubake.meshmaps.topology import components
 from gpubake.selftest.maps import count_differences, sample_bakes
 from tests.support.surfaces import Shape, bake, ball, centres, cube, diagonal, floor, joined, pixels, sheet, unit
@@ -46,7 +46,7 @@ def test_the_hemisphere_finds_what_trying_every_triangle_finds(count, size, rays
     maps = bake(floor(), [floor(), clutter], resolution=12, samples=rays, search_radius=1e-6, occlusion_radius=0.3)
     length, (pattern, _), wrong = diagonal(floor(), clutter), ray_tables(rays), 0
     for texel, point in enumerate(floor_points(12)):
-        turned = (pattern[:, 0] + 1j * pattern[:, 1]) * np.exp(2j * np.pi * turn_of(texel) / TURNS)
+        turned = (pattern[:, 0] + 1j * pattern[:, 1]) * np.exp(2j * np.pi * texel_turn(texel) / TURNS)
         middle = floor().points[floor().faces[int(point[1] > point[0])]].mean(axis=0)
         origin, found = point + unit(middle - point) * 1e-4 * length, []
         for up in (1, -1):

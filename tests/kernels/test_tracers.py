@@ -9,53 +9,56 @@ import pytest
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.kernels.device import Scratch
 from gpubake.kernels.dsl import LOCAL_WORDS
-from gpubake.kernels.maps import tree as tree_module
-from gpubake.kernels.maps.hemisphere import scratch_words, trace_together
-from gpubake.kernels.maps.layout import BVH, MAX_DEPTH, Shell
-from gpubake.kernels.maps.packet import RAYS, Packet
+from gpubake.kernels.maps import bvh_build
+from gpubake.kernels.maps.bvh import BVH, MAX_DEPTH
+from gpubake.kernels.maps.bvh_build import build_bvh
+from gpubake.kernels.maps.layout import WeldedMesh
+from gpubake.kernels.maps.packet_traversal import packet_scratch_words, trace_together
+from gpubake.kernels.maps.ray_packet import PACKET_RAYS, RayPacket
 from gpubake.kernels.maps.rays import ray_tables
-from gpubake.kernels.maps.single import trace_singly
-from gpubake.kernels.maps.space import ZERO, frame, get
-from gpubake.kernels.maps.tree import build_tree
+from gpubake.kernels.maps.single_ray_traversal import trace_singly
+from gpubake.kernels.maps.vector_math import ZERO, load_vector, orthonormal_basis
 from gpubake.kernels.per_lane import per_lane
 
 REACH = np.float32(0.5)
 
 
 class Probes(NamedTuple):
-    tree: BVH
+    bvh: BVH
     pattern: Any
     origins: Any
     ups: Any
     escaped: Any  # for each probe, together and singly
-    sums: Any  # likewise: x of the sum of directions, and the depth
+    sums: Any  # likewise: x of the sum of directions, and the thickness
 
 
 @per_lane
-def trace_both_ways(probe, own, work):
-    up = get(work.ups, probe)
-    x, y = frame(up)
-    size = RAYS if probe % 3 else 1 + probe % RAYS
-    packet = Packet(work.pattern, 1, size, (x, y, up), probe % 1024, get(work.origins, probe), REACH)
-    work.escaped[2 * probe], directions, _ = trace_together(work.tree, own, packet, False, True, ZERO)
+def trace_both_ways(probe, scratch, work):
+    up = load_vector(work.ups, probe)
+    x, y = orthonormal_basis(up)
+    size = PACKET_RAYS if probe % 3 else 1 + probe % PACKET_RAYS
+    packet = RayPacket(work.pattern, 1, size, (x, y, up), probe % 1024, load_vector(work.origins, probe), REACH)
+    work.escaped[2 * probe], directions, _ = trace_together(work.bvh, scratch, packet, False, True, ZERO)
     work.sums[4 * probe] = directions[0]
-    work.sums[4 * probe + 1] = trace_together(work.tree, own, packet, True, False, ZERO)[2]
-    work.escaped[2 * probe + 1], directions, _ = trace_singly(work.tree, own, packet, False, True, ZERO)
+    work.sums[4 * probe + 1] = trace_together(work.bvh, scratch, packet, True, False, ZERO).thickness_sum
+    work.escaped[2 * probe + 1], directions, _ = trace_singly(work.bvh, scratch, packet, False, True, ZERO)
     work.sums[4 * probe + 2] = directions[0]
-    work.sums[4 * probe + 3] = trace_singly(work.tree, own, packet, True, False, ZERO)[2]
+    work.sums[4 * probe + 3] = trace_singly(work.bvh, scratch, packet, True, False, ZERO).thickness_sum
 
 
 def trace(corners, origins, ups, pattern):
-    """`corners` is (triangles, 3, 3). Gives the tree, and (probes, 2, ...) arrays of each tracer's results."""
+    """`corners` is (triangles, 3, 3). Gives the BVH, and (probes, 2, ...) arrays of each tracer's results."""
     points = corners.reshape(-1, 3).astype(np.float32)
-    shell = Shell(points, np.arange(len(points), dtype=np.int32), points)
+    mesh = WeldedMesh(points, np.arange(len(points), dtype=np.int32), points)
     with ThreadPoolExecutor(2) as pool:
         cpu = Cpu().with_threads(pool)
-        tree = build_tree(cpu, shell, [np.arange(len(corners), dtype=np.int32)])
+        bvh = build_bvh(cpu, mesh, [np.arange(len(corners), dtype=np.int32)])
         escaped, sums = np.empty((len(origins), 2), np.int64), np.empty((len(origins), 2, 2), np.float32)
-        probes = Probes(tree, pattern, origins.astype(np.float32), ups.astype(np.float32), escaped, sums)
-        cpu.launch(trace_both_ways, len(origins), probes, Scratch(np.int64, scratch_words(tree.depth)), batch_size=1000)
-    return tree, escaped, sums
+        probes = Probes(bvh, pattern, origins.astype(np.float32), ups.astype(np.float32), escaped, sums)
+        cpu.launch(
+            trace_both_ways, len(origins), probes, Scratch(np.int64, packet_scratch_words(bvh.depth)), batch_size=1000
+        )
+    return bvh, escaped, sums
 
 
 def unit(vectors):
@@ -73,11 +76,11 @@ def test_clutter_with_slivers():
     corners = random.uniform(-0.25, 0.25, (3000, 1, 3)) + random.normal(0, 0.01, (3000, 3, 3))
     corners[::2, 2] = corners[::2, 1] + random.normal(0, 1e-6, (1500, 3))
     origins, ups = random.uniform(-0.25, 0.25, (20_000, 3)), unit(random.normal(size=(20_000, 3)))
-    assert_equal_and_telling(*trace(corners, origins, ups, ray_tables(RAYS)[0])[1:])
+    assert_equal_and_telling(*trace(corners, origins, ups, ray_tables(PACKET_RAYS).pattern)[1:])
 
 
 def test_rays_that_lie_in_the_plane_of_the_triangles():
-    """The test of the edges takes such a ray for a hit, wherever it points. Only the boxes tell."""
+    """The test of the edges takes such a ray for a hit, wherever it points. Only the AABBs tell."""
     random = np.random.default_rng(1)
     turn = np.linalg.qr(random.normal(size=(3, 3)))[0]
 
@@ -87,8 +90,8 @@ def test_rays_that_lie_in_the_plane_of_the_triangles():
     corners = in_the_plane(random.uniform(-0.25, 0.25, (200, 1, 3)) + random.normal(0, 0.005, (200, 3, 3)))
     origins = in_the_plane(random.uniform(-0.25, 0.25, (5000, 3)))
     up = turn[0]
-    x, y = np.array(frame(tuple(up)))
-    angles = random.uniform(-1.57, 1.57, (RAYS, 1))
+    x, y = np.array(orthonormal_basis(tuple(up)))
+    angles = random.uniform(-1.57, 1.57, (PACKET_RAYS, 1))
     directions = np.cos(angles) * up + np.sin(angles) * turn[1]
     pattern = (directions @ np.transpose([x, y, up])).astype(np.float32)
     assert_equal_and_telling(*trace(corners, origins, np.tile(up, (5000, 1)), pattern)[1:])
@@ -96,15 +99,15 @@ def test_rays_that_lie_in_the_plane_of_the_triangles():
 
 @pytest.mark.parametrize("most_levels", [MAX_DEPTH, 5])
 def test_triangles_of_ever_smaller_sizes_keep_to_the_depth_that_a_ray_has_room_for(monkeypatch, most_levels):
-    assert RAYS // 2 + 3 * MAX_DEPTH <= LOCAL_WORDS
+    assert PACKET_RAYS // 2 + 3 * MAX_DEPTH <= LOCAL_WORDS
     random = np.random.default_rng(2)
     sizes = 0.25 * 0.96 ** np.arange(1000)[:, None, None]
     corners = sizes * (1 + random.uniform(-0.5, 0.5, (1000, 3, 3)))
-    probes = random.uniform(0, 0.1, (2000, 3)), unit(random.normal(size=(2000, 3))), ray_tables(RAYS)[0]
-    free_tree, expected, _ = trace(corners, *probes)
-    monkeypatch.setattr(tree_module, "MAX_DEPTH", most_levels)
-    tree, escaped, sums = trace(corners, *probes)
-    assert free_tree.depth > 5
-    assert tree.depth <= most_levels
+    probes = random.uniform(0, 0.1, (2000, 3)), unit(random.normal(size=(2000, 3))), ray_tables(PACKET_RAYS).pattern
+    free_bvh, expected, _ = trace(corners, *probes)
+    monkeypatch.setattr(bvh_build, "MAX_DEPTH", most_levels)
+    bvh, escaped, sums = trace(corners, *probes)
+    assert free_bvh.depth > 5
+    assert bvh.depth <= most_levels
     assert_equal_and_telling(escaped, sums)
     assert (escaped != expected).mean() < 0.01

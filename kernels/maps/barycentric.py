@@ -1,0 +1,100 @@
+r"""Points of a triangle in barycentric coordinates: interpolating at one, and finding the closest.
+
+In every mesh-map kernel, `u` is the weight of a triangle's second corner and `v` is that of its third:
+
+    c  (u = 0, v = 1)
+    | \
+    |  \           point = a + u (b - a) + v (c - a)
+    |   \
+    a --- b  (u = 1, v = 0)
+"""
+
+from typing import NamedTuple
+
+from gpubake.kernels.dsl import FloatPointer, device_function
+from gpubake.kernels.maps.vector_math import (
+    ONE,
+    TINY,
+    ZERO,
+    Scalar,
+    Vector,
+    add,
+    clamp,
+    cross,
+    dot,
+    load_vector,
+    scale,
+    sub,
+)
+
+NO_TRIANGLE = -1
+
+
+class SurfacePoint(NamedTuple):
+    """A point on a mesh."""
+
+    triangle: int  # or NO_TRIANGLE. Always an int64, since Numba cannot merge records whose fields differ in width
+    u: Scalar
+    v: Scalar
+
+
+class ClosestPoint(NamedTuple):
+    """The point of a triangle that is closest to some other point."""
+
+    distance_squared: Scalar
+    u: Scalar
+    v: Scalar
+
+
+@device_function
+def interpolate(a: Vector, b: Vector, c: Vector, u: Scalar, v: Scalar) -> Vector:
+    """Interpolate between the vectors at a triangle's corners. If all three are equal, the result is exactly that."""
+    return add(a, add(scale(sub(b, a), u), scale(sub(c, a), v)))
+
+
+@device_function
+def interpolate_attribute(corner_vectors: FloatPointer, point: SurfacePoint) -> Vector:
+    """The value at `point` of an attribute that is stored as a (corners, 3) array, such as a mesh's normals."""
+    a = load_vector(corner_vectors, 3 * point.triangle)
+    b = load_vector(corner_vectors, 3 * point.triangle + 1)
+    c = load_vector(corner_vectors, 3 * point.triangle + 2)
+    return interpolate(a, b, c, point.u, point.v)
+
+
+@device_function
+def _closest_on_edge(start: Vector, end: Vector) -> tuple[Scalar, Scalar]:
+    """Return the squared distance from the origin to an edge, and how far along it the closest point is, 0 to 1."""
+    edge = sub(end, start)
+    fraction = clamp(-dot(start, edge) / (dot(edge, edge) + TINY), ZERO, ONE)
+    point = add(start, scale(edge, fraction))
+    return dot(point, point), fraction
+
+
+@device_function
+def closest_on_boundary(a: Vector, b: Vector, c: Vector) -> ClosestPoint:
+    """The point on the three edges of a triangle that is closest to the origin."""
+    to_ab, along_ab = _closest_on_edge(a, b)
+    to_ac, along_ac = _closest_on_edge(a, c)
+    to_bc, along_bc = _closest_on_edge(b, c)
+    if to_bc < to_ab and to_bc < to_ac:
+        return ClosestPoint(to_bc, ONE - along_bc, along_bc)
+    if to_ac < to_ab:
+        return ClosestPoint(to_ac, ZERO, along_ac)
+    return ClosestPoint(to_ab, along_ab, ZERO)
+
+
+@device_function
+def closest_on_triangle(a: Vector, b: Vector, c: Vector, point: Vector) -> ClosestPoint:
+    """The point of a triangle that is closest to `point`: the foot of the perpendicular, or else one on an edge."""
+    ab = sub(b, a)
+    ac = sub(c, a)
+    to_a = sub(a, point)
+    normal = cross(ab, ac)
+    normal_squared = dot(normal, normal)
+    if normal_squared > TINY:
+        u = dot(cross(ac, to_a), normal) / normal_squared
+        v = dot(cross(to_a, ab), normal) / normal_squared
+        if u >= ZERO and v >= ZERO and u + v <= ONE:
+            scaled_height = dot(to_a, normal)
+            return ClosestPoint(scaled_height * scaled_height / normal_squared, u, v)
+    return closest_on_boundary(to_a, sub(b, point), sub(c, point))

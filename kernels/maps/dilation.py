@@ -1,0 +1,78 @@
+"""Dilates the charts into the gutter, so that texture filtering at a chart's edge does not mix in the background.
+
+In each round, an empty texel takes the mean of those of its four neighbours that earlier rounds have filled. So a
+texel's round is its Manhattan distance from the nearest chart, and a texel in a chart never changes:
+
+    . . 2 2 . .
+    . 2 1 1 2 .
+    2 1 0 0 1 2        0 is a chart
+    . 2 1 1 2 .
+    . . 2 2 . .
+
+A round works in place. A neighbour that is filled in the same round counts as empty both before and after, so lanes
+need not wait for each other, and their order cannot change the result.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpubake.kernels.dsl import IntPointer, device_function
+from gpubake.kernels.maps.layout import EMPTY, Planes, is_wanted, read_vector_map, write_vector_map
+from gpubake.kernels.maps.vector_math import ZERO, ZERO_VECTOR, normalize
+from gpubake.kernels.per_lane import per_lane
+
+DILATION_SCRATCH_WORDS = 4  # the indices of a texel's filled neighbours
+
+
+class DilationRound(NamedTuple):
+    """The arguments of the kernel that dilates a texel."""
+
+    planes: Planes
+    number: int  # from 1
+
+
+@device_function
+def _find_filled_neighbours(args: DilationRound, texel: int, neighbours_out: IntPointer) -> int:
+    """List the neighbours that earlier rounds have filled, in the order left, right, below, above. Return how many."""
+    side = args.planes.side
+    x = texel % side
+    candidates = (
+        (texel - 1, x > 0),
+        (texel + 1, x < side - 1),
+        (texel - side, texel >= side),
+        (texel + side, texel + side < side * side),
+    )
+    count = 0
+    for index in range(4):
+        neighbour, is_in_tile = candidates[index]
+        if is_in_tile and args.planes.rounds[neighbour] < args.number:
+            neighbours_out[count] = neighbour
+            count += 1
+    return count
+
+
+@per_lane
+def pad_texel(texel: int, neighbours: IntPointer, args: DilationRound) -> None:
+    """Fill one texel in all planes, if it is empty and has a filled neighbour. The scratch lists those neighbours."""
+    planes = args.planes
+    if planes.rounds[texel] != EMPTY:
+        return
+    neighbour_count = _find_filled_neighbours(args, texel, neighbours)
+    if not neighbour_count:
+        return
+
+    planes.rounds[texel] = args.number
+    plane_size = planes.side * planes.side
+    for plane in range(planes.plane_count):
+        used_count = 1 if plane == planes.places.id else neighbour_count  # the mean of two ids would be a third id
+        total = ZERO
+        for index in range(used_count):
+            total += planes.values[plane * plane_size + neighbours[index]]
+        planes.values[plane * plane_size + texel] = total / np.float32(used_count)
+
+    # The mean of unit vectors is shorter than they are.
+    for first_plane in (planes.places.normal, planes.places.bent, planes.places.world):
+        if is_wanted(first_plane):
+            mean = read_vector_map(planes, first_plane, texel)
+            write_vector_map(planes, first_plane, texel, normalize(mean, ZERO_VECTOR))
