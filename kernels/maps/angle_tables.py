@@ -23,7 +23,7 @@ from gpubake.kernels.dsl import FloatPointer, IntPointer, as_ints, device_functi
 from gpubake.kernels.float4 import Float4, load, mask_bits, store_truncated, where
 from gpubake.kernels.maps.intersection import NUDGE, ChildAABBs, squared_distances
 from gpubake.kernels.maps.ray_packet import PACKET_RAYS
-from gpubake.kernels.maps.vector_math import ZERO, Scalar
+from gpubake.kernels.maps.vector_math import ZERO, Float32
 
 ChildRayMasks = tuple[int, int, int, int]
 """For each of a node's four slots, the ray mask of the rays that may enter that child."""
@@ -135,7 +135,7 @@ def _look_up_child(scratch: IntPointer, slot: int, rays: int, slots_in_reach: in
 
 
 @device_function
-def cull_by_angle(aabbs: ChildAABBs, rays: int, reach: Scalar, scratch: IntPointer) -> ChildRayMasks:
+def cull_by_angle(aabbs: ChildAABBs, rays: int, reach: Float32, scratch: IntPointer) -> ChildRayMasks:
     """Which of the ray mask `rays` may enter each of four AABBs. `scratch` is as `build_angle_tables` left it."""
     low, high = aabbs
     bins = as_ints(scratch)

@@ -16,7 +16,7 @@ from gpubake.kernels.maps.vector_math import (
     ONE,
     TINY,
     ZERO,
-    Scalar,
+    Float32,
     Vector,
     add,
     clamp,
@@ -34,20 +34,20 @@ class SurfacePoint(NamedTuple):
     """A point on a mesh."""
 
     triangle: int  # or NO_TRIANGLE. Always an int64, since Numba cannot merge records whose fields differ in width
-    u: Scalar
-    v: Scalar
+    u: Float32
+    v: Float32
 
 
 class ClosestPoint(NamedTuple):
     """The point of a triangle that is closest to some other point."""
 
-    distance_squared: Scalar
-    u: Scalar
-    v: Scalar
+    distance_squared: Float32
+    u: Float32
+    v: Float32
 
 
 @device_function
-def interpolate(a: Vector, b: Vector, c: Vector, u: Scalar, v: Scalar) -> Vector:
+def interpolate(a: Vector, b: Vector, c: Vector, u: Float32, v: Float32) -> Vector:
     """Interpolate between the vectors at a triangle's corners. If all three are equal, the result is exactly that."""
     return add(a, add(scale(sub(b, a), u), scale(sub(c, a), v)))
 
@@ -62,7 +62,7 @@ def interpolate_attribute(corner_vectors: FloatPointer, point: SurfacePoint) -> 
 
 
 @device_function
-def _closest_on_edge(start: Vector, end: Vector) -> tuple[Scalar, Scalar]:
+def _closest_on_edge(start: Vector, end: Vector) -> tuple[Float32, Float32]:
     """Return the squared distance from the origin to an edge, and how far along it the closest point is, 0 to 1."""
     edge = sub(end, start)
     fraction = clamp(-dot(start, edge) / (dot(edge, edge) + TINY), ZERO, ONE)

@@ -32,7 +32,7 @@ import numpy as np
 
 from gpubake.kernels.dsl import FloatPointer, IntPointer, as_floats, as_ints, device_function, pointer_at
 from gpubake.kernels.float4 import Float4, load
-from gpubake.kernels.maps.vector_math import Scalar, Vector
+from gpubake.kernels.maps.vector_math import Float32, Vector
 
 NODE_FLOATS = 16
 NODE_LINKS = 12  # where a node's links start, in int32
@@ -112,14 +112,14 @@ def stack_words(depth: int) -> int:
 
 
 @device_function
-def set_stack_entry(stack: IntPointer, index: int, distance: Scalar, link: int) -> None:
+def set_stack_entry(stack: IntPointer, index: int, distance: Float32, link: int) -> None:
     """Write an entry: a node or leaf that is still to be visited, and a lower bound of the distance to its content."""
     as_floats(stack)[2 * index] = distance
     as_ints(stack)[2 * index + 1] = link
 
 
 @device_function
-def stack_distance(stack: IntPointer, index: int) -> Scalar:
+def stack_distance(stack: IntPointer, index: int) -> Float32:
     """The distance in a stack's entry."""
     return as_floats(stack)[2 * index]
 

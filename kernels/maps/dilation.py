@@ -33,22 +33,28 @@ class DilationRound(NamedTuple):
 
 
 @device_function
+def _append_if_filled(args: DilationRound, texel: int, texels: IntPointer, count: int) -> int:
+    """Append a texel to the `count` that `texels` has, if an earlier round has filled it. Return the new count."""
+    if args.planes.rounds[texel] >= args.number:
+        return count
+    texels[count] = texel
+    return count + 1
+
+
+@device_function
 def _find_filled_neighbours(args: DilationRound, texel: int, neighbours_out: IntPointer) -> int:
     """List the neighbours that earlier rounds have filled, in the order left, right, below, above. Return how many."""
     side = args.planes.side
     x = texel % side
-    candidates = (
-        (texel - 1, x > 0),
-        (texel + 1, x < side - 1),
-        (texel - side, texel >= side),
-        (texel + side, texel + side < side * side),
-    )
     count = 0
-    for index in range(4):
-        neighbour, is_in_tile = candidates[index]
-        if is_in_tile and args.planes.rounds[neighbour] < args.number:
-            neighbours_out[count] = neighbour
-            count += 1
+    if x > 0:
+        count = _append_if_filled(args, texel - 1, neighbours_out, count)
+    if x < side - 1:
+        count = _append_if_filled(args, texel + 1, neighbours_out, count)
+    if texel >= side:
+        count = _append_if_filled(args, texel - side, neighbours_out, count)
+    if texel + side < side * side:
+        count = _append_if_filled(args, texel + side, neighbours_out, count)
     return count
 
 

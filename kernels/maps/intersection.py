@@ -34,7 +34,7 @@ from gpubake.kernels.maps.bvh import (
     leaf_sizes,
     leaf_vectors,
 )
-from gpubake.kernels.maps.vector_math import ONE, ZERO, Scalar, Vector, cross, dot, scale, sub
+from gpubake.kernels.maps.vector_math import ONE, ZERO, Float32, Vector, cross, dot, scale, sub
 
 EDGE_TOLERANCE = np.float32(6e-7)
 """A line that passes this near an edge hits the triangle."""
@@ -109,7 +109,7 @@ def slab_test(aabbs: ChildAABBs, inverse_direction: Vector) -> tuple[Float4, Flo
 
 
 @device_function
-def leaf_slab_test(leaf: FloatPointer, origin: Vector, inverse_direction: Vector) -> tuple[Scalar, Scalar]:
+def leaf_slab_test(leaf: FloatPointer, origin: Vector, inverse_direction: Vector) -> tuple[Float32, Float32]:
     """Return the distances at which a line enters and exits one leaf's AABB: those of `slab_test`, to the last bit.
 
     Here the components of a float4 are the three axes, and not four AABBs.

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from gpubake.kernels.dsl import device_function
 from gpubake.kernels.maps.bvh import BVH
-from gpubake.kernels.maps.vector_math import ZERO, Scalar, Vector, VectorTriple, load_vector
+from gpubake.kernels.maps.vector_math import ZERO, Float32, Vector, VectorTriple, load_vector
 
 # The values of `MapRules.projection`: how a point of the low mesh gets to the high mesh.
 NO_PROJECTION = 0  # they are the same mesh
@@ -143,13 +143,13 @@ def write_vector_map(planes: Planes, first_plane: int, texel: int, vector: Vecto
 
 
 @device_function
-def read_scalar_map(planes: Planes, plane: int, texel: int) -> Scalar:
+def read_scalar_map(planes: Planes, plane: int, texel: int) -> Float32:
     """A texel's value in a map of one plane, or 0 if the map is not wanted."""
     return planes.values[plane * planes.side * planes.side + texel] if is_wanted(plane) else ZERO
 
 
 @device_function
-def write_scalar_map(planes: Planes, plane: int, texel: int, value: Scalar) -> None:
+def write_scalar_map(planes: Planes, plane: int, texel: int, value: Float32) -> None:
     """Set a texel's value in a map of one plane, if the map is wanted."""
     if is_wanted(plane):
         planes.values[plane * planes.side * planes.side + texel] = value

@@ -42,7 +42,7 @@ from gpubake.kernels.maps.ray_packet import (
     to_mesh_space,
     within_edges,
 )
-from gpubake.kernels.maps.vector_math import ONE, ZERO, ZERO_VECTOR, Scalar, Vector, add, load_vector
+from gpubake.kernels.maps.vector_math import ONE, ZERO, ZERO_VECTOR, Float32, Vector, add, load_vector
 
 _MAX_SLAB_TEST_RAYS = 12  # up to so many rays, slab tests are quicker than the angle tables
 _BATCH_ENTRIES = 12  # are taken off the stack together, so that the waits for their memory overlap
@@ -254,7 +254,7 @@ def trace_together(
     packet: RayPacket,
     wants_thickness: bool,
     wants_direction_sum: bool,
-    thickness_sum: Scalar,
+    thickness_sum: Float32,
 ) -> PacketResult:
     """Trace a packet from the BVH's first root. `scratch` has `packet_scratch_words`, and is 16-byte aligned.
 

@@ -44,7 +44,7 @@ from gpubake.kernels.maps.intersection import (
     squared_distances,
 )
 from gpubake.kernels.maps.layout import WeldedMesh, triangle_positions
-from gpubake.kernels.maps.vector_math import FAR, ONE, ZERO, Scalar, Vector, clamp, dot
+from gpubake.kernels.maps.vector_math import FAR, ONE, ZERO, Float32, Vector, clamp, dot
 
 _DISTANCE_SLACK = np.float32(1.0001)  # far from the mesh, the rounding of a distance outgrows the padding of the AABBs
 
@@ -54,13 +54,13 @@ class ProjectionLine(NamedTuple):
 
     origin: Vector
     direction: Vector  # of unit length
-    reach_behind: Scalar  # not negative
-    reach_ahead: Scalar
+    reach_behind: Float32  # not negative
+    reach_ahead: Float32
 
 
 class _LineHit(NamedTuple):
     point: SurfacePoint
-    distance: Scalar  # from the line's origin, not negative
+    distance: Float32  # from the line's origin, not negative
     is_behind: bool
 
 

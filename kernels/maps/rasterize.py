@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from gpubake.kernels.dsl import FloatPointer, IntPointer, as_ints, device_function, pointer_at
 from gpubake.kernels.maps.barycentric import NO_TRIANGLE, closest_on_boundary
-from gpubake.kernels.maps.vector_math import FAR, HALF, ONE, TINY, ZERO, Scalar, Vector, clamp
+from gpubake.kernels.maps.vector_math import FAR, HALF, ONE, TINY, ZERO, Float32, Vector, clamp
 from gpubake.kernels.per_lane import per_lane
 
 # The values of `SampleStrip.distances` for a sample whose centre is in a triangle. All real distances are greater.
@@ -99,13 +99,13 @@ def row_scratch_words(width: int) -> int:
 
 
 @device_function
-def _corner_xy(corners: FloatPointer, corner: int) -> tuple[Scalar, Scalar]:
+def _corner_xy(corners: FloatPointer, corner: int) -> tuple[Float32, Float32]:
     """The x and y of one of a triangle's (3, 2) corners."""
     return corners[2 * corner], corners[2 * corner + 1]
 
 
 @device_function
-def _touched_samples(corners: FloatPointer, bottom: Scalar, width: int) -> tuple[int, int]:
+def _touched_samples(corners: FloatPointer, bottom: Float32, width: int) -> tuple[int, int]:
     """Return the first and the last sample that a triangle touches in the row above `bottom`, or (0, -1) for none."""
     top = bottom + ONE
     left = FAR
@@ -145,13 +145,13 @@ def _next_open_sample(skips: IntPointer, x: int) -> int:
 
 
 @device_function
-def _edge_functions(a: Vector, b: Vector, c: Vector) -> tuple[Scalar, Scalar, Scalar]:
+def _edge_functions(a: Vector, b: Vector, c: Vector) -> tuple[Float32, Float32, Float32]:
     """The origin's barycentric weights u, v and w of the corners b, c and a, each times twice the signed area."""
     return c[0] * a[1] - c[1] * a[0], a[0] * b[1] - a[1] * b[0], b[0] * c[1] - b[1] * c[0]
 
 
 @device_function
-def _assign_sample(row: _SampleRow, x: int, triangle: int, distance: Scalar, u: Scalar, v: Scalar) -> None:
+def _assign_sample(row: _SampleRow, x: int, triangle: int, distance: Float32, u: Float32, v: Float32) -> None:
     """Give the sample at `x` to a triangle."""
     row.triangles[x] = triangle
     row.distances[x] = distance
@@ -161,7 +161,7 @@ def _assign_sample(row: _SampleRow, x: int, triangle: int, distance: Scalar, u: 
 
 @device_function
 def _rasterize_triangle(
-    row: _SampleRow, width: int, bottom: Scalar, triangle: int, corners: FloatPointer, skips: IntPointer
+    row: _SampleRow, width: int, bottom: Float32, triangle: int, corners: FloatPointer, skips: IntPointer
 ) -> None:
     """Give a triangle the samples of a row to which it has a better claim than the triangles before it."""
     first, last = _touched_samples(corners, bottom, width)

@@ -24,7 +24,7 @@ from gpubake.kernels.dsl import FloatPointer, device_function
 from gpubake.kernels.float4 import Float4, Mask4, component, make_float4, mask_bits, maximum, minimum, where
 from gpubake.kernels.maps.bvh import LEAF_CORNERS, LEAF_FIRST_EDGES, LEAF_SECOND_EDGES, leaf_sizes, leaf_vectors
 from gpubake.kernels.maps.intersection import EDGE_TOLERANCE, EdgePlanes, edge_planes, load_triangles
-from gpubake.kernels.maps.vector_math import FAR, ONE, ZERO, Scalar, Vector, VectorTriple, dot, scale, sub
+from gpubake.kernels.maps.vector_math import FAR, ONE, ZERO, Float32, Vector, VectorTriple, dot, scale, sub
 
 PACKET_RAYS = 64
 """The most rays in a packet. A *ray mask* is an int64 with a bit for each, of which ray 0 has the lowest."""
@@ -39,7 +39,7 @@ class RayPacket(NamedTuple):
     axes: VectorTriple  # where the pattern's x, y and z point in the meshes' space. The last is "up"
     turn: int  # how far `axes` have been turned about "up", in steps of `layout.TURNS`. It only affects the speed
     origin: Vector
-    reach: Scalar
+    reach: Float32
 
 
 class PacketResult(NamedTuple):
@@ -47,7 +47,7 @@ class PacketResult(NamedTuple):
 
     escaped: int  # a ray mask of those that hit nothing. It is 0 when thickness is measured
     direction_sum: Vector  # of the escaped rays, if that was asked for; else 0
-    thickness_sum: Scalar  # the sum so far. Measuring thickness adds each ray's length over its reach
+    thickness_sum: Float32  # the sum so far. Measuring thickness adds each ray's length over its reach
 
 
 class LeafTriangles(NamedTuple):
@@ -99,13 +99,13 @@ def within_edges(triangles: LeafTriangles, direction: Vector) -> Mask4:
 
 
 @device_function
-def any_plane_within(triangles: LeafTriangles, direction: Vector, candidates: Mask4, reach: Scalar) -> bool:
+def any_plane_within(triangles: LeafTriangles, direction: Vector, candidates: Mask4, reach: Float32) -> bool:
     """Whether a ray meets the plane of any of the candidate triangles within `reach`. It needs no division."""
     return mask_bits(candidates & (triangles.heights <= dot(triangles.normals, direction) * reach)) != 0
 
 
 @device_function
-def nearest_plane(triangles: LeafTriangles, direction: Vector, candidates: Mask4) -> Scalar:
+def nearest_plane(triangles: LeafTriangles, direction: Vector, candidates: Mask4) -> Float32:
     """How far a ray goes to the nearest plane of the candidate triangles, or FAR if it meets none."""
     slopes = dot(triangles.normals, direction)
     is_met = candidates & (slopes > ZERO)

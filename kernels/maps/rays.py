@@ -27,7 +27,7 @@ from gpubake.kernels.maps.single_ray_traversal import trace_singly
 from gpubake.kernels.maps.vector_math import (
     ONE,
     TINY,
-    Scalar,
+    Float32,
     Vector,
     VectorTriple,
     add,
@@ -80,9 +80,9 @@ class RayWindow(NamedTuple):
 class RaySums(NamedTuple):
     """Sums over the rays of a texel that were traced so far."""
 
-    escaped: Scalar  # the number of outward rays that hit nothing
+    escaped: Float32  # the number of outward rays that hit nothing
     bent: Vector  # their directions, in the map's space
-    thickness: Scalar  # the inward rays' lengths, each over its reach
+    thickness: Float32  # the inward rays' lengths, each over its reach
 
 
 def ray_tables(ray_count: int) -> RayTables:
@@ -131,7 +131,7 @@ def rays_before(sample: int, sample_count: int, ray_count: int) -> int:
 
 
 @device_function
-def _turned_basis(normal: Vector, cosine: Scalar, sine: Scalar) -> tuple[Vector, Vector]:
+def _turned_basis(normal: Vector, cosine: Float32, sine: Float32) -> tuple[Vector, Vector]:
     """The x and y axes of an orthonormal basis about `normal`, turned by the angle with this cosine and sine."""
     x, y = orthonormal_basis(normal)
     return add(scale(x, cosine), scale(y, sine)), sub(scale(y, cosine), scale(x, sine))

@@ -18,7 +18,7 @@ import numpy as np
 
 from gpubake.kernels.dsl import FloatPointer, IntPointer, as_floats, as_ints, device_function, pointer_at
 from gpubake.kernels.float4 import Float4, component, load, make_float4, maximum, minimum, store, store_truncated
-from gpubake.kernels.maps.vector_math import FAR, TINY, ZERO, Scalar
+from gpubake.kernels.maps.vector_math import FAR, TINY, ZERO, Float32
 
 AABB_FLOATS = 8
 """A `BuildAABB` in memory: two float4s."""
@@ -86,7 +86,7 @@ def union(a: BuildAABB, b: BuildAABB) -> BuildAABB:
 
 
 @device_function
-def half_area(aabb: BuildAABB) -> Scalar:
+def half_area(aabb: BuildAABB) -> Float32:
     """Half of an AABB's surface area, which compares as the whole would."""
     sides = aabb.high - aabb.low
     x = component(sides, 0)
@@ -96,7 +96,7 @@ def half_area(aabb: BuildAABB) -> Scalar:
 
 
 @device_function
-def _side_cost(aabb: BuildAABB, triangle_count: int) -> Scalar:
+def _side_cost(aabb: BuildAABB, triangle_count: int) -> Float32:
     """The cost of one side of a cut. Triangles count by whole leaves of four, so that leaves come out full."""
     leaf_count = (triangle_count + 3) >> 2
     return half_area(aabb) * np.float32(leaf_count)

@@ -47,7 +47,7 @@ from gpubake.kernels.maps.ray_packet import (
     to_mesh_space,
     within_edges,
 )
-from gpubake.kernels.maps.vector_math import FAR, ZERO, ZERO_VECTOR, Scalar, Vector, add, load_vector
+from gpubake.kernels.maps.vector_math import FAR, ZERO, ZERO_VECTOR, Float32, Vector, add, load_vector
 
 # The circle about the normal is divided into sectors, for ordering the rays.
 _SECTOR_BITS = 4
@@ -57,7 +57,7 @@ _NOTHING_LEFT = -1  # in place of a link. It is negative as a leaf's is, and so 
 
 
 class _ChildHit(NamedTuple):
-    to_entry: Scalar  # the distance at which the ray enters the child's AABB, or FAR if it does not
+    to_entry: Float32  # the distance at which the ray enters the child's AABB, or FAR if it does not
     link: int
 
 
@@ -96,7 +96,7 @@ def _nearer_first(a: _ChildHit, b: _ChildHit) -> tuple[_ChildHit, _ChildHit]:
 
 @device_function
 def _sorted_children(
-    node: FloatPointer, origin: Vector, inverse_direction: Vector, limit: Scalar
+    node: FloatPointer, origin: Vector, inverse_direction: Vector, limit: Float32
 ) -> tuple[_ChildHit, _ChildHit, _ChildHit, _ChildHit]:
     """Test a ray of length `limit` against a node's children, and return all four slots, nearest first."""
     entries, exits = slab_test(load_child_aabbs(node, origin), inverse_direction)
@@ -122,7 +122,7 @@ def _push(stack: IntPointer, top: int, child: _ChildHit) -> int:
 
 
 @device_function
-def _pop(stack: IntPointer, top: int, limit: Scalar) -> tuple[Scalar, int, int]:
+def _pop(stack: IntPointer, top: int, limit: Float32) -> tuple[Float32, int, int]:
     """Pop until a child that the ray enters within `limit`. Return the distance to its entry, its link and the new top.
 
     If the stack runs out, the distance is FAR and the link is _NOTHING_LEFT.
@@ -135,7 +135,7 @@ def _pop(stack: IntPointer, top: int, limit: Scalar) -> tuple[Scalar, int, int]:
 
 
 @device_function
-def _trace_ray(bvh: BVH, packet: RayPacket, ray: int, stack: IntPointer, stops_at_any_hit: bool) -> Scalar:
+def _trace_ray(bvh: BVH, packet: RayPacket, ray: int, stack: IntPointer, stops_at_any_hit: bool) -> Float32:
     """The distance to one ray's nearest hit within reach, or else FAR. With `stops_at_any_hit`, a hit gives 0."""
     direction = _ray_direction(packet, ray)
     inverse_direction = invert_direction(direction)
@@ -182,7 +182,7 @@ def trace_singly(
     packet: RayPacket,
     wants_thickness: bool,
     wants_direction_sum: bool,
-    thickness_sum: Scalar,
+    thickness_sum: Float32,
 ) -> PacketResult:
     """Trace a packet from the BVH's first root. It works in local memory, and ignores the scratch that it is given.
 

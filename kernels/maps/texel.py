@@ -45,7 +45,7 @@ from gpubake.kernels.maps.vector_math import (
     Z_AXIS,
     ZERO,
     ZERO_VECTOR,
-    Scalar,
+    Float32,
     Vector,
     VectorTriple,
     add,
@@ -87,8 +87,8 @@ class _SurfaceSums(NamedTuple):
     normal: Vector  # in the map's space
     world: Vector  # the same normal in the meshes' space
     position: Vector  # from 0 to 1 across the high mesh's AABB
-    height: Scalar
-    curvature: Scalar
+    height: Float32
+    curvature: Float32
 
 
 @device_function
@@ -207,7 +207,7 @@ def _map_space_matrix(scene: MapScene, on_low: SurfacePoint, normal: Vector) -> 
 
 
 @device_function
-def _signed_height(low_to_high: Vector, low_normal: Vector) -> Scalar:
+def _signed_height(low_to_high: Vector, low_normal: Vector) -> Float32:
     """The length of the offset from the low mesh to the high one. It is negative if that goes against the normal."""
     distance = length(low_to_high)
     if distance < _ROUNDING_NOISE:  # the map is scaled to its greatest height, which would blow the noise up
@@ -216,7 +216,7 @@ def _signed_height(low_to_high: Vector, low_normal: Vector) -> Scalar:
 
 
 @device_function
-def _curvature_at(high: HighMesh, point: SurfacePoint) -> Scalar:
+def _curvature_at(high: HighMesh, point: SurfacePoint) -> Float32:
     """Interpolate the curvatures of the high mesh's vertices at a point."""
     vertices = high.mesh.corner_vertices
     a = high.curvatures[vertices[3 * point.triangle]]

@@ -11,8 +11,8 @@ import numpy as np
 
 from gpubake.kernels.dsl import FloatPointer, device_function, sqrt
 
-Scalar = Any
-"""One 32-bit float."""
+Float32 = Any
+"""A single float, as opposed to a float4."""
 
 Vector = tuple[Any, Any, Any]
 VectorTriple = tuple[Vector, Vector, Vector]
@@ -45,7 +45,7 @@ _A7 = np.float32(-0.0012624911)
 
 
 @device_function
-def clamp(value: Scalar, low: Scalar, high: Scalar) -> Scalar:
+def clamp(value: Float32, low: Float32, high: Float32) -> Float32:
     """The number from `low` to `high` that is nearest to `value`. NaN gives `low`."""
     capped = high if value > high else value
     return capped if value > low else low
@@ -100,7 +100,7 @@ def transform(rows: VectorTriple, vector: Vector) -> Vector:
 
 
 @device_function
-def length(vector: Vector) -> Scalar:
+def length(vector: Vector) -> Float32:
     """The Euclidean length."""
     return sqrt(dot(vector, vector))
 
@@ -116,7 +116,7 @@ def normalize(vector: Vector, fallback: Vector) -> Vector:
 
 
 @device_function
-def angle_between(a: Vector, b: Vector) -> Scalar:
+def angle_between(a: Vector, b: Vector) -> Float32:
     """The angle between two vectors of any length, in radians. A zero vector is at a right angle to everything.
 
     The arc cosine is written out, since the devices' libraries round theirs differently.

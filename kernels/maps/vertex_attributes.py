@@ -27,7 +27,7 @@ from gpubake.kernels.maps.vector_math import (
     Z_AXIS,
     ZERO,
     ZERO_VECTOR,
-    Scalar,
+    Float32,
     Vector,
     add,
     angle_between,
@@ -182,7 +182,7 @@ def _in_tangent_plane(vector: Vector, normal: Vector) -> Vector:
 
 
 @device_function
-def _uv_edge(uvs: FloatPointer, start: int, end: int) -> tuple[Scalar, Scalar]:
+def _uv_edge(uvs: FloatPointer, start: int, end: int) -> tuple[Float32, Float32]:
     """The change in u and in v from one corner to another."""
     return uvs[2 * end] - uvs[2 * start], uvs[2 * end + 1] - uvs[2 * start + 1]
 
