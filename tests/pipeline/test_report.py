@@ -6,8 +6,10 @@ import shapely
 
 from gpubake import read_sprite
 from gpubake.bakers.image.census import take_census
-from gpubake.bakers.image.facts import Candidate, FrameFacts, MeshSettings, SpriteFacts
-from gpubake.bakers.image.report import describe, tally_sprites
+from gpubake.bakers.image.facts import Candidate, MeshSettings
+from gpubake.bakers.image.frame_facts import QUAD_FORM, FrameFacts, FrameOutcome, SpriteFacts
+from gpubake.bakers.image.report import describe_sprites
+from gpubake.bakers.image.sprite_tally import tally_sprites
 from gpubake.errors import ConfigError
 from gpubake.selftest.sprites import sample_frames
 from tests.support.files import DOT, PACK, frm, png, rgba, without_times
@@ -79,11 +81,21 @@ def test_a_quad_comes_with_the_best_candidate_that_lost_to_it(game):
 
 def test_rejected_candidates_are_ranked_by_the_area_that_they_would_save():
     frames = [
-        FrameFacts(name, name, 0, 0, 100, 50, 1, 100, 200, rejected=Candidate("greedy_whole", 5, 7, area))
+        FrameFacts(
+            name,
+            name,
+            0,
+            0,
+            100,
+            50,
+            1,
+            FrameOutcome(QUAD_FORM, 100, 200, rejected=Candidate("greedy_whole", 5, 7, area)),
+        )
         for name, area in (("a", 190), ("b", 200), ("c", 150))
     ]
     tally = tally_sprites("Art", [SpriteFacts(1, 1, [frame]) for frame in frames], 8)
-    rows = describe(tally, True, MeshSettings(weight=8), False, True)["spriteMesh"]["largestRejectedCandidateSavings"]
+    details = describe_sprites(tally, MeshSettings(weight=8), makes_meshes=True, whole_project=False, complete=True)
+    rows = details["spriteMesh"]["largestRejectedCandidateSavings"]
     assert [row["outputPath"] for row in rows] == ["c", "a"]
     assert [rows[0]["bestRejectedCandidate"][key] for key in ("score", "breakEvenAreaSavingsWeight")] == [-3, 12]
 

@@ -1,12 +1,16 @@
-"""Image: pictures and animations to sprite containers, with silhouette meshes if the settings ask for them."""
+"""The Image baker: pictures and animations to sprite containers, with silhouette meshes if the settings ask for them.
+
+The converter needs NumPy, which a bake with nothing to do must not wait for. So it is imported on first use.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from gpubake.bakers.base import Baked, Baker, Failed, Job
-from gpubake.bakers.image import report
 from gpubake.bakers.image.facts import MeshSettings
+from gpubake.bakers.image.report import describe_sprites, summarize_meshes
+from gpubake.bakers.image.sprite_tally import tally_sprites
 from gpubake.bakers.reader import Reader
 from gpubake.bakers.tally import Tally
 from gpubake.kernels.device import Device
@@ -18,52 +22,86 @@ if TYPE_CHECKING:
     from gpubake.bakers.image.convert import SpriteConverter
 
 EXTENSIONS = frozenset(("png", "tga", "rix", "frm", "fr0", "fofrm", "art", "spr", "zar", "til", "mos", "bam"))
+"""The extensions of the sources that become sprites. FR1 to FR5 are not among them: the job of their FR0 reads them."""
+
+_CRITTER_FOLDER = "art/critters/"
 
 
 class ImageBaker(Baker):
+    """Bakes each image of a pack into a sprite container, and lists all of them in the pack's index."""
+
     engine_versions = ("SPRITE_RESOURCE_VERSION", "SPRITE_INFO_VERSION")
 
     def __init__(self, settings: Settings) -> None:
-        self.uses_kernels = settings.flag("SpriteMesh.Enabled")
-        self._settings = MeshSettings.read(settings if self.uses_kernels else settings.copy())
-        self._directions = settings.profile.limits.direction_count
+        self._makes_meshes = settings.flag("SpriteMesh.Enabled")
+        self.uses_kernels = self._makes_meshes
+
+        # With meshes off, their settings are still checked and reported, but they change no output. Reading them from
+        # a copy keeps them out of the recipe.
+        self._mesh_settings = MeshSettings.read(settings if self._makes_meshes else settings.copy())
+        self._direction_count = settings.profile.limits.direction_count
+
         self._converter: SpriteConverter | None = None
-        self._lock = Lock()
+        self._converter_lock = Lock()
 
     def tools(self) -> dict[str, str]:
-        libraries = ("PIL", "deflate", "mapbox_earcut") if self.uses_kernels else ("PIL", "deflate")
+        """The versions of the libraries that decode images, and of the one that triangulates meshes if they are on."""
+        libraries = ["PIL", "deflate"]
+        if self._makes_meshes:
+            libraries.append("mapbox_earcut")
         return {name: version_of(name) for name in libraries}
 
     def jobs(self, pack: str, names: Collection[str]) -> Iterator[Job]:
-        """The game asks for critters in lower case, and for a set of direction files as one animation."""
+        """A job for each source that has one of the `EXTENSIONS`."""
         for name in names:
-            kind = extension(name)
-            if kind == "fr0":
-                yield Job(name, f"{name[:-3].lower()}fofrm" if name.startswith("art/critters/") else f"{name[:-3]}frm")
-            elif kind in EXTENSIONS:
-                yield Job(name, name.lower() if kind == "frm" and name.startswith("art/critters/") else name)
-
-    def _open(self) -> "SpriteConverter":
-        with self._lock:
-            from gpubake.bakers.image.convert import SpriteConverter  # imports NumPy, which an idle bake never needs
-
-            self._converter = self._converter or SpriteConverter(self._settings, self.uses_kernels, self._directions)
-            return self._converter
+            source_extension = extension(name)
+            if source_extension in EXTENSIONS:
+                yield Job(name, _output_name(name, source_extension))
 
     def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
-        return self._open().convert(work, device)
+        """Yield one result for each job. The frames of many jobs are searched for meshes together."""
+        return self._shared_converter().convert(work, device)
 
     def warm_up(self, device: Device) -> None:
-        self._open().warm_up(device)
+        """Import the converter, and load or compile its machine code."""
+        self._shared_converter().warm_up(device)
+
+    def _shared_converter(self) -> "SpriteConverter":
+        """The one converter of this bake. Threads share it, so that none searches for a mesh that another has found."""
+        with self._converter_lock:
+            if self._converter is None:
+                from gpubake.bakers.image.convert import SpriteConverter
+
+                self._converter = SpriteConverter(self._mesh_settings, self._makes_meshes, self._direction_count)
+            return self._converter
 
     def index_name(self, pack: str) -> str:
+        """The output that tells the game the timing, sizes and offsets of all the pack's sprites."""
         return f"SpriteInfo/{pack}.foinfo"
 
     def tally(self, pack: str, results: Sequence[Baked]) -> Tally:
-        return report.tally_sprites(pack, [result.facts for result in results], self._settings.weight)
+        """Add up the `SpriteFacts` that come with the results."""
+        return tally_sprites(pack, [result.facts for result in results], self._mesh_settings.weight)
 
     def details(self, tally: Tally, whole_project: bool, complete: bool) -> dict[str, Any]:
-        return report.describe(tally, self.uses_kernels, self._settings, whole_project, complete)
+        """The report's `details`. They have a `spriteMesh` section even with meshes off."""
+        return describe_sprites(
+            tally, self._mesh_settings, makes_meshes=self._makes_meshes, whole_project=whole_project, complete=complete
+        )
 
     def summary(self, tally: Tally) -> str | None:
-        return report.summarize(tally) if self.uses_kernels else None
+        """What the meshes save and cost. None if they are off, or every frame kept its quad."""
+        return summarize_meshes(tally) if self._makes_meshes else None
+
+
+def _output_name(source: str, source_extension: str) -> str:
+    """The name by which the game asks for a source's sprite. Mostly it is the source's own.
+
+    The game asks for a set of direction files, FR0 to FR5, as one animation, and for a critter's FRM in lower case.
+    """
+    if source_extension == "frm" and source.startswith(_CRITTER_FOLDER):
+        return source.lower()
+    if source_extension == "fr0":
+        stem = source[: -len(".fr0")]
+        return f"{stem.lower()}.fofrm" if source.startswith(_CRITTER_FOLDER) else f"{stem}.frm"
+    return source

@@ -1,4 +1,7 @@
-"""Stores a frame within its mesh's bounds, and keeps it in the same place on the screen."""
+"""Gives a frame its mesh: its pixels are cropped or padded to the mesh's bounds, and it stays in place on the screen.
+
+`gpubake.formats.sprite_geometry` has a drawing of how the stored pixels lie on their source.
+"""
 
 import numpy as np
 
@@ -6,24 +9,48 @@ from gpubake.bakers.image.meshing import MeshFit
 from gpubake.formats.sprite import ATLAS_SIDES, EMPTY_MESH, MAX_SIDE, Frame
 from gpubake.formats.sprite_geometry import root_shift, source_overlap
 
+_SIDE_LIMITS = (*ATLAS_SIDES, MAX_SIDE)  # in rising order
 
-def _outgrows_atlas(source_side: int, stored_side: int) -> bool:
-    return any(source_side <= limit < stored_side for limit in (*ATLAS_SIDES, MAX_SIDE))
+# The container has an i16 for each coordinate of an offset.
+_MIN_OFFSET = -0x8000
+_MAX_OFFSET = 0x7FFF
 
 
 def apply_fit(frame: Frame, fit: MeshFit) -> Frame:
-    """The frame with its mesh; or as it is, if the size or offset would be too much for an atlas or the container."""
-    mesh, pixels = fit.mesh, frame.pixels
-    if mesh is None or mesh is EMPTY_MESH:
-        return frame if mesh is None else frame._replace(mesh=mesh)
-    size = fit.size[::-1]
-    dx, dy = root_shift(mesh, size)
-    x, y = frame.offset[0] + dx, frame.offset[1] + dy
-    if max(size) > ATLAS_SIDES[0] and any(map(_outgrows_atlas, pixels.shape, size)):
+    """The frame as it is stored with the mesh that was found for it. One with an empty mesh keeps its pixels.
+
+    The frame is returned as it is, and so keeps its quad, if the fit has no mesh, if padding would make it too large
+    for an atlas or the container, or if the container cannot hold its offset.
+    """
+    mesh = fit.mesh
+    if mesh is None:
         return frame
-    if not -0x8000 <= min(x, y, *frame.offset) <= max(x, y, *frame.offset) < 0x8000:
+    if mesh is EMPTY_MESH:
+        return frame._replace(mesh=mesh)
+
+    source_height, source_width = frame.pixels.shape[:2]
+    stored_width, stored_height = fit.size
+    if _outgrows_limit(source_width, stored_width) or _outgrows_limit(source_height, stored_height):
         return frame
 
-    (outer, inner), stored = source_overlap(mesh, size), np.zeros((*size, 4), np.uint8)
-    stored[inner] = pixels[outer]
-    return Frame(stored, (x, y), frame.step, mesh)
+    stored_shape = (stored_height, stored_width, 4)
+    source_x, source_y = frame.offset
+    shift_x, shift_y = root_shift(mesh, stored_shape)
+    offset = (source_x + shift_x, source_y + shift_y)
+
+    # The source's offset counts too. If that is out of range, encoding must refuse it, with meshes as without.
+    coordinates = (*frame.offset, *offset)
+    if min(coordinates) < _MIN_OFFSET or max(coordinates) > _MAX_OFFSET:
+        return frame
+
+    overlap = source_overlap(mesh, stored_shape)
+    pixels = np.zeros(stored_shape, np.uint8)
+    pixels[overlap.in_stored] = frame.pixels[overlap.in_source]
+    return Frame(pixels, offset, frame.step, mesh)
+
+
+def _outgrows_limit(source_side: int, stored_side: int) -> bool:
+    """Whether an atlas, or the container, has room for a side as it was, but not as it would be stored."""
+    if stored_side <= _SIDE_LIMITS[0]:  # a shortcut for nearly every frame
+        return False
+    return any(source_side <= limit < stored_side for limit in _SIDE_LIMITS)

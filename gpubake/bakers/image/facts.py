@@ -1,51 +1,55 @@
-"""What goes into meshing, and what the report learns from it. Imports nothing heavy."""
+"""How a frame's mesh is chosen: the settings, and the score that they give each candidate.
+
+A mesh saves area, but mostly has more triangles than the quad. The candidate with the highest score wins:
+
+    score = weight x share of the frame's area that is saved - triangles
+
+The kernels make that choice. The score is worked out again here only for the report, which even a bake with nothing to
+do writes. So this module imports nothing heavy.
+
+Areas are kept *doubled*, which makes them whole numbers for any triangle with whole-number vertices.
+"""
 
 from typing import NamedTuple
 
 from gpubake.project.settings import Settings
 
+QUAD_TRIANGLES = 2
+QUAD_VERTICES = 4
+
+_MAX_THRESHOLD = 254  # no alpha is above 255, so that would hide everything
+_MAX_INT32 = 2**31 - 1
+_MAX_FLOAT32 = 3.4e38  # rounded down
+
 
 class MeshSettings(NamedTuple):
-    threshold: int = 0
-    max_triangles: int = 4096
-    weight: float = 32.0
+    """The `SpriteMesh.*` settings that steer the search, with their defaults."""
+
+    threshold: int = 0  # a pixel is visible if its alpha is above this
+    max_triangles: int = 4096  # in one mesh
+    weight: float = 32.0  # how many triangles a frame's whole area is worth
 
     @classmethod
     def read(cls, settings: Settings) -> "MeshSettings":
+        """Read them from a project's settings. Raises `ConfigError` for one that is outside its range."""
         return cls(
-            settings.integer("SpriteMesh.AlphaThreshold", 0, 254),
-            settings.integer("SpriteMesh.MaxTriangles", 1, 2**31 - 1),
-            settings.number("SpriteMesh.AreaSavingsWeight", 0, 3.4e38),
+            settings.integer("SpriteMesh.AlphaThreshold", 0, _MAX_THRESHOLD),
+            settings.integer("SpriteMesh.MaxTriangles", 1, _MAX_INT32),
+            settings.number("SpriteMesh.AreaSavingsWeight", 0, _MAX_FLOAT32),
         )
 
 
 class Candidate(NamedTuple):
-    origin: str
-    triangles: int
-    vertices: int
-    area: int  # doubled, as are all areas here
+    """The measurements of a mesh that was considered for a frame, whether it won or lost."""
+
+    origin: str  # its family: the report's word for its shape, such as "enclosing_triangle"
+    triangles: int  # how many it has
+    vertices: int  # how many it has
+    area: int  # in pixels, doubled
 
 
-class FrameFacts(NamedTuple):
-    output: str  # the first four identify the frame, and break ties
-    source: str
-    direction: int
-    frame: int
-    pixels: int  # as it was drawn
-    visible: int
-    components: int  # of the visible pixels
-    canvas: int  # pixels stored
-    area: int  # that the game draws
-    form: str = "quad"
-    origin: str = "disabled"  # the mesh's family, or why there is none
-    dilated: int | None = None  # components with the guard band, if they were counted
-    triangles: int = 0
-    vertices: int = 0
-    padding: int = 0
-    rejected: Candidate | None = None  # the best mesh that lost to the quad
-
-
-class SpriteFacts(NamedTuple):
-    directions: int
-    slots: int  # frames, repeated ones included
-    frames: list[FrameFacts]
+def score_of(candidate: Candidate, frame_pixels: int, weight: float) -> float:
+    """A candidate's score, on a frame whose width times height is `frame_pixels`."""
+    doubled_frame_area = 2 * frame_pixels
+    share_saved = (doubled_frame_area - candidate.area) / doubled_frame_area
+    return share_saved * weight - candidate.triangles

@@ -1,15 +1,21 @@
-"""Loads a source image with all that it refers to: palettes, direction files, and the frames of a FOFRM."""
+"""Loads a source image with all that it refers to: a palette, direction files, or the images that a FOFRM lists.
+
+The decoders in `gpubake.formats` know only bytes. This module chooses one by the extension, and finds the other files.
+It looks for them through the job's `Reader`, so each becomes a dependency, even one that is not there.
+"""
 
 import posixpath
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError, within
 from gpubake.formats import frm
 from gpubake.formats.art import decode_art
-from gpubake.formats.fofrm import FofrmDirection, FrameReference, parse_fofrm
+from gpubake.formats.fofrm import FofrmDirection, parse_fofrm
 from gpubake.formats.infinity import decode_bam, decode_mos
 from gpubake.formats.mishaps import wrong_extension_fault
+from gpubake.formats.palette import Palette
 from gpubake.formats.png import decode_png
 from gpubake.formats.rix import decode_rix
 from gpubake.formats.spr import decode_spr
@@ -18,122 +24,190 @@ from gpubake.formats.tga import decode_tga
 from gpubake.formats.zar import decode_til, decode_zar
 from gpubake.project.sources import extension
 
-MAX_NESTING = 32
+_MAX_FOFRM_DEPTH = 32  # files inside one another
 
-_STILLS: dict[str, Callable[[bytes], Pixels]] = {
+# The decoders of the formats that need no other file, by extension.
+_PICTURE_DECODERS: dict[str, Callable[[bytes], Pixels]] = {
     "png": decode_png,
     "tga": decode_tga,
     "rix": decode_rix,
     "zar": decode_zar,
     "mos": decode_mos,
 }
-_ANIMATIONS: dict[str, Callable[[bytes, str, int], Sprite]] = {  # from the data, the options and the directions
+_ANIMATION_DECODERS: dict[str, Callable[[bytes, str, int], Sprite]] = {
     "art": decode_art,
     "spr": decode_spr,
-    "til": lambda data, _, __: decode_til(data),
-    "bam": lambda data, options, _: decode_bam(data, options),
+    "til": lambda data, _options, _direction_count: decode_til(data),
+    "bam": lambda data, options, _direction_count: decode_bam(data, options),
 }
-_READABLE = (*_STILLS, *_ANIMATIONS, "frm", "fr0", "fofrm")
+_READABLE_EXTENSIONS = (*_PICTURE_DECODERS, *_ANIMATION_DECODERS, "frm", "fr0", "fofrm")
 
 
-def _load_frm(name: str, reader: Reader, directions: int) -> Sprite:
+class _ImageRequest(NamedTuple):
+    """A source, and how to decode it. A FOFRM's `man$Walk.spr` asks for `man.spr` with the options "Walk"."""
+
+    name: str
+    options: str = ""
+
+
+def load_sprite(name: str, reader: Reader, direction_count: int) -> Sprite:
+    """Load a source as a sprite without meshes, for an engine with six or eight directions.
+
+    Raises `BakeError` if the source, or a file that it needs, is missing, damaged or past a limit.
+    """
+    sprite = _SpriteLoader(reader, direction_count).load(_ImageRequest(name))
+
+    # The game divides by the whole milliseconds of a frame, so an animation needs at least one for each.
+    frame_count = len(sprite.directions[0])
+    if 0 < sprite.duration < frame_count:
+        sprite.duration = frame_count
+    return sprite
+
+
+class _SpriteLoader:
+    """Loads the images of one job. One that FOFRM files list several times is decoded only once."""
+
+    def __init__(self, reader: Reader, direction_count: int) -> None:
+        self._reader = reader
+        self._direction_count = direction_count
+        self._loaded: dict[_ImageRequest, Sprite] = {}
+        self._open_fofrms: list[str] = []  # those that are being loaded, the outermost first
+
+    def load(self, request: _ImageRequest) -> Sprite:
+        """The sprite of an image in any format. Raises `BakeError`, which blames the extension if that is wrong."""
+        if request not in self._loaded:
+            try:
+                self._loaded[request] = self._decode(request)
+            except BakeError as error:
+                extension_fault = wrong_extension_fault(self._reader.read(request.name), extension(request.name))
+                raise BakeError(extension_fault or str(error)) from None
+        return self._loaded[request]
+
+    def _decode(self, request: _ImageRequest) -> Sprite:
+        """Decode an image as the format that its extension names."""
+        name, options = request
+        format_name = extension(name)
+        if format_name in _PICTURE_DECODERS:
+            pixels = _PICTURE_DECODERS[format_name](self._reader.read(name))
+            return Sprite([[Frame(pixels)]])
+        if format_name in _ANIMATION_DECODERS:
+            return _ANIMATION_DECODERS[format_name](self._reader.read(name), options, self._direction_count)
+        if format_name in ("frm", "fr0"):
+            return _load_frm(name, self._reader, self._direction_count)
+        if format_name == "fofrm":
+            return self._load_fofrm(name)
+        raise BakeError(f"is of a format that gpubake cannot read; it reads {', '.join(_READABLE_EXTENSIONS)}")
+
+    def _load_fofrm(self, name: str) -> Sprite:
+        """Load a FOFRM, unless it lies inside itself or inside too many others."""
+        if name in self._open_fofrms:
+            cycle = [*self._open_fofrms[self._open_fofrms.index(name) :], name]
+            raise BakeError(f"makes a cycle: {' -> '.join(cycle)}")
+        if len(self._open_fofrms) == _MAX_FOFRM_DEPTH:
+            raise BakeError(f"is nested past the limit of {_MAX_FOFRM_DEPTH} FOFRM files")
+
+        self._open_fofrms.append(name)
+        sprite = self._assemble_fofrm(name)
+        self._open_fofrms.pop()  # an error skips this, but it also ends the job, and this loader with it
+        return sprite
+
+    def _assemble_fofrm(self, name: str) -> Sprite:
+        """Parse a FOFRM, and join the frames of the images that it lists into one sprite."""
+        fofrm = parse_fofrm(self._reader.read(name), self._direction_count)
+        for warning in fofrm.warnings:
+            self._reader.warn(name, warning)
+
+        sprite = Sprite([], fofrm.duration_ms)
+        pixel_count = 0
+        for direction_index, direction in enumerate(fofrm.directions):
+            frames: list[Frame | int] = []
+            for frame in self._frames_of_direction(name, direction):
+                frames.append(frame)
+                height, width, _ = frame.pixels.shape
+                pixel_count += width * height
+                # Checked at each frame, since FOFRM files inside one another multiply their frames.
+                if len(frames) > MAX_FRAMES or pixel_count > MAX_PIXELS:
+                    raise BakeError(f"is past a sprite's limit of {MAX_FRAMES} frames or {MAX_PIXELS:,} pixels")
+            sprite.directions.append(frames)
+
+            first_count = len(sprite.directions[0])
+            if len(frames) != first_count:
+                raise BakeError(
+                    f"has {first_count} frames in direction 0, but {len(frames)} in direction {direction_index}"
+                )
+        return sprite
+
+    def _frames_of_direction(self, fofrm_name: str, direction: FofrmDirection) -> Iterator[Frame]:
+        """Yield the frames of one direction of a FOFRM: from each image that it lists, those of its first direction.
+
+        The direction's offset replaces that of each frame, while the step of an image's line is added to the frame's.
+        """
+        for reference in direction.references:
+            with within(f"line {reference.line}: {reference.name}"):
+                image = self.load(self._find_listed_image(fofrm_name, reference.name))
+                frames = [frame for frame in image.directions[0] if not isinstance(frame, int)]
+                if len(frames) < len(image.directions[0]):
+                    raise BakeError("repeats a frame, which the engine does not allow in a part of a FOFRM")
+
+            added_x, added_y = reference.step
+            for frame in frames:
+                step_x, step_y = frame.step
+                yield Frame(frame.pixels, direction.offset, (step_x + added_x, step_y + added_y))
+
+    def _find_listed_image(self, fofrm_name: str, written_name: str) -> _ImageRequest:
+        """The source and the options that a line of a FOFRM means. Raises `BakeError` if the pack lacks the source.
+
+        `written_name` is relative to the FOFRM's folder, and may have options between a `$` and the extension.
+        The source's extension may be as written, in lower case or in upper case.
+        """
+        path = posixpath.normpath(f"./{fofrm_name}/../{written_name}".replace("\\", "/"))
+        folder, file_name = posixpath.split(path)
+        stem_with_options, suffix = posixpath.splitext(file_name)
+        stem, _, options = stem_with_options.partition("$")
+
+        base = posixpath.join(folder, stem)
+        source = self._reader.find(base + suffix, base + suffix.lower(), base + suffix.upper())
+        if source is None:
+            raise BakeError(f"the pack has no {base + suffix} (letter case counts)")
+        return _ImageRequest(source, options)
+
+
+def _load_frm(name: str, reader: Reader, direction_count: int) -> Sprite:
+    """Load a whole FRM, or the set of direction files that starts with an FR0, in the palette beside it if any."""
     data = reader.read(name)
     if extension(name) == "frm":
         tracks = frm.read_tracks(data)
     else:
-        tracks = [frm.read_track(data, 0)]
-        for direction in range(1, frm.DIRECTION_COUNT):
-            wanted = f"{name[:-1]}{direction}"
-            if sibling := reader.find(wanted, f"{name[:-3]}fr{direction}", f"{name[:-3]}FR{direction}"):
-                with within(sibling):
-                    tracks.append(frm.read_track(reader.read(sibling), direction))
-            elif direction == 1:
-                break
-            else:
-                raise BakeError(f"{wanted} is missing; a set needs FR0 alone, or all of FR0 to FR5")
-    palette = None
-    if pal := reader.find(f"{name[:-3]}pal", f"{name[:-3]}PAL"):
-        with within(pal):
-            palette = frm.decode_pal(reader.read(pal))
-    return frm.assemble_sprite(frm.fit_to_directions(tracks, directions), palette)
+        tracks = [frm.read_track(data, 0), *_load_later_directions(name, reader)]
+    palette = _load_palette(name, reader)
+    return frm.assemble_sprite(frm.fit_to_directions(tracks, direction_count), palette)
 
 
-class _SpriteLoader:
-    """Loads one job's files, each once."""
-
-    def __init__(self, reader: Reader, directions: int) -> None:
-        self._reader, self._directions = reader, directions
-        self._loaded: dict[tuple[str, str], Sprite] = {}
-        self._open: list[str] = []
-
-    def load(self, name: str, options: str = "") -> Sprite:
-        if (name, options) not in self._loaded:
-            try:
-                self._loaded[name, options] = self._decode(name, options)
-            except BakeError as error:
-                raise BakeError(wrong_extension_fault(self._reader.read(name), extension(name)) or str(error)) from None
-        return self._loaded[name, options]
-
-    def _decode(self, name: str, options: str) -> Sprite:
-        kind = extension(name)
-        if kind in _STILLS:
-            return Sprite([[Frame(_STILLS[kind](self._reader.read(name)))]])
-        if kind in ("frm", "fr0"):
-            return _load_frm(name, self._reader, self._directions)
-        if kind in _ANIMATIONS:
-            return _ANIMATIONS[kind](self._reader.read(name), options, self._directions)
-        if kind != "fofrm":
-            raise BakeError(f"is of a format that gpubake cannot read; it reads {', '.join(_READABLE)}")
-        if name in self._open:
-            raise BakeError(f"makes a cycle: {' -> '.join([*self._open[self._open.index(name) :], name])}")
-        if len(self._open) == MAX_NESTING:
-            raise BakeError(f"is nested past the limit of {MAX_NESTING} FOFRM files")
-        self._open.append(name)
-        sprite = self._compose(name)
-        self._open.pop()
-        return sprite
-
-    def _compose(self, name: str) -> Sprite:
-        fofrm = parse_fofrm(self._reader.read(name), self._directions)
-        for doubt in fofrm.warnings:
-            self._reader.warn(name, doubt)
-        sprite, pixels = Sprite([], fofrm.duration_ms), 0
-        for number, direction in enumerate(fofrm.directions):
-            frames: list[Frame | int] = []
-            for frame in self._flatten(name, direction):
-                frames.append(frame)
-                pixels += frame.pixels.size // 4
-                if len(frames) > MAX_FRAMES or pixels > MAX_PIXELS:
-                    raise BakeError(f"is past a sprite's limit of {MAX_FRAMES} frames or {MAX_PIXELS:,} pixels")
-            sprite.directions.append(frames)
-            if len(frames) != (count := len(sprite.directions[0])):
-                raise BakeError(f"has {count} frames in direction 0, but {len(frames)} in direction {number}")
-        return sprite
-
-    def _flatten(self, name: str, direction: FofrmDirection) -> Iterator[Frame]:
-        """Of each child, the frames of its first direction; its own offset is dropped."""
-        for reference in direction.references:
-            with within(f"line {reference.line}: {reference.name}"):
-                child = self.load(*self._resolve(name, reference))
-                if any(isinstance(frame, int) for frame in child.directions[0]):
-                    raise BakeError("repeats a frame, which the engine does not allow in a part of a FOFRM")
-            for frame in Sprite(child.directions[:1]).frames():
-                step = (frame.step[0] + reference.step[0], frame.step[1] + reference.step[1])
-                yield Frame(frame.pixels, direction.offset, step)
-
-    def _resolve(self, name: str, reference: FrameReference) -> tuple[str, str]:
-        """The file, and its options: what is between `$` and the extension."""
-        folder, file = posixpath.split(posixpath.normpath(f"./{name}/../{reference.name}".replace("\\", "/")))
-        stem, suffix = posixpath.splitext(file)
-        base = posixpath.join(folder, stem.partition("$")[0])
-        if found := self._reader.find(base + suffix, base + suffix.lower(), base + suffix.upper()):
-            return found, stem.partition("$")[2]
-        raise BakeError(f"the pack has no {base + suffix} (letter case counts)")
+def _load_later_directions(fr0_name: str, reader: Reader) -> list[frm.Track]:
+    """The tracks of the files FR1 to FR5 beside an FR0. Empty without an FR1; any other gap raises `BakeError`."""
+    stem = _without_extension(fr0_name)
+    tracks = []
+    for direction in range(1, frm.DIRECTION_COUNT):
+        expected_name = fr0_name.removesuffix("0") + str(direction)  # its extension has the letter case of the FR0's
+        name = reader.find(expected_name, f"{stem}.fr{direction}", f"{stem}.FR{direction}")
+        if name is None:
+            if direction == 1:
+                return []
+            raise BakeError(f"{expected_name} is missing; a set needs FR0 alone, or all of FR0 to FR5")
+        with within(name):
+            tracks.append(frm.read_track(reader.read(name), direction))
+    return tracks
 
 
-def load_sprite(name: str, reader: Reader, directions: int) -> Sprite:
-    """For an engine with six or eight `directions`."""
-    sprite = _SpriteLoader(reader, directions).load(name)
-    if 0 < sprite.duration < len(sprite.directions[0]):  # the game would divide by a frame's whole milliseconds
-        sprite.duration = len(sprite.directions[0])
-    return sprite
+def _load_palette(frm_name: str, reader: Reader) -> Palette | None:
+    """The palette in the `.pal` file beside an FRM or an FR0. None if there is no such file."""
+    stem = _without_extension(frm_name)
+    name = reader.find(f"{stem}.pal", f"{stem}.PAL")
+    if name is None:
+        return None
+    with within(name):
+        return frm.decode_pal(reader.read(name))
+
+
+def _without_extension(name: str) -> str:
+    return name.rpartition(".")[0]

@@ -1,291 +1,265 @@
-"""The Image baker's part of the report: its counters, and the `spriteMesh` section."""
+"""The Image baker's `details` in the report, made from the `Tally` that `sprite_tally` fills.
+
+The keys are those of the engine's report, which has words of its own:
+
+    collection, resource   a sprite
+    slot                   a frame or a repeat of one. A *unique* frame is no repeat, and a *shared reference* is one
+    submitted              drawn by the game, as a mesh or as a quad
+    baseline               what the game would draw if every frame were a quad
+    double area            an area in pixels, times two
+    selection origin       a mesh's family, which says what shape it has
+    rejected candidate     the best mesh that lost to a frame's quad
+"""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from heapq import nsmallest
 from typing import Any
 
-from gpubake.bakers.image.facts import FrameFacts, MeshSettings, SpriteFacts
-from gpubake.bakers.tally import TOP, Tally, distribution, percent
-from gpubake.project.sources import extension
+from gpubake.bakers.image.facts import QUAD_TRIANGLES, QUAD_VERTICES, MeshSettings
+from gpubake.bakers.image.frame_facts import EMPTY_FORM, MESH_FORM, QUAD_FORM
+from gpubake.bakers.image.sprite_tally import SCORE_SCALE
+from gpubake.bakers.image.top_frames import DILATION, SIMPLIFY_TOLERANCE, TOP_LISTS, describe_ranked_frame
+from gpubake.bakers.tally import Tally, distribution, percent
 
-_COUNTERS = ("collections", "directions", "frameSlots", "sharedFrameReferences", "uniqueFrames")
-_TOLERANCE, _DILATION, _MOST_PADDING = 0.0, 1, 20  # every candidate is fitted to the exact guard band
-_QUAD_SCORE = -2.0
-_SCORE_UNIT = 1 << 60  # scores are summed as integers, so that their order does not matter
-
-# Each top list's measure of a frame. A frame with none, or 0, is not listed.
-_TOPS: dict[str, Callable[[FrameFacts], int | None]] = {
-    "largestMissedSavings": lambda frame: frame.form == "quad" and frame.pixels - frame.visible,
-    "largestRejectedCandidateSavings": lambda frame: frame.rejected and max(2 * frame.pixels - frame.rejected.area, 0),
-    "mostComplexMeshes": lambda frame: frame.triangles << 32 | frame.vertices,
-    "largestCroppingSavings": lambda frame: max(frame.pixels - frame.canvas, 0),
-    "largestPaddingOverhead": lambda frame: max(frame.canvas - frame.pixels, 0),
-}
+_MAX_PADDING = 20  # pixels. The kernels have it too, but a bake with nothing to do must not wait to import them
+_QUAD_SCORE = -float(QUAD_TRIANGLES)  # it saves no area
+_BYTES_PER_PIXEL = 4
 
 
-def _ratio(part: float, whole: float) -> float:
-    return part / whole if whole > 0 else 0.0
+def describe_sprites(
+    tally: Tally, settings: MeshSettings, *, makes_meshes: bool, whole_project: bool, complete: bool
+) -> dict[str, Any]:
+    """The report's `details`, for one pack or for the `whole_project`. `complete` says that every job ran."""
+    sprite_mesh = {
+        "measurementScope": {"frames": "rebuilt_this_run", "completeCorpus": complete},
+        "settings": _describe_settings(settings, makes_meshes),
+        **_describe_measurements(tally),
+    }
+    for name in TOP_LISTS:
+        rows = tally.tops[name]
+        sprite_mesh[name] = [describe_ranked_frame(row, settings.weight, names_pack=whole_project) for row in rows]
+
+    if not tally.counters["sprites"]:
+        return {"counters": {}, "histograms": {}, "spriteMesh": sprite_mesh}
+    return {
+        "counters": _describe_counters(tally),
+        "histograms": {"sourceFormats": distribution(tally.histograms["source formats"], "value")},
+        "spriteMesh": sprite_mesh,
+    }
 
 
-def _score(pixels: int, area: int, triangles: int, weight: float) -> float:
-    return (2 * pixels - area) / (2 * pixels) * weight - triangles
-
-
-def _tally_covers(tally: Tally, kind: str, covers: Sequence[tuple[int, str, int, int, int]], weight: float) -> None:
-    """Meshes, or rejected candidates: each as its frame's pixels, then origin, triangles, vertices and area."""
-    if covers:
-        pixels, origins, triangles, vertices, areas = zip(*covers, strict=True)
-        scores = list(map(_score, pixels, areas, triangles, [weight] * len(covers)))
-        for name, column in (("origins", origins), ("triangles", triangles), ("vertices", vertices)):
-            tally.histograms[f"{kind} {name}"].update(column)
-        tally.counters[f"{kind} pixels"], tally.counters[f"{kind} area"] = sum(pixels), sum(areas)
-        tally.counters[f"{kind} score"] = sum(int(score * _SCORE_UNIT) for score in scores)
-        tally.tops[f"{kind} lowest"], tally.tops[f"{kind} highest"] = [min(scores)], [-max(scores)]
-
-
-def tally_sprites(pack: str, sprites: Sequence[SpriteFacts], weight: float) -> Tally:
-    tally, frames = Tally(), [frame for sprite in sprites for frame in sprite.frames]
-    if not frames:
-        return tally
-    column = dict(zip(FrameFacts._fields, zip(*frames, strict=True), strict=True))
-    directions, slots, _ = zip(*sprites, strict=True)
-    counts = (len(sprites), sum(directions), sum(slots), sum(slots) - len(frames), len(frames))
-    tally.counters.update(dict(zip(_COUNTERS, counts, strict=True)))
-    tally.counters.update({name: sum(column[name]) for name in ("pixels", "visible", "canvas", "area")})
-    for name in ("form", "components", "dilated", "padding"):
-        tally.histograms[name].update(column[name])
-    tally.histograms["sourceFormats"].update(extension(sprite.frames[0].source) for sprite in sprites)
-    tally.histograms["reasons"].update(frame.origin for frame in frames if frame.form == "quad")
-    forms = ({frame.form for frame in sprite.frames} for sprite in sprites)
-    tally.histograms["resources"].update("mixed" if len(own) > 1 else f"{own.pop()}_only" for own in forms)
-
-    meshes = [(f.pixels, f.origin, f.triangles, f.vertices, f.area) for f in frames if f.triangles]
-    _tally_covers(tally, "mesh", meshes, weight)
-    _tally_covers(tally, "rejected", [(frame.pixels, *frame.rejected) for frame in frames if frame.rejected], weight)
-    for name, measure in _TOPS.items():
-        rows = [(-amount, f"{pack}/", frame) for frame in frames if (amount := measure(frame))]
-        tally.counters[f"{name} frames"], tally.counters[name] = len(rows), -sum(row[0] for row in rows)
-        tally.tops[name] = nsmallest(TOP, rows)
-    return tally
-
-
-def _describe_candidate(frame: FrameFacts, weight: float) -> dict[str, Any] | None:
-    if frame.rejected is None:
+def summarize_meshes(tally: Tally) -> str | None:
+    """Two sentences on the area that meshes save and the triangles that they cost. None if all frames are quads."""
+    frame_count = tally.counters["frames"]
+    if tally.histograms["forms"][QUAD_FORM] == frame_count:
         return None
-    origin, triangles, vertices, area = frame.rejected
-    saved = max(2 * frame.pixels - area, 0)
+
+    area = _describe_area(tally)
+    geometry = _describe_geometry(tally)
+    return (
+        f"Meshes save {area['savedFrameAreaPercent']:.1f}% of the area drawn. Frames: {frame_count:,}; "
+        f"triangles: {geometry['submittedTriangles']:,} ({geometry['triangleDelta']:+,} against quads)."
+    )
+
+
+def _describe_counters(tally: Tally) -> dict[str, int]:
+    """The baker's plain `counters`, which stand outside `spriteMesh`."""
+    counters = tally.counters
     return {
-        "selectionOrigin": origin,
-        "triangles": triangles,
-        "vertices": vertices,
-        "submittedGeometryDoubleArea": area,
-        "submittedGeometryAreaPixels": area / 2,
-        "savedDoubleArea": saved,
-        "savedFrameAreaPercent": percent(saved, 2 * frame.pixels),
-        "additionalTrianglesVsQuad": triangles - 2,
-        "score": _score(frame.pixels, area, triangles, weight),
-        "simplifyTolerance": _TOLERANCE,
-        "actualDilation": _DILATION,
-        "breakEvenAreaSavingsWeight": max(triangles - 2, 0) * 2 * frame.pixels / saved if saved else None,
+        "collections": counters["sprites"],
+        "directions": counters["directions"],
+        "frameSlots": counters["frame slots"],
+        "sharedFrameReferences": counters["frame slots"] - counters["frames"],
+        "uniqueFrames": counters["frames"],
     }
 
 
-def _describe_frame(prefix: str, frame: FrameFacts, weight: float) -> dict[str, Any]:
-    meshed = frame.form == "mesh"
+def _describe_settings(settings: MeshSettings, makes_meshes: bool) -> dict[str, Any]:
+    """The settings of this bake, and two limits of the search that no setting changes."""
     return {
-        "sourcePath": prefix + frame.source,
-        "outputPath": prefix + frame.output,
-        "direction": frame.direction,
-        "frame": frame.frame,
-        "form": frame.form,
-        "selectionOrigin": frame.origin if meshed else "none",
-        "quadReason": frame.origin if frame.form == "quad" else "none",
-        "triangles": frame.triangles,
-        "vertices": frame.vertices,
-        "sourceComponents": frame.components,
-        "padding": frame.padding,
-        "simplifyTolerance": _TOLERANCE,
-        "actualDilation": _DILATION if meshed else 0,
-        "sourceFramePixels": frame.pixels,
-        "bakedCanvasPixels": frame.canvas,
-        "visiblePixels": frame.visible,
-        "submittedGeometryDoubleArea": frame.area,
-        "submittedGeometryAreaPixels": frame.area / 2,
-        "potentialTransparentPixels": frame.pixels - frame.visible,
-        "paddingAddedPixels": max(frame.canvas - frame.pixels, 0),
-        "croppingSavedPixels": max(frame.pixels - frame.canvas, 0),
-        "dilatedComponents": frame.dilated,
-        "selectionScore": _score(frame.pixels, frame.area, frame.triangles, weight) if meshed else None,
-        "bestRejectedCandidate": _describe_candidate(frame, weight),
+        "enabled": makes_meshes,
+        "alphaThreshold": settings.threshold,
+        "maxTriangles": settings.max_triangles,
+        "areaSavingsWeight": float(settings.weight),
+        "baseDilation": DILATION,
+        "maximumPadding": _MAX_PADDING,
     }
 
 
-def _sum(histogram: Counter[int]) -> int:
+def _describe_measurements(tally: Tally) -> dict[str, Any]:
+    """The keys of `spriteMesh` that lie between its settings and its top lists."""
+    histograms = tally.histograms
+    mesh_count = histograms["forms"][MESH_FORM]
+    return {
+        "frames": _describe_frame_counts(tally),
+        "triangleHistogram": _describe_triangle_counts(tally),
+        "vertexHistogram": distribution(histograms["mesh vertices"], "vertices"),
+        "sourceComponentHistogram": distribution(histograms["components"], "components"),
+        "dilatedComponentHistogram": distribution(histograms["dilated components"], "components"),
+        "selectedSimplifyToleranceHistogram": _distribution_of_one(SIMPLIFY_TOLERANCE, mesh_count, "tolerance"),
+        "selectedActualDilationHistogram": _distribution_of_one(DILATION, mesh_count, "dilation"),
+        "selectionOrigins": distribution(histograms["mesh families"], "origin"),
+        "quadReasons": distribution(histograms["quad reasons"], "reason"),
+        "bestRejectedCandidates": _describe_rejected_candidates(tally),
+        "geometry": _describe_geometry(tally),
+        "area": _describe_area(tally),
+        "padding": _describe_padding(tally),
+        "cropping": _describe_cropping(tally),
+        "selectionScore": {**_describe_scores(tally, "mesh"), "quadScore": _QUAD_SCORE},
+        "resources": {
+            "count": tally.counters["sprites"],
+            "classifications": distribution(histograms["sprite classifications"], "classification"),
+        },
+    }
+
+
+def _describe_frame_counts(tally: Tally) -> dict[str, Any]:
+    """How many frames there are, with and without the repeats, and how many have each form."""
+    slot_count = tally.counters["frame slots"]
+    frame_count = tally.counters["frames"]
+    counts: dict[str, Any] = {"slots": slot_count, "unique": frame_count, "sharedReferences": slot_count - frame_count}
+    for form in (MESH_FORM, QUAD_FORM, EMPTY_FORM):
+        count = tally.histograms["forms"][form]
+        counts[form] = {"count": count, "percent": percent(count, frame_count)}
+    return counts
+
+
+def _describe_triangle_counts(tally: Tally) -> list[dict[str, Any]]:
+    """For each number of triangles, how many meshes have it."""
+    mesh_count = tally.histograms["forms"][MESH_FORM]
+    return [
+        {
+            "triangles": triangle_count,
+            "count": count,
+            "percentOfMeshes": percent(count, mesh_count),
+            "percentOfUniqueFrames": percent(count, tally.counters["frames"]),
+        }
+        for triangle_count, count in sorted(tally.histograms["mesh triangles"].items())
+    ]
+
+
+def _describe_rejected_candidates(tally: Tally) -> dict[str, Any]:
+    """What it would save and cost if each frame whose quad beat a mesh had that mesh after all."""
+    triangle_histogram = tally.histograms["rejected triangles"]
+    candidate_count = triangle_histogram.total()
+
+    candidate_triangles = _sum_of_values(triangle_histogram)
+    quad_triangles = QUAD_TRIANGLES * candidate_count
+    extra_triangles = candidate_triangles - quad_triangles
+
+    doubled_quad_area = 2 * tally.counters["rejected source pixels"]
+    doubled_candidate_area = tally.counters["rejected doubled area"]
+    doubled_saving = max(doubled_quad_area - doubled_candidate_area, 0)
+
+    return {
+        "count": candidate_count,
+        "selectionOrigins": distribution(tally.histograms["rejected families"], "origin"),
+        "triangleHistogram": distribution(triangle_histogram, "triangles"),
+        "simplifyToleranceHistogram": _distribution_of_one(SIMPLIFY_TOLERANCE, candidate_count, "tolerance"),
+        "actualDilationHistogram": _distribution_of_one(DILATION, candidate_count, "dilation"),
+        "score": _describe_scores(tally, "rejected"),
+        "geometry": {
+            "candidateTriangles": candidate_triangles,
+            "quadTriangles": quad_triangles,
+            "additionalTriangles": extra_triangles,
+        },
+        "area": {
+            "referenceQuadDoubleArea": doubled_quad_area,
+            "candidateDoubleArea": doubled_candidate_area,
+            "savedDoubleArea": doubled_saving,
+            "savedFrameAreaPercent": percent(doubled_saving, doubled_quad_area),
+            "savedAreaPixelsPerAdditionalTriangle": _ratio(doubled_saving / 2, extra_triangles),
+        },
+    }
+
+
+def _describe_geometry(tally: Tally) -> dict[str, Any]:
+    """The vertices and triangles that the game draws, against those of quads for all frames."""
+    forms = tally.histograms["forms"]
+    mesh_vertices = _sum_of_values(tally.histograms["mesh vertices"])
+    mesh_triangles = _sum_of_values(tally.histograms["mesh triangles"])
+    drawn_triangles = mesh_triangles + QUAD_TRIANGLES * forms[QUAD_FORM]
+    baseline_triangles = QUAD_TRIANGLES * forms.total()
+    return {
+        "submittedVertices": mesh_vertices + QUAD_VERTICES * forms[QUAD_FORM],
+        "meshVertices": mesh_vertices,
+        "submittedTriangles": drawn_triangles,
+        "meshTriangles": mesh_triangles,
+        "allQuadBaselineVertices": QUAD_VERTICES * forms.total(),
+        "allQuadBaselineTriangles": baseline_triangles,
+        "triangleDelta": drawn_triangles - baseline_triangles,
+        "averageVerticesPerMesh": _ratio(mesh_vertices, forms[MESH_FORM]),
+        "averageTrianglesPerMesh": _ratio(mesh_triangles, forms[MESH_FORM]),
+    }
+
+
+def _describe_area(tally: Tally) -> dict[str, Any]:
+    """The area that the game draws, against that of quads for all frames, and that of the visible pixels alone."""
+    doubled_baseline = 2 * tally.counters["source pixels"]
+    doubled_drawn = tally.counters["doubled drawn area"]
+    doubled_visible = 2 * tally.counters["visible pixels"]
+    doubled_saving = doubled_baseline - doubled_drawn  # all of it is clear, since meshes cover every visible pixel
+    doubled_clear_baseline = doubled_baseline - doubled_visible
+    return {
+        "baselineQuadDoubleArea": doubled_baseline,
+        "submittedGeometryDoubleArea": doubled_drawn,
+        "visibleDoubleArea": doubled_visible,
+        "baselineQuadAreaPixels": doubled_baseline / 2,
+        "submittedGeometryAreaPixels": doubled_drawn / 2,
+        "visiblePixels": tally.counters["visible pixels"],
+        "savedDoubleArea": doubled_saving,
+        "savedFrameAreaPercent": percent(doubled_saving, doubled_baseline),
+        "baselineTransparentDoubleArea": doubled_clear_baseline,
+        "remainingTransparentDoubleArea": doubled_drawn - doubled_visible,
+        "savedTransparentDoubleArea": doubled_saving,
+        "savedTransparentPercent": percent(doubled_saving, doubled_clear_baseline),
+    }
+
+
+def _describe_padding(tally: Tally) -> dict[str, Any]:
+    """The frames whose meshes reach out of them. Fewer are *expanded*, since they may be cropped on another side."""
+    counters = tally.counters
+    frames_by_padding = tally.histograms["padding"]
+    return {
+        "framesPadded": counters["frames"] - frames_by_padding[0],
+        "maximum": max(frames_by_padding, default=0),
+        "serializedTexturePixels": counters["stored pixels"],
+        "framesExpanded": counters["grown frames"],
+        "addedTexturePixels": counters["padded pixels"],
+        "addedTextureBytesRgba": _BYTES_PER_PIXEL * counters["padded pixels"],
+        "histogram": distribution(frames_by_padding, "padding"),
+    }
+
+
+def _describe_cropping(tally: Tally) -> dict[str, Any]:
+    counters = tally.counters
+    return {
+        "framesCropped": counters["shrunk frames"],
+        "savedTexturePixels": counters["cropped pixels"],
+        "savedTextureBytesRgba": _BYTES_PER_PIXEL * counters["cropped pixels"],
+    }
+
+
+def _describe_scores(tally: Tally, group: str) -> dict[str, Any]:
+    """The mean and the range of the scores in the tally's group "mesh" or "rejected"."""
+    count = tally.histograms[f"{group} families"].total()
+    return {
+        "count": count,
+        "average": _ratio(tally.counters[f"{group} scaled scores"], SCORE_SCALE * count),
+        "minimum": tally.tops[f"{group} lowest score"][0] if count else None,
+        "maximum": -tally.tops[f"{group} negated highest score"][0] if count else None,
+    }
+
+
+def _ratio(numerator: float, denominator: float) -> float:
+    """The quotient, or 0 unless the denominator is positive."""
+    return numerator / denominator if denominator > 0 else 0.0
+
+
+def _sum_of_values(histogram: Counter[int]) -> int:
+    """The sum of a histogram's values, each taken as often as it was seen."""
     return sum(value * count for value, count in histogram.items())
 
 
-def _always(value: float, count: int, label: str) -> list[dict[str, Any]]:
-    return distribution(+Counter({value: count}), label)
-
-
-def _scores(tally: Tally, kind: str) -> dict[str, Any]:
-    count = tally.histograms[f"{kind} origins"].total()
-    return {
-        "count": count,
-        "average": _ratio(tally.counters[f"{kind} score"], _SCORE_UNIT * count),
-        "minimum": tally.tops[f"{kind} lowest"][0] if count else None,
-        "maximum": -tally.tops[f"{kind} highest"][0] if count else None,
-    }
-
-
-def _rejected(tally: Tally) -> dict[str, Any]:
-    triangles = tally.histograms["rejected triangles"]
-    count, whole, area = triangles.total(), 2 * tally.counters["rejected pixels"], tally.counters["rejected area"]
-    saved, additional = max(whole - area, 0), _sum(triangles) - 2 * count
-    return {
-        "count": count,
-        "selectionOrigins": distribution(tally.histograms["rejected origins"], "origin"),
-        "triangleHistogram": distribution(triangles, "triangles"),
-        "simplifyToleranceHistogram": _always(_TOLERANCE, count, "tolerance"),
-        "actualDilationHistogram": _always(_DILATION, count, "dilation"),
-        "score": _scores(tally, "rejected"),
-        "geometry": {
-            "candidateTriangles": _sum(triangles),
-            "quadTriangles": 2 * count,
-            "additionalTriangles": additional,
-        },
-        "area": {
-            "referenceQuadDoubleArea": whole,
-            "candidateDoubleArea": area,
-            "savedDoubleArea": saved,
-            "savedFrameAreaPercent": percent(saved, whole),
-            "savedAreaPixelsPerAdditionalTriangle": _ratio(saved / 2, additional),
-        },
-    }
-
-
-def _geometry(tally: Tally) -> dict[str, Any]:
-    forms = tally.histograms["form"]
-    vertices, triangles = _sum(tally.histograms["mesh vertices"]), _sum(tally.histograms["mesh triangles"])
-    return {
-        "submittedVertices": vertices + 4 * forms["quad"],
-        "meshVertices": vertices,
-        "submittedTriangles": triangles + 2 * forms["quad"],
-        "meshTriangles": triangles,
-        "allQuadBaselineVertices": 4 * forms.total(),
-        "allQuadBaselineTriangles": 2 * forms.total(),
-        "triangleDelta": triangles + 2 * (forms["quad"] - forms.total()),
-        "averageVerticesPerMesh": _ratio(vertices, forms["mesh"]),
-        "averageTrianglesPerMesh": _ratio(triangles, forms["mesh"]),
-    }
-
-
-def _area(tally: Tally) -> dict[str, Any]:
-    whole, drawn, visible = 2 * tally.counters["pixels"], tally.counters["area"], 2 * tally.counters["visible"]
-    return {
-        "baselineQuadDoubleArea": whole,
-        "submittedGeometryDoubleArea": drawn,
-        "visibleDoubleArea": visible,
-        "baselineQuadAreaPixels": whole / 2,
-        "submittedGeometryAreaPixels": drawn / 2,
-        "visiblePixels": visible // 2,
-        "savedDoubleArea": whole - drawn,
-        "savedFrameAreaPercent": percent(whole - drawn, whole),
-        "baselineTransparentDoubleArea": whole - visible,
-        "remainingTransparentDoubleArea": drawn - visible,
-        "savedTransparentDoubleArea": whole - drawn,
-        "savedTransparentPercent": percent(whole - drawn, whole - visible),
-    }
-
-
-def _sprite_mesh(tally: Tally) -> dict[str, Any]:
-    counters, histograms = tally.counters, tally.histograms
-    forms, unique, meshes = histograms["form"], counters["uniqueFrames"], histograms["form"]["mesh"]
-    dilated = Counter({value: count for value, count in histograms["dilated"].items() if value is not None})
-    return {
-        "frames": {
-            "slots": counters["frameSlots"],
-            "unique": unique,
-            "sharedReferences": counters["sharedFrameReferences"],
-            **{f: {"count": forms[f], "percent": percent(forms[f], unique)} for f in ("mesh", "quad", "empty")},
-        },
-        "triangleHistogram": [
-            {
-                "triangles": triangles,
-                "count": count,
-                "percentOfMeshes": percent(count, meshes),
-                "percentOfUniqueFrames": percent(count, unique),
-            }
-            for triangles, count in sorted(histograms["mesh triangles"].items())
-        ],
-        "vertexHistogram": distribution(histograms["mesh vertices"], "vertices"),
-        "sourceComponentHistogram": distribution(histograms["components"], "components"),
-        "dilatedComponentHistogram": distribution(dilated, "components"),
-        "selectedSimplifyToleranceHistogram": _always(_TOLERANCE, meshes, "tolerance"),
-        "selectedActualDilationHistogram": _always(_DILATION, meshes, "dilation"),
-        "selectionOrigins": distribution(histograms["mesh origins"], "origin"),
-        "quadReasons": distribution(histograms["reasons"], "reason"),
-        "bestRejectedCandidates": _rejected(tally),
-        "geometry": _geometry(tally),
-        "area": _area(tally),
-        "padding": {
-            "framesPadded": unique - histograms["padding"][0],
-            "maximum": max(histograms["padding"], default=0),
-            "serializedTexturePixels": counters["canvas"],
-            "framesExpanded": counters["largestPaddingOverhead frames"],
-            "addedTexturePixels": counters["largestPaddingOverhead"],
-            "addedTextureBytesRgba": 4 * counters["largestPaddingOverhead"],
-            "histogram": distribution(histograms["padding"], "padding"),
-        },
-        "cropping": {
-            "framesCropped": counters["largestCroppingSavings frames"],
-            "savedTexturePixels": counters["largestCroppingSavings"],
-            "savedTextureBytesRgba": 4 * counters["largestCroppingSavings"],
-        },
-        "selectionScore": {**_scores(tally, "mesh"), "quadScore": _QUAD_SCORE},
-        "resources": {
-            "count": counters["collections"],
-            "classifications": distribution(histograms["resources"], "classification"),
-        },
-    }
-
-
-def describe(
-    tally: Tally, enabled: bool, settings: MeshSettings, whole_project: bool, complete: bool
-) -> dict[str, Any]:
-    """The report's `details`. For the whole project, paths start with their pack."""
-    formats = tally.histograms["sourceFormats"]
-    return {
-        "counters": {name: tally.counters[name] for name in _COUNTERS if formats},
-        "histograms": {"sourceFormats": distribution(formats, "value")} if formats else {},
-        "spriteMesh": {
-            "measurementScope": {"frames": "rebuilt_this_run", "completeCorpus": complete},
-            "settings": {
-                "enabled": enabled,
-                "alphaThreshold": settings.threshold,
-                "maxTriangles": settings.max_triangles,
-                "areaSavingsWeight": float(settings.weight),
-                "baseDilation": _DILATION,
-                "maximumPadding": _MOST_PADDING,
-            },
-            **_sprite_mesh(tally),
-            **{
-                name: [
-                    _describe_frame(pack if whole_project else "", frame, settings.weight)
-                    for _, pack, frame in tally.tops[name]
-                ]
-                for name in _TOPS
-            },
-        },
-    }
-
-
-def summarize(tally: Tally) -> str | None:
-    frames, geometry = tally.counters["uniqueFrames"], _geometry(tally)
-    if tally.histograms["form"]["quad"] == frames:
-        return None
-    return (
-        f"Meshes save {_area(tally)['savedFrameAreaPercent']:.1f}% of the area drawn. Frames: {frames:,}; "
-        f"triangles: {geometry['submittedTriangles']:,} ({geometry['triangleDelta']:+,} against quads)."
-    )
+def _distribution_of_one(value: float, count: int, label: str) -> list[dict[str, Any]]:
+    """The `distribution` of a value that was the same all `count` times."""
+    return distribution(Counter({value: count}), label) if count else []
