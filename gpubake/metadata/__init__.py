@@ -2,8 +2,8 @@
 
     scripts         `tags` finds the tags, `grammar` parses each into one of the `declarations`, and a `registry` for
                     each side checks them together and makes the records. `scripts` runs these steps
-    native sources  `natives` finds the files, `exports` parses them into the `built_ins`, and `engine_sources` caches
-                    those for the bakers
+    native sources  `native_sources` finds the files, `exports` parses them into the `built_ins`, and `engine_sources`
+                    caches those for the bakers
 
 `enums` joins the two for the model bakers. The other modules hold the rules for one subject each.
 """

@@ -43,7 +43,7 @@ class Owner:
     """An entity, a fixed type or a reference type, with its properties laid out for one side.
 
     properties: all of them by name, in the order of declaration, with those that are not stored.
-    size:       of the plain block, in bytes.
+    plain_size: the size of the plain block, in bytes.
     slot_count: how many stored properties are not plain.
     """
 

@@ -130,9 +130,15 @@ class World(Game):
     def named(self, values, kind, side):
         """The bytes of each property that is not empty or 0."""
         found = {}
-        for name, shape, _, _, place in self.owner(kind, side).stored_properties:
-            data = values.plain[place : place + shape.base.size] if shape.is_plain else values.slots.get(place, b"")
-            found |= {name: data} if (any(data) if shape.is_plain else data) else {}
+        for prop in self.owner(kind, side).stored_properties:
+            if prop.shape.is_plain:
+                data = values.plain[prop.place : prop.place + prop.shape.base.size]
+                is_set = any(data)
+            else:
+                data = values.slots.get(prop.place, b"")
+                is_set = bool(data)
+            if is_set:
+                found[prop.name] = data
         return found
 
     def prototypes(self, side="server"):
@@ -146,7 +152,7 @@ class World(Game):
 
     def texts(self, name, language):
         entries = read_texts(self.tree()[f"Texts/Texts.{name}.{language}.fotxt-bin"])
-        assert {entry[0].decode() for entry in entries} <= {name}
+        assert {entry.text_pack.decode() for entry in entries} <= {name}
         return sorted((b" ".join(keys).decode().strip(), text.decode()) for _, *keys, text in entries)
 
     def config(self, name="(Root)", side="server"):

@@ -135,9 +135,7 @@ class PrototypeFileBaker(DataBaker):
         self._extensions = list(dict.fromkeys(extensions))
 
         self._ancestor_may_repeat = True
-        if (
-            settings.profile.applies_ancestors_once
-        ):  # other engines have no such setting, so it must stay out of the recipe
+        if settings.profile.applies_ancestors_once:  # other engines lack the setting, so it stays out of their recipe
             self._ancestor_may_repeat = settings.flag("Baking.AllowRepeatedProtoParents")
 
     def _has_prototype_files(self, names: Listing) -> bool:

@@ -67,9 +67,9 @@ class ConfigBaker(DataBaker):
         from gpubake.bakers.data.setting_values import SETTING_TYPES
 
         reasons = [
-            f"the built-in setting {name} has the unknown type {type_name}"
-            for name, (_, type_name) in built_ins.settings.items()
-            if type_name not in SETTING_TYPES
+            f"the built-in setting {name} has the unknown type {setting.cpp_type}"
+            for name, setting in built_ins.settings.items()
+            if setting.cpp_type not in SETTING_TYPES
         ]
         if not built_ins.automatic_settings:
             reasons.append("Source/Common/Settings.cpp does not say which settings the engine gives itself")

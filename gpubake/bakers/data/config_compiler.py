@@ -65,7 +65,7 @@ class ConfigCompiler:
         self._profile = profile
         self._game_settings = game_settings
 
-        self._built_in_types = {name: type_name for name, (_, type_name) in built_ins.settings.items()}
+        self._built_in_types = {name: setting.cpp_type for name, setting in built_ins.settings.items()}
         self._automatic_names = self._built_in_types.keys() & built_ins.automatic_settings  # no config need give these
         self._full_names: dict[str, str] = {}  # of the built-in settings, by their names without the group
         if profile.has_loose_settings:
@@ -128,7 +128,7 @@ class ConfigCompiler:
         for side, name in _PACK_LIST_SETTINGS.items():
             if name in self._built_in_types:
                 listed = cast(list[SettingScalar], root.values.get(name, []))
-                root.values[name] = listed + [pack for pack, sides in self._config.packs if side in sides]
+                root.values[name] = listed + [pack.name for pack in self._config.packs if side in pack.sides]
         return root
 
     def _apply_entries(
@@ -182,13 +182,13 @@ class ConfigCompiler:
 
     def _pack_lines(self) -> Iterator[str]:
         """The `[ResourcePack]` sections that end a lean config."""
-        for name, sides in self._config.packs:
+        for pack in self._config.packs:
             yield "[ResourcePack]\n"
-            yield f"Name={name}\n"
-            if len(sides) == 1:
-                yield f"{sides[0].title()}Only=1\n"
+            yield f"Name={pack.name}\n"
+            if len(pack.sides) == 1:
+                yield f"{pack.sides[0].title()}Only=1\n"
 
 
 def _built_in_names(built_ins: BuiltIns, side: str) -> set[str]:
     """The built-in settings that "Server" or "Client" knows."""
-    return {name for name, (declared_for, _) in built_ins.settings.items() if declared_for in (side, "Common")}
+    return {name for name, setting in built_ins.settings.items() if setting.side in (side, "Common")}

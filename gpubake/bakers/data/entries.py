@@ -56,7 +56,6 @@ def read_changes(
             continue
 
         changes[key] = change
-        _, _, its_references = change
-        for reference in its_references:
+        for reference in change.references:
             references.setdefault(reference, []).append(site.at_key(key))
     return changes

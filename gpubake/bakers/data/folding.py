@@ -30,7 +30,10 @@ from gpubake.formats.coded_text import from_bytes, to_bytes
 from gpubake.formats.ini import joined_text, split_sections
 
 NOT_TAKEN = -1
-"""In place of a row's id or hex: no such line was taken out of its section."""
+"""In place of a row's id or hex: no such line was taken out of its section.
+
+The hexes are passed to `encode_records` as its patches, so this must be the number that means no patch there.
+"""
 
 _LINE_FEED = ord("\n")
 _SPACE = ord(" ")

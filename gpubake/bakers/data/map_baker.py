@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from gpubake.bakers.base import Failed, Job
 from gpubake.bakers.data.base import ContentOfJob, GroupFailed, PrototypeFileBaker, side_of_output
 from gpubake.bakers.data.outline import map_names_in, outline_of
-from gpubake.bakers.data.views import Records
+from gpubake.bakers.data.views import BakedPrototypes
 from gpubake.bakers.reader import Listing, Reader
 from gpubake.errors import BakeError
 from gpubake.project.settings import Settings
@@ -46,7 +46,7 @@ class MapBaker(PrototypeFileBaker):
     def _compile_group(self, job: Job, reader: Reader) -> ContentOfJob:
         from gpubake.bakers.data.faults import FaultLog
 
-        prototypes = reader.consult(Records, ())  # the compiler makes those that the map uses its dependencies
+        prototypes = reader.consult(BakedPrototypes, ())  # the compiler makes those that the map uses its dependencies
         data = reader.read(job.source)
         if not prototypes.side("Server").records and b"$Proto" in data:  # or else each placement would be a fault
             raise GroupFailed(["Map needs the prototypes, which have not been baked"])
@@ -60,7 +60,7 @@ class MapBaker(PrototypeFileBaker):
             raise GroupFailed(faults.messages(job.source, reader))
         return lambda job: content_by_side[side_of_output(job)]
 
-    def _build_compiler(self, server: "Schema", client: "Schema", prototypes: Records) -> "MapCompiler":
+    def _build_compiler(self, server: "Schema", client: "Schema", prototypes: BakedPrototypes) -> "MapCompiler":
         from gpubake.bakers.data.map_compiler import MapCompiler
 
         return MapCompiler(server, client, prototypes, self._profile.written_versions["BAKED_MAP_FILE_VERSION"])

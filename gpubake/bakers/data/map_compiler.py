@@ -27,7 +27,7 @@ from gpubake.bakers.data.placement_compiler import (
 )
 from gpubake.bakers.data.placements import PlacementBodies, find_placements, repair_ids
 from gpubake.bakers.data.references import check_references
-from gpubake.bakers.data.views import Records
+from gpubake.bakers.data.views import BakedPrototypes
 from gpubake.bakers.reader import Reader
 from gpubake.formats.coded_text import to_bytes
 from gpubake.formats.fomap import encode_map
@@ -47,7 +47,7 @@ class _MapPlacements(NamedTuple):
 class MapCompiler:
     """Compiles all the maps of a bake, so that they share the prototypes and placements that were compiled before."""
 
-    def __init__(self, server: Schema, client: Schema, prototypes: Records, file_version: int) -> None:
+    def __init__(self, server: Schema, client: Schema, prototypes: BakedPrototypes, file_version: int) -> None:
         self._server_schema = server
         self._prototypes = prototypes
         self._file_version = file_version  # 0 for an engine whose maps have no header
@@ -78,7 +78,7 @@ class MapCompiler:
     def _read_map_size(self, reader: Reader, map_name: str) -> HexPair | None:
         """The `Size` of a map's prototype. None if that is not baked, or has no such property."""
         key = f"Map {map_name}"
-        record = reader.consult(Records, [key]).record("Server", key)
+        record = reader.consult(BakedPrototypes, [key]).property_record("Server", key)
         if not record:
             return None
         return unpack_hex_pair(self._map_setter.plain_value(decode_record(record), "Size"))
@@ -116,12 +116,12 @@ class MapCompiler:
         critters, items = placements
         ids = _assign_ids(folded, placements)
 
-        critter_records = {index: critter.server_record for index, critter in critters.items()}
-        server_item_records = {index: item.server_record for index, item in items.items()}
-        client_item_records = {index: item.client_record for index, item in items.items()}
-        critter_list = self._critter_compiler.server.encode_list(critter_records, folded, ids)
-        server_item_list = self._item_compiler.server.encode_list(server_item_records, folded, ids)
-        client_item_list = self._item_compiler.client.encode_list(client_item_records, folded, ids)
+        critter_templates = {index: critter.server_template for index, critter in critters.items()}
+        server_item_templates = {index: item.server_template for index, item in items.items()}
+        client_item_templates = {index: item.client_template for index, item in items.items()}
+        critter_list = self._critter_compiler.server.encode_list(critter_templates, folded, ids)
+        server_item_list = self._item_compiler.server.encode_list(server_item_templates, folded, ids)
+        client_item_list = self._item_compiler.client.encode_list(client_item_templates, folded, ids)
 
         everything = [*critters.values(), *items.values()]
         server_strings = self._strings_of({placement.server_string_hashes for placement in everything})

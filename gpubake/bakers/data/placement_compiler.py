@@ -18,13 +18,13 @@ from gpubake.bakers.data.entries import PLACEMENT_KEYS, check_special_keys, read
 from gpubake.bakers.data.faults import FaultLog, FaultSite
 from gpubake.bakers.data.folding import FoldedMap
 from gpubake.bakers.data.references import ReferenceSites
-from gpubake.bakers.data.views import Records
+from gpubake.bakers.data.views import BakedPrototypes
 from gpubake.errors import BakeError
 from gpubake.formats.coded_text import parse_integer
 from gpubake.formats.ini import read_entries
 from gpubake.formats.property_record import PropertyValues, decode_record, encode_records, make_record_template
 from gpubake.properties.entries import PROTOTYPE, EntryTranslator, PropertyChange, Reference, ValueSetter
-from gpubake.properties.layout import Owner
+from gpubake.properties.layout import NOT_STORED, Owner
 from gpubake.properties.schema import Schema
 from gpubake.properties.types import hash_name
 
@@ -56,10 +56,10 @@ class MapAttempt(NamedTuple):
 class CompiledPlacement(NamedTuple):
     """All that a section's body says of a placement. It has nothing of the map, so other maps can use it too."""
 
-    server_record: bytes  # as `make_record_template` makes it
-    client_record: bytes  # empty if the client does not get the placement
+    server_template: bytes  # of its properties, as `make_record_template` makes it
+    client_template: bytes  # empty if the client does not get the placement
     server_string_hashes: tuple[int, ...]  # of the strings in its values
-    client_string_hashes: tuple[int, ...]  # a hidden static item has these too, though it has no record
+    client_string_hashes: tuple[int, ...]  # a hidden static item has these too, though it has no template
     references: list[Reference]  # to its prototype, and those of its changes
     written_id: int | None  # None if the body has no `$Id`
     accepts_folded_hex: bool  # whether a hex that was taken out of the section can be written into the records
@@ -86,9 +86,9 @@ class PlacementLayout:
         self.setter = ValueSetter(self._owner)
         self.hex_offset = _hex_offset(self._owner)
 
-    def read_prototype(self, prototypes: Records, key: str) -> PropertyValues:
+    def read_prototype(self, prototypes: BakedPrototypes, key: str) -> PropertyValues:
         """This side's values of a baked prototype, such as "Item Lamp". Raises `BakeError` if there are none to use."""
-        record = prototypes.record(self._side, key)
+        record = prototypes.property_record(self._side, key)
         if not record:
             raise BakeError("there is no such prototype")
         values = decode_record(record)
@@ -96,24 +96,24 @@ class PlacementLayout:
             raise BakeError("its prototype was baked with other metadata; bake that again")
         return values
 
-    def encode_list(self, records: Mapping[int, bytes], folded: FoldedMap, ids: "array[int]") -> bytes:
-        """A baked map's list of placements: one for each row of `folded` whose section has a record that is not empty.
+    def encode_list(self, templates: Mapping[int, bytes], folded: FoldedMap, ids: "array[int]") -> bytes:
+        """A baked map's list of placements: one for each row of `folded` whose section's template is not empty.
 
-        `records` is by the index of the section, and `ids` by row. Each row's hex is written into its record.
+        `templates` is by the index of the section, and `ids` by row. Each row's hex is written into its record.
         """
-        record_of_section = [b""] * len(folded.sections)
-        for index, record in records.items():
-            record_of_section[index] = record
+        template_of_section = [b""] * len(folded.sections)
+        for index, template in templates.items():
+            template_of_section[index] = template
         hex_offset = self.hex_offset or 0  # without an offset, no row has a hex to write
         return encode_records(
-            record_of_section, folded.section_indices, ids, folded.hexes, self._owner.plain_size, hex_offset
+            template_of_section, folded.section_indices, ids, folded.hexes, self._owner.plain_size, hex_offset
         )
 
 
 def _hex_offset(owner: Owner) -> int | None:
     """The offset of `Hex` in a record's plain block. None unless it is stored, of the usual type, and can be set."""
     prop = owner.properties.get("Hex")
-    if prop is None or prop.place < 0:
+    if prop is None or prop.place == NOT_STORED:
         return None
     is_usual = prop.shape.is_plain and prop.shape.base.is_hex and "Persistent" in prop.flags
     return prop.place if is_usual else None
@@ -122,7 +122,7 @@ def _hex_offset(owner: Owner) -> int | None:
 class PlacementCompiler:
     """Compiles the placements of one type, "Critter" or "Item", for all the maps of a bake."""
 
-    def __init__(self, type_name: str, server: Schema, client: Schema, prototypes: Records) -> None:
+    def __init__(self, type_name: str, server: Schema, client: Schema, prototypes: BakedPrototypes) -> None:
         self.type_name = type_name
         self.server = PlacementLayout(server, type_name)
         self.client = PlacementLayout(client, type_name)
@@ -177,21 +177,21 @@ class PlacementCompiler:
         """The placement that has a prototype's values with these changes."""
         references = [prototype.reference]
         changed_properties = []
-        for property_name, _, its_references in changes:
-            changed_properties.append(property_name)
-            references += its_references
+        for change in changes:
+            changed_properties.append(change.name)
+            references += change.references
 
         server_values = self.server.setter.apply_changes(prototype.server_values, changes)
-        server_record = make_record_template(server_values, prototype.name_hash)
+        server_template = make_record_template(server_values, prototype.name_hash)
         server_string_hashes = self.server.setter.hashes(server_values)
 
-        client_record = b""
+        client_template = b""
         client_string_hashes: tuple[int, ...] = ()
         if prototype.client_values is not None:
             client_values = self.client.setter.apply_changes(prototype.client_values, changes)
             client_string_hashes = self.client.setter.hashes(client_values)
             if not prototype.is_hidden:
-                client_record = make_record_template(client_values, prototype.name_hash)
+                client_template = make_record_template(client_values, prototype.name_hash)
 
         # Folding has taken the hex out of nearly every section, so the prototype's answer can be used again.
         sets_hex = "Hex" in changed_properties
@@ -200,8 +200,8 @@ class PlacementCompiler:
         accepts_folded_hex = self._has_hex_offsets and not sets_hex
 
         return CompiledPlacement(
-            server_record,
-            client_record,
+            server_template,
+            client_template,
             server_string_hashes,
             client_string_hashes,
             references,

@@ -86,16 +86,16 @@ def _encode_family(
     setter: ValueSetter, changes_by_name: Mapping[str, Sequence[PropertyChange]]
 ) -> tuple[dict[str, bytes], set[int]]:
     """The record of each prototype on the setter's side, by name; and the hashes of all strings in those records."""
-    flat_records = []
+    templates = []
     string_hashes: set[int] = set()
     for changes in changes_by_name.values():
         values = setter.apply_changes(setter.blank, changes)
-        flat_records.append(make_record_template(values))
+        templates.append(make_record_template(values))
         string_hashes.update(setter.hashes(values))
 
     # `encode_records` writes a map's list of placements. Each prototype passes for one, and only its record is kept.
-    indices = array("q", range(len(flat_records)))
+    indices = array("q", range(len(templates)))
     unused_ids = indices
-    patches = array("q", [_NO_PATCH]) * len(flat_records)
-    records = split_records(encode_records(flat_records, indices, unused_ids, patches, setter.owner.plain_size))
+    patches = array("q", [_NO_PATCH]) * len(templates)
+    records = split_records(encode_records(templates, indices, unused_ids, patches, setter.owner.plain_size))
     return dict(zip(changes_by_name, records, strict=True)), string_hashes

@@ -6,7 +6,7 @@ Each check consults a view, so what an output refers to becomes its dependency: 
 from collections.abc import Collection
 
 from gpubake.bakers.data.faults import FaultLog, FaultSite
-from gpubake.bakers.data.views import Functions, Records, ResourceNames
+from gpubake.bakers.data.views import BakedPrototypes, ResourceNames, ScriptFunctions
 from gpubake.bakers.reader import Reader
 from gpubake.formats.coded_text import from_bytes, quote_for_message
 from gpubake.properties.entries import FUNCTION, PROTOTYPE, RESOURCE, Reference
@@ -50,7 +50,7 @@ def _function_faults(reader: Reader, keys: Collection[str]) -> dict[str, str]:
     """For each key, such as "ItemInit Doors::Init", whose function is missing or has the wrong signature, the fault."""
     if not keys:
         return {}
-    view = reader.consult(Functions, keys)
+    view = reader.consult(ScriptFunctions, keys)
     causes = {key: view.content(key) for key in keys}
     return {key: from_bytes(cause) for key, cause in causes.items() if cause}
 
@@ -60,7 +60,7 @@ def _prototype_faults(reader: Reader, keys: Collection[str], pack_prototypes: Co
     if not keys:
         return {}
     if pack_prototypes is None:
-        baked = reader.consult(Records, keys)
+        baked = reader.consult(BakedPrototypes, keys)
         missing = [key for key in keys if not baked.content(key)]
     else:
         missing = [key for key in keys if key not in pack_prototypes]

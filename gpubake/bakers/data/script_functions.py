@@ -83,8 +83,8 @@ class ScriptFunctionIndex:
             for namespace in set(_NAMESPACE_MENTION.findall(script)):
                 self._scripts_by_namespace.setdefault(from_bytes(namespace), []).append(index)
 
-    def fault(self, function_type: str, name: str, may_be_elsewhere: bool) -> str:
-        """Why a property of this `ScriptFuncType` cannot name the function, such as `Doors::Init`. Empty if it can.
+    def fault(self, function_type: str, name: str, may_be_elsewhere: bool) -> str | None:
+        """Why a property of this `ScriptFuncType` cannot name the function, such as `Doors::Init`. None if it can.
 
         With `may_be_elsewhere`, as in a game that has C# too, it is no fault if no script defines the function.
         """
@@ -94,11 +94,11 @@ class ScriptFunctionIndex:
 
         overloads = self._overloads(name)
         if any(signature.satisfies(required) for signature in overloads):
-            return ""
+            return None
         if overloads:
             return f"it must be {required.declaration(name)}"
         if may_be_elsewhere:
-            return ""
+            return None
         return f"no script of the server defines {required.declaration(name)}"
 
     def _overloads(self, name: str) -> list[_ScriptSignature]:

@@ -76,11 +76,11 @@ class Outlines(View):
         return f"a prototype in a .{keys[0]} file"
 
 
-class Records(View):
+class BakedPrototypes(View):
     """The baked prototypes of all packs.
 
-    A key is a type, a space and a name, such as "Item Lamp". Its content stands for that prototype's baked records, for
-    the server and the client. A side is "Server" or "Client".
+    A key is a type, a space and a name, such as "Item Lamp". Its content stands for that prototype's baked properties,
+    for the server and the client. A side is "Server" or "Client".
     """
 
     def __init__(self, files: PackFiles, resources: Resources) -> None:
@@ -121,15 +121,15 @@ class Records(View):
             self._prototypes_by_side[side] = self._load(side)
         return self._prototypes_by_side[side]
 
-    def record(self, side: str, key: str) -> bytes:
-        """One prototype's baked properties. Empty if there is no such prototype."""
+    def property_record(self, side: str, key: str) -> bytes:
+        """One prototype's properties, as `decode_record` reads them. Empty if there is no such prototype."""
         type_name, _, name = key.partition(" ")
         return self.side(side).records.get(type_name, {}).get(name, b"")
 
     def content(self, key: str) -> bytes:
-        """A digest of the prototype's two records. Empty if there is no such prototype."""
+        """A digest of the prototype's properties on both sides. Empty if there is no such prototype."""
         if key not in self._contents:
-            records = self.record("Server", key) + self.record("Client", key)
+            records = self.property_record("Server", key) + self.property_record("Client", key)
             self._contents[key] = digest_of(records).encode() if records else b""
         return self._contents[key]
 
@@ -185,7 +185,7 @@ class ResourceNames(View):
         return "which of its resources there are"
 
 
-class Functions(View):
+class ScriptFunctions(View):
     """The functions in the game's scripts.
 
     A key is a `ScriptFuncType`, a space and a function's name. Its content is why that function will not do for it.
@@ -210,8 +210,8 @@ class Functions(View):
     def content(self, key: str) -> bytes:
         """The text of an error. Empty if the function is there, and has the right signature."""
         function_type, _, name = key.partition(" ")
-        fault = self._scripts.fault(function_type, name, self._has_managed_scripts) or ""
-        return fault.encode("utf-8", "surrogateescape")
+        fault = self._scripts.fault(function_type, name, self._has_managed_scripts)
+        return b"" if fault is None else fault.encode("utf-8", "surrogateescape")
 
     def stamp(self, keys: Sequence[str]) -> int:
         """A stamp of all scripts, whatever the keys."""
