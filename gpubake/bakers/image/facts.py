@@ -17,7 +17,7 @@ from gpubake.project.settings import Settings
 QUAD_TRIANGLES = 2
 QUAD_VERTICES = 4
 
-_MAX_THRESHOLD = 254  # no alpha is above 255, so that would hide everything
+_MAX_THRESHOLD = 254  # one more would hide every pixel
 _MAX_INT32 = 2**31 - 1
 _MAX_FLOAT32 = 3.4e38  # rounded down
 

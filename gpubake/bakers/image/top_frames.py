@@ -25,16 +25,19 @@ class RankedFrame(NamedTuple):
 
 
 # The measures by which frames are ranked. A frame whose measure is 0 is not listed.
+# They run for every frame, so the first two avoid `max`, whose call would double their time.
 
 
 def cropped_pixels(frame: FrameFacts) -> int:
     """By how many pixels the stored frame is smaller than its source, or else 0."""
-    return max(frame.source_pixels - frame.outcome.stored_pixels, 0)
+    saving = frame.source_pixels - frame.outcome.stored_pixels
+    return saving if saving > 0 else 0
 
 
 def padded_pixels(frame: FrameFacts) -> int:
     """By how many pixels the stored frame is larger than its source, or else 0."""
-    return max(frame.outcome.stored_pixels - frame.source_pixels, 0)
+    addition = frame.outcome.stored_pixels - frame.source_pixels
+    return addition if addition > 0 else 0
 
 
 def _clear_pixels_under_quad(frame: FrameFacts) -> int:
@@ -64,10 +67,10 @@ TOP_LISTS: dict[str, Callable[[FrameFacts], int]] = {
 
 def rank_frames(pack: str, frames: Sequence[FrameFacts], measure: Callable[[FrameFacts], int]) -> list[RankedFrame]:
     """The `TOP` frames of a pack that have the largest measure above 0, in order."""
-    pack_prefix = f"{pack}/"
+    # Every frame comes through here for each list, so only the winners are made into a `RankedFrame`.
     amounts = map(measure, frames)
-    rows = [RankedFrame(-amount, pack_prefix, frame) for amount, frame in zip(amounts, frames, strict=True) if amount]
-    return nsmallest(TOP, rows)
+    rows = [(-amount, frame) for amount, frame in zip(amounts, frames, strict=True) if amount]
+    return [RankedFrame(negated_amount, f"{pack}/", frame) for negated_amount, frame in nsmallest(TOP, rows)]
 
 
 def describe_ranked_frame(row: RankedFrame, weight: float, names_pack: bool) -> dict[str, Any]:
