@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.bakers.image.facts import MeshSettings
-from gpubake.bakers.image.meshing import MeshFit
+from gpubake.bakers.image.mesh_fit import MeshFit
 from gpubake.bakers.image.search import search
 from gpubake.kernels.device import Device
 from gpubake.kernels.sprite.batch import plan_frames, run_batches

@@ -1,168 +1,270 @@
-"""Joins neighbouring contours into ever fewer outlines, nearest first (single linkage), by bridges of no width."""
+"""Joins neighbouring contours into ever fewer outlines, so that one ring can be fitted round several islands.
+
+A *contour* is the border of an island of the mask, or of a hole. The *members* are the contours that lie side by side:
+either all outermost islands, or one hole and the islands in it. A *cluster* is a set of members that have been joined
+by *bridges*. A bridge has no width, and the cluster's *outline* runs along it once in each direction:
+
+        +-->--+           +-->--+            +-->--+-----><----+-->--+
+        |     |           |     |    -->     |     |           |     |
+        +--<--+           +--<--+            +--<--+           +--<--+
+
+So a cluster always has one closed outline, with all its islands on the inner (right-hand) side. The bridges are the
+edges of a minimum spanning tree (Prim, 1957). Building them shortest first is single-linkage clustering (Gower and
+Ross, 1969). A cluster goes by the index of its lowest member.
+
+An outline is a circular linked list of *nodes*. Node `i` stands for the frame's corner `i`. After those come two nodes
+for each member, which stand for the second visit to each end of its bridge.
+
+Lane 0 alone calls the functions that change the tables.
+"""
 
 from typing import NamedTuple
 
 from gpubake.kernels.dsl import INFINITE, IntPointer, Warp, device_function, is_overdue_alone, pointer_at
-from gpubake.kernels.sprite.geometry import encloses, turn
-from gpubake.kernels.sprite.layout import (
-    CONTOURS,
-    COUNT,
-    FIRST,
-    MAX_X,
-    MAX_Y,
-    MIN_X,
-    MIN_Y,
-    PARENT,
-    SIGNED_AREA,
-    FrameView,
-    Ring,
-    contour_at,
-    corner_limit,
-)
-from gpubake.kernels.sprite.workspace import (
-    CLUSTER,
-    CONTOUR,
-    FAR,
-    GAP,
-    MEMBER_COLUMNS,
-    NEAR,
-    PARTNER,
-    Clusters,
-    Lines,
-)
+from gpubake.kernels.sprite.geometry import encloses_pixel, turn
+from gpubake.kernels.sprite.layout import CONTOUR_COUNT, FrameView, IntCell, Ring, contour_at, max_corners
 
-_SAMPLES = 128  # the corners of a contour that are tried as the end of a bridge
+NO_CLUSTER = -1
+"""In place of a cluster's index."""
+
+_NO_CORNER = -1  # of the two nodes of a bridge that is not built
+_MAX_BRIDGE_ENDS = 128  # of a contour's corners, at most so many are tried as the end of a bridge, evenly spread
+
+
+class ClusterTables(NamedTuple):
+    """The scratch memory of the clustering."""
+
+    members: IntPointer  # a table that `member_at` reads
+    node_corner: IntPointer  # for each node, the frame's corner that it stands for
+    next_node: IntPointer
+
+
+class ClusterMember(NamedTuple):
+    """A row of the table of members."""
+
+    contour: IntCell
+    cluster: IntCell  # the lowest member of the cluster that this one is in
+
+    # The search keeps these three in the lowest member of each cluster.
+    part_count: IntCell  # how many of the clusters that it began with have been merged into this one
+    cost: IntCell  # of the rings that cover the cluster, or INFINITE if it has none
+    triangle_count: IntCell  # of those rings
+
+    # The member's bridge towards the root of the spanning tree, which is member 0.
+    squared_gap: IntCell  # the bridge's squared length. INFINITE if there is none, or once it is built
+    near_corner: IntCell  # its end on this member
+    far_corner: IntCell
+    far_member: IntCell
+
+
+MEMBER_WORDS = len(ClusterMember._fields)
 
 
 class Cluster(NamedTuple):
-    first: int  # its lowest member, which names it
-    members: int  # in all clusters
-    hole: bool  # whether it has the hole that the islands lie in
+    """A cluster that a ring is to be fitted to."""
+
+    first_member: int
+    end_member: int  # the number of members in all clusters
+    is_hole: bool  # whether the hole is among its members, so that its ring is a hole too
 
 
 @device_function
-def member_at(clusters: Clusters, index: int) -> IntPointer:
-    return pointer_at(clusters.members, index * MEMBER_COLUMNS)
+def member_at(clusters: ClusterTables, index: int) -> ClusterMember:
+    """Pointers to the fields of one member."""
+    row = pointer_at(clusters.members, index * MEMBER_WORDS)
+    return ClusterMember(
+        contour=row,
+        cluster=pointer_at(row, 1),
+        part_count=pointer_at(row, 2),
+        cost=pointer_at(row, 3),
+        triangle_count=pointer_at(row, 4),
+        squared_gap=pointer_at(row, 5),
+        near_corner=pointer_at(row, 6),
+        far_corner=pointer_at(row, 7),
+        far_member=pointer_at(row, 8),
+    )
 
 
 @device_function
-def _try_bridge(frame: FrameView, clusters: Clusters, index: int, partner: int) -> None:
-    """Give a member a bridge to `partner`, if that is shorter than the one it has."""
-    member = member_at(clusters, index)
-    near, far = contour_at(frame, member[CONTOUR]), contour_at(frame, member_at(clusters, partner)[CONTOUR])
-    dx = max(near[MIN_X] - far[MAX_X], far[MIN_X] - near[MAX_X], 0)
-    dy = max(near[MIN_Y] - far[MAX_Y], far[MIN_Y] - near[MAX_Y], 0)
-    if dx * dx + dy * dy >= member[GAP]:
-        return
-    for i in range(near[FIRST], near[FIRST] + near[COUNT], 1 + near[COUNT] // _SAMPLES):
-        for j in range(far[FIRST], far[FIRST] + far[COUNT], 1 + far[COUNT] // _SAMPLES):
-            dx, dy = frame.x[i] - frame.x[j], frame.y[i] - frame.y[j]
-            if dx * dx + dy * dy < member[GAP]:
-                member[GAP], member[NEAR], member[FAR], member[PARTNER] = dx * dx + dy * dy, i, j, partner
+def _first_bridge_node(frame: FrameView, member_index: int) -> int:
+    """The first of the two nodes that a member's bridge adds to an outline."""
+    return max_corners(frame.width, frame.height) + 2 * member_index
 
 
 @device_function
-def gather(frame: FrameView, warp: Warp, clusters: Clusters, hole: int) -> int:
-    """Make a cluster of `hole` and of each island in it (-1: in no hole). Returns how many.
+def list_members(frame: FrameView, clusters: ClusterTables, hole: int) -> int:
+    """Make members of a hole's contour and of the islands directly in it, each with its own outline. Returns how many.
 
-    Each member but the first gets a bridge; together they are a minimum spanning tree (Prim).
-    The first lane calls it, and gives up when overdue.
+    The hole becomes member 0. If `hole` is NO_CONTOUR, the members are the outermost islands.
     """
-    count = 0
-    for index in range(max(hole, 0), frame.facts[CONTOURS]):
+    member_count = 0
+    for index in range(max(hole, 0), frame.facts[CONTOUR_COUNT]):
         contour = contour_at(frame, index)
-        if index == hole or contour[PARENT] == hole:
-            member = member_at(clusters, count)
-            member[CONTOUR], member[CLUSTER], member[GAP] = index, -1, INFINITE
-            copy = corner_limit(frame.width, frame.height) + 2 * count
-            clusters.corner[copy] = clusters.corner[copy + 1] = -1
-            count += 1
-            for node in range(contour[FIRST], contour[FIRST] + contour[COUNT]):
-                clusters.corner[node], clusters.successor[node] = node, node + 1
-            clusters.successor[contour[FIRST] + contour[COUNT] - 1] = contour[FIRST]
+        if index != hole and contour.parent != hole:
+            continue
 
-    newest = 0
-    for _ in range(count):
-        member_at(clusters, newest)[CLUSTER] = newest
-        nearest, gap = 0, INFINITE
-        for index in range(count):
-            if member_at(clusters, index)[CLUSTER] < 0:
-                if is_overdue_alone(warp):
-                    return count
-                _try_bridge(frame, clusters, index, newest)
-                if member_at(clusters, index)[GAP] < gap:
-                    nearest, gap = index, member_at(clusters, index)[GAP]
-        newest = nearest
-    return count
+        member = member_at(clusters, member_count)
+        member.contour[0] = index
+        member.cluster[0] = NO_CLUSTER
+        member.squared_gap[0] = INFINITE
+        bridge_node = _first_bridge_node(frame, member_count)
+        clusters.node_corner[bridge_node] = _NO_CORNER
+        clusters.node_corner[bridge_node + 1] = _NO_CORNER
+        member_count += 1
+
+        end_corner = contour.first_corner + contour.corner_count
+        for node in range(contour.first_corner, end_corner):
+            clusters.node_corner[node] = node
+            clusters.next_node[node] = node + 1
+        clusters.next_node[end_corner - 1] = contour.first_corner
+    return member_count
 
 
 @device_function
-def shortest_bridge(clusters: Clusters, count: int) -> int:
+def _try_bridge(frame: FrameView, clusters: ClusterTables, member: ClusterMember, far_member: int) -> None:
+    """Plan a member's bridge to go to `far_member`, if that is shorter than the bridge that it has."""
+    near = contour_at(frame, member.contour[0])
+    far = contour_at(frame, member_at(clusters, far_member).contour[0])
+    box_gap_x = max(near.left - far.right, far.left - near.right, 0)
+    box_gap_y = max(near.top - far.bottom, far.top - near.bottom, 0)
+    if box_gap_x * box_gap_x + box_gap_y * box_gap_y >= member.squared_gap[0]:
+        return
+
+    near_step = 1 + near.corner_count // _MAX_BRIDGE_ENDS
+    far_step = 1 + far.corner_count // _MAX_BRIDGE_ENDS
+    for near_corner in range(near.first_corner, near.first_corner + near.corner_count, near_step):
+        for far_corner in range(far.first_corner, far.first_corner + far.corner_count, far_step):
+            dx = frame.corner_x[near_corner] - frame.corner_x[far_corner]
+            dy = frame.corner_y[near_corner] - frame.corner_y[far_corner]
+            squared_gap = dx * dx + dy * dy
+            if squared_gap < member.squared_gap[0]:
+                member.squared_gap[0] = squared_gap
+                member.near_corner[0] = near_corner
+                member.far_corner[0] = far_corner
+                member.far_member[0] = far_member
+
+
+@device_function
+def plan_bridges(frame: FrameView, warp: Warp, clusters: ClusterTables, member_count: int) -> None:
+    """Give each member but the first a bridge, by Prim's algorithm, and make each a cluster of its own.
+
+    A member is in NO_CLUSTER until the spanning tree has reached it. The work stops short if the frame is overdue.
+    """
+    newest = 0
+    for _ in range(member_count):
+        member_at(clusters, newest).cluster[0] = newest
+        nearest = 0
+        nearest_gap = INFINITE
+        for index in range(member_count):
+            member = member_at(clusters, index)
+            if member.cluster[0] == NO_CLUSTER:
+                if is_overdue_alone(warp):
+                    return
+                _try_bridge(frame, clusters, member, newest)
+                if member.squared_gap[0] < nearest_gap:
+                    nearest = index
+                    nearest_gap = member.squared_gap[0]
+        newest = nearest
+
+
+@device_function
+def shortest_bridge(clusters: ClusterTables, member_count: int) -> int:
     """The member whose bridge is the shortest of those not built yet."""
     shortest = 0
-    for index in range(1, count):
-        if member_at(clusters, index)[GAP] < member_at(clusters, shortest)[GAP]:
+    for index in range(1, member_count):
+        if member_at(clusters, index).squared_gap[0] < member_at(clusters, shortest).squared_gap[0]:
             shortest = index
     return shortest
 
 
 @device_function
-def _facing(frame: FrameView, clusters: Clusters, count: int, corner: int, towards: int) -> int:
-    """The node at which a bridge can leave `corner` without crossing the bridges that are there already.
+def _turn_at_corners(frame: FrameView, a: int, b: int, c: int) -> int:
+    """`turn` for three of the frame's corners: positive when c is on the inner side of the line from a to b."""
+    x = frame.corner_x
+    y = frame.corner_y
+    return turn(x[a], y[a], x[b], y[b], x[c], y[c])
 
-    That is the one whose outgoing edge comes first, turning inwards from the bridge.
+
+@device_function
+def _node_for_bridge(frame: FrameView, clusters: ClusterTables, member_count: int, corner: int, target: int) -> int:
+    """The node at which a bridge from `corner` to the corner `target` can leave without crossing another bridge.
+
+    An outline visits a corner once more for each bridge there. The right visit is the one whose outgoing edge is met
+    first by a ray that starts along the new bridge and turns inwards.
     """
-    x, y, copies = frame.x[corner], frame.y[corner], corner_limit(frame.width, frame.height)
-    best = corner
-    for node in range(copies + 2, copies + 2 * count):
-        if clusters.corner[node] == corner:
-            a, b = clusters.corner[clusters.successor[best]], clusters.corner[clusters.successor[node]]
-            a_soon = turn(x, y, frame.x[towards], frame.y[towards], frame.x[a], frame.y[a]) > 0
-            b_soon = turn(x, y, frame.x[towards], frame.y[towards], frame.x[b], frame.y[b]) > 0
-            if b_soon if a_soon != b_soon else turn(x, y, frame.x[b], frame.y[b], frame.x[a], frame.y[a]) > 0:
-                best = node
-    return best
+    best_node = corner
+    for node in range(_first_bridge_node(frame, 1), _first_bridge_node(frame, member_count)):
+        if clusters.node_corner[node] != corner:
+            continue
+        best_heads_for = clusters.node_corner[clusters.next_node[best_node]]
+        node_heads_for = clusters.node_corner[clusters.next_node[node]]
+        best_is_in_first_half_turn = _turn_at_corners(frame, corner, target, best_heads_for) > 0
+        node_is_in_first_half_turn = _turn_at_corners(frame, corner, target, node_heads_for) > 0
+
+        if node_is_in_first_half_turn != best_is_in_first_half_turn:
+            is_met_sooner = node_is_in_first_half_turn
+        else:
+            is_met_sooner = _turn_at_corners(frame, corner, node_heads_for, best_heads_for) > 0
+        if is_met_sooner:
+            best_node = node
+    return best_node
 
 
 @device_function
-def build_bridge(frame: FrameView, clusters: Clusters, count: int, index: int) -> tuple[int, int]:
-    """Join the clusters at the ends of a member's bridge. Returns both: the lower, which remains, first."""
-    member = member_at(clusters, index)
-    near = _facing(frame, clusters, count, member[NEAR], member[FAR])
-    far = _facing(frame, clusters, count, member[FAR], member[NEAR])
-    copy = corner_limit(frame.width, frame.height) + 2 * index
-    clusters.corner[copy], clusters.successor[copy] = member[NEAR], clusters.successor[near]
-    clusters.corner[copy + 1], clusters.successor[copy + 1] = member[FAR], clusters.successor[far]
-    clusters.successor[near], clusters.successor[far] = copy + 1, copy
-    member[GAP] = INFINITE
+def build_bridge(frame: FrameView, clusters: ClusterTables, member_count: int, member_index: int) -> tuple[int, int]:
+    """Merge the clusters at the ends of a member's bridge. Returns the one that remains, and the absorbed one."""
+    member = member_at(clusters, member_index)
+    near_node = _node_for_bridge(frame, clusters, member_count, member.near_corner[0], member.far_corner[0])
+    far_node = _node_for_bridge(frame, clusters, member_count, member.far_corner[0], member.near_corner[0])
 
-    one, other = member[CLUSTER], member_at(clusters, member[PARTNER])[CLUSTER]
-    kept, gone = min(one, other), max(one, other)
-    for at in range(gone, count):
-        if member_at(clusters, at)[CLUSTER] == gone:
-            member_at(clusters, at)[CLUSTER] = kept
-    return kept, gone
+    # Each end's node now leads across the bridge, to a copy of the other end's node that goes on as that one did.
+    near_copy = _first_bridge_node(frame, member_index)
+    far_copy = near_copy + 1
+    clusters.node_corner[near_copy] = member.near_corner[0]
+    clusters.next_node[near_copy] = clusters.next_node[near_node]
+    clusters.node_corner[far_copy] = member.far_corner[0]
+    clusters.next_node[far_copy] = clusters.next_node[far_node]
+    clusters.next_node[near_node] = far_copy
+    clusters.next_node[far_node] = near_copy
+    member.squared_gap[0] = INFINITE
 
-
-@device_function
-def load_outline(frame: FrameView, clusters: Clusters, cluster: int, lines: Lines) -> int:
-    """Copy a cluster's outline to `lines`. Returns its size."""
-    first = contour_at(frame, member_at(clusters, cluster)[CONTOUR])[FIRST]
-    node, size = first, 0
-    while size == 0 or node != first:
-        lines.x[size], lines.y[size] = frame.x[clusters.corner[node]], frame.y[clusters.corner[node]]
-        node = clusters.successor[node]
-        size += 1
-    return size
+    near_cluster = member.cluster[0]
+    far_cluster = member_at(clusters, member.far_member[0]).cluster[0]
+    remaining = min(near_cluster, far_cluster)
+    absorbed = max(near_cluster, far_cluster)
+    for index in range(absorbed, member_count):
+        other = member_at(clusters, index)
+        if other.cluster[0] == absorbed:
+            other.cluster[0] = remaining
+    return remaining, absorbed
 
 
 @device_function
-def covers_cluster(frame: FrameView, clusters: Clusters, cluster: Cluster, ring: Ring) -> bool:
-    """Whether a ring that cuts no cell has every island of the cluster on its inner side."""
-    for index in range(cluster.first, cluster.members):
-        contour = contour_at(frame, member_at(clusters, index)[CONTOUR])
-        if member_at(clusters, index)[CLUSTER] == cluster.first and contour[SIGNED_AREA] > 0:
-            corner = contour[FIRST]  # the top left of the island's first cell
-            if encloses(ring, 2 * frame.x[corner] + 1, 2 * frame.y[corner] + 1) == cluster.hole:
+def copy_outline(frame: FrameView, clusters: ClusterTables, cluster: Cluster, x: IntPointer, y: IntPointer) -> int:
+    """Write the points of a cluster's outline to `x` and `y`. Returns how many there are."""
+    first_node = contour_at(frame, member_at(clusters, cluster.first_member).contour[0]).first_corner
+    node = first_node
+    point_count = 0
+    while point_count == 0 or node != first_node:
+        corner = clusters.node_corner[node]
+        x[point_count] = frame.corner_x[corner]
+        y[point_count] = frame.corner_y[corner]
+        node = clusters.next_node[node]
+        point_count += 1
+    return point_count
+
+
+@device_function
+def covers_cluster(frame: FrameView, clusters: ClusterTables, cluster: Cluster, ring: Ring) -> bool:
+    """Whether a ring has every island of a cluster on its inner side: inside it, or outside it if the ring is a hole.
+
+    One pixel of each island is tested, so the answer holds only for a ring that passes through no pixel of the mask.
+    """
+    for index in range(cluster.first_member, cluster.end_member):
+        member = member_at(clusters, index)
+        contour = contour_at(frame, member.contour[0])
+        if member.cluster[0] == cluster.first_member and contour.area > 0:
+            corner = contour.first_corner  # the top left of the island's first pixel
+            if encloses_pixel(ring, frame.corner_x[corner], frame.corner_y[corner]) == cluster.is_hole:
                 return False
     return True

@@ -1,88 +1,131 @@
-"""The cheapest ways round an outline: shortest cycles in the graph of its lines.
+"""Finds the cheapest rings round an outline, as shortest cycles in the graph of its chords.
 
-A cover's cost is its area plus a price for each vertex, and both add up corner by corner. So one pass of dynamic
-programming weighs every triangle count, convex or concave, at once.
+A *chord* is a line that an edge of the ring can lie on, and a *joint* is a corner at which one chord can follow
+another. A ring costs the area that its joints add, plus the *price* of a triangle for each vertex. Both add up joint by
+joint, so one shortest path weighs all triangle counts, and convex and concave rings, against one another at once.
+Approximating a polygon by a shortest path among its chords is after Imai and Iri (1986).
+
+The chords are numbered round the outline, and joints only lead forwards. So once a *start* is chosen, which is a chord
+that the cycle must have, the graph has no cycles, and dynamic programming solves it in one pass. The chord at *step*
+`s` is the one that is `s` after the start, and the last step is the start again.
 
 A lane takes a start. The lanes go round side by side, each joining in when the walk comes to its start, so that all
-read the same joints at the same time. Their paths are interleaved, a row for each line that the walk passes.
+read the same joints at the same time. Their paths are interleaved, with a row for each chord that the walk passes:
+
+        chord     0  1  2  3  4  5  0  1  2  3  4
+        lane 0    0  1  2  3  4  5  6
+        lane 1          0  1  2  3  4  5  6               the steps of three starts among six chords
+        lane 2                0  1  2  3  4  5  6
+
+A path is one word, `cost << CHORD_BITS | the step before`. So `min` finds the cheapest, and breaks ties by index.
 """
 
+from typing import NamedTuple
+
 from gpubake.kernels.dsl import INFINITE, IntPointer, Warp, assume_int32, barrier, device_function, pointer_at
-from gpubake.kernels.sprite.lines import joint_room, line_at
-from gpubake.kernels.sprite.workspace import JOINTS, LINE_BITS, STARTS, Lines
+from gpubake.kernels.sprite.chords import CHORD_BITS, CHORD_MASK, ChordGraph
+from gpubake.kernels.sprite.joints import joint_capacity, joint_count_of, joints_of
 
-LINE_MASK = (1 << LINE_BITS) - 1
+MAX_STARTS = 32
+"""How many chords a cycle is sought from. Trying them all would raise a frame's score by 0.002, for 45% more time."""
+
+BELOW_ALL_COSTS = -1
+"""Makes `next_cheapest_cycle` give the cheapest of all."""
+
+_COST_MASK = ~CHORD_MASK  # of a path or a joint
+
+
+class CycleTables(NamedTuple):
+    """The scratch memory of the search for cycles."""
+
+    paths: IntPointer  # for each start and step, the cheapest path to there, or INFINITE
+    costs: IntPointer  # for each start, the cost of the cheapest cycle through it, or INFINITE
+    traced_chords: IntPointer  # the chords of one cycle, in order
 
 
 @device_function
-def _start_line(count: int, start: int) -> int:
-    """The line of one of the starts, which are spread evenly over `count` lines."""
-    return start if count <= STARTS else assume_int32(start * count) // STARTS
+def _chord_of_start(chord_count: int, start: int) -> int:
+    """The chord of one of the starts, which are spread evenly over all chords."""
+    return start if chord_count <= MAX_STARTS else assume_int32(start * chord_count) // MAX_STARTS
 
 
 @device_function
-def _paths_of(lines: Lines, count: int, start: int, lanes: int) -> IntPointer:
-    """A start's paths, `lanes` apart. The first is that to its own line, and the `count`th that to it again."""
-    lane = start % lanes
-    rows = start // lanes * (count + 1) + _start_line(count, start)
-    return pointer_at(lines.paths, assume_int32(rows * lanes + lane))
+def _paths_of(cycles: CycleTables, chord_count: int, start: int, lane_count: int) -> IntPointer:
+    """The paths from one start. The path to step `s` is at `s * lane_count`, for `s` from 0 to `chord_count`."""
+    lane = start % lane_count
+    first_row = (start // lane_count) * (chord_count + 1) + _chord_of_start(chord_count, start)
+    return pointer_at(cycles.paths, assume_int32(first_row * lane_count + lane))
 
 
 @device_function
-def rank_cycles(warp: Warp, lines: Lines, count: int, price: int) -> None:
-    """Fill `laps` with the cost of the cheapest cycle through each start, or NEVER, and `paths` with those cycles."""
-    lanes = warp.size
-    starts = min(count, STARTS)
-    room = joint_room(lines, count)
-    for first in range(0, starts, lanes):
-        start = first + warp.lane
-        if start >= starts:
+def find_cycles(warp: Warp, graph: ChordGraph, cycles: CycleTables, chord_count: int, triangle_price: int) -> None:
+    """Find the cheapest cycle through each start, and leave it in `cycles.paths` and its cost in `cycles.costs`.
+
+    A cost does not include the area of the outline itself.
+    """
+    lane_count = warp.size
+    start_count = min(chord_count, MAX_STARTS)
+    capacity = joint_capacity(graph, chord_count)
+    for first_start in range(0, start_count, lane_count):
+        start = first_start + warp.lane
+        if start >= start_count:
             continue
-        paths = _paths_of(lines, count, start, lanes)
-        for step in range(count + 1):
-            paths[assume_int32(step * lanes)] = INFINITE
+        paths = _paths_of(cycles, chord_count, start, lane_count)
+        for step in range(chord_count + 1):
+            paths[assume_int32(step * lane_count)] = INFINITE
         paths[0] = 0
-        own_line = _start_line(count, start)
-        last_line = _start_line(count, min(first + lanes, starts) - 1)
-        for walked in range(_start_line(count, first), last_line + count):
-            step = assume_int32(walked - own_line)
-            if 0 <= step < count and paths[step * lanes] < paths[count * lanes]:
-                index = assume_int32(walked if walked < count else walked - count)
-                joints = pointer_at(lines.joints, assume_int32(index * room))
-                onwards = pointer_at(paths, step * lanes)
-                so_far = (onwards[0] & ~LINE_MASK) + (price << LINE_BITS) + step
-                for joint in range(assume_int32(line_at(lines, index)[JOINTS])):
-                    stride = joints[joint] & LINE_MASK
-                    if stride > assume_int32(count - step):
-                        break
-                    onwards[stride * lanes] = min(onwards[stride * lanes], so_far + (joints[joint] & ~LINE_MASK))
-        whole = paths[count * lanes]
-        lines.laps[start] = whole >> LINE_BITS if whole < INFINITE else INFINITE
+
+        start_chord = _chord_of_start(chord_count, start)
+        last_start = min(first_start + lane_count, start_count) - 1
+        walk_end = _chord_of_start(chord_count, last_start) + chord_count
+        for walked in range(_chord_of_start(chord_count, first_start), walk_end):
+            step = assume_int32(walked - start_chord)
+            # A path is worth extending only while it is cheaper than the best whole cycle so far.
+            if 0 <= step < chord_count and paths[step * lane_count] < paths[chord_count * lane_count]:
+                chord = assume_int32(walked if walked < chord_count else walked - chord_count)
+                joints = joints_of(graph, chord, capacity)
+                paths_ahead = pointer_at(paths, step * lane_count)
+                path_from_here = (paths_ahead[0] & _COST_MASK) + (triangle_price << CHORD_BITS) + step
+                for joint in range(joint_count_of(graph, chord)):
+                    stride = joints[joint] & CHORD_MASK
+                    if stride > assume_int32(chord_count - step):
+                        break  # this joint, and all after it, would pass over the start
+                    path = path_from_here + (joints[joint] & _COST_MASK)
+                    paths_ahead[stride * lane_count] = min(paths_ahead[stride * lane_count], path)
+
+        whole_cycle = paths[chord_count * lane_count]
+        cycles.costs[start] = whole_cycle >> CHORD_BITS if whole_cycle < INFINITE else INFINITE
     barrier()
 
 
 @device_function
-def trace_cycle(lines: Lines, count: int, start: int, lanes: int) -> int:
-    """Put the cycle that `rank_cycles` found through a start into `cycle`. Returns its length."""
-    paths = _paths_of(lines, count, start, lanes)
-    length = 0
-    step = count
-    while step:
-        step = paths[step * lanes] & LINE_MASK
-        length += 1
-    step = count
-    for at in range(length - 1, -1, -1):
-        step = paths[step * lanes] & LINE_MASK
-        index = _start_line(count, start) + step
-        lines.cycle[at] = index if index < count else index - count
-    return length
+def next_cheapest_cycle(cycles: CycleTables, chord_count: int, above: int) -> tuple[int, int]:
+    """The start and the cost of the cheapest cycle found that costs more than `above`. The cost is INFINITE if none."""
+    best_start = 0
+    best_cost = INFINITE
+    for start in range(min(chord_count, MAX_STARTS)):
+        if above < cycles.costs[start] < best_cost:
+            best_start = start
+            best_cost = cycles.costs[start]
+    return best_start, best_cost
 
 
 @device_function
-def next_cheapest(lines: Lines, count: int, above: int) -> tuple[int, int]:
-    """The start and cost of the cheapest ranked cycle that costs more than `above`. The cost is NEVER if none does."""
-    start, cost = 0, INFINITE
-    for at in range(min(count, STARTS)):
-        if above < lines.laps[at] < cost:
-            start, cost = at, lines.laps[at]
-    return start, cost
+def trace_cycle(cycles: CycleTables, chord_count: int, start: int, lane_count: int) -> int:
+    """Put the chords of the cycle that was found through a start into `cycles.traced_chords`. Returns how many.
+
+    One lane calls this. Paths lead backwards, so it follows them once to count the chords, and again to store them.
+    """
+    paths = _paths_of(cycles, chord_count, start, lane_count)
+    length = 0
+    step = chord_count
+    while step:
+        step = paths[step * lane_count] & CHORD_MASK
+        length += 1
+
+    step = chord_count
+    for place in range(length - 1, -1, -1):
+        step = paths[step * lane_count] & CHORD_MASK
+        chord = _chord_of_start(chord_count, start) + step
+        cycles.traced_chords[place] = chord if chord < chord_count else chord - chord_count
+    return length

@@ -1,142 +1,172 @@
-"""Exact integer predicates on rings."""
+"""Exact measures of rings, and tests between them.
 
-from gpubake.kernels.dsl import assume_int32, device_function, pointer_at, popcount
-from gpubake.kernels.sprite.layout import FrameView, MeshView, Ring, ring_at
+All coordinates are integers, and every test comes down to the sign of a cross product, so no rounding can make two
+devices disagree. The methods are the textbook ones (O'Rourke, "Computational Geometry in C").
+
+With y pointing down, the *inner side* of a direction is its right-hand side on the screen:
+
+              outer side: turn(a, b, c) < 0
+        a ------------------------------------> b
+              inner side: turn(a, b, c) > 0
+
+An outer ring runs clockwise and has a positive area, and a hole has a negative one. Areas are doubled, which keeps them
+integers. Edge `i` of a ring is the one that ends at vertex `i`.
+"""
+
+from typing import NamedTuple
+
+from gpubake.kernels.dsl import assume_int32, device_function
+from gpubake.kernels.sprite.layout import MeshView, Ring, ring_at
+
+
+class RingBounds(NamedTuple):
+    """The AABB of a ring's vertices."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+
+class MeshMeasure(NamedTuple):
+    """The two figures that decide a mesh's score."""
+
+    area: int  # doubled, without the holes
+    triangle_count: int
 
 
 @device_function
 def cross(ax: int, ay: int, bx: int, by: int) -> int:
-    """Positive when the vector b points to the inner side of the vector a."""
+    """The cross product of the vectors a and b. It is positive when b points to the inner side of a."""
     return assume_int32(ax * by - ay * bx)
 
 
 @device_function
 def turn(ax: int, ay: int, bx: int, by: int, cx: int, cy: int) -> int:
-    """Twice the area of the triangle: positive when c is on the inner side of the line from a to b."""
+    """The doubled area of the triangle abc. It is positive when c is on the inner side of the line from a to b."""
     return cross(bx - ax, by - ay, cx - ax, cy - ay)
 
 
 @device_function
+def index_before(index: int, count: int) -> int:
+    """The index before this one in a circle of `count`."""
+    return (index if index else count) - 1
+
+
+@device_function
+def index_after(index: int, count: int) -> int:
+    """The index after this one in a circle of `count`."""
+    return index + 1 if index + 1 < count else 0
+
+
+@device_function
 def ring_area(ring: Ring) -> int:
-    area, last = 0, ring.size - 1
+    """A ring's doubled area, by the shoelace formula. It is negative for a hole, and 0 for a ring without vertices."""
+    area = 0
+    previous = ring.size - 1
     for i in range(ring.size):
-        area += cross(ring.x[last], ring.y[last], ring.x[i], ring.y[i])
-        last = i
+        area += cross(ring.x[previous], ring.y[previous], ring.x[i], ring.y[i])
+        previous = i
     return area
 
 
 @device_function
-def ring_bounds(ring: Ring) -> tuple[int, int, int, int]:
-    left, top, right, bottom = ring.x[0], ring.y[0], ring.x[0], ring.y[0]
+def ring_bounds(ring: Ring) -> RingBounds:
+    """The AABB of a ring, which must have a vertex."""
+    left = ring.x[0]
+    top = ring.y[0]
+    right = left
+    bottom = top
     for i in range(1, ring.size):
-        left, right = min(left, ring.x[i]), max(right, ring.x[i])
-        top, bottom = min(top, ring.y[i]), max(bottom, ring.y[i])
-    return left, top, right, bottom
+        left = min(left, ring.x[i])
+        right = max(right, ring.x[i])
+        top = min(top, ring.y[i])
+        bottom = max(bottom, ring.y[i])
+    return RingBounds(left, top, right, bottom)
 
 
 @device_function
-def measure(mesh: MeshView, rings: int) -> tuple[int, int]:
-    """The area and the triangles of a mesh's first `rings` rings. A hole takes two more than its vertices."""
-    area = triangles = 0
-    for index in range(rings):
+def ring_triangles(vertex_count: int, area: int) -> int:
+    """How many triangles a ring adds to a mesh: two fewer than its vertices, or two more if its area is negative."""
+    return vertex_count + (2 if area < 0 else -2)
+
+
+@device_function
+def measure_mesh(mesh: MeshView) -> MeshMeasure:
+    """A mesh's area, and the number of triangles that any triangulation of it has."""
+    total_area = 0
+    triangle_count = 0
+    for index in range(mesh.ring_count[0]):
         ring = ring_at(mesh, index)
-        signed = ring_area(ring)
-        area += signed
-        triangles += ring.size + (2 if signed < 0 else -2)
-    return area, triangles
+        area = ring_area(ring)
+        total_area += area
+        triangle_count += ring_triangles(ring.size, area)
+    return MeshMeasure(total_area, triangle_count)
 
 
 @device_function
-def encloses(ring: Ring, x: int, y: int) -> bool:
-    """Whether the ring goes round a point that is not on it. The point is in half pixels."""
-    inside, ax, ay = False, 2 * ring.x[ring.size - 1], 2 * ring.y[ring.size - 1]
+def _encloses_point(ring: Ring, doubled_x: int, doubled_y: int) -> bool:
+    """Whether a ring goes round a point that is not on it: whether a level ray from there crosses it an odd number of
+    times. The point's coordinates are doubled, so that it can be the centre of a pixel."""
+    is_inside = False
+    ax = 2 * ring.x[ring.size - 1]
+    ay = 2 * ring.y[ring.size - 1]
     for i in range(ring.size):
-        bx, by = 2 * ring.x[i], 2 * ring.y[i]
-        if (ay > y) != (by > y):
-            inside ^= (turn(ax, ay, bx, by, x, y) > 0) == (by > y)
-        ax, ay = bx, by
-    return inside
+        bx = 2 * ring.x[i]
+        by = 2 * ring.y[i]
+        starts_below = ay > doubled_y
+        ends_below = by > doubled_y
+        if starts_below != ends_below:
+            passes_to_the_right = (turn(ax, ay, bx, by, doubled_x, doubled_y) > 0) == ends_below
+            is_inside ^= passes_to_the_right
+        ax = bx
+        ay = by
+    return is_inside
 
 
 @device_function
-def holds(ring: Ring, other: Ring) -> bool:
-    """Whether the ring goes round another, which it does not touch."""
-    return encloses(ring, 2 * other.x[0], 2 * other.y[0])
+def encloses_pixel(ring: Ring, x: int, y: int) -> bool:
+    """Whether a ring, of either direction, goes round the centre of a pixel. It must not pass through that centre."""
+    return _encloses_point(ring, 2 * x + 1, 2 * y + 1)
 
 
 @device_function
-def edge_touches(ring: Ring, edge: int, other: Ring, first: int, last: int) -> bool:
-    """Whether an edge shares a point with `other`'s edges from `first` up to `last`. Edge `i` ends at vertex `i`."""
-    before = (edge if edge else ring.size) - 1
-    ax, ay, bx, by = ring.x[before], ring.y[before], ring.x[edge], ring.y[edge]
-    for i in range(first, last):
-        before = (i if i else other.size) - 1
-        cx, cy, dx, dy = other.x[before], other.y[before], other.x[i], other.y[i]
+def encloses_ring(ring: Ring, other: Ring) -> bool:
+    """Whether a ring, of either direction, goes round another. The answer means nothing if the two touch."""
+    return _encloses_point(ring, 2 * other.x[0], 2 * other.y[0])
+
+
+@device_function
+def edge_touches(ring: Ring, edge: int, other: Ring, first_edge: int, end_edge: int) -> bool:
+    """Whether an edge of `ring` shares a point with any edge of `other` from `first_edge` up to `end_edge`."""
+    ax = ring.x[index_before(edge, ring.size)]
+    ay = ring.y[index_before(edge, ring.size)]
+    bx = ring.x[edge]
+    by = ring.y[edge]
+    for other_edge in range(first_edge, end_edge):
+        cx = other.x[index_before(other_edge, other.size)]
+        cy = other.y[index_before(other_edge, other.size)]
+        dx = other.x[other_edge]
+        dy = other.y[other_edge]
+
+        # The segments ab and cd touch if their boxes do, and neither lies wholly on one side of the other.
         if max(cx, dx) < min(ax, bx) or max(ax, bx) < min(cx, dx):
             continue
         if max(cy, dy) < min(ay, by) or max(ay, by) < min(cy, dy):
             continue
-        c, d = turn(ax, ay, bx, by, cx, cy), turn(ax, ay, bx, by, dx, dy)
-        a, b = turn(cx, cy, dx, dy, ax, ay), turn(cx, cy, dx, dy, bx, by)
-        if min(c, d) <= 0 <= max(c, d) and min(a, b) <= 0 <= max(a, b):
+        c_side = turn(ax, ay, bx, by, cx, cy)
+        d_side = turn(ax, ay, bx, by, dx, dy)
+        a_side = turn(cx, cy, dx, dy, ax, ay)
+        b_side = turn(cx, cy, dx, dy, bx, by)
+        if min(c_side, d_side) <= 0 <= max(c_side, d_side) and min(a_side, b_side) <= 0 <= max(a_side, b_side):
             return True
     return False
 
 
 @device_function
 def rings_touch(ring: Ring, other: Ring) -> bool:
+    """Whether the edges of two rings share any point."""
     edge = 0
     while edge < ring.size and not edge_touches(ring, edge, other, 0, other.size):
         edge += 1
     return edge < ring.size
-
-
-@device_function
-def _cells_between(frame: FrameView, y: int, left: int, right: int) -> int:
-    """How many guarded cells row `y` has from `left` up to `right`."""
-    left, right = max(assume_int32(left), 0), min(assume_int32(right), assume_int32(frame.width))
-    row = pointer_at(frame.guard, y * frame.words)
-    cells = 0
-    while left < right:
-        span = min(right - left, 32 - (left & 31))
-        cells += popcount(row[left >> 5] >> (left & 31) & (1 << span) - 1)
-        left = assume_int32(left + span)
-    return cells
-
-
-@device_function
-def sweep_edge(frame: FrameView, ring: Ring, edge: int, origin: int) -> tuple[bool, int]:
-    """Whether an edge is sound, and the guarded cells between it and the column `origin`, signed by its direction.
-
-    A sound edge passes through no guarded cell, turns at its end, and touches no later edge but its neighbours. When
-    all are sound, the counts add up to the cells inside the ring (Green's theorem).
-    """
-    before, after = (edge if edge else ring.size) - 1, edge + 1 if edge + 1 < ring.size else 0
-    ax, ay, bx, by = ring.x[before], ring.y[before], ring.x[edge], ring.y[edge]
-    if turn(ax, ay, bx, by, ring.x[after], ring.y[after]) == 0:
-        return False, 0
-    if edge_touches(ring, edge, ring, edge + 2, ring.size if edge else ring.size - 1):
-        return False, 0
-    sign = 1
-    if by < ay:
-        ax, ay, bx, by, sign = bx, by, ax, ay, -1
-    first_row, end_row = max(ay, 0), min(by, frame.height)
-    if first_row >= end_row:
-        return True, 0
-
-    # Where the edge enters each row is `whole + part / rise`, which is stepped as in Bresenham's line.
-    rise = assume_int32(by - ay)
-    whole_step, part_step = divmod(assume_int32(bx - ax), rise)
-    whole, part = divmod(assume_int32((bx - ax) * (first_row - ay)), rise)
-    whole += ax
-    cells = 0
-    for y in range(first_row, end_row):
-        top_floor, top_ceiling = whole, whole + (part > 0)
-        carry = int(part + part_step >= rise)
-        whole = assume_int32(whole + whole_step + carry)
-        part = assume_int32(part + part_step - carry * rise)
-        left, right = min(top_floor, whole), max(top_ceiling, whole + (part > 0))
-        if _cells_between(frame, y, left, right):
-            return False, 0
-        cells += _cells_between(frame, y, origin, left)
-    return True, sign * cells

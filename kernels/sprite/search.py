@@ -1,4 +1,28 @@
-"""Stage 3: a frame's candidates. Its box, one ring round all of it, a ring for each cluster, and those with holes."""
+r"""Kernel 3 of 4: finds a frame's candidate meshes, by deciding which islands share a ring and which holes to cut.
+
+The *cost* of some rings is their area, plus for each triangle its *price*: the area that it must save to be worth
+drawing. The *islands*, which are the connected components of the pixels to cover, are merged into *clusters*, nearest
+first, until one cluster has them all. Each cluster is covered by the cheaper of one ring round all of it, or the covers
+of its *halves*, the two clusters that it was merged from:
+
+                 ABC                  cover(ABC) = the cheaper of ring(ABC) and cover(AB) + cover(C)
+                /   \
+              AB     \                cover(AB)  = the cheaper of ring(AB) and cover(A) + cover(B)
+             /  \     \
+            A    B     C              cover(A)   = ring(A)
+
+This is dynamic programming over the tree of a single-linkage clustering, and is gpubake's own. Throughout, the mesh
+that is being built has the cover of every present cluster that has one, and each ring's owner is its cluster.
+
+That is done first for the outermost islands, which gives two candidates: WHOLE, the one ring round them all, and
+PIECES, their best cover. Then it is done for each hole together with the islands in it, which gives HOLED. A hole's
+area is negative, so cutting it out pays if its cover costs less than 0.
+
+If the *budget* of triangles has stood in the way, the whole search is repeated at a higher price, which makes all rings
+coarser alike. Each slot keeps the candidate that is the cheapest at the frame's true price.
+"""
+
+from typing import NamedTuple
 
 from gpubake.kernels.dsl import (
     INFINITE,
@@ -10,247 +34,318 @@ from gpubake.kernels.dsl import (
     is_overdue_alone,
     pointer_at,
 )
-from gpubake.kernels.sprite.clusters import Cluster, build_bridge, gather, member_at, shortest_bridge
+from gpubake.kernels.sprite.candidates import append_ring, clear_mesh, offer_mesh, offer_ring, start_candidates
+from gpubake.kernels.sprite.clusters import (
+    NO_CLUSTER,
+    Cluster,
+    ClusterTables,
+    build_bridge,
+    list_members,
+    member_at,
+    plan_bridges,
+    shortest_bridge,
+)
 from gpubake.kernels.sprite.fit import fit_ring
-from gpubake.kernels.sprite.geometry import holds, measure, ring_area, ring_bounds, rings_touch
+from gpubake.kernels.sprite.geometry import encloses_ring, measure_mesh, ring_area, ring_triangles, rings_touch
 from gpubake.kernels.sprite.layout import (
     ABANDONED,
-    BOX,
-    CANDIDATES,
-    CONTOURS,
-    COUNT,
-    FINE,
-    FIRST,
+    CONTOUR_COUNT,
     HOLED,
+    NO_CONTOUR,
     ORIGIN,
-    PARENT,
     PIECES,
-    SIGNED_AREA,
     WHOLE,
     FrameView,
     MeshView,
     Ring,
     SpriteBatch,
-    candidate_at,
     contour_at,
+    cost_of_area,
     frame_at,
     needs_search,
     ring_at,
 )
-from gpubake.kernels.sprite.workspace import CLUSTER, COST, GAP, PARTS, TRIANGLES, Clusters, Workspace, carve
+from gpubake.kernels.sprite.workspace import SearchWorkspace, lay_out_workspace
 
-_FEW_PARTS = 16
-_WORTH_A_GAP = 8  # islands stay apart only if their squared distance is over this fraction of a triangle's price
-
-
-@device_function
-def _append(mesh: MeshView, ring: Ring, tag: int) -> None:
-    """Add a ring, which may be one that lies further on in the same mesh."""
-    index = mesh.rings[0]
-    first = mesh.starts[index]
-    for i in range(ring.size):
-        mesh.x[first + i], mesh.y[first + i] = ring.x[i], ring.y[i]
-    mesh.rings[0], mesh.starts[index + 1], mesh.tags[index] = index + 1, first + ring.size, tag
+_FEW_PARTS = 16  # a ring is fitted to every cluster with at most so many parts, but only to some larger ones
+_GAP_DIVISOR = 8  # islands can have separate rings only if their squared distance is above a triangle's price over this
 
 
-@device_function
-def _make_way(frame: FrameView, slot: int, area: int, triangles: int) -> bool:
-    """Empty a slot for a new candidate, if that is within budget and beats the one there."""
-    candidate = candidate_at(frame, slot)
-    old_area, old_triangles = measure(candidate, candidate.rings[0])
-    better = old_triangles == 0 or (area - old_area << FINE) < (old_triangles - triangles) * frame.price
-    if not better or triangles > frame.budget:
-        return False
-    candidate.rings[0] = 0
-    return True
+class _SearchRegion(NamedTuple):
+    """The contours that are clustered together, and the terms on which they are covered."""
+
+    hole: int  # the contour of a hole, for it and the islands in it; or NO_CONTOUR, for the outermost islands
+    first_ring: int  # the mesh's rings before this one belong to earlier regions
+    triangle_price: int
+    triangle_budget: int  # what those earlier rings have left
+
+
+# Choosing the cover of one cluster. Lane 0 does this alone.
 
 
 @device_function
-def _offer(frame: FrameView, slot: int, mesh: MeshView) -> None:
-    area, triangles = measure(mesh, mesh.rings[0])
-    if _make_way(frame, slot, area, triangles):
-        for index in range(mesh.rings[0]):
-            _append(candidate_at(frame, slot), ring_at(mesh, index), 0)
+def _covers_clash(mesh: MeshView, first_ring: int, cluster: int, absorbed: int) -> bool:
+    """Whether the rings of two clusters touch, or are nested wrongly.
 
-
-@device_function
-def _start_candidates(frame: FrameView) -> None:
-    """Empty every slot, and fill in the bounding box."""
-    for slot in range(CANDIDATES):
-        candidate = candidate_at(frame, slot)
-        candidate.rings[0] = candidate.starts[0] = 0
-    if frame.budget >= 2:
-        last = contour_at(frame, frame.facts[CONTOURS] - 1)
-        left, top, right, bottom = ring_bounds(Ring(frame.x, frame.y, last[FIRST] + last[COUNT]))
-        box = candidate_at(frame, BOX)
-        box.rings[0], box.starts[1] = 1, 4
-        box.x[0], box.x[1], box.x[2], box.x[3] = left, right, right, left
-        box.y[0], box.y[1], box.y[2], box.y[3] = top, top, bottom, bottom
-
-
-@device_function
-def _clash(mesh: MeshView, base: int, one: int, other: int) -> bool:
-    """Whether the rings of two clusters touch, or nest wrongly: a ring must be inside a hole and outside the rest."""
-    for i in range(base, mesh.rings[0]):
-        if mesh.tags[i] == other:
-            for j in range(base, mesh.rings[0]):
-                if mesh.tags[j] == one:
-                    a, b = ring_at(mesh, i), ring_at(mesh, j)
-                    if holds(a, b) or holds(b, a) != (ring_area(b) < 0) or rings_touch(a, b):
-                        return True
+    Only `cluster` can have a hole, as the hole is member 0. Each ring of `absorbed` must be inside that hole, and lie
+    beside all other rings.
+    """
+    for i in range(first_ring, mesh.ring_count[0]):
+        if mesh.owners[i] != absorbed:
+            continue
+        for j in range(first_ring, mesh.ring_count[0]):
+            if mesh.owners[j] != cluster:
+                continue
+            newcomer = ring_at(mesh, i)
+            resident = ring_at(mesh, j)
+            if encloses_ring(newcomer, resident) or encloses_ring(resident, newcomer) != (ring_area(resident) < 0):
+                return True
+            if rings_touch(newcomer, resident):
+                return True
     return False
 
 
 @device_function
-def _settle(work: Workspace, base: int, kept: int, gone: int, ring: Ring, price: int, budget: int) -> int:
-    """Cover a cluster with the ring just fitted, or with the rings of its two parts if those cost less.
+def _merge_covers(mesh: MeshView, first_ring: int, cluster: int, absorbed: int, keeps_rings: bool) -> None:
+    """Give the rings of two merged clusters to `cluster`, or else remove them from the mesh and close the gaps."""
+    old_count = mesh.ring_count[0]
+    start = mesh.starts[first_ring]
+    mesh.ring_count[0] = first_ring
+    for index in range(first_ring, old_count):
+        end = mesh.starts[index + 1]  # `ring_at` would not do, since the ring's start may have been overwritten
+        ring = Ring(pointer_at(mesh.x, start), pointer_at(mesh.y, start), end - start)
+        owner = mesh.owners[index]
+        if owner != cluster and owner != absorbed:
+            append_ring(mesh, ring, owner)
+        elif keeps_rings:
+            append_ring(mesh, ring, cluster)
+        start = end
 
-    `gone` is -1 for a cluster without parts. Returns 1 if the parts lost only for want of budget.
+
+@device_function
+def _choose_cover(work: SearchWorkspace, region: _SearchRegion, cluster: int, absorbed: int, ring: Ring) -> bool:
+    """Cover a cluster with the ring just fitted to it, or with the covers that its two halves have if those cost less.
+
+    `cluster` has just absorbed the cluster `absorbed`, unless that is NO_CLUSTER. `ring` has no vertices if there is
+    none. Returns whether the cheaper cover had to be refused for having too many triangles.
     """
-    mesh, cluster, size = work.mesh, member_at(work.clusters, kept), ring.size
+    mesh = work.mesh
+    head = member_at(work.clusters, cluster)
     area = ring_area(ring)
-    triangles = size + (2 if area < 0 else -2)
-    cost = (area << FINE) + price * triangles if size else INFINITE
+    triangle_count = ring_triangles(ring.size, area)
+    cost = cost_of_area(area) + region.triangle_price * triangle_count if ring.size else INFINITE
 
-    squeezed = apart = False
-    if gone >= 0:
-        part = member_at(work.clusters, gone)
-        if max(cluster[COST], part[COST]) < INFINITE and cluster[COST] + part[COST] < cost:
-            apart = not _clash(mesh, base, kept, gone)
-            squeezed = apart and cluster[TRIANGLES] + part[TRIANGLES] > budget
-        if apart and not squeezed:
-            cost, triangles = cluster[COST] + part[COST], cluster[TRIANGLES] + part[TRIANGLES]
-        rings, end = mesh.rings[0], mesh.starts[base]
-        mesh.rings[0] = base
-        for index in range(base, rings):
-            old = Ring(pointer_at(mesh.x, end), pointer_at(mesh.y, end), mesh.starts[index + 1] - end)
-            end, tag = mesh.starts[index + 1], mesh.tags[index]
-            if tag != kept and tag != gone:
-                _append(mesh, old, tag)
-            elif apart and not squeezed:
-                _append(mesh, old, kept)
-    if size and (squeezed or not apart):
-        if mesh.rings[0] < work.room and mesh.starts[mesh.rings[0]] + size <= 3 * work.room:
-            _append(mesh, ring, kept)
+    is_over_budget = False
+    keeps_halves = False
+    if absorbed != NO_CLUSTER:
+        other = member_at(work.clusters, absorbed)
+        halves_cost_less = max(head.cost[0], other.cost[0]) < INFINITE and head.cost[0] + other.cost[0] < cost
+        if halves_cost_less and not _covers_clash(mesh, region.first_ring, cluster, absorbed):
+            is_over_budget = head.triangle_count[0] + other.triangle_count[0] > region.triangle_budget
+            keeps_halves = not is_over_budget
+        if keeps_halves:
+            cost = head.cost[0] + other.cost[0]
+            triangle_count = head.triangle_count[0] + other.triangle_count[0]
+        _merge_covers(mesh, region.first_ring, cluster, absorbed, keeps_halves)
+
+    if ring.size and not keeps_halves:
+        ring_count = mesh.ring_count[0]
+        if ring_count < work.mesh_capacity and mesh.starts[ring_count] + ring.size <= 3 * work.mesh_capacity:
+            append_ring(mesh, ring, cluster)
         else:
-            cost, squeezed = INFINITE, True
-    cluster[COST], cluster[TRIANGLES] = cost, triangles
-    return int(squeezed)
+            cost = INFINITE
+            is_over_budget = True
+
+    head.cost[0] = cost
+    head.triangle_count[0] = triangle_count
+    return is_over_budget
+
+
+# Merging clusters. Lane 0 does this alone.
 
 
 @device_function
-def _join_close(frame: FrameView, warp: Warp, work: Workspace, count: int, price: int, budget: int) -> int:
-    """Build the bridges that are too short to be worth a gap, or past the budget. Returns how many clusters remain."""
-    left = count
-    while left > 1 and not is_overdue_alone(warp):
-        index = shortest_bridge(work.clusters, count)
-        if left <= budget and (_WORTH_A_GAP * member_at(work.clusters, index)[GAP] << FINE) > price:
-            break
-        build_bridge(frame, work.clusters, count, index)
-        left -= 1
-    return left
+def _form_parts(frame: FrameView, warp: Warp, clusters: ClusterTables, region: _SearchRegion, member_count: int) -> int:
+    """Merge the members that are too close for separate rings to pay, and more while the budget lacks a triangle each.
 
-
-@device_function
-def _unite(clusters: Clusters, kept: int, gone: int, pieces: int) -> int:
-    """Count a union's parts. Returns 1 if it gets a ring of its own.
-
-    A large one does so only each time that it doubles, and when it is the whole; else time would be quadratic.
+    The clusters that remain are the region's *parts*: the smallest that a ring is fitted to. Returns their number.
     """
-    one, other = member_at(clusters, kept)[PARTS], member_at(clusters, gone)[PARTS]
-    parts = member_at(clusters, kept)[PARTS] = one + other
-    return int(parts <= _FEW_PARTS or parts == pieces or parts ^ max(one, other) > max(one, other))
+    part_count = member_count
+    while part_count > 1 and not is_overdue_alone(warp):
+        member = shortest_bridge(clusters, member_count)
+        gap_cost = cost_of_area(member_at(clusters, member).squared_gap[0])
+        if part_count <= region.triangle_budget and _GAP_DIVISOR * gap_cost > region.triangle_price:
+            break
+        build_bridge(frame, clusters, member_count, member)
+        part_count -= 1
+    return part_count
 
 
 @device_function
-def _cover(frame: FrameView, warp: Warp, work: Workspace, hole: int, price: int) -> int:
-    """Add rings for `hole` and the islands in it (-1: in no hole), if they pay. Returns 1 if the budget was short."""
-    mesh, clusters, first_lane = work.mesh, work.clusters, warp.lane == 0
-    base = mesh.rings[0]
-    budget = frame.budget - measure(mesh, base)[1]
-    count = broadcast(warp, gather(frame, warp, clusters, hole) if first_lane else 0)
-    pieces = broadcast(warp, _join_close(frame, warp, work, count, price, budget) if first_lane else 0)
+def _add_up_parts(clusters: ClusterTables, cluster: int, absorbed: int, all_parts: int) -> bool:
+    """Note how many parts a cluster has after absorbing another. Returns whether a ring should be fitted to it.
 
-    # Fit each cluster, then each union of two, up to the whole.
-    squeezed, kept = 0, -1
-    for step in range(2 * pieces - 1):
+    A large cluster gets a ring only each time that it doubles, and when it has all parts. Otherwise the time would grow
+    with the square of their number.
+    """
+    head = member_at(clusters, cluster)
+    other = member_at(clusters, absorbed)
+    larger_half = max(head.part_count[0], other.part_count[0])
+    part_count = head.part_count[0] + other.part_count[0]
+    head.part_count[0] = part_count
+    has_reached_power_of_two = (part_count ^ larger_half) > larger_half  # its highest bit is a new one
+    return part_count <= _FEW_PARTS or part_count == all_parts or has_reached_power_of_two
+
+
+# The search, which all lanes make together.
+
+
+@device_function
+def _cover_clusters(
+    frame: FrameView, warp: Warp, work: SearchWorkspace, region: _SearchRegion, member_count: int, part_count: int
+) -> int:
+    """Cover each part of a region, and then each merger of two clusters, until cluster 0 has all members.
+
+    Returns 1 if the budget stood in the way, else 0. It stops short if the frame is overdue. One loop serves for parts
+    and mergers alike, so that the large `fit_ring` is compiled in only once.
+    """
+    clusters = work.clusters
+    last_step = 2 * part_count - 2
+    is_over_budget = 0
+    cluster = NO_CLUSTER
+    for step in range(last_step + 1):
         if is_overdue(warp):
             return 0
-        gone, due = -1, 1
-        if step < pieces:
-            kept += 1
-            while member_at(clusters, kept)[CLUSTER] != kept:
-                kept += 1
-            if first_lane:
-                member_at(clusters, kept)[PARTS] = 1
-        else:
-            if first_lane:
-                kept, gone = build_bridge(frame, clusters, count, shortest_bridge(clusters, count))
-                due = _unite(clusters, kept, gone, pieces)
-            kept, due = broadcast(warp, kept), broadcast(warp, due)
-        is_hole = hole >= 0 and kept == 0
-        most = budget - 2 if is_hole else budget + 2
-        if squeezed and pieces > _FEW_PARTS and step < 2 * pieces - 2:
-            due = 0  # the search will be repeated anyway
-        size = fit_ring(frame, warp, work, Cluster(kept, count, is_hole), price, most) if due and most >= 3 else 0
-        if first_lane:
-            ring = Ring(work.best_x, work.best_y, size)
-            if hole < 0 and size and step == 2 * pieces - 2 and _make_way(frame, WHOLE, ring_area(ring), size - 2):
-                _append(candidate_at(frame, WHOLE), ring, 0)
-            squeezed |= _settle(work, base, kept, gone, ring, price, budget) | int(is_hole and max(size, 2) >= most)
-        squeezed = broadcast(warp, squeezed)
 
-    if first_lane:
-        if hole < 0 and mesh.rings[0] > 1:
-            _offer(frame, PIECES, mesh)
-        if hole >= 0:
-            clusters.opened[hole] = int(member_at(clusters, 0)[COST] < 0)
-            if not clusters.opened[hole]:
-                mesh.rings[0] = base
+        absorbed = NO_CLUSTER  # only lane 0 learns it
+        needs_ring = 1
+        if step < part_count:
+            cluster += 1
+            while member_at(clusters, cluster).cluster[0] != cluster:
+                cluster += 1
+            if warp.lane == 0:
+                member_at(clusters, cluster).part_count[0] = 1
+        else:
+            if warp.lane == 0:
+                cluster, absorbed = build_bridge(frame, clusters, member_count, shortest_bridge(clusters, member_count))
+                needs_ring = int(_add_up_parts(clusters, cluster, absorbed, part_count))
+            cluster = broadcast(warp, cluster)
+            needs_ring = broadcast(warp, needs_ring)
+        if is_over_budget and part_count > _FEW_PARTS and step < last_step:
+            needs_ring = 0  # the search will be repeated anyway
+
+        is_hole = region.hole != NO_CONTOUR and cluster == 0
+        max_vertices = region.triangle_budget - 2 if is_hole else region.triangle_budget + 2
+        size = 0
+        if needs_ring and max_vertices >= 3:
+            target = Cluster(cluster, member_count, is_hole)
+            size = fit_ring(frame, warp, work, target, region.triangle_price, max_vertices)
+
+        if warp.lane == 0:
+            ring = Ring(work.best_x, work.best_y, size)
+            if region.hole == NO_CONTOUR and size and step == last_step:
+                offer_ring(frame, WHOLE, ring)
+            is_over_budget |= int(_choose_cover(work, region, cluster, absorbed, ring))
+            # A hole gets what the outer rings have left. If it takes all that, or cannot have three vertices, they may
+            # have taken too much.
+            is_over_budget |= int(is_hole and max(size, 2) >= max_vertices)
+        is_over_budget = broadcast(warp, is_over_budget)
+
+    if warp.lane == 0:
+        _finish_region(frame, work, region)
     barrier()
-    return squeezed
+    return is_over_budget
 
 
 @device_function
-def search_frame(index: int, warp: Warp, batch: SpriteBatch) -> None:
-    """Fill the frame's candidate slots.
+def _finish_region(frame: FrameView, work: SearchWorkspace, region: _SearchRegion) -> None:
+    """Offer the rings of the outermost islands as PIECES; or take a hole's rings out again, if they do not pay."""
+    if region.hole == NO_CONTOUR:
+        if work.mesh.ring_count[0] > 1:
+            offer_mesh(frame, PIECES, work.mesh)
+        return
 
-    When the pieces want more triangles than the budget has, the search is repeated with dearer triangles, which
-    shares the budget out among them.
+    pays = member_at(work.clusters, 0).cost[0] < 0
+    work.is_cut_out[region.hole] = int(pays)
+    if not pays:
+        work.mesh.ring_count[0] = region.first_ring
+
+
+@device_function
+def _cover_region(frame: FrameView, warp: Warp, work: SearchWorkspace, hole: int, triangle_price: int) -> int:
+    """Add rings to the mesh for a hole and the islands in it, if they pay; or, for NO_CONTOUR, the outermost islands.
+
+    Returns 1 if the budget stood in the way, else 0.
     """
-    frame = frame_at(batch, index)
+    triangles_left = frame.triangle_budget - measure_mesh(work.mesh).triangle_count
+    region = _SearchRegion(hole, work.mesh.ring_count[0], triangle_price, triangles_left)
+
+    member_count = 0
+    if warp.lane == 0:
+        member_count = list_members(frame, work.clusters, hole)
+        plan_bridges(frame, warp, work.clusters, member_count)
+    member_count = broadcast(warp, member_count)
+
+    part_count = 0
+    if warp.lane == 0:
+        part_count = _form_parts(frame, warp, work.clusters, region, member_count)
+    part_count = broadcast(warp, part_count)
+
+    return _cover_clusters(frame, warp, work, region, member_count, part_count)
+
+
+@device_function
+def _search_at_price(frame: FrameView, warp: Warp, work: SearchWorkspace, triangle_price: int) -> bool:
+    """Build a mesh from the outside in, and offer candidates on the way. Returns whether a higher price may help.
+
+    A frame that is overdue is marked ABANDONED.
+    """
+    if warp.lane == 0:
+        clear_mesh(work.mesh)
+    barrier()
+
+    is_over_budget = 0
+    has_holes = False
+    for hole in range(NO_CONTOUR, frame.facts[CONTOUR_COUNT]):  # a contour comes after those that go round it
+        if hole != NO_CONTOUR:
+            contour = contour_at(frame, hole)
+            if contour.area > 0 or work.mesh.ring_count[0] == 0:
+                continue  # it is an island, or there is nothing to cut it from
+            outer_hole = contour_at(frame, contour.parent).parent
+            if outer_hole != NO_CONTOUR and not work.is_cut_out[outer_hole]:
+                if warp.lane == 0:
+                    work.is_cut_out[hole] = 0  # it lies in a hole that stays covered
+                barrier()
+                continue
+
+        is_over_budget |= _cover_region(frame, warp, work, hole, triangle_price)
+        if is_overdue(warp):  # which may have cut that search short
+            if warp.lane == 0:
+                frame.facts[ORIGIN] = ABANDONED
+            return False
+        has_holes |= hole != NO_CONTOUR and work.is_cut_out[hole] != 0
+
+    if warp.lane == 0 and has_holes:
+        offer_mesh(frame, HOLED, work.mesh)
+    barrier()
+    return is_over_budget != 0
+
+
+@device_function
+def search_frame(frame_index: int, warp: Warp, batch: SpriteBatch) -> None:
+    """Fill a frame's candidate slots from its contours. The warp's scratch must have room for `workspace_words`."""
+    frame = frame_at(batch, frame_index)
     if not needs_search(frame):
         return
-    work = carve(warp.scratch, frame.width, frame.height, frame.budget)
+    work = lay_out_workspace(warp.scratch, frame.width, frame.height, frame.triangle_budget)
     if warp.lane == 0:
-        _start_candidates(frame)
-    whole = 2 * frame.width * frame.height << FINE
-    price = frame.price
+        start_candidates(frame)
+
+    frame_cost = cost_of_area(2 * frame.width * frame.height)
+    price = frame.triangle_price
     while True:
-        if warp.lane == 0:
-            work.mesh.rings[0] = work.mesh.starts[0] = 0
-        barrier()
-        squeezed = holes = 0
-        for hole in range(-1, frame.facts[CONTOURS]):
-            if hole >= 0:
-                contour = contour_at(frame, hole)
-                if contour[SIGNED_AREA] > 0 or work.mesh.rings[0] == 0:
-                    continue
-                around = contour_at(frame, contour[PARENT])[PARENT]
-                if around >= 0 and not work.clusters.opened[around]:
-                    if warp.lane == 0:
-                        work.clusters.opened[hole] = 0
-                    barrier()
-                    continue
-            squeezed |= _cover(frame, warp, work, hole, price)
-            if is_overdue(warp):  # which may have cut that search short
-                if warp.lane == 0:
-                    frame.facts[ORIGIN] = ABANDONED
-                return
-            holes += hole >= 0 and work.clusters.opened[hole] != 0
-        if warp.lane == 0 and holes:
-            _offer(frame, HOLED, work.mesh)
-        barrier()
-        if not squeezed or price > whole:
+        is_over_budget = _search_at_price(frame, warp, work, price)
+        if not is_over_budget or price > frame_cost:
             return
-        price = max(3 * price, whole // (16 * frame.budget * frame.budget))
+        # Tripling a tiny price would take many rounds, so go at once to one that suits the frame's area and budget.
+        price = max(3 * price, frame_cost // (16 * frame.triangle_budget * frame.triangle_budget))

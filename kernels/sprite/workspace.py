@@ -1,126 +1,87 @@
-"""The scratch memory of the candidate search, which a warp uses for one frame at a time."""
+"""The scratch memory of the search for candidate meshes, which a warp uses for one frame at a time.
+
+A kernel cannot allocate. So the host gives each warp one block of int64 words, and the search cuts it into tables whose
+sizes follow from the frame's size and triangle budget.
+"""
 
 from typing import NamedTuple
 
 from gpubake.kernels.dsl import IntPointer, device_function, pointer_at
-from gpubake.kernels.sprite.layout import MeshView, contour_limit, corner_limit, mesh_at, mesh_size
+from gpubake.kernels.sprite.chords import CHORD_MASK, CHORD_WORDS, ChordGraph, OutlinePoints
+from gpubake.kernels.sprite.clusters import MEMBER_WORDS, ClusterTables
+from gpubake.kernels.sprite.cycles import MAX_STARTS, CycleTables
+from gpubake.kernels.sprite.joints import JOINTS_PER_CHORD
+from gpubake.kernels.sprite.layout import MeshView, max_contours, max_corners, mesh_at, mesh_words
+from gpubake.kernels.sprite.snap_tables import MAX_POSITIONS, POSITION_WORDS, VERTEX_WORDS, SnapTables
 
-LINE_BITS = 12
-"""A line's number fits in the low bits of a cost."""
-
-JOINTS_A_LINE = 48
-"""When the table of lines is full; with fewer lines, each has more room."""
-
-STARTS = 32
-"""How many lines a cycle is sought from. All of them would gain 0.002 points a frame for 45% more time."""
-
-SPOTS = 21
-"""A 5 x 5 square without its corners. 13 spots lose 0.013 points a frame, and 49 gain 0.005 for twice the time."""
-
-# Columns of `Lines.table`.
-START, END, DX, DY, AHEAD, BEHIND, HORIZON, ADDED, JOINTS, LINE_COLUMNS = range(10)
-
-# Columns of `Lattice.vertices`.
-AT_X, AT_Y, SPLIT, WALL_FIRST, WALL_END, SPOT_COUNT, CHOSEN, VERTEX_COLUMNS = range(8)
-
-# Columns of `Lattice.spots`.
-SPOT_X, SPOT_Y, FORE_X, FORE_Y, AFT_X, AFT_Y, PATH, SPOT_COLUMNS = range(8)
-
-# Columns of `Clusters.members`.
-CONTOUR, CLUSTER, PARTS, COST, TRIANGLES, GAP, NEAR, FAR, PARTNER, MEMBER_COLUMNS = range(10)
+# An outline is simplified until its chords fit, so these two bound the detail of a ring and the time that it takes.
+_CHORDS_PER_TRIANGLE = 16  # of the budget
+_MIN_CHORD_CAPACITY = 512
 
 
-class Lines(NamedTuple):
-    """An outline, and the lines that a cover's edges may lie on."""
+class SearchWorkspace(NamedTuple):
+    """All tables of the search."""
 
-    limit: int
-    x: IntPointer  # the outline, stored three times over, so that no index wraps
-    y: IntPointer
-    swept: IntPointer  # running shoelace sum along it
-    table: IntPointer
-    joints: IntPointer  # per line, those that may follow it: added cost << LINE_BITS | how many lines on
-    paths: IntPointer  # per start and line: cost so far << LINE_BITS | the line before
-    laps: IntPointer  # per start: the cost of the cheapest cycle through it
-    cycle: IntPointer  # the lines of one cycle
-
-
-class Lattice(NamedTuple):
-    """One cycle on its way to whole coordinates."""
-
-    vertices: IntPointer
-    spots: IntPointer  # SPOTS places that each vertex might take
-    walls: IntPointer  # per edge, the outline points that it must keep on its inner side
-    x: IntPointer  # the result
-    y: IntPointer
-
-
-class Clusters(NamedTuple):
-    """The contours that lie side by side in one hole, or in none, as they are joined into ever fewer outlines."""
-
-    members: IntPointer
-    corner: IntPointer  # outlines are linked lists; per node, its corner in the frame
-    successor: IntPointer  # and the next node
-    opened: IntPointer  # per contour: whether it is a hole of the mesh
-
-
-class Workspace(NamedTuple):
-    lines: Lines
-    lattice: Lattice
-    clusters: Clusters
+    graph: ChordGraph
+    cycles: CycleTables
+    snapping: SnapTables
     best_x: IntPointer  # the best ring so far for one outline
     best_y: IntPointer
-    mesh: MeshView  # the candidate being built
-    room: int  # in `mesh`, as triangles
-    size: int
+    clusters: ClusterTables
+    is_cut_out: IntPointer  # for each contour that is a hole: 1 if `mesh` has a ring for it, else 0
+    mesh: MeshView  # the candidate that is being built
+    mesh_capacity: int  # in triangles. It is above the budget, as clusters have rings of their own before they merge
+    word_count: int  # of the whole workspace
 
 
 @device_function
-def carve(memory: IntPointer, width: int, height: int, budget: int) -> Workspace:
-    """Lay the workspace out in `memory`. Its `size` grows with every argument."""
-    contours = contour_limit(width, height)
-    nodes = corner_limit(width, height) + 2 * contours
-    limit = min(max(16 * budget, 512), (1 << LINE_BITS) - 1)
-    vertices, room = min(budget + 2, limit), 2 * budget + 8
+def _take(memory: IntPointer, used: int, word_count: int) -> tuple[IntPointer, int]:
+    """Take the next `word_count` words after the `used` ones. Returns a pointer to them, and the new `used`."""
+    return pointer_at(memory, used), used + word_count
 
-    table = 9 * nodes
-    joints = table + limit * LINE_COLUMNS
-    paths = joints + limit * JOINTS_A_LINE
-    laps = paths + 2 * STARTS * (limit + 1)
-    cycle = laps + STARTS
-    lines = Lines(
-        limit,
-        memory,
-        pointer_at(memory, 3 * nodes),
-        pointer_at(memory, 6 * nodes),
-        pointer_at(memory, table),
-        pointer_at(memory, joints),
-        pointer_at(memory, paths),
-        pointer_at(memory, laps),
-        pointer_at(memory, cycle),
-    )
 
-    spots = cycle + limit + vertices * VERTEX_COLUMNS
-    walls = spots + vertices * SPOTS * SPOT_COLUMNS
-    points = walls + 3 * (nodes + vertices)
-    lattice = Lattice(
-        pointer_at(memory, cycle + limit),
-        pointer_at(memory, spots),
-        pointer_at(memory, walls),
-        pointer_at(memory, points),
-        pointer_at(memory, points + vertices),
-    )
+@device_function
+def lay_out_workspace(memory: IntPointer, width: int, height: int, triangle_budget: int) -> SearchWorkspace:
+    """Cut `memory` into the tables for a frame of this size and budget. It is neither read nor written."""
+    contour_capacity = max_contours(width, height)
+    point_capacity = max_corners(width, height) + 2 * contour_capacity  # each bridge adds two points to an outline
+    chord_capacity = min(max(_CHORDS_PER_TRIANGLE * triangle_budget, _MIN_CHORD_CAPACITY), CHORD_MASK)
+    vertex_capacity = min(triangle_budget + 2, chord_capacity)  # of one ring
+    mesh_capacity = 2 * triangle_budget + 8
 
-    members = points + 4 * vertices
-    links = members + contours * MEMBER_COLUMNS
-    clusters = Clusters(
-        pointer_at(memory, members),
-        pointer_at(memory, links),
-        pointer_at(memory, links + nodes),
-        pointer_at(memory, links + 2 * nodes),
-    )
+    outline_x, used = _take(memory, 0, 3 * point_capacity)
+    outline_y, used = _take(memory, used, 3 * point_capacity)
+    shoelace_sums, used = _take(memory, used, 3 * point_capacity)
+    chord_rows, used = _take(memory, used, chord_capacity * CHORD_WORDS)
+    joints, used = _take(memory, used, chord_capacity * JOINTS_PER_CHORD)
+    graph = ChordGraph(OutlinePoints(outline_x, outline_y, shoelace_sums), chord_capacity, chord_rows, joints)
 
-    mesh = links + 2 * nodes + contours
-    return Workspace(
-        lines, lattice, clusters, pointer_at(memory, points + 2 * vertices), pointer_at(memory, points + 3 * vertices),
-        mesh_at(pointer_at(memory, mesh), room), room, mesh + mesh_size(room),
-    )  # fmt: skip
+    paths, used = _take(memory, used, 2 * MAX_STARTS * (chord_capacity + 1))  # a walk goes round up to twice
+    cycle_costs, used = _take(memory, used, MAX_STARTS)
+    traced_chords, used = _take(memory, used, chord_capacity)
+    cycles = CycleTables(paths, cycle_costs, traced_chords)
+
+    vertices, used = _take(memory, used, vertex_capacity * VERTEX_WORDS)
+    positions, used = _take(memory, used, vertex_capacity * MAX_POSITIONS * POSITION_WORDS)
+    obstacles, used = _take(memory, used, 3 * (point_capacity + vertex_capacity))
+    ring_x, used = _take(memory, used, vertex_capacity)
+    ring_y, used = _take(memory, used, vertex_capacity)
+    snapping = SnapTables(vertices, positions, obstacles, ring_x, ring_y)
+
+    best_x, used = _take(memory, used, vertex_capacity)
+    best_y, used = _take(memory, used, vertex_capacity)
+
+    members, used = _take(memory, used, contour_capacity * MEMBER_WORDS)
+    node_corner, used = _take(memory, used, point_capacity)
+    next_node, used = _take(memory, used, point_capacity)
+    clusters = ClusterTables(members, node_corner, next_node)
+
+    is_cut_out, used = _take(memory, used, contour_capacity)
+    mesh_memory, used = _take(memory, used, mesh_words(mesh_capacity))
+    mesh = mesh_at(mesh_memory, mesh_capacity)
+    return SearchWorkspace(graph, cycles, snapping, best_x, best_y, clusters, is_cut_out, mesh, mesh_capacity, used)
+
+
+def workspace_words(span: int, triangle_budget: int) -> int:
+    """For the host: the words that suffice for every frame with at most this width plus height, and this budget."""
+    return lay_out_workspace(memoryview(b""), span, 0, triangle_budget).word_count

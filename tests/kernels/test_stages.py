@@ -61,9 +61,9 @@ def test_mask_and_components_agree_with_shapely():
     facts, _ = run_stages(Cpu(), launch_of(alphas))
     for alpha, row in zip(alphas, facts, strict=True):
         band = shapely.union_all(guard_band(alpha > 0))
-        assert row[layout.GUARDED] == band.area
+        assert row[layout.MASK_PIXELS] == band.area
         if band.area < alpha.size:
-            assert row[layout.COMPONENTS] == shapely.get_num_geometries(band)
+            assert row[layout.ISLAND_COUNT] == shapely.get_num_geometries(band)
 
 
 @pytest.mark.parametrize("settings", [MeshSettings(), MeshSettings(0, 7, 3000)])
@@ -76,7 +76,7 @@ def test_compiled_code_agrees_with_python():
 
 
 def test_the_largest_frames_that_a_gpu_is_given_keep_the_promises_of_assume_int32():
-    """As Python, `narrow` checks them."""
+    """As Python, `assume_int32` checks them."""
     half = layout.GPU_SPAN // 2
     corners = dots((half, half), (2, 2), (half - 3, 2), (2, half - 3), (half - 3, half - 3), (half // 2, half // 2))
     slope = drawn((half, half), lambda pen: pen.line([(0, 0), (half, half // 2), (0, half)], 255, 3))
@@ -107,9 +107,9 @@ def test_a_candidate_that_fails_validation_gives_way_to_the_next(rings, valid):
         Cpu().launch(stage, *launch)
     frame = layout.frame_at(launch.batch, 0)
     for slot in (layout.WHOLE, layout.PIECES):
-        layout.candidate_at(frame, slot).rings[0] = 0
+        layout.candidate_at(frame, slot).ring_count[0] = 0
     planted, at = layout.candidate_at(frame, layout.HOLED), 0
-    planted.rings[0] = len(rings)
+    planted.ring_count[0] = len(rings)
     for index, points in enumerate(rings):
         for planted.x[at], planted.y[at] in points:
             at += 1
@@ -144,7 +144,7 @@ def test_the_same_bytes_in_another_shape_are_another_frame():
 
 
 def test_only_the_latest_frames_are_remembered(monkeypatch):
-    monkeypatch.setattr(meshing, "REMEMBERED", 4)
+    monkeypatch.setattr(meshing, "MAX_CACHED_FITS", 4)
     device, mesher, frames = Counting(), Mesher(MeshSettings()), [rgba(alpha) for alpha in sample_frames(10)]
     mesher.fit(frames, device)
     mesher.fit(frames, device)

@@ -1,0 +1,221 @@
+r"""Finds which chords of an outline can follow one another in a ring, and what area each such step adds.
+
+A *chord* is a directed line through two points of the outline, which has the pixels to cover on its inner (right-hand)
+side. Two chords have a *joint* if the first, prolonged ahead, meets the second, prolonged behind, before either runs
+into the outline or leaves the padded frame. The place where they meet can be a vertex of the ring:
+
+         start       end      joint
+           o----------o - - - - +
+          / # # # # #  \__ added \
+                    # # # \ area  \
+                      # # #\_______o  the next chord's start
+                        # # # # # # \
+                          # # # # #  o  its end
+
+The chords are the nodes of a directed graph, and the joints are its arcs. A joint's cost is the area that its corner
+and its second chord add to the outline's. So the joints of a cycle that goes once round add up to the area by which its
+ring exceeds the outline. The ring may still cross itself, which `fit` checks later. The method is gpubake's own.
+"""
+
+from typing import NamedTuple
+
+from gpubake.kernels.dsl import (
+    INFINITE,
+    IntPointer,
+    Warp,
+    assume_int32,
+    barrier,
+    device_function,
+    pointer_at,
+    unsigned_divide,
+)
+from gpubake.kernels.sprite.chords import CHORD_BITS, Chord, ChordGraph, chord_at, chord_row, shortcut_area
+from gpubake.kernels.sprite.geometry import cross, turn
+from gpubake.kernels.sprite.layout import COST_FRACTION_BITS, PADDING, FrameView, cost_of_area
+
+JOINTS_PER_CHORD = 48
+"""The room for each chord's joints when the table of chords is full. With fewer chords, each has more."""
+
+_DISTANCE_BITS = 24  # a distance along a chord is a multiple of its (dx, dy), with so many fractional bits
+_BLOCKED = -1  # the reach of a chord that cannot be used at all
+_ROUNDING_SLACK = 1 << COST_FRACTION_BITS  # how far below 0 a corner's cost may come out, and still count as 0
+
+# Where this module's words are in a chord's row.
+_REACH_OFFSET = len(Chord._fields)
+_JOINT_COUNT_OFFSET = _REACH_OFFSET + 3
+
+
+class ChordReach(NamedTuple):
+    """How far a chord can be prolonged. Both distances are _BLOCKED if it cuts through the outline."""
+
+    ahead: int  # past its end
+    behind: int  # before its start
+    last_start: int  # the last point of the outline at which a chord that follows it can start
+
+
+@device_function
+def _reach_at(graph: ChordGraph, index: int) -> ChordReach:
+    """Read a chord's reach."""
+    words = pointer_at(chord_row(graph, index), _REACH_OFFSET)
+    return ChordReach(words[0], words[1], words[2])
+
+
+@device_function
+def _store_reach(graph: ChordGraph, index: int, reach: ChordReach) -> None:
+    """Write a chord's reach."""
+    words = pointer_at(chord_row(graph, index), _REACH_OFFSET)
+    words[0] = reach.ahead
+    words[1] = reach.behind
+    words[2] = reach.last_start
+
+
+@device_function
+def joint_capacity(graph: ChordGraph, chord_count: int) -> int:
+    """How many joints each chord has room for, when they share the table equally."""
+    return min(chord_count, unsigned_divide(graph.capacity * JOINTS_PER_CHORD, chord_count))
+
+
+@device_function
+def joints_of(graph: ChordGraph, index: int, capacity: int) -> IntPointer:
+    """The joints that leave a chord, given the graph's `joint_capacity`.
+
+    Each is one word, `cost << CHORD_BITS | stride`. The stride says how many chords further on it leads, and the joints
+    are in the order of their strides.
+    """
+    return pointer_at(graph.joints, assume_int32(index * capacity))
+
+
+@device_function
+def joint_count_of(graph: ChordGraph, index: int) -> int:
+    """How many joints leave a chord."""
+    return assume_int32(chord_row(graph, index)[_JOINT_COUNT_OFFSET])
+
+
+@device_function
+def _distance_to_padding(coordinate: int, step: int, frame_side: int) -> int:
+    """How many times, in fixed point, a coordinate can move by `step` before it leaves the padded frame."""
+    if step == 0:
+        return INFINITE
+    pixels_left = frame_side + PADDING - coordinate if step > 0 else coordinate + PADDING
+    return unsigned_divide(pixels_left << _DISTANCE_BITS, abs(step))
+
+
+@device_function
+def _measure_reach(frame: FrameView, graph: ChordGraph, point_count: int, chord: Chord) -> ChordReach:
+    """Find how far a chord runs free beyond each end, by crossing its line with every edge of the outline."""
+    x = graph.outline.x
+    y = graph.outline.y
+    start_x = x[chord.start]
+    start_y = y[chord.start]
+    length = int(chord.end > chord.start) << _DISTANCE_BITS  # 1 in fixed point, or 0 across a corner
+
+    ahead = INFINITE
+    behind = INFINITE
+    previous_depth = 0  # a point's depth says how far it lies on the chord's inner side
+    max_depth = 0
+    min_depth = 0
+    innermost_point = 0
+    outermost_point = 0
+    for i in range(chord.end, chord.end + point_count):
+        depth = cross(chord.dx, chord.dy, x[i + 1] - start_x, y[i + 1] - start_y)
+        if depth >= max_depth:
+            max_depth = depth
+            innermost_point = i + 1
+        if depth <= min_depth:
+            min_depth = depth
+            outermost_point = i + 1
+
+        edge_crosses_line = (depth ^ previous_depth) < 0  # just one of the two is negative
+        if edge_crosses_line:
+            edge_area = turn(start_x, start_y, x[i], y[i], x[i + 1], y[i + 1])
+            distance = (edge_area << _DISTANCE_BITS) // (depth - previous_depth)  # from the chord's start
+            # The reach stops just short of the outline, so that no vertex comes to lie on a bridge between islands.
+            if distance >= length:
+                ahead = min(ahead, max(distance - length - 1, 0))
+            elif distance <= 0:
+                behind = min(behind, max(-distance - 1, 0))
+            else:
+                ahead = _BLOCKED
+        previous_depth = depth
+
+    if ahead == 0:
+        last_start = chord.end
+    elif ahead == INFINITE:
+        last_start = innermost_point  # past it the outline heads back, and a tangent there meets this line behind
+    else:
+        last_start = outermost_point  # the chord runs into the outline, and the ring must turn outwards to get round
+
+    if ahead < 0 or chord.added_area < 0:
+        return ChordReach(_BLOCKED, _BLOCKED, last_start)
+    ahead = min(ahead, _distance_to_padding(x[chord.end], chord.dx, frame.width))
+    ahead = min(ahead, _distance_to_padding(y[chord.end], chord.dy, frame.height))
+    behind = min(behind, _distance_to_padding(start_x, -chord.dx, frame.width))
+    behind = min(behind, _distance_to_padding(start_y, -chord.dy, frame.height))
+    return ChordReach(ahead, behind, last_start)
+
+
+@device_function
+def _list_joints(graph: ChordGraph, point_count: int, chord_count: int, capacity: int, index: int) -> int:
+    """Store the joints that leave one chord, nearest first and at most `capacity` of them. Returns how many."""
+    reach = _reach_at(graph, index)
+    if reach.ahead < 0:
+        return 0
+    outline = graph.outline
+    chord = chord_at(graph, index)
+    end = assume_int32(chord.end)
+    end_x = outline.x[end]
+    end_y = outline.y[end]
+    last_start = assume_int32(reach.last_start)
+    joints = joints_of(graph, index, capacity)
+
+    joint_count = 0
+    for stride in range(1, chord_count):
+        is_next_lap = index + stride >= chord_count
+        next_index = index + stride - (chord_count if is_next_lap else 0)
+        next_chord = chord_at(graph, next_index)
+        next_behind = _reach_at(graph, next_index).behind
+        next_start = assume_int32(next_chord.start + (point_count if is_next_lap else 0))
+        if next_start > last_start or joint_count == capacity:
+            break
+        if next_start < end or (next_start > end and next_behind <= 0):
+            continue
+
+        # By Cramer's rule, the two lines meet `ahead / divisor` past this chord's end, and `behind / divisor` before
+        # the next one's start. Few pairs pass the tests, so those are made without dividing.
+        gap_x = outline.x[next_start] - end_x
+        gap_y = outline.y[next_start] - end_y
+        bend = cross(chord.dx, chord.dy, next_chord.dx, next_chord.dy)
+        sign = -1 if bend < 0 else 1
+        ahead = assume_int32(sign * cross(gap_x, gap_y, next_chord.dx, next_chord.dy))
+        depth = cross(chord.dx, chord.dy, gap_x, gap_y)
+        behind = assume_int32(sign * depth)
+        divisor = assume_int32(sign * bend)
+        if divisor == 0 or ahead < 0 or behind < 0:
+            continue
+        if (ahead << _DISTANCE_BITS) >= (reach.ahead + 1) * divisor:
+            continue
+        if (behind << _DISTANCE_BITS) >= (next_behind + 1) * divisor:
+            continue
+
+        # The corner adds the area up to the straight way across the gap, and the signed triangle on top of that.
+        distance = unsigned_divide(ahead << _DISTANCE_BITS, divisor)
+        triangle_cost = (distance * depth) >> (_DISTANCE_BITS - COST_FRACTION_BITS)
+        corner_cost = cost_of_area(shortcut_area(outline, end, next_start)) + triangle_cost
+        if corner_cost >= -_ROUNDING_SLACK:  # less means that the corner goes round the wrong side of the outline
+            cost = max(corner_cost, 0) + cost_of_area(next_chord.added_area)
+            joints[joint_count] = (cost << CHORD_BITS) | stride
+            joint_count += 1
+    return joint_count
+
+
+@device_function
+def join_chords(frame: FrameView, warp: Warp, graph: ChordGraph, point_count: int, chord_count: int) -> None:
+    """Add the joints to a graph whose chords are listed. A lane takes a chord."""
+    for index in range(warp.lane, chord_count, warp.size):
+        _store_reach(graph, index, _measure_reach(frame, graph, point_count, chord_at(graph, index)))
+    barrier()
+
+    capacity = joint_capacity(graph, chord_count)
+    for index in range(warp.lane, chord_count, warp.size):
+        chord_row(graph, index)[_JOINT_COUNT_OFFSET] = _list_joints(graph, point_count, chord_count, capacity, index)
+    barrier()
