@@ -172,13 +172,15 @@ def _list_joints(graph: ChordGraph, point_count: int, chord_count: int, capacity
     for stride in range(1, chord_count):
         is_next_lap = index + stride >= chord_count
         next_index = index + stride - (chord_count if is_next_lap else 0)
-        next_chord = chord_at(graph, next_index)
-        next_behind = _reach_at(graph, next_index).behind
-        next_start = assume_int32(next_chord.start + (point_count if is_next_lap else 0))
+        next_start = assume_int32(chord_at(graph, next_index).start + (point_count if is_next_lap else 0))
         if next_start > last_start or joint_count == capacity:
             break
-        if next_start < end or (next_start > end and next_behind <= 0):
+        # This is the hottest loop of the search, so the rest of the next chord is read only after these two tests.
+        if next_start < end:
             continue
+        if next_start > end and _reach_at(graph, next_index).behind <= 0:
+            continue
+        next_chord = chord_at(graph, next_index)
 
         # By Cramer's rule, the two lines meet `ahead / divisor` past this chord's end, and `behind / divisor` before
         # the next one's start. Few pairs pass the tests, so those are made without dividing.
@@ -194,7 +196,7 @@ def _list_joints(graph: ChordGraph, point_count: int, chord_count: int, capacity
             continue
         if (ahead << _DISTANCE_BITS) >= (reach.ahead + 1) * divisor:
             continue
-        if (behind << _DISTANCE_BITS) >= (next_behind + 1) * divisor:
+        if (behind << _DISTANCE_BITS) >= (_reach_at(graph, next_index).behind + 1) * divisor:
             continue
 
         # The corner adds the area up to the straight way across the gap, and the signed triangle on top of that.
