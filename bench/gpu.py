@@ -112,7 +112,7 @@ def sanitized_work(is_control):
         sys.exit(sum(one.differing for one in GpuCheck(2000, gpu, devices.open_cpu()).comparisons()))
     alphas = sample_frames(2)
     with gpu.reserve():
-        launch = batch.upload(gpu, alphas, batch.plan_frames(alphas, 8, 32.0), 0, 32.0)
+        launch = batch.upload_frames(gpu, alphas, batch.plan_frames(alphas, 8, 32.0), 0, 32.0)
         try:
             batch.run_stages(gpu, launch._replace(batch=launch.batch._replace(alpha=gpu.empty(1, "uint8"))))
         except DeviceError as error:

@@ -243,8 +243,8 @@ def mesh_sprite(
     """
     import numpy as np
 
-    from gpubake.bakers.image.crop import apply_fit
-    from gpubake.bakers.image.facts import MeshSettings
+    from gpubake.bakers.image.crop import crop_to_mesh
+    from gpubake.bakers.image.mesh_choice import MeshSettings
     from gpubake.bakers.image.meshing import Mesher
     from gpubake.formats.sprite import Frame, check_size
 
@@ -266,7 +266,7 @@ def mesh_sprite(
 
     mesher = Mesher(MeshSettings(int(alpha_threshold), int(max_triangles), area_savings_weight))
     [fit] = run_on_device(device, "bakers", partial(mesher.fit, [pixels]))
-    return apply_fit(Frame(pixels), fit)
+    return crop_to_mesh(Frame(pixels), fit)
 
 
 def read_sprite(source: PathLike | bytes) -> "Sprite":

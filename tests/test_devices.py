@@ -16,7 +16,7 @@ import pytest
 
 import gpubake
 from gpubake import devices
-from gpubake.bakers.image.facts import MeshSettings
+from gpubake.bakers.image.mesh_choice import MeshSettings
 from gpubake.cli import main
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.errors import DeviceError, DeviceUnavailable
@@ -162,7 +162,7 @@ def test_large_frames_and_heavy_models_are_left_to_the_cpu(card, monkeypatch):
     large, small = sprites.sample_frames(2, 800), sprites.sample_frames(3)
     launches = card.launches()
     assert sprites.count_differences(large, MeshSettings(), gpu, Cpu()) == 0
-    monkeypatch.setattr(bounds_batch, "_GPU_STAGE_FLOATS", 1000)
+    monkeypatch.setattr(bounds_batch, "_MAX_GPU_ARMATURE_FLOATS", 1000)
     assert bounds.count_differences(bounds.sample_tasks(1, 500, 3, 2, 0.1), gpu, Cpu()) == 0
     assert card.launches() == launches
     assert sprites.count_differences([small[0], *large, *small[1:]], MeshSettings(), gpu, Cpu()) == 0

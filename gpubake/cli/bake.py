@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from gpubake.cli.options import (
-    MANY,
+    REPEATABLE,
     add_device_option,
     add_project_options,
-    counted,
+    format_count,
     open_project,
     parse_project_arguments,
-    positive,
+    positive_integer,
 )
 from gpubake.cli.progress import progress_bar
 from gpubake.errors import BakeError, ConfigError
@@ -58,13 +58,19 @@ def _parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     add = parser.add_argument
     add("--force", action="store_true", help="bake every file again, stale or not")
     add("--watch", action="store_true", help="stay, and bake again whenever a source or the config is saved")
-    add("--only", **MANY, metavar="BAKER", help="run only this baker; may be repeated")
-    add("--skip", **MANY, metavar="BAKER", help="leave this baker out; may be repeated")
-    add("--target", **MANY, metavar="PATH", help="bake only this source, output or folder; may be repeated")
+    add("--only", **REPEATABLE, metavar="BAKER", help="run only this baker; may be repeated")
+    add("--skip", **REPEATABLE, metavar="BAKER", help="leave this baker out; may be repeated")
+    add("--target", **REPEATABLE, metavar="PATH", help="bake only this source, output or folder; may be repeated")
     add("--explain", action="store_true", help="say why each file was baked or removed")
     add("--engine-baker", metavar="EXE", help="the engine's baker, to run the bakers that gpubake lacks")
-    add("--hand-over", **MANY, metavar="BAKER", help="leave this baker to the engine's too; may be repeated")
-    add("--engine-timeout", type=positive, default=3600, metavar="S", help="seconds that it may take (default: 3600)")
+    add("--hand-over", **REPEATABLE, metavar="BAKER", help="leave this baker to the engine's too; may be repeated")
+    add(
+        "--engine-timeout",
+        type=positive_integer,
+        default=3600,
+        metavar="S",
+        help="seconds that it may take (default: 3600)",
+    )
     add("--build-hash", metavar="TEXT", help="the engine's build hash, to mark a finished bake with")
     add("--version", action="version", version=f"gpubake {__version__}")
     return parse_project_arguments(parser, arguments)
@@ -115,8 +121,8 @@ def _print_reasons(result: "Result") -> None:
 def _print_summary(result: "Result", seconds: float) -> None:
     """Print a line of totals, and then the bakers' notes."""
     totals = (
-        f"Baked {counted(len(result.baked), 'file')} into {result.output} in {seconds:.2f} s on {result.device}, "
-        f"{counted(result.threads, 'thread')}"
+        f"Baked {format_count(len(result.baked), 'file')} into {result.output} in {seconds:.2f} s on {result.device}, "
+        f"{format_count(result.threads, 'thread')}"
     )
     if result.up_to_date:
         totals += f"; {result.up_to_date:,} up to date"
@@ -143,7 +149,7 @@ def _bake_and_print(
     if not options.quiet and (summarize_idle or not was_idle):
         _print_summary(result, time.perf_counter() - start_time)
     if result.failures:
-        _log.error("The bake failed, with %s.", counted(len(result.failures), "error"))
+        _log.error("The bake failed, with %s.", format_count(len(result.failures), "error"))
     return not result.failures
 
 

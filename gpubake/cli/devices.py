@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, TextIO
 
 from gpubake import devices
-from gpubake.cli.options import positive
+from gpubake.cli.options import positive_integer
 from gpubake.errors import DeviceError
 from gpubake.kernels.device import Device
 from gpubake.version import __version__
@@ -97,7 +97,7 @@ def _parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("gpubake devices", description="Says what kernels can run on, and why not.")
     add = parser.add_argument
     add("--check", action="store_true", help="compare CUDA's bytes with the CPU's, and time both")
-    add("--frames", type=positive, default=100_000, metavar="N", help="the check's size (default: 100000)")
+    add("--frames", type=positive_integer, default=100_000, metavar="N", help="the check's size (default: 100000)")
     add("--json", action="store_true", help="print a report to attach to a bug; the results go to standard error")
     return parser.parse_args(arguments)
 

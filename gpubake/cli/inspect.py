@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from gpubake.cli.options import counted, printable
+from gpubake.cli.options import format_count, printable
 
 _MAX_COLUMN_WIDTH = 60  # a longer cell is printed whole, but does not widen the other rows
 
@@ -76,10 +76,10 @@ def _print_summary(path: Path, as_json: bool) -> None:
 def _export_sprite(path: Path, folder: Path) -> None:
     """Write the frames of the baked sprite at `path` into a folder, as PNG files."""
     from gpubake.api import read_sprite
-    from gpubake.inspection.sprites import export_frames
+    from gpubake.inspection.frame_export import export_frames
 
     pictures = export_frames(read_sprite(path), path.stem, folder)
-    print(f"Wrote {counted(len(pictures), 'picture')} into {folder}.")
+    print(f"Wrote {format_count(len(pictures), 'picture')} into {folder}.")
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpubake.cli.options import MANY, add_device_option, counted, positive, printable
+from gpubake.cli.options import REPEATABLE, add_device_option, format_count, positive_integer, printable
 from gpubake.cli.progress import progress_bar
 from gpubake.devices import start_early, usable_cores
 from gpubake.errors import ConfigError
@@ -19,7 +19,7 @@ from gpubake.meshmaps.assets import stored_settings
 from gpubake.meshmaps.assets.library import MeshMapAsset, MeshMapLibrary
 from gpubake.meshmaps.baked import BakedMeshMaps
 from gpubake.meshmaps.cost import estimate_cpu_seconds
-from gpubake.meshmaps.settings import ALWAYS, CHOICES_BY_SETTING, USAGES, MeshMapSettings, usage_of
+from gpubake.meshmaps.settings import ALWAYS_BAKED_USAGES, CHOICES_BY_SETTING, USAGES, MeshMapSettings, parse_usage
 
 _log = logging.getLogger("gpubake")
 
@@ -55,14 +55,14 @@ def _add_bake_options(parser: argparse.ArgumentParser) -> None:
     add("low", type=Path, metavar="LOW", help="the mesh with the UVs: OBJ, FBX, glTF, GLB or PLY")
     add("--high", type=Path, metavar="HIGH", help="the detailed mesh, which may also be STL (default: LOW itself)")
     add("--cage", type=Path, metavar="FILE", help="a blown-up copy of LOW, from which the rays start")
-    add("--mesh", **MANY, metavar="NAME", help="take only this mesh of LOW; may be repeated")
+    add("--mesh", **REPEATABLE, metavar="NAME", help="take only this mesh of LOW; may be repeated")
     add("--merge", action="store_true", help="one set for all meshes, which share an atlas (default: one each)")
     add("--name", help="the set's name (default: the mesh's)")
     add("--match-names", action="store_true", help="project x_low only on x_high")
     add("--udim", action="store_true", help="a set for each UDIM tile")
     add("--overwrite-painted", action="store_true", help="replace maps that were changed by hand; never saved")
     add_device_option(parser)
-    add("--jobs", type=positive, metavar="N", help="threads (default: one a core)")
+    add("--jobs", type=positive_integer, metavar="N", help="threads (default: one a core)")
     add("--quiet", action="store_true", help="print only warnings and errors")
 
 
@@ -72,7 +72,7 @@ def _add_setting_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("settings", description).add_argument
     defaults = MeshMapSettings()
     choices = CHOICES_BY_SETTING
-    optional_usages = ", ".join(usage for usage in USAGES if usage not in ALWAYS)
+    optional_usages = ", ".join(usage for usage in USAGES if usage not in ALWAYS_BAKED_USAGES)
 
     add("--resolution", type=int, metavar="N", help=f"texels a side ({defaults.resolution})")
     add("--samples", type=int, metavar="N", help=f"rays a texel for ao, bent and thickness ({defaults.samples})")
@@ -135,7 +135,7 @@ def _run_bake(options: argparse.Namespace, project: Path) -> int:
         _print_maps(written.maps)
         if written.saved_settings:
             print(f"Saved the settings in {project / stored_settings.PATH}; later bakes use them.")
-        map_count = counted(len(written.maps), "map")
+        map_count = format_count(len(written.maps), "map")
         seconds = time.perf_counter() - started
         print(f"Baked {map_count} of {settings.resolution} px in {seconds:.2f} s on {baked.device}.")
     return 0
@@ -184,7 +184,7 @@ def _bake_in_memory(options: argparse.Namespace, settings: MeshMapSettings, proj
 
 def _run_list(options: argparse.Namespace, project: Path) -> int:
     """Print the project's maps that match `--set` and `--usage`. If none does, say why and return 1."""
-    usage = None if options.usage is None else usage_of(options.usage)
+    usage = None if options.usage is None else parse_usage(options.usage)
     if not project.is_dir():
         raise ConfigError(f"the project {project} is not a folder")
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gpubake.project.loading import Project
 
-MANY: dict[str, Any] = {"action": "append", "default": []}
+REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
 """The keywords of `add_argument` for an option that may be repeated. Its values are gathered in a list."""
 
 # These are left for `re` to compile when they are first needed, since most command lines need neither.
@@ -18,7 +18,7 @@ _ENGINE_OPTION = r"--?([A-Z][\w.]*)"  # such as -ApplyConfig; gpubake's own opti
 _ANY_OPTION = r"-[^\d.]"  # a dash that does not start a negative number
 
 
-def positive(text: str) -> int:
+def positive_integer(text: str) -> int:
     """The argparse `type` of an option whose value is a whole number from 1 up."""
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
@@ -46,16 +46,16 @@ def add_project_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that `open_project` reads, and `--jobs` and `--quiet`."""
     add = parser.add_argument
     add("project", nargs="?", default=".", metavar="PROJECT", help="a .fomain, its folder, or a folder of images")
-    add("--jobs", type=positive, metavar="N", help="threads (default: one a core, up to 12)")
+    add("--jobs", type=positive_integer, metavar="N", help="threads (default: one a core, up to 12)")
     add("--output", metavar="DIR", help="the folder of baked files, in place of Baking.BakeOutput")
     add("--output-root", metavar="DIR", help="what a relative Baking.BakeOutput starts from")
-    add("--sub-config", **MANY, metavar="NAME", help="apply a [SubConfig]; may be repeated")
-    add("--set", **MANY, type=_key_and_value, metavar="KEY=VALUE", help="override a setting; may be repeated")
+    add("--sub-config", **REPEATABLE, metavar="NAME", help="apply a [SubConfig]; may be repeated")
+    add("--set", **REPEATABLE, type=_key_and_value, metavar="KEY=VALUE", help="override a setting; may be repeated")
     add("--engine-dir", metavar="DIR", help="the engine's sources (default: Engine, in the project's folder)")
     add("--engine-profile", metavar="NAME", help="the engine revision, 2026.10 or 2026.08 (default: by its sources)")
     add(
         "--engine-limit",
-        **MANY,
+        **REPEATABLE,
         type=_key_and_value,
         metavar="KEY=VALUE",
         help="as compiled, such as FO_GEOMETRY=SQUARE",
@@ -127,7 +127,7 @@ def open_project(options: argparse.Namespace) -> "Project":
     )
 
 
-def counted(number: int, noun: str) -> str:
+def format_count(number: int, noun: str) -> str:
     """A number with its noun, such as "1 file" or "1,200 files"."""
     plural_ending = "" if number == 1 else "s"
     return f"{number:,} {noun}{plural_ending}"

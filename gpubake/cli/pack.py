@@ -4,7 +4,7 @@ import argparse
 import time
 from collections.abc import Sequence
 
-from gpubake.cli.options import MANY, add_project_options, counted, open_project, parse_project_arguments
+from gpubake.cli.options import REPEATABLE, add_project_options, format_count, open_project, parse_project_arguments
 
 
 def _parse_options(arguments: Sequence[str]) -> argparse.Namespace:
@@ -13,7 +13,9 @@ def _parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--side", required=True, choices=("server", "client", "mapper"), help="the program")
     parser.add_argument("--to", metavar="DIR", help="the package's folder (default: beside the bake, as Baking-SIDE)")
     parser.add_argument("--build-hash", metavar="TEXT", help="refuse a bake that is not marked with this build hash")
-    parser.add_argument("--skip", **MANY, metavar="BAKER", help="accept that this baker has not run; may be repeated")
+    parser.add_argument(
+        "--skip", **REPEATABLE, metavar="BAKER", help="accept that this baker has not run; may be repeated"
+    )
     add_project_options(parser)
     return parse_project_arguments(parser, arguments)
 
@@ -35,7 +37,7 @@ def run(arguments: Sequence[str]) -> int:
 
     if not options.quiet:
         for packed in packs:
-            print(f"{packed.path}: {counted(packed.files, 'file')}, {packed.content:,} bytes in {packed.size:,}")
+            print(f"{packed.path}: {format_count(packed.files, 'file')}, {packed.content:,} bytes in {packed.size:,}")
         seconds = time.perf_counter() - start_time
-        print(f"Wrote and read back {counted(len(packs), 'pack')} in {seconds:.2f} s.")
+        print(f"Wrote and read back {format_count(len(packs), 'pack')} in {seconds:.2f} s.")
     return 0

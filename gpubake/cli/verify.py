@@ -6,7 +6,13 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from gpubake.cli.options import add_device_option, add_project_options, counted, open_project, parse_project_arguments
+from gpubake.cli.options import (
+    add_device_option,
+    add_project_options,
+    format_count,
+    open_project,
+    parse_project_arguments,
+)
 
 if TYPE_CHECKING:
     from gpubake.verification.tree import Verified
@@ -29,11 +35,11 @@ def _parse_options(arguments: Sequence[str]) -> argparse.Namespace:
 def _print_summary(result: "Verified", seconds: float) -> None:
     """Say how much was checked, and whether the devices were compared."""
     print(
-        f"Checked {counted(result.files, 'file')} in {seconds:.2f} s: decoded {result.decoded:,}, "
-        f"and compared {counted(result.frames, 'frame')} with their sources."
+        f"Checked {format_count(result.files, 'file')} in {seconds:.2f} s: decoded {result.decoded:,}, "
+        f"and compared {format_count(result.frames, 'frame')} with their sources."
     )
     if result.rebaked:
-        print(f"Baked {counted(result.rebaked, 'file')} again on {result.devices}.")
+        print(f"Baked {format_count(result.rebaked, 'file')} again on {result.devices}.")
     else:
         print(f"Devices were not compared: {result.devices}.")  # `devices` then says why there was only one
 
@@ -54,7 +60,7 @@ def run(arguments: Sequence[str]) -> int:
     if not options.quiet:
         _print_summary(result, time.perf_counter() - start_time)
     if result.faults:
-        fault_count = counted(len(result.faults), "fault")
+        fault_count = format_count(len(result.faults), "fault")
         _log.error("The tree is not sound: %s. `gpubake --force` bakes all of it again.", fault_count)
         return 1
     return 0

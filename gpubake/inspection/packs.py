@@ -24,12 +24,12 @@ def summarize_resource_pack(path: Path) -> Summary:
     from concurrent.futures import ThreadPoolExecutor
 
     from gpubake.devices import default_threads
-    from gpubake.packing.archive import read_archive
+    from gpubake.packing.reading import read_pack_file
 
     with ThreadPoolExecutor(default_threads()) as pool:
-        inventory = read_archive(path, pool)
+        inventory = read_pack_file(path, pool)
     files = [
         {"path": entry.path, "size": entry.size, "storedSize": entry.stored_size, "deflated": entry.deflated}
         for entry in inventory.entries
     ]
-    return {"kind": inventory.kind, **inventory.hashes, "files": files}
+    return {"kind": inventory.format_name, **inventory.hashes, "files": files}

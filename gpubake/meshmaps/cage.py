@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from gpubake.errors import BakeError
 from gpubake.meshmaps.read.mesh import InputMesh
-from gpubake.meshmaps.topology import following
+from gpubake.meshmaps.topology import at_next_corner
 
 # A quad that is split the other way keeps four of its triangles' six edges. Unrelated meshes share hardly any.
 _MIN_SHARED_EDGE_FRACTION = 0.5
@@ -81,6 +81,6 @@ def _match_by_vertex(low: InputMesh, cage: InputMesh) -> NDArray[np.float64] | N
 def _edge_keys(mesh: InputMesh) -> NDArray[np.int64]:
     """An integer for each directed edge, (3 * triangles,): its first point in the upper half, its second below."""
     first_points = mesh.triangles.ravel().astype(np.int64)
-    second_points = following(mesh.triangles)
+    second_points = at_next_corner(mesh.triangles)
     keys: NDArray[np.int64] = (first_points << 32) | second_points
     return keys

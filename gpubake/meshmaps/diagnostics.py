@@ -15,7 +15,7 @@ from gpubake.kernels.maps.layout import MISSED, OVERLAPPED
 from gpubake.meshmaps.mesh_names import quote_names
 from gpubake.meshmaps.pairing import Pairing
 from gpubake.meshmaps.settings import MeshMapSettings
-from gpubake.meshmaps.surface import SurfaceBounds, box_of
+from gpubake.meshmaps.surface import SurfaceBounds, bounds_of
 
 # The fractions of the covered texels above which there is a warning.
 _MAX_MISSED_FRACTION = 0.02
@@ -63,9 +63,9 @@ def check_sizes(pairing: Pairing, high_box: SurfaceBounds) -> None:
     def is_too_far(points: NDArray[np.float64]) -> bool:
         return bool(abs(points - high_box.centre).max() > _MAX_DISTANCE_IN_DIAGONALS * high_box.diagonal)
 
-    low_box = box_of(pairing.low)
+    low_box = bounds_of(pairing.low)
     is_low_too_far = is_too_far(low_box.low) or is_too_far(low_box.high)
-    is_cage_too_far = pairing.cage is not None and is_too_far(pairing.cage)
+    is_cage_too_far = pairing.cage_corners is not None and is_too_far(pairing.cage_corners)
     if is_low_too_far or is_cage_too_far:
         raise BakeError(_describe_misalignment(low_box, high_box))
 
@@ -81,7 +81,7 @@ def projection_warnings(
         return
     unwrapped_meshes = [mesh for mesh in pairing.low if mesh.uvs is not None]
 
-    low_box = box_of(unwrapped_meshes)
+    low_box = bounds_of(unwrapped_meshes)
     if _is_misaligned(low_box, high_box, settings.search_radius * high_box.diagonal, texels):
         yield _describe_misalignment(low_box, high_box)
 

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from gpubake.meshmaps.pairing import Pairing
+from gpubake.meshmaps.scene import RAY_MAPS
 from gpubake.meshmaps.settings import USAGES, MeshMapSettings
-from gpubake.meshmaps.stage import RAY_MAPS
 
 
 def digest_inputs(pairing: Pairing, settings: MeshMapSettings, match_names: bool, udim: bool) -> dict[str, str]:
@@ -37,7 +37,7 @@ def _mesh_arrays(pairing: Pairing) -> Iterator[NDArray[Any] | None]:
     """Yield every array of the low meshes, the high meshes and the cage, or None in the place of a missing one."""
     for mesh in pairing.low + (pairing.high or []):
         yield from (mesh.points, mesh.triangles, mesh.materials, mesh.normals, mesh.uvs, mesh.tangents)
-    yield pairing.cage
+    yield pairing.cage_corners
 
 
 def _settings_of_usage(usage: str, settings: MeshMapSettings) -> tuple[object, ...]:

@@ -12,7 +12,7 @@ from gpubake.meshmaps.cage import match_cage_corners
 from gpubake.meshmaps.mesh_names import match_by_name, parse_mesh_name, quote_names
 from gpubake.meshmaps.read.mesh import InputMesh
 from gpubake.meshmaps.read.model_file import read_meshes
-from gpubake.meshmaps.surface import box_of
+from gpubake.meshmaps.surface import bounds_of
 
 _SIMILAR_SIZE_RATIO = 2  # two lengths are similar if they are within this factor of each other
 
@@ -20,12 +20,12 @@ _SIMILAR_SIZE_RATIO = 2  # two lengths are similar if they are within this facto
 class Pairing(NamedTuple):
     """The meshes of one bake, and which of them go together."""
 
-    names: list[str]  # of all the low meshes in the file, also those that the bake leaves out
+    all_low_names: list[str]  # of all the low meshes in the file, also those that the bake leaves out
     low: list[InputMesh]  # those that the bake takes; at least one has UVs
     high: list[InputMesh] | None  # None in a self-bake, which measures the low meshes themselves
     # By a low mesh's name, the names of the high meshes that it is projected on. Empty if each is projected on all.
-    partners: dict[str, tuple[str, ...]]
-    cage: NDArray[np.float64] | None  # (triangles, 3, 3): the cage's point for each corner of the `low` meshes
+    high_names_by_low: dict[str, tuple[str, ...]]
+    cage_corners: NDArray[np.float64] | None  # (triangles, 3, 3): the cage's point for each corner of the `low` meshes
 
 
 def read_pairing(
@@ -87,8 +87,8 @@ def _read_in_units_of(low_meshes: Sequence[InputMesh], path: Path) -> list[Input
     if 1 / _SIMILAR_SIZE_RATIO <= unit_ratio <= _SIMILAR_SIZE_RATIO:
         return meshes
 
-    size = box_of(meshes).diagonal
-    low_size = box_of(low_meshes).diagonal
+    size = bounds_of(meshes).diagonal
+    low_size = bounds_of(low_meshes).diagonal
     if _is_similar(size * unit_ratio, low_size) and not _is_similar(size, low_size):
         return [mesh._replace(points=mesh.points * unit_ratio) for mesh in meshes]
     return meshes

@@ -28,11 +28,11 @@ from gpubake.meshmaps.baked import BakedMeshMaps, MeshMap
 from gpubake.meshmaps.cost import estimate_cpu_seconds
 from gpubake.meshmaps.input_digests import digest_inputs
 from gpubake.meshmaps.pairing import Pairing, read_pairing
+from gpubake.meshmaps.scene import make_high_mesh, make_low_mesh, make_rules
 from gpubake.meshmaps.set_baker import BakedMapSet, RowProgress, SetBaker
 from gpubake.meshmaps.set_encoder import EncodedMap
 from gpubake.meshmaps.settings import MeshMapSettings
-from gpubake.meshmaps.stage import make_rules, make_source, make_target
-from gpubake.meshmaps.surface import Surface, box_of
+from gpubake.meshmaps.surface import Surface, bounds_of
 
 MapMeasurer = Callable[[Device], BakedMeshMaps]
 """Does the rest of a bake, whose meshes are prepared, on the device that it is given."""
@@ -94,7 +94,7 @@ class MeshMapPlan:
         if pairing is None:
             pairing = read_pairing(request.low, request.high, request.cage, request.meshes, request.match_names)
         self._pairing = pairing
-        self._high_box = box_of(pairing.high or pairing.low)  # in a self-bake, the low meshes are the high ones too
+        self._high_box = bounds_of(pairing.high or pairing.low)  # in a self-bake, the low meshes are the high ones too
         with within(str(request.high or request.low)):
             diagnostics.check_sizes(pairing, self._high_box)
 
@@ -156,7 +156,7 @@ class MeshMapPlan:
             maps=empty_maps,
             warnings=[],
             device="",
-            meshes=self._pairing.names,
+            meshes=self._pairing.all_low_names,
             inputs=digest_inputs(self._pairing, request.settings, request.match_names, request.udim),
         )
 
@@ -171,8 +171,8 @@ class MeshMapPlan:
         high_surface = Surface(pairing.high, self._high_box, cpu) if pairing.high else low_surface
 
         warnings: list[str] = []
-        high_mesh = make_source(pairing, high_surface, self._high_box, settings, cpu, warnings)
-        low_mesh = make_target(pairing, low_surface, self._high_box, settings)
+        high_mesh = make_high_mesh(pairing, high_surface, self._high_box, settings, cpu, warnings)
+        low_mesh = make_low_mesh(pairing, low_surface, self._high_box, settings)
         scene = MapScene(low_mesh, high_mesh, make_rules(pairing, settings))
         return _PreparedMeshes(low_surface, scene, warnings)
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpubake.kernels.device import Device
 from gpubake.kernels.maps.layout import MapScene
-from gpubake.kernels.maps.tile import Tiles
+from gpubake.kernels.maps.tile import TileMeasurer
 from gpubake.meshmaps.atlas import Atlas, UvTile
 from gpubake.meshmaps.diagnostics import TexelCounts, count_texels, sum_texel_counts
 from gpubake.meshmaps.set_encoder import EncodedMap, SetEncoder
@@ -66,11 +66,11 @@ class SetBaker:
         self._low_surface = low_surface
         self._settings = settings
         self._progress = progress
-        self._tile_baker = Tiles(device, device.upload_args(scene), settings.maps, settings.resolution)
+        self._tile_baker = TileMeasurer(device, device.upload_args(scene), settings.maps, settings.resolution)
 
     def bake(self, atlas: Atlas) -> BakedMapSet:
         """Measure and encode every tile of an atlas. Raises `DeviceError` or `Cancelled`."""
-        triangles = self._low_surface.numbers(atlas.mesh_names)[atlas.has_uv_area]
+        triangles = self._low_surface.triangle_indices(atlas.mesh_names)[atlas.has_uv_area]
         encoder = SetEncoder(self._device, self._pool, self._settings, len(atlas.tiles))
 
         texels_by_tile = []
@@ -87,13 +87,13 @@ class SetBaker:
         The device takes one or more passes over the tile, each for some of the maps. A pass runs only when its planes
         are asked for, so the maps of one are encoded during the next.
         """
-        passes = self._tile_baker.bake(
+        passes = self._tile_baker.measure(
             self._low_surface.uvs, triangles, tile.origin, self._settings.gutter, self._progress.report
         )
         first_planes = next(passes)
 
         # Every pass covers and marks the same texels. Those of the UV charts are filled before any round of padding.
-        is_covered = self._device.download(first_planes.rounds) == 0
+        is_covered = self._device.download(first_planes.dilation_rounds) == 0
         texels = count_texels(is_covered, self._device.download(first_planes.marks))
         if texels.covered:
             encoder.add_planes(tile.number, first_planes, is_covered)

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.kernels.device import Device, wait_for
-from gpubake.kernels.maps.layout import WIDTHS, Planes
+from gpubake.kernels.maps.layout import PLANE_COUNTS, MapPlanes
 from gpubake.meshmaps.encode import SCALED_USAGES, encode_map, find_scale
 from gpubake.meshmaps.read.mesh import FloatArray
 from gpubake.meshmaps.settings import USAGES, MeshMapSettings
@@ -57,12 +57,12 @@ class SetEncoder:
         self._awaiting_scale: dict[str, dict[int, Future[_DownloadedMap]]] = {}  # by usage, and then by tile number
         self._encoded_maps: list[Future[EncodedMap]] = []
 
-    def add_planes(self, tile_number: int, planes: Planes, is_covered: NDArray[np.bool_]) -> None:
+    def add_planes(self, tile_number: int, planes: MapPlanes, is_covered: NDArray[np.bool_]) -> None:
         """Start to download and encode the maps in `planes`, which are some or all of a tile's, on the device.
 
         `is_covered`, (texels,), says which texels lie in a UV chart.
         """
-        measured_usages = [usage for usage in USAGES if getattr(planes.places, usage) >= 0]
+        measured_usages = [usage for usage in USAGES if getattr(planes.first_planes, usage) >= 0]
         for usage in measured_usages:
             download = self._pool.submit(self._download, planes, usage, is_covered)
             self._pending_downloads.append(download)
@@ -100,10 +100,10 @@ class SetEncoder:
 
     # The methods below are the tasks, and run on the pool's threads.
 
-    def _download(self, planes: Planes, usage: str, is_covered: NDArray[np.bool_]) -> _DownloadedMap:
+    def _download(self, planes: MapPlanes, usage: str, is_covered: NDArray[np.bool_]) -> _DownloadedMap:
         """Copy the planes of one usage from the device."""
-        first_plane = getattr(planes.places, usage)
-        end_plane = first_plane + getattr(WIDTHS, usage)
+        first_plane = getattr(planes.first_planes, usage)
+        end_plane = first_plane + getattr(PLANE_COUNTS, usage)
         texel_count = planes.side * planes.side
         values = self._device.download(planes.values[first_plane * texel_count : end_plane * texel_count])
 

@@ -14,7 +14,7 @@ from gpubake.errors import ConfigError
 USAGES = ("normal", "height", "ao", "bent", "curvature", "thickness", "position", "world", "id")
 """All kinds of map, in the order in which they are written and listed. A map's usage also ends its file's name."""
 
-ALWAYS = ("normal", "height")
+ALWAYS_BAKED_USAGES = ("normal", "height")
 """The usages that every bake makes, whether they are asked for or not."""
 
 CHOICES_BY_SETTING: dict[str, tuple[object, ...]] = {
@@ -39,7 +39,7 @@ _USAGE_BY_LONG_NAME = {
 }
 
 
-def usage_of(name: str) -> str:
+def parse_usage(name: str) -> str:
     """The member of `USAGES` that a user means by a name such as `ao` or `AmbientOcclusion`, in any letter case.
 
     Raises `ConfigError` if there is no such map.
@@ -90,7 +90,7 @@ class MeshMapSettings:
         self._store("bits", int(self.bits))  # 16.0 is among the choices too
 
         map_names = [self.maps] if isinstance(self.maps, str) else self.maps
-        wanted_usages = {*ALWAYS, *map(usage_of, map_names)}
+        wanted_usages = {*ALWAYS_BAKED_USAGES, *map(parse_usage, map_names)}
         self._store("maps", tuple(usage for usage in USAGES if usage in wanted_usages))
 
     def _refuse(self, name: str, allowed: str) -> NoReturn:

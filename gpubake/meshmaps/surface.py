@@ -25,11 +25,11 @@ from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, join_corner_values
 from gpubake.meshmaps.topology import (
     IndexArray,
     IndexGroups,
+    at_next_corner,
     boundary_vertices,
-    components,
-    following,
+    connected_components,
+    group_by_label,
     label_rows,
-    sort_into,
 )
 
 UNUSED_FLOATS = np.zeros(4, np.float32)
@@ -73,7 +73,7 @@ class TriangleIds(NamedTuple):
     are_shells: bool  # whether they label connected shells, and not materials
 
 
-def box_of(meshes: Sequence[InputMesh]) -> SurfaceBounds:
+def bounds_of(meshes: Sequence[InputMesh]) -> SurfaceBounds:
     """The AABB of all points of the meshes."""
     # NumPy reduces one column at a time much faster than it does `points.min(axis=0)`.
     lows = np.array([[column.min() for column in mesh.points.T] for mesh in meshes])
@@ -121,7 +121,7 @@ class Surface:
             self.triangle_count += len(mesh.triangles)
 
         self.welded = _weld(meshes, bounds)
-        self._vertex_fans = sort_into(self.welded.corner_vertices)
+        self._vertex_fans = group_by_label(self.welded.corner_vertices)
         scratch = Scratch(np.int64, NORMAL_SCRATCH_WORDS)
         self._launch_on_fans(complete_normals, self._vertex_fans, UNUSED_FLOATS, scratch=scratch)
 
@@ -130,7 +130,7 @@ class Surface:
         """The UVs of all corners, (triangles, 3, 2). A mesh that has none gets zeros."""
         return join_corner_values([mesh.uvs for mesh in self._meshes], self._meshes, 2)
 
-    def numbers(self, mesh_names: Sequence[str]) -> IndexArray:
+    def triangle_indices(self, mesh_names: Sequence[str]) -> IndexArray:
         """The indices in the welded mesh of the triangles of the named meshes, one mesh after another."""
         ranges = [self._triangle_ranges[name] for name in mesh_names]
         return np.concatenate([np.arange(indices.start, indices.stop, dtype=np.int32) for indices in ranges])
@@ -179,7 +179,7 @@ class Surface:
             corner_counts = [3 * len(mesh.triangles) for mesh in self._meshes]
             corner_meshes = np.arange(len(self._meshes), dtype=np.int32).repeat(corner_counts)
             vertices = label_rows(vertices, corner_meshes).labels
-        vertex_shells = components(int(vertices.max()) + 1, vertices, following(vertices))
+        vertex_shells = connected_components(int(vertices.max()) + 1, vertices, at_next_corner(vertices))
         triangle_shells = vertex_shells[vertices[::3]]
         return TriangleIds(label_rows(triangle_shells).labels, are_shells=True)
 
@@ -193,7 +193,7 @@ class Surface:
              next corner <------------ partner              its neighbour
         """
         start_labels = label_rows(self.welded.corner_vertices, self.welded.normals, self.uvs.reshape(-1, 2)).labels
-        end_labels = following(start_labels)
+        end_labels = at_next_corner(start_labels)
         edges = label_rows(
             np.minimum(start_labels, end_labels),
             np.maximum(start_labels, end_labels),
@@ -206,10 +206,10 @@ class Surface:
         corners = all_corners[start_labels != start_labels[first_with_edge]]
         partners = first_with_edge[corners]
 
-        next_corner = following(all_corners)
+        next_corner = at_next_corner(all_corners)
         link_starts = np.append(corners, next_corner[corners])
         link_ends = np.append(next_corner[partners], partners)
-        return sort_into(components(len(all_corners), link_starts, link_ends))
+        return group_by_label(connected_components(len(all_corners), link_starts, link_ends))
 
     def _launch_on_fans(
         self,

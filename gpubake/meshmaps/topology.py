@@ -37,7 +37,7 @@ def label_rows(*columns: NDArray[Any]) -> RowLabels:
 
 
 @Loop
-def _deal(labels: Uint32Pointer, count: int, next_slots: Uint32Pointer, members: Uint32Pointer) -> int:
+def _scatter_by_label(labels: Uint32Pointer, count: int, next_slots: Uint32Pointer, members: Uint32Pointer) -> int:
     """Put each index below `count` into the next free slot of its label's group: the last step of a counting sort.
 
     labels:     (count,).
@@ -50,16 +50,18 @@ def _deal(labels: Uint32Pointer, count: int, next_slots: Uint32Pointer, members:
     return 0
 
 
-def sort_into(labels: IndexArray) -> IndexGroups:
+def group_by_label(labels: IndexArray) -> IndexGroups:
     """Group the indices of `labels` by label. Each number up to the greatest label gets a group, even if empty."""
     starts = np.cumsum(np.append(0, np.bincount(labels)), dtype=np.int32)
     members = np.empty(len(labels), np.int32)
-    _deal(labels, len(labels), starts.copy(), members)
+    _scatter_by_label(labels, len(labels), starts.copy(), members)
     return IndexGroups(starts, members)
 
 
 @Loop
-def _unite(starts: Uint32Pointer, ends: Uint32Pointer, link_count: int, parents: Uint32Pointer, node_count: int) -> int:
+def _unite_linked_nodes(
+    starts: Uint32Pointer, ends: Uint32Pointer, link_count: int, parents: Uint32Pointer, node_count: int
+) -> int:
     """Join the two nodes of each link, by Rem's union-find algorithm with splicing.
 
     starts, ends: (link_count,), the nodes of each link.
@@ -84,14 +86,14 @@ def _unite(starts: Uint32Pointer, ends: Uint32Pointer, link_count: int, parents:
     return 0
 
 
-def components(node_count: int, starts: IndexArray, ends: IndexArray) -> IndexArray:
+def connected_components(node_count: int, starts: IndexArray, ends: IndexArray) -> IndexArray:
     """For each node of a graph, the lowest node that it is connected with. Link i joins `starts[i]` and `ends[i]`."""
     parents = np.arange(node_count, dtype=np.int32)
-    _unite(starts, ends, len(starts), parents, node_count)
+    _unite_linked_nodes(starts, ends, len(starts), parents, node_count)
     return parents
 
 
-def following(corner_values: NDArray[Any]) -> NDArray[Any]:
+def at_next_corner(corner_values: NDArray[Any]) -> NDArray[Any]:
     """For each corner, the value at the next corner of its triangle, from a (corners,) or (triangles, 3) array."""
     return corner_values.reshape(-1, 3)[:, [1, 2, 0]].ravel()
 
@@ -104,7 +106,7 @@ def boundary_vertices(corner_vertices: IndexArray) -> NDArray[np.int64]:
     triangles = corner_vertices.reshape(-1, 3)
     a, b, c = triangles.T
     starts = triangles[(a != b) & (b != c) & (c != a)].ravel()
-    ends = following(starts)
+    ends = at_next_corner(starts)
 
     # An edge's key has its lower vertex above its higher one. Sorting makes a run of each edge's uses.
     keys = (np.minimum(starts, ends).astype(np.int64) << 32) | np.maximum(starts, ends)

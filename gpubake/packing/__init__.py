@@ -6,5 +6,5 @@ A *package* is the folder with all the pack files of one side. `package` leads t
 2. `writing`  writes each of them under another name, as a *draft*, and reads it back.
 3. `ledger`   puts the drafts in place, and takes out the pack files that the side no longer gets.
 
-`archive` reads and checks any pack file, for `gpubake inspect`. The byte layouts are in `gpubake.formats`.
+`reading` reads and checks any pack file, for `gpubake inspect`. The byte layouts are in `gpubake.formats`.
 """

@@ -14,9 +14,9 @@ from typing import NamedTuple
 from gpubake.errors import BakeError
 from gpubake.files.stamps import digest_of, read_file
 from gpubake.formats.pack import PackBytes, PackEntry, PackFormat, PackMember
-from gpubake.packing.archive import FORMAT_BY_EXTENSION, map_pack_file
 from gpubake.packing.batches import split_into_batches
 from gpubake.packing.contents import PlannedPack, ShippedOutput
+from gpubake.packing.reading import FORMAT_BY_EXTENSION, map_pack_file
 
 _BATCHES_AHEAD_PER_THREAD = 2  # enough to keep the threads busy, with only a few batches in memory
 

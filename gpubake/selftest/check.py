@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from typing import Any, NamedTuple
 
-from gpubake.bakers.image.facts import MeshSettings
+from gpubake.bakers.image.mesh_choice import MeshSettings
 from gpubake.kernels.device import Device, should_stop, wait_for
 from gpubake.selftest import bounds, maps, sprites
 
@@ -94,8 +94,12 @@ class GpuCheck:
         cases = (
             ("sprite meshes", self._frames, MeshSettings()),
             ("sprite meshes, 3 triangles at most", few_frames, MeshSettings(max_triangles=3)),
-            ("sprite meshes, weight 500, threshold 100", few_frames, MeshSettings(threshold=100, weight=500)),
-            ("sprite meshes, large frames", large_frames, MeshSettings(weight=100)),
+            (
+                "sprite meshes, weight 500, threshold 100",
+                few_frames,
+                MeshSettings(alpha_threshold=100, area_savings_weight=500),
+            ),
+            ("sprite meshes, large frames", large_frames, MeshSettings(area_savings_weight=100)),
         )
         for name, frames, settings in cases:
             if frames:

@@ -61,7 +61,13 @@ def torus(segments: int, bump_height: float = 0, tube_radius: float = 0.45) -> I
 
 def _pair(low: InputMesh, high: InputMesh | None, cage: InputMesh | None = None) -> Pairing:
     cage_corners = None if cage is None else cage.points[cage.triangles]
-    return Pairing(names=[], low=[low], high=None if high is None else [high], partners={}, cage=cage_corners)
+    return Pairing(
+        all_low_names=[],
+        low=[low],
+        high=None if high is None else [high],
+        high_names_by_low={},
+        cage_corners=cage_corners,
+    )
 
 
 def sample_bakes(resolution: int, ray_count: int) -> Iterator[tuple[str, MeshMapPlan]]:

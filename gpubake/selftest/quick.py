@@ -18,11 +18,11 @@ _NONSENSE_ERRORS = (ArithmeticError, BakeError, LookupError, ValueError)
 
 def _run_baker_kernels(device: Device) -> list[object]:
     """The meshes of three small frames, and the bounds of two small clips."""
-    from gpubake.bakers.image.facts import MeshSettings
+    from gpubake.bakers.image.mesh_choice import MeshSettings
     from gpubake.selftest import bounds, sprites
 
     frames = sprites.sample_frames(3, side=20)
-    meshes = sprites.comparable_meshes(frames, MeshSettings(weight=64), device)
+    meshes = sprites.comparable_meshes(frames, MeshSettings(area_savings_weight=64), device)
     tasks = bounds.sample_tasks(model_count=1, vertex_count=80, node_count=3, clip_count=2, seconds=0.1)
     return [*meshes, *bounds.comparable_boxes(tasks, device)]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.bakers.image.facts import MeshSettings
+from gpubake.bakers.image.mesh_choice import MeshSettings
 from gpubake.bakers.image.mesh_fit import MeshFit
-from gpubake.bakers.image.search import search
+from gpubake.bakers.image.search import search_meshes
 from gpubake.kernels.device import Device
 from gpubake.kernels.sprite.batch import plan_frames, run_batches
 
@@ -69,7 +69,7 @@ def _comparable(fit: MeshFit) -> tuple[object, ...]:
 
 def comparable_meshes(frames: _SampleFrames, settings: MeshSettings, device: Device) -> list[tuple[object, ...]]:
     """Mesh each alpha plane on a device, and return results that `==` compares exactly."""
-    return [_comparable(fit) for fit in search(frames, settings, device)]
+    return [_comparable(fit) for fit in search_meshes(frames, settings, device)]
 
 
 def count_differences(frames: _SampleFrames, settings: MeshSettings, device: Device, cpu: Device) -> int:
@@ -82,6 +82,6 @@ def count_differences(frames: _SampleFrames, settings: MeshSettings, device: Dev
 def run_kernels(frames: _SampleFrames, device: Device) -> None:
     """For timing: run the meshing kernels at the default settings, with the copies but without the triangulation."""
     settings = MeshSettings()
-    plan = plan_frames(frames, settings.max_triangles, settings.weight)
-    for _ in run_batches(device, frames, plan, settings.threshold, settings.weight):
+    plan = plan_frames(frames, settings.max_triangles, settings.area_savings_weight)
+    for _ in run_batches(device, frames, plan, settings.alpha_threshold, settings.area_savings_weight):
         pass

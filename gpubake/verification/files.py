@@ -11,8 +11,8 @@ Besides, every output that the journal records must be there, with the recorded 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpubake.bakers.image.facts import MeshSettings
 from gpubake.bakers.image.load import load_sprite
+from gpubake.bakers.image.mesh_choice import MeshSettings
 from gpubake.bakers.reader import Reader
 from gpubake.bakers.registry import BAKERS
 from gpubake.errors import BakeError, within
@@ -24,8 +24,8 @@ from gpubake.pipeline.output_tree.disk import NOT_A_FILE
 from gpubake.pipeline.output_tree.journal import Record
 from gpubake.pipeline.planning.resources import BakedResources
 from gpubake.pipeline.staleness.finished_bake import FinishedBake
+from gpubake.verification.cover import load_cover_loop
 from gpubake.verification.sprite_comparison import check_sprite
-from gpubake.verification.sprites import load_cover_loop
 
 
 class FileFindings(NamedTuple):
@@ -72,7 +72,7 @@ class _FileChecker:
         self._native_jobs = {step.path_of(job): (step, job) for step in finished.plan.steps for job in step.jobs}
         # A `Reader` needs views. Only sources are read here, so these are views of a tree without outputs.
         self._views = BakedResources(finished.plan, records={}, present=(), order=0).views
-        self._alpha_threshold = MeshSettings.read(finished.project.settings.copy()).threshold
+        self._alpha_threshold = MeshSettings.read(finished.project.settings.copy()).alpha_threshold
 
     def check_batch(self, paths: Sequence[str]) -> FileFindings:
         """Check some files. A fault in one of them does not stop the check of the others."""

@@ -5,7 +5,7 @@ import numpy as np
 from gpubake.errors import BakeError, within
 from gpubake.formats.sprite import Frame, Mesh, Pixels, Sprite
 from gpubake.formats.sprite_geometry import root_shift, source_overlap
-from gpubake.verification.sprites import check_cover
+from gpubake.verification.cover import check_mesh_cover
 
 
 def check_sprite(source: Sprite, baked: Sprite, alpha_threshold: int) -> None:
@@ -45,7 +45,7 @@ def _check_frame(source: Frame, baked: Frame, alpha_threshold: int) -> None:
     if (offset_x, offset_y) != source.offset or baked.step != source.step:
         raise BakeError("it would be drawn in another place than its source")
     if mesh is not None:
-        check_cover(source, baked, alpha_threshold)
+        check_mesh_cover(source, baked, alpha_threshold)
 
 
 def _check_cropped_pixels(source: Pixels, stored: Pixels, mesh: Mesh) -> None:

@@ -14,8 +14,9 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.bakers.image.facts import MeshSettings
-from gpubake.bakers.image.meshing import Mesher, MeshFit
+from gpubake.bakers.image.mesh_choice import MeshSettings
+from gpubake.bakers.image.mesh_fit import MeshFit
+from gpubake.bakers.image.meshing import Mesher
 from gpubake.devices import run_on_device
 from gpubake.formats.sprite import Pixels
 from gpubake.formats.sprite_geometry import uncropped
@@ -74,8 +75,8 @@ def estimate_curve(
     if not cards:
         return None
     sample = _sample_frames(cards)
-    weights = sorted({*WEIGHTS, settings.weight})
-    settings_by_point = [settings._replace(weight=weight) for weight in weights]
+    weights = sorted({*WEIGHTS, settings.area_savings_weight})
+    settings_by_point = [settings._replace(area_savings_weight=weight) for weight in weights]
 
     def mesh_sample(device: Device) -> list[NDArray[np.float64]]:
         sum_batch = partial(_sum_costs, output_tree, settings_by_point, device)
@@ -86,7 +87,7 @@ def estimate_curve(
 
     frame_count = sum(card.figures.frame_count for card in cards)
     points = [_make_point(weight, cost, frame_count) for weight, cost in zip(weights, total_costs, strict=True)]
-    return {"points": points, "weight": settings.weight, "sample": len(sample), "frames": frame_count}
+    return {"points": points, "weight": settings.area_savings_weight, "sample": len(sample), "frames": frame_count}
 
 
 def _make_point(weight: float, cost: _DrawCost, frame_count: int) -> CurvePoint:
@@ -166,5 +167,5 @@ def _draw_cost(fit: MeshFit, picture: Pixels) -> _DrawCost:
     pixel_count = _count_pixels(picture)
     if fit.mesh is None:
         return _DrawCost(_TRIANGLES_PER_QUAD, pixel_count, _TRIANGLES_PER_QUAD, pixel_count)
-    mesh_area = fit.area / 2  # a fit has twice the area, which is a whole number
+    mesh_area = fit.doubled_area / 2  # a fit has twice the area, which is a whole number
     return _DrawCost(len(fit.mesh.indices) // 3, mesh_area, _TRIANGLES_PER_QUAD, pixel_count)

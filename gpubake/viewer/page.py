@@ -21,7 +21,7 @@ from pathlib import Path
 from string import Template
 from typing import TypedDict
 
-from gpubake.bakers.image.facts import MeshSettings
+from gpubake.bakers.image.mesh_choice import MeshSettings
 from gpubake.devices import check_device
 from gpubake.errors import BakeError
 from gpubake.files.replacing import replace_file
@@ -67,7 +67,7 @@ def write_page(project: Project, mesh_map_folder: Path, path: Path, device_name:
             lock_output_tree(project, closing)
             tree_files = list_pack_folders(project)
 
-        cards, sprite_faults = make_cards(project, tree_files, settings.threshold, threads)
+        cards, sprite_faults = make_cards(project, tree_files, settings.alpha_threshold, threads)
         data = _PageData(
             title=project.path.resolve().stem,
             sprites=[card.figures for card in cards],

@@ -28,7 +28,7 @@ from gpubake.kernels.device import Device, Scratch
 
 # The largest armature that a GPU is given: some 75,000 vertices. One lane may have to skin all of them, so more would
 # take too long.
-_GPU_STAGE_FLOATS = 1 << 20
+_MAX_GPU_ARMATURE_FLOATS = 1 << 20
 
 # A GPU needs many short items. The CPU gains from long ones, whose first samples spare the later ones most of the work.
 _GPU_SAMPLES_PER_LANE = 4
@@ -81,7 +81,7 @@ def measure(device: Device, tasks: Sequence[BoundsTask]) -> Iterator[BoundsFloat
         with device.reserve() as memory_bytes:
             end_task = _find_batch_end(table, first_task, memory_bytes)
             batch = table.select(first_task, end_task)
-            is_too_long_for_gpu = batch.float_counts[batch.armatures].max() > _GPU_STAGE_FLOATS
+            is_too_long_for_gpu = batch.float_counts[batch.armatures].max() > _MAX_GPU_ARMATURE_FLOATS
             if is_too_long_for_gpu and device.cpu_for_long_items:
                 boxes = measure(device.cpu_for_long_items, tasks[first_task:end_task])
             else:

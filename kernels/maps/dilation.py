@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpubake.kernels.dsl import IntPointer, device_function
-from gpubake.kernels.maps.layout import EMPTY, Planes, is_wanted, read_vector_map, write_vector_map
+from gpubake.kernels.maps.layout import EMPTY, MapPlanes, is_wanted, read_vector_map, write_vector_map
 from gpubake.kernels.maps.vector_math import ZERO, ZERO_VECTOR, normalize
 from gpubake.kernels.per_lane import per_lane
 
@@ -28,14 +28,14 @@ DILATION_SCRATCH_WORDS = 4  # the indices of a texel's filled neighbours
 class DilationRound(NamedTuple):
     """The arguments of the kernel that dilates a texel."""
 
-    planes: Planes
+    planes: MapPlanes
     number: int  # from 1
 
 
 @device_function
 def _append_if_filled(args: DilationRound, texel: int, texels: IntPointer, count: int) -> int:
     """Append a texel to the `count` that `texels` has, if an earlier round has filled it. Return the new count."""
-    if args.planes.rounds[texel] >= args.number:
+    if args.planes.dilation_rounds[texel] >= args.number:
         return count
     texels[count] = texel
     return count + 1
@@ -59,26 +59,28 @@ def _find_filled_neighbours(args: DilationRound, texel: int, neighbours_out: Int
 
 
 @per_lane
-def pad_texel(texel: int, neighbours: IntPointer, args: DilationRound) -> None:
+def dilate_texel(texel: int, neighbours: IntPointer, args: DilationRound) -> None:
     """Fill one texel in all planes, if it is empty and has a filled neighbour. The scratch lists those neighbours."""
     planes = args.planes
-    if planes.rounds[texel] != EMPTY:
+    if planes.dilation_rounds[texel] != EMPTY:
         return
     neighbour_count = _find_filled_neighbours(args, texel, neighbours)
     if not neighbour_count:
         return
 
-    planes.rounds[texel] = args.number
+    planes.dilation_rounds[texel] = args.number
     plane_size = planes.side * planes.side
     for plane in range(planes.plane_count):
-        used_count = 1 if plane == planes.places.id else neighbour_count  # the mean of two ids would be a third id
+        used_count = (
+            1 if plane == planes.first_planes.id else neighbour_count
+        )  # the mean of two ids would be a third id
         total = ZERO
         for index in range(used_count):
             total += planes.values[plane * plane_size + neighbours[index]]
         planes.values[plane * plane_size + texel] = total / np.float32(used_count)
 
     # The mean of unit vectors is shorter than they are.
-    for first_plane in (planes.places.normal, planes.places.bent, planes.places.world):
+    for first_plane in (planes.first_planes.normal, planes.first_planes.bent, planes.first_planes.world):
         if is_wanted(first_plane):
             mean = read_vector_map(planes, first_plane, texel)
             write_vector_map(planes, first_plane, texel, normalize(mean, ZERO_VECTOR))

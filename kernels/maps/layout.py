@@ -96,21 +96,21 @@ class PerMap(NamedTuple):
     id: int
 
 
-WIDTHS = PerMap(normal=3, height=1, ao=1, bent=3, curvature=1, thickness=1, position=3, world=3, id=1)
+PLANE_COUNTS = PerMap(normal=3, height=1, ao=1, bent=3, curvature=1, thickness=1, position=3, world=3, id=1)
 """How many planes each map has: one for a number, and three for a vector."""
 
 
-class Planes(NamedTuple):
+class MapPlanes(NamedTuple):
     """The maps of one tile, as floats. A *plane* has one value for each texel, row after row from v = 0.
 
     A texel that is in neither a chart nor the gutter is 0 in every plane. That is why the id map holds the id plus 1.
     """
 
     side: int  # in texels
-    places: PerMap  # the index of each map's first plane, or NOT_WANTED
+    first_planes: PerMap  # the index of each map's first plane, or NOT_WANTED
     plane_count: int
     values: Any  # (plane_count, side, side) float32
-    rounds: Any  # (side, side) int16: 0 in a chart; else the round of dilation that filled the texel, or EMPTY
+    dilation_rounds: Any  # (side, side) int16: 0 in a chart; else the round of dilation that filled the texel, or EMPTY
     marks: Any  # (side, side) uint8: MISSED and OVERLAPPED
 
 
@@ -126,7 +126,7 @@ def triangle_positions(mesh: WeldedMesh, triangle: int) -> VectorTriple:
 
 
 @device_function
-def read_vector_map(planes: Planes, first_plane: int, texel: int) -> Vector:
+def read_vector_map(planes: MapPlanes, first_plane: int, texel: int) -> Vector:
     """A texel's value in a map of three planes. The map must be wanted."""
     plane_size = planes.side * planes.side
     offset = first_plane * plane_size + texel
@@ -134,7 +134,7 @@ def read_vector_map(planes: Planes, first_plane: int, texel: int) -> Vector:
 
 
 @device_function
-def write_vector_map(planes: Planes, first_plane: int, texel: int, vector: Vector) -> None:
+def write_vector_map(planes: MapPlanes, first_plane: int, texel: int, vector: Vector) -> None:
     """Set a texel's value in a map of three planes, if the map is wanted."""
     if is_wanted(first_plane):
         plane_size = planes.side * planes.side
@@ -143,13 +143,13 @@ def write_vector_map(planes: Planes, first_plane: int, texel: int, vector: Vecto
 
 
 @device_function
-def read_scalar_map(planes: Planes, plane: int, texel: int) -> Float32:
+def read_scalar_map(planes: MapPlanes, plane: int, texel: int) -> Float32:
     """A texel's value in a map of one plane, or 0 if the map is not wanted."""
     return planes.values[plane * planes.side * planes.side + texel] if is_wanted(plane) else ZERO
 
 
 @device_function
-def write_scalar_map(planes: Planes, plane: int, texel: int, value: Float32) -> None:
+def write_scalar_map(planes: MapPlanes, plane: int, texel: int, value: Float32) -> None:
     """Set a texel's value in a map of one plane, if the map is wanted."""
     if is_wanted(plane):
         planes.values[plane * planes.side * planes.side + texel] = value

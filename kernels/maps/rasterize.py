@@ -201,7 +201,7 @@ def _rasterize_triangle(
 
 
 @per_lane
-def cover_row(row_in_strip: int, scratch: IntPointer, args: RasterizeArgs) -> None:
+def rasterize_row(row_in_strip: int, scratch: IntPointer, args: RasterizeArgs) -> None:
     """Rasterize one row of a strip. The scratch has `row_scratch_words`."""
     bands, strip = args
     width = strip.width

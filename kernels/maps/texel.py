@@ -27,8 +27,8 @@ from gpubake.kernels.maps.layout import (
     NO_PROJECTION,
     OVERLAPPED,
     HighMesh,
+    MapPlanes,
     MapScene,
-    Planes,
     WeldedMesh,
     is_wanted,
     read_scalar_map,
@@ -77,7 +77,7 @@ class MeasureArgs(NamedTuple):
 
     scene: MapScene
     strip: SampleStrip  # the samples of this launch's texels
-    planes: Planes  # are written
+    planes: MapPlanes  # are written
     window: RayWindow
 
 
@@ -251,28 +251,28 @@ def _commonest(values: IntPointer, count: int) -> int:
 
 
 @device_function
-def _load_ray_sums(planes: Planes, texel: int) -> RaySums:
+def _load_ray_sums(planes: MapPlanes, texel: int) -> RaySums:
     """The sums that the launch for the previous window has left in the planes."""
-    first_planes = planes.places
+    first_planes = planes.first_planes
     bent = read_vector_map(planes, first_planes.bent, texel) if is_wanted(first_planes.bent) else ZERO_VECTOR
     escaped = read_scalar_map(planes, first_planes.ao, texel)
     return RaySums(escaped, bent, read_scalar_map(planes, first_planes.thickness, texel))
 
 
 @device_function
-def _store_ray_sums(planes: Planes, texel: int, sums: RaySums) -> None:
+def _store_ray_sums(planes: MapPlanes, texel: int, sums: RaySums) -> None:
     """Leave the sums in the planes, for the launch with the next window."""
-    write_scalar_map(planes, planes.places.ao, texel, sums.escaped)
-    write_vector_map(planes, planes.places.bent, texel, sums.bent)
-    write_scalar_map(planes, planes.places.thickness, texel, sums.thickness)
+    write_scalar_map(planes, planes.first_planes.ao, texel, sums.escaped)
+    write_vector_map(planes, planes.first_planes.bent, texel, sums.bent)
+    write_scalar_map(planes, planes.first_planes.thickness, texel, sums.thickness)
 
 
 @device_function
 def _write_means(
-    planes: Planes, texel: int, surface: _SurfaceSums, sample_count: int, rays: RaySums, ray_count: int
+    planes: MapPlanes, texel: int, surface: _SurfaceSums, sample_count: int, rays: RaySums, ray_count: int
 ) -> None:
     """Write a texel's final values in all wanted maps but the id map. Without samples, they are all 0."""
-    first_planes = planes.places
+    first_planes = planes.first_planes
     sample_weight = ONE / np.float32(max(sample_count, 1))
     normal = normalize(surface.normal, ZERO_VECTOR)
     write_vector_map(planes, first_planes.normal, texel, normal)
@@ -326,21 +326,22 @@ def measure_texel(item: int, scratch: IntPointer, args: MeasureArgs) -> None:
             world=add(sums.world, normal),
             position=add(sums.position, _position_in_aabb(high, position)),
             height=sums.height + _signed_height(sub(position, low_position), low_normal),
-            curvature=sums.curvature + (_curvature_at(high, on_high) if is_wanted(planes.places.curvature) else ZERO),
+            curvature=sums.curvature
+            + (_curvature_at(high, on_high) if is_wanted(planes.first_planes.curvature) else ZERO),
         )
-        ids[sample] = int(high.ids[on_high.triangle]) if is_wanted(planes.places.id) else 0
+        ids[sample] = int(high.ids[on_high.triangle]) if is_wanted(planes.first_planes.id) else 0
 
         # Trace the rays from there.
         ray_start = move_off_edge(high.mesh, on_high.triangle, position)
         source = RaySource(texel, sample, sample_count, ray_start, normal, to_map_space)
-        ray_sums = trace_sample(scene, planes.places, traversal_scratch, source, args.window, ray_sums)
+        ray_sums = trace_sample(scene, planes.first_planes, traversal_scratch, source, args.window, ray_sums)
 
     if not is_last_window:
         _store_ray_sums(planes, texel, ray_sums)
         return
 
-    planes.rounds[texel] = 0 if sample_count else EMPTY
+    planes.dilation_rounds[texel] = 0 if sample_count else EMPTY
     planes.marks[texel] = marks
     _write_means(planes, texel, sums, sample_count, ray_sums, rules.ray_count)
     stored_id = np.float32(_commonest(ids, sample_count) + 1) if sample_count else ZERO
-    write_scalar_map(planes, planes.places.id, texel, stored_id)
+    write_scalar_map(planes, planes.first_planes.id, texel, stored_id)

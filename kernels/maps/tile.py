@@ -20,14 +20,14 @@ from numpy.typing import NDArray
 
 from gpubake.kernels.device import Device, Scratch
 from gpubake.kernels.maps.bvh import stack_words
-from gpubake.kernels.maps.dilation import DILATION_SCRATCH_WORDS, DilationRound, pad_texel
-from gpubake.kernels.maps.layout import NOT_WANTED, WIDTHS, MapRules, MapScene, PerMap, Planes
+from gpubake.kernels.maps.dilation import DILATION_SCRATCH_WORDS, DilationRound, dilate_texel
+from gpubake.kernels.maps.layout import NOT_WANTED, PLANE_COUNTS, MapPlanes, MapRules, MapScene, PerMap
 from gpubake.kernels.maps.packet_traversal import packet_scratch_words
 from gpubake.kernels.maps.rasterize import (
     RasterizeArgs,
     SampleStrip,
     TriangleBands,
-    cover_row,
+    rasterize_row,
     row_scratch_words,
     sort_into_bands,
 )
@@ -91,7 +91,7 @@ def _report_part(progress: TileProgress, done_before: float, weight: float, done
     progress(done_before + weight * done_in_part)
 
 
-class Tiles:
+class TileMeasurer:
     """Measures the named `maps` of one scene, for any number of tiles that are `side` texels wide and high.
 
     The arrays of `scene` must be on the device already.
@@ -109,14 +109,14 @@ class Tiles:
         block_row_samples = side * BLOCK_SIDE * scene.rules.supersampling**2
         self._strip_rows = max(strip_samples // block_row_samples, 1) * BLOCK_SIDE  # of texels
 
-    def bake(
+    def measure(
         self,
         uvs: NDArray[np.float32],
         triangles: NDArray[np.int32],
         corner: tuple[int, int],
         gutter: int,
         progress: TileProgress,
-    ) -> Iterator[Planes]:
+    ) -> Iterator[MapPlanes]:
         """Measure one tile, and yield the finished planes of each pass. Their arrays are on the device.
 
         uvs:       (triangles of the low mesh, 3, 2).
@@ -147,11 +147,11 @@ class Tiles:
             barycentrics=self._device.empty(2 * sample_count, np.float32),
         )
 
-    def _allocate_planes(self, maps: Collection[str]) -> Planes:
+    def _allocate_planes(self, maps: Collection[str]) -> MapPlanes:
         """Planes for these maps alone, which are not initialised."""
         first_planes = []
         plane_count = 0
-        for name, map_planes in WIDTHS._asdict().items():
+        for name, map_planes in PLANE_COUNTS._asdict().items():
             if name in maps:
                 first_planes.append(plane_count)
                 plane_count += map_planes
@@ -162,7 +162,7 @@ class Tiles:
         values = self._device.empty(plane_count * texel_count, np.float32)
         rounds = self._device.empty(texel_count, np.int16)
         marks = self._device.empty(texel_count, np.uint8)
-        return Planes(self._side, PerMap(*first_planes), plane_count, values, rounds, marks)
+        return MapPlanes(self._side, PerMap(*first_planes), plane_count, values, rounds, marks)
 
     def _ray_windows(self, maps: Collection[str]) -> list[RayWindow]:
         """Divide a texel's rays among launches."""
@@ -172,7 +172,7 @@ class Tiles:
         return [RayWindow(first, first + window_rays) for first in range(0, ray_count, window_rays)]
 
     def _measure_pass(
-        self, maps: Collection[str], bands: TriangleBands, strip: SampleStrip, planes: Planes, progress: TileProgress
+        self, maps: Collection[str], bands: TriangleBands, strip: SampleStrip, planes: MapPlanes, progress: TileProgress
     ) -> None:
         """Write every texel of the planes, strip by strip. `strip` only lends its arrays."""
         rules = self._scene.rules
@@ -199,10 +199,10 @@ class Tiles:
     def _rasterize(self, bands: TriangleBands, strip: SampleStrip, sample_rows: int) -> None:
         args = RasterizeArgs(bands, strip)
         scratch = Scratch(np.int64, row_scratch_words(strip.width))
-        self._device.launch(cover_row, sample_rows, args, scratch, batch_size=_RASTERIZE_BATCH_ROWS)
+        self._device.launch(rasterize_row, sample_rows, args, scratch, batch_size=_RASTERIZE_BATCH_ROWS)
 
-    def _dilate(self, planes: Planes, gutter: int) -> None:
+    def _dilate(self, planes: MapPlanes, gutter: int) -> None:
         scratch = Scratch(np.int64, DILATION_SCRATCH_WORDS)
         for number in range(1, gutter + 1):
             args = DilationRound(planes, number)
-            self._device.launch(pad_texel, self._side**2, args, scratch, batch_size=_DILATION_BATCH_TEXELS)
+            self._device.launch(dilate_texel, self._side**2, args, scratch, batch_size=_DILATION_BATCH_TEXELS)

@@ -81,7 +81,9 @@ def _element_counts(plan: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.stack([width * height, store_words, _WINNER_WORDS_PER_TRIANGLE * budget], axis=1)
 
 
-def upload(device: Device, alphas: AlphaPlanes, plan: NDArray[np.int64], threshold: int, weight: float) -> SpriteLaunch:
+def upload_frames(
+    device: Device, alphas: AlphaPlanes, plan: NDArray[np.int64], threshold: int, weight: float
+) -> SpriteLaunch:
     """Put frames on a device as one batch, and fill in the offsets of `plan`. Call it inside `device.reserve`."""
     counts = _element_counts(plan)
     ends = np.cumsum(counts, axis=0)
@@ -124,7 +126,7 @@ def _run_on_device(
             end = int(np.searchsorted(end_bytes, bytes_before + batch_bytes, side="right"))
             end = max(end, first + 1)
             batch_plan = plan[first:end]
-            facts, winners = run_stages(device, upload(device, alphas[first:end], batch_plan, threshold, weight))
+            facts, winners = run_stages(device, upload_frames(device, alphas[first:end], batch_plan, threshold, weight))
         yield SpriteBatchResults(np.arange(first, end), batch_plan, facts, winners)
         first = end
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gpubake.bakers.image.facts import MeshSettings
+from gpubake.bakers.image.mesh_choice import MeshSettings
 from gpubake.cli import main
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.formats.sprite import decode_sprite

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from gpubake.bakers.data.folding import fold
-from gpubake.bakers.image.census import take_census
+from gpubake.bakers.image.visible_pixels import count_visible_pixels
 from gpubake.cpu_fallback import gather
 from gpubake.cpu_fallback.loops import Loop
 from gpubake.errors import BakeError
@@ -26,7 +26,7 @@ from gpubake.geometry.distinct_rows import distinct_rows
 from gpubake.meshmaps import topology
 from gpubake.meshmaps.read import ply
 from gpubake.properties.values import _encode_hex_list
-from gpubake.verification.sprites import check_cover
+from gpubake.verification.cover import check_mesh_cover
 from tests.formats.test_damage import LOOPED, damaged, small_sprites  # noqa: F401
 from tests.support import surfaces
 from tests.support.game import ROOT
@@ -129,7 +129,9 @@ def frames(chance):
     draw = numbers(chance)
     shapes = [(chance.randint(1, 9), chance.randint(1, 9), 4) for _ in range(chance.randint(1, 3))]
     stripes = np.full((5, 7, 4), 255, np.uint8) * np.uint8(np.arange(7) % 2 == 0)[:, None]
-    return take_census([stripes, *(draw.integers(0, 256, shape, np.uint8) for shape in shapes)], chance.randrange(255))
+    return count_visible_pixels(
+        [stripes, *(draw.integers(0, 256, shape, np.uint8) for shape in shapes)], chance.randrange(255)
+    )
 
 
 def covers(chance):
@@ -139,14 +141,14 @@ def covers(chance):
     origin = chance.randrange(1 - columns, width), chance.randrange(1 - rows, height)
     mesh = Mesh(vertices, draw.integers(0, 6, 3 * chance.randint(1, 3)).astype(np.uint16), (width, height), origin)
     source = Frame(draw.integers(0, 256, (height, width, 4), np.uint8))
-    return check_cover(source, Frame(np.zeros((rows, columns, 4), np.uint8), mesh=mesh), chance.choice([0, 254]))
+    return check_mesh_cover(source, Frame(np.zeros((rows, columns, 4), np.uint8), mesh=mesh), chance.choice([0, 254]))
 
 
 def meshes(chance):
     draw, count = numbers(chance), chance.randint(1, 20)
     ones, others = draw.integers(0, count, (2, chance.randint(1, 30)), np.int32)
     rows = draw.integers(0, 3, (count, chance.randint(1, 3))).astype(np.uint32)
-    return distinct_rows(rows), topology.sort_into(ones), topology.components(count, ones, others)
+    return distinct_rows(rows), topology.group_by_label(ones), topology.connected_components(count, ones, others)
 
 
 def polygons(chance):
@@ -170,9 +172,9 @@ DRIVERS = {
     hexes: ["_scan_hexes"],
     records: ["_write_records"],
     hashes: ["_hash_bytes", "_hash_four_inputs"],
-    frames: ["_count"],
-    covers: ["_first_fault"],
-    meshes: ["_group_rows", "_deal", "_unite"],
+    frames: ["_count_visible"],
+    covers: ["_find_gap_or_overlap"],
+    meshes: ["_group_rows", "_scatter_by_label", "_unite_linked_nodes"],
     polygons: ["_find_lists"],
     copies: ["_copy_range"],
 }

@@ -29,7 +29,7 @@ from gpubake.formats.text_pack import encode_texts
 from gpubake.formats.wav import decode_wav
 from gpubake.inspection.summary import summarize
 from gpubake.metadata.enums import Enums
-from gpubake.packing.archive import read_data
+from gpubake.packing.reading import read_pack_bytes
 from gpubake.project.archives import open_archive
 from gpubake.project.profile import EngineLimits
 from tests.support import fbx, legacy, models
@@ -89,7 +89,7 @@ def packed(kind):
 
 def read_pack(data):
     with ThreadPoolExecutor(1) as pool:
-        return read_data(data, pool)
+        return read_pack_bytes(data, pool)
 
 
 def archive(name):

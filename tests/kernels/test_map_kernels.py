@@ -11,7 +11,7 @@ from pytest import approx
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.kernels.maps.layout import TURNS
 from gpubake.kernels.maps.rays import ray_tables, texel_turn
-from gpubake.meshmaps.topology import components
+from gpubake.meshmaps.topology import connected_components
 from gpubake.selftest.maps import count_differences, sample_bakes
 from tests.support.surfaces import Shape, bake, ball, centres, cube, diagonal, floor, joined, pixels, sheet, unit
 
@@ -184,7 +184,7 @@ def test_components_are_those_of_a_plain_search():
     for _ in range(300):
         for side in (ones, others):
             np.minimum.at(labels, side, np.minimum(labels[ones], labels[others]))
-    assert (components(300, ones, others) == labels).all()
+    assert (connected_components(300, ones, others) == labels).all()
 
 
 class Hidden:

@@ -9,14 +9,14 @@ import shapely
 
 from gpubake.bakers.image import meshing
 from gpubake.bakers.image import search as host
-from gpubake.bakers.image.crop import apply_fit
-from gpubake.bakers.image.facts import MeshSettings
+from gpubake.bakers.image.crop import crop_to_mesh
+from gpubake.bakers.image.mesh_choice import MeshSettings
 from gpubake.bakers.image.meshing import Mesher
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.formats.sprite import Frame
 from gpubake.kernels.dsl import Warp
 from gpubake.kernels.sprite import layout
-from gpubake.kernels.sprite.batch import STAGES, plan_frames, run_stages, upload
+from gpubake.kernels.sprite.batch import STAGES, plan_frames, run_stages, upload_frames
 from gpubake.kernels.sprite.mask import mask_frame
 from gpubake.selftest.sprites import count_differences, sample_frames
 from tests.support.files import rgba
@@ -27,7 +27,7 @@ RANDOM = [random_frame(np.random.default_rng(seed)) for seed in range(80)]
 
 
 def launch_of(alphas, weight=32.0):
-    return upload(Cpu(), alphas, plan_frames(alphas, 4096, weight), 0, weight)
+    return upload_frames(Cpu(), alphas, plan_frames(alphas, 4096, weight), 0, weight)
 
 
 class Counting(Cpu):
@@ -72,7 +72,12 @@ def test_results_depend_neither_on_the_batch_nor_on_old_memory(settings):
 
 
 def test_compiled_code_agrees_with_python():
-    assert count_differences([*RANDOM[:20], *AWKWARD.values()], MeshSettings(weight=100), Interpreted(), Cpu()) == 0
+    assert (
+        count_differences(
+            [*RANDOM[:20], *AWKWARD.values()], MeshSettings(area_savings_weight=100), Interpreted(), Cpu()
+        )
+        == 0
+    )
 
 
 def test_the_largest_frames_that_a_gpu_is_given_keep_the_promises_of_assume_int32():
@@ -81,7 +86,7 @@ def test_the_largest_frames_that_a_gpu_is_given_keep_the_promises_of_assume_int3
     corners = dots((half, half), (2, 2), (half - 3, 2), (2, half - 3), (half - 3, half - 3), (half // 2, half // 2))
     slope = drawn((half, half), lambda pen: pen.line([(0, 0), (half, half // 2), (0, half)], 255, 3))
     strip = dots((8, layout.GPU_SPAN - 8), (0, 0), (7, 7))
-    assert count_differences([corners, slope, strip], MeshSettings(weight=200), Interpreted(), Cpu()) == 0
+    assert count_differences([corners, slope, strip], MeshSettings(area_savings_weight=200), Interpreted(), Cpu()) == 0
 
 
 BODY = drawn((40, 40), lambda pen: pen.rectangle((5, 5, 12, 12), 255)) | dots((40, 40), (30, 30))
@@ -140,7 +145,7 @@ def test_frames_with_one_alpha_are_searched_once_across_calls_and_threads():
 
 def test_the_same_bytes_in_another_shape_are_another_frame():
     fits = Mesher(MeshSettings()).fit([rgba(SLIVER), rgba(SLIVER.reshape(90, 60))], Cpu())
-    assert fits[0].area != fits[1].area
+    assert fits[0].doubled_area != fits[1].doubled_area
 
 
 def test_only_the_latest_frames_are_remembered(monkeypatch):
@@ -155,4 +160,4 @@ def test_a_frame_keeps_its_quad_if_cropping_would_overflow_its_offset():
     frame = Frame(rgba(dots((40, 40), (35, 5))), offset=(32767, 0))
     [fit] = Mesher(MeshSettings()).fit([frame.pixels], Cpu())
     assert fit.mesh is not None
-    assert apply_fit(frame, fit) is frame
+    assert crop_to_mesh(frame, fit) is frame

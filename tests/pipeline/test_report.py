@@ -5,11 +5,11 @@ import pytest
 import shapely
 
 from gpubake import read_sprite
-from gpubake.bakers.image.census import take_census
-from gpubake.bakers.image.facts import Candidate, MeshSettings
 from gpubake.bakers.image.frame_facts import QUAD_FORM, FrameFacts, FrameOutcome, SpriteFacts
+from gpubake.bakers.image.mesh_choice import MeshCandidate, MeshSettings
 from gpubake.bakers.image.report import describe_sprites
 from gpubake.bakers.image.sprite_tally import tally_sprites
+from gpubake.bakers.image.visible_pixels import count_visible_pixels
 from gpubake.errors import ConfigError
 from gpubake.selftest.sprites import sample_frames
 from tests.support.files import DOT, PACK, frm, png, rgba, without_times
@@ -29,7 +29,7 @@ def test_census_agrees_with_shapely():
     chance = np.random.default_rng(0)
     noise = [(chance.random((30, 41)) < share).astype(np.uint8) * 200 for share in (0, 0.3, 0.5, 0.6, 0.7, 1)]
     alphas = [*noise, *AWKWARD.values(), *(random_frame(chance) for _ in range(20))]
-    for alpha, counted in zip(alphas, take_census(list(map(rgba, alphas)), 100), strict=True):
+    for alpha, counted in zip(alphas, count_visible_pixels(list(map(rgba, alphas)), 100), strict=True):
         y, x = np.nonzero(alpha > 100)
         assert counted == (
             len(x),
@@ -41,7 +41,7 @@ def test_census_has_room_for_a_chessboard(check_bounds):
     check_bounds()
     for shape in ((1, 1), (5, 1), (3, 7), (4, 6)):
         board = 255 - np.indices(shape).sum(axis=0) % 2 * 255
-        assert take_census([rgba(board)], 0) == [(np.count_nonzero(board),) * 2]
+        assert count_visible_pixels([rgba(board)], 0) == [(np.count_nonzero(board),) * 2]
 
 
 def test_the_sprite_mesh_section_agrees_with_the_baked_sprites(game):
@@ -89,12 +89,14 @@ def test_rejected_candidates_are_ranked_by_the_area_that_they_would_save():
             100,
             50,
             1,
-            FrameOutcome(QUAD_FORM, 100, 200, rejected=Candidate("greedy_whole", 5, 7, area)),
+            FrameOutcome(QUAD_FORM, 100, 200, rejected=MeshCandidate("greedy_whole", 5, 7, area)),
         )
         for name, area in (("a", 190), ("b", 200), ("c", 150))
     ]
     tally = tally_sprites("Art", [SpriteFacts(1, 1, [frame]) for frame in frames], 8)
-    details = describe_sprites(tally, MeshSettings(weight=8), makes_meshes=True, whole_project=False, complete=True)
+    details = describe_sprites(
+        tally, MeshSettings(area_savings_weight=8), makes_meshes=True, whole_project=False, complete=True
+    )
     rows = details["spriteMesh"]["largestRejectedCandidateSavings"]
     assert [row["outputPath"] for row in rows] == ["c", "a"]
     assert [rows[0]["bestRejectedCandidate"][key] for key in ("score", "breakEvenAreaSavingsWeight")] == [-3, 12]

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import shapely
 
-from gpubake.bakers.image.crop import apply_fit
-from gpubake.bakers.image.facts import MeshSettings
+from gpubake.bakers.image.crop import crop_to_mesh
+from gpubake.bakers.image.mesh_choice import MeshSettings
 from gpubake.bakers.image.meshing import Mesher
 from gpubake.devices import open_cpu
 from gpubake.formats.sprite import Frame, Sprite, decode_sprite, encode_sprite
@@ -24,7 +24,7 @@ def guard_band(visible):
 def judge(source, baked, settings):
     """Assert all that a baked frame owes to its source. Returns its triangles, score and cover."""
     height, width = source.pixels.shape[:2]
-    visible, mesh = source.pixels[..., 3] > settings.threshold, baked.mesh
+    visible, mesh = source.pixels[..., 3] > settings.alpha_threshold, baked.mesh
     assert baked.step == source.step
     assert visible.any() == (mesh is None or len(mesh.indices) > 0)
     if mesh is None or not len(mesh.indices):
@@ -47,7 +47,7 @@ def judge(source, baked, settings):
     assert abs(cover.area - shapely.area(triangles).sum()) < 1e-6, "triangles overlap"
     shapely.prepare(cover)
     assert shapely.covers(cover, guard_band(visible)).all(), "the guard band is cut"
-    score = (1 - cover.area / visible.size) * settings.weight - len(triangles)
+    score = (1 - cover.area / visible.size) * settings.area_savings_weight - len(triangles)
     assert score >= -2 - 1e-9
     return SimpleNamespace(triangles=len(triangles), score=score, cover=cover)
 
@@ -57,7 +57,7 @@ def mesh_and_judge(alphas, **settings):
     settings = MeshSettings(**settings)
     sources = [Frame(rgba(alpha), (7, -3), (1, 2)) for alpha in alphas]
     fits = Mesher(settings).fit([source.pixels for source in sources], open_cpu())
-    sprite = Sprite([[apply_fit(source, fit) for source, fit in zip(sources, fits, strict=True)]])
+    sprite = Sprite([[crop_to_mesh(source, fit) for source, fit in zip(sources, fits, strict=True)]])
     baked = decode_sprite(encode_sprite(sprite)).frames()
     verdicts = [judge(source, frame, settings) for source, frame in zip(sources, baked, strict=True)]
     for verdict, fit in zip(verdicts, fits, strict=True):

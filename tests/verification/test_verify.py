@@ -9,7 +9,7 @@ from gpubake import devices
 from gpubake.cli import main
 from gpubake.errors import BakeError
 from gpubake.formats.sprite import EMPTY_MESH, Frame, Mesh, decode_sprite, doubled_triangle_areas, encode_sprite
-from gpubake.verification.sprites import check_cover
+from gpubake.verification.cover import check_mesh_cover
 from tests.support import models
 from tests.support.fbx import box, fbx
 from tests.support.files import PACK, frm, png, rgba
@@ -105,11 +105,13 @@ def test_a_tree_that_is_not_current_is_refused(baked):
 def test_a_second_device_with_other_bytes_is_noticed(baked, monkeypatch):
     from gpubake.bakers.image import search
 
-    real, second = search.search, devices.open_cpu()
+    real, second = search.search_meshes, devices.open_cpu()
     monkeypatch.setattr("gpubake.verification.rebake.run_on_device", lambda name, subject, work: work(second))
     assert (gpubake.verify().rebaked, gpubake.verify().faults) == (2, [])
     monkeypatch.setattr(
-        search, "search", lambda alphas, own, on: real(alphas, own._replace(weight=999) if on is second else own, on)
+        search,
+        "search_meshes",
+        lambda alphas, own, on: real(alphas, own._replace(weight=999) if on is second else own, on),
     )
     assert ["give different bytes" in fault for fault in gpubake.verify().faults] == [True, True]
 
@@ -130,7 +132,7 @@ def test_the_check_of_cover_agrees_with_shapely(check_bounds):
         covered = shapely.covers(shapely.union_all(shapes), guard_band(alpha > 0)).all()
         baked = Frame(np.zeros((21, 21, 4), np.uint8), mesh=Mesh(vertices, indices, (8, 7), (-7, -7)))
         try:
-            verdicts.append(check_cover(Frame(rgba(alpha)), baked, 0))
+            verdicts.append(check_mesh_cover(Frame(rgba(alpha)), baked, 0))
         except BakeError as error:
             verdicts.append("overlap" in str(error))
         overlap = shapely.intersection(*shapes).area

@@ -8,7 +8,7 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from gpubake.bakers.base import Baked, Baker, Failed, Job
-from gpubake.bakers.image.facts import MeshSettings
+from gpubake.bakers.image.mesh_choice import MeshSettings
 from gpubake.bakers.image.report import describe_sprites, summarize_meshes
 from gpubake.bakers.image.sprite_tally import tally_sprites
 from gpubake.bakers.reader import Reader
@@ -81,7 +81,7 @@ class ImageBaker(Baker):
 
     def tally(self, pack: str, results: Sequence[Baked]) -> Tally:
         """Add up the `SpriteFacts` that come with the results."""
-        return tally_sprites(pack, [result.facts for result in results], self._mesh_settings.weight)
+        return tally_sprites(pack, [result.facts for result in results], self._mesh_settings.area_savings_weight)
 
     def details(self, tally: Tally, whole_project: bool, complete: bool) -> dict[str, Any]:
         """The report's `details`. They have a `spriteMesh` section even with meshes off."""

@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpubake.bakers.base import Baked, Failed, Job
-from gpubake.bakers.image.census import VisibleCounts, take_census
-from gpubake.bakers.image.crop import apply_fit
-from gpubake.bakers.image.facts import Candidate, MeshSettings
+from gpubake.bakers.image.crop import crop_to_mesh
 from gpubake.bakers.image.frame_facts import EMPTY_FORM, MESH_FORM, QUAD_FORM, FrameFacts, FrameOutcome, SpriteFacts
 from gpubake.bakers.image.load import load_sprite
-from gpubake.bakers.image.meshing import Mesher, MeshFit
+from gpubake.bakers.image.mesh_choice import MeshCandidate, MeshSettings
+from gpubake.bakers.image.mesh_fit import MeshFit
+from gpubake.bakers.image.meshing import Mesher
+from gpubake.bakers.image.visible_pixels import VisibleCounts, count_visible_pixels
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
 from gpubake.formats.sprite import ATLAS_SIDES, EMPTY_MESH, Frame, Mesh, Pixels, Sprite, encode_sprite
@@ -43,13 +44,13 @@ class SpriteConverter:
     def __init__(self, settings: MeshSettings, makes_meshes: bool, direction_count: int) -> None:
         """`direction_count` is the engine's: six, or eight on a square grid."""
         self._mesher = Mesher(settings) if makes_meshes else None
-        self._alpha_threshold = settings.threshold
+        self._alpha_threshold = settings.alpha_threshold
         self._direction_count = direction_count
 
     def warm_up(self, device: Device) -> None:
         """Load or compile the machine code that converting needs, by running it on one clear pixel."""
         pictures = [np.zeros((1, 1, _CHANNELS), np.uint8)]
-        take_census(pictures, self._alpha_threshold)
+        count_visible_pixels(pictures, self._alpha_threshold)
         if self._mesher:
             self._mesher.fit(pictures, device)
 
@@ -65,7 +66,7 @@ class SpriteConverter:
         batch = self._load_batch(remaining, pixel_budget)
         yield from batch.failures
 
-        visible_counts = iter(take_census(batch.pictures, self._alpha_threshold))
+        visible_counts = iter(count_visible_pixels(batch.pictures, self._alpha_threshold))
         fits = iter(self._mesher.fit(batch.pictures, device)) if self._mesher else None
 
         # The batch lets go of each sprite as it is encoded, so that sources and outputs are not all in memory at once.
@@ -118,7 +119,7 @@ def _finish_sprite(
                 outcome = FrameOutcome(QUAD_FORM, source_pixels, 2 * source_pixels, quad_reason="disabled")
             else:
                 fit = next(fits)
-                stored_frame = apply_fit(frame, fit)
+                stored_frame = crop_to_mesh(frame, fit)
                 frames[index] = stored_frame
                 outcome = _outcome_of_fit(stored_frame, fit)
 
@@ -141,7 +142,7 @@ def _finish_sprite(
 
 
 def _outcome_of_fit(stored_frame: Frame, fit: MeshFit) -> FrameOutcome:
-    """What the report needs to know of a frame that `apply_fit` has returned for this fit."""
+    """What the report needs to know of a frame that `crop_to_mesh` has returned for this fit."""
     stored_pixels = stored_frame.pixels.size // _CHANNELS
     mesh = stored_frame.mesh
 
@@ -151,7 +152,7 @@ def _outcome_of_fit(stored_frame: Frame, fit: MeshFit) -> FrameOutcome:
             QUAD_FORM,
             stored_pixels,
             doubled_drawn_area=2 * stored_pixels,
-            dilated_component_count=fit.components,
+            dilated_component_count=fit.component_count,
             quad_reason="no_valid_candidate" if was_mesh_refused else fit.origin,
             rejected=fit.rejected,
         )
@@ -163,9 +164,9 @@ def _outcome_of_fit(stored_frame: Frame, fit: MeshFit) -> FrameOutcome:
     return FrameOutcome(
         MESH_FORM,
         stored_pixels,
-        doubled_drawn_area=fit.area,
-        dilated_component_count=fit.components,
-        mesh=Candidate(fit.origin, triangle_count, len(mesh.vertices), fit.area),
+        doubled_drawn_area=fit.doubled_area,
+        dilated_component_count=fit.component_count,
+        mesh=MeshCandidate(fit.origin, triangle_count, len(mesh.vertices), fit.doubled_area),
         padding=_widest_padding(mesh, fit.size),
     )
 

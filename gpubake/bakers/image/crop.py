@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from gpubake.bakers.image.meshing import MeshFit
+from gpubake.bakers.image.mesh_fit import MeshFit
 from gpubake.formats.sprite import ATLAS_SIDES, EMPTY_MESH, MAX_SIDE, Frame
 from gpubake.formats.sprite_geometry import root_shift, source_overlap
 
@@ -16,7 +16,7 @@ _MIN_OFFSET = -0x8000
 _MAX_OFFSET = 0x7FFF
 
 
-def apply_fit(frame: Frame, fit: MeshFit) -> Frame:
+def crop_to_mesh(frame: Frame, fit: MeshFit) -> Frame:
     """The frame as it is stored with the mesh that was found for it. One with an empty mesh keeps its pixels.
 
     The frame is returned as it is, and so keeps its quad, if the fit has no mesh, if padding would make it too large

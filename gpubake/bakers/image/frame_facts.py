@@ -7,7 +7,7 @@ the visible ones, which a mesh must cover too.
 
 from typing import NamedTuple
 
-from gpubake.bakers.image.facts import Candidate
+from gpubake.bakers.image.mesh_choice import MeshCandidate
 
 # The forms in which the game draws a frame, as the report spells them.
 MESH_FORM = "mesh"
@@ -24,12 +24,12 @@ class FrameOutcome(NamedTuple):
     dilated_component_count: int | None = None  # of the visible pixels with their guard band; None if not counted
 
     # Only for a mesh:
-    mesh: Candidate | None = None
+    mesh: MeshCandidate | None = None
     padding: int = 0  # the most pixels by which it reaches out of the source frame, on any side
 
     # Only for a quad:
     quad_reason: str | None = None  # the report's word for why there is no mesh, such as "score_preferred_quad"
-    rejected: Candidate | None = None  # the best mesh that lost to the quad, if any did
+    rejected: MeshCandidate | None = None  # the best mesh that lost to the quad, if any did
 
 
 class FrameFacts(NamedTuple):

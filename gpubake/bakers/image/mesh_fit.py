@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gpubake.bakers.image.facts import Candidate
+from gpubake.bakers.image.mesh_choice import MeshCandidate
 from gpubake.formats.sprite import Mesh
 
 
@@ -11,7 +11,7 @@ class MeshFit(NamedTuple):
 
     mesh: Mesh | None  # None keeps the quad, and EMPTY_MESH draws nothing
     size: tuple[int, int]  # the width and height of the mesh's bounds, in pixels; (0, 0) without a mesh
-    area: int  # of the mesh, in pixels and doubled; 0 without one
+    doubled_area: int  # of the mesh, in pixels and doubled; 0 without one
     origin: str  # the report's name for the kind of mesh, or for the reason why there is none
-    components: int | None  # of the visible pixels with their guard band; None if they were too intricate to count
-    rejected: Candidate | None = None  # the best mesh, if it lost to the quad
+    component_count: int | None  # of the visible pixels with their guard band; None if they were too intricate to count
+    rejected: MeshCandidate | None = None  # the best mesh, if it lost to the quad

@@ -1,6 +1,6 @@
 """Finds the meshes of frames, and remembers them, so that frames with the same alpha are searched only once.
 
-`search` is imported where it is used, since a bake without meshes never needs the kernels.
+`search_meshes` is imported where it is used, since a bake without meshes never needs the kernels.
 """
 
 from collections import OrderedDict
@@ -13,12 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
-from gpubake.bakers.image.facts import MeshSettings
+from gpubake.bakers.image.mesh_choice import MeshSettings
 from gpubake.bakers.image.mesh_fit import MeshFit
 from gpubake.formats.sprite import Pixels
 from gpubake.kernels.device import Device
-
-__all__ = ["MeshFit", "Mesher"]
 
 MAX_CACHED_FITS = 1 << 14
 """How many of the latest distinct frames keep their result, so that memory does not grow with the project."""
@@ -68,9 +66,9 @@ class Mesher:
     ) -> None:
         """Search the frames that this thread has marked as pending, and settle `fits` with the results or the error."""
         try:
-            from gpubake.bakers.image.search import search
+            from gpubake.bakers.image.search import search_meshes
 
-            fits.set_result(search(list(alphas.values()), self._settings, device))
+            fits.set_result(search_meshes(list(alphas.values()), self._settings, device))
         except BaseException as error:
             fits.set_exception(error)
             with self._lock:

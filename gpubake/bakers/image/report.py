@@ -14,8 +14,8 @@ The keys are those of the engine's report, which has words of its own:
 from collections import Counter
 from typing import Any
 
-from gpubake.bakers.image.facts import QUAD_TRIANGLES, QUAD_VERTICES, MeshSettings
 from gpubake.bakers.image.frame_facts import EMPTY_FORM, MESH_FORM, QUAD_FORM
+from gpubake.bakers.image.mesh_choice import QUAD_TRIANGLES, QUAD_VERTICES, MeshSettings
 from gpubake.bakers.image.sprite_tally import SCORE_SCALE
 from gpubake.bakers.image.top_frames import DILATION, SIMPLIFY_TOLERANCE, TOP_LISTS, describe_ranked_frame
 from gpubake.bakers.tally import Tally, distribution, percent
@@ -36,7 +36,9 @@ def describe_sprites(
     }
     for name in TOP_LISTS:
         rows = tally.tops[name]
-        sprite_mesh[name] = [describe_ranked_frame(row, settings.weight, names_pack=whole_project) for row in rows]
+        sprite_mesh[name] = [
+            describe_ranked_frame(row, settings.area_savings_weight, names_pack=whole_project) for row in rows
+        ]
 
     if not tally.counters["sprites"]:
         return {"counters": {}, "histograms": {}, "spriteMesh": sprite_mesh}
@@ -77,9 +79,9 @@ def _describe_settings(settings: MeshSettings, makes_meshes: bool) -> dict[str, 
     """The settings of this bake, and two limits of the search that no setting changes."""
     return {
         "enabled": makes_meshes,
-        "alphaThreshold": settings.threshold,
+        "alphaThreshold": settings.alpha_threshold,
         "maxTriangles": settings.max_triangles,
-        "areaSavingsWeight": float(settings.weight),
+        "areaSavingsWeight": float(settings.area_savings_weight),
         "baseDilation": DILATION,
         "maximumPadding": _MAX_PADDING,
     }

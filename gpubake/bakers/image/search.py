@@ -12,7 +12,7 @@ import numpy as np
 from mapbox_earcut import triangulate_int32
 from numpy.typing import NDArray
 
-from gpubake.bakers.image.facts import Candidate, MeshSettings
+from gpubake.bakers.image.mesh_choice import MeshCandidate, MeshSettings
 from gpubake.bakers.image.mesh_fit import MeshFit
 from gpubake.errors import DeviceError
 from gpubake.formats.sprite import EMPTY_MESH, Mesh, doubled_triangle_areas
@@ -106,7 +106,9 @@ def _fit_without_mesh(facts: list[int]) -> MeshFit:
     rejected = None
     if origin == layout.QUAD_WINS:
         family_name = layout.ORIGIN_NAMES[facts[layout.FAMILY]]
-        rejected = Candidate(family_name, facts[layout.TRIANGLE_COUNT], facts[layout.VERTEX_COUNT], facts[layout.AREA])
+        rejected = MeshCandidate(
+            family_name, facts[layout.TRIANGLE_COUNT], facts[layout.VERTEX_COUNT], facts[layout.AREA]
+        )
     return MeshFit(None, (0, 0), 0, origin_name, facts[layout.ISLAND_COUNT] or None, rejected)
 
 
@@ -141,18 +143,20 @@ def _ban_candidate(plan_row: NDArray[np.int64], slot: int) -> None:
     plan_row[layout.BANNED_SLOTS] |= 1 << slot
 
 
-def search(alphas: AlphaPlanes, settings: MeshSettings, device: Device) -> list[MeshFit]:
+def search_meshes(alphas: AlphaPlanes, settings: MeshSettings, device: Device) -> list[MeshFit]:
     """Find the best mesh for each contiguous (height, width) uint8 alpha plane.
 
     A result depends neither on the device nor on the other frames. Raises `DeviceError` if a GPU fails.
     """
-    plan = plan_frames(alphas, settings.max_triangles, settings.weight)
+    plan = plan_frames(alphas, settings.max_triangles, settings.area_savings_weight)
     fits: dict[int, MeshFit] = {}
     pending = list(range(len(alphas)))
     while pending:
         pending_alphas = [alphas[frame] for frame in pending]
         to_repeat = []
-        for results in run_batches(device, pending_alphas, plan[pending], settings.threshold, settings.weight):
+        for results in run_batches(
+            device, pending_alphas, plan[pending], settings.alpha_threshold, settings.area_savings_weight
+        ):
             frames = [pending[index] for index in results.frame_indices.tolist()]
             for row, fit in enumerate(_read_fits(results)):
                 frame = frames[row]

@@ -9,8 +9,8 @@ The names in a tally are private to this module and `report`. Those about candid
 
 from collections.abc import Sequence
 
-from gpubake.bakers.image.facts import Candidate, score_of
 from gpubake.bakers.image.frame_facts import FrameFacts, SpriteFacts
+from gpubake.bakers.image.mesh_choice import MeshCandidate, score_of
 from gpubake.bakers.image.top_frames import TOP_LISTS, cropped_pixels, padded_pixels, rank_frames
 from gpubake.bakers.tally import Tally
 from gpubake.project.sources import extension
@@ -86,15 +86,15 @@ def _tally_cropping_and_padding(tally: Tally, frames: Sequence[FrameFacts]) -> N
     tally.histograms["padding"].update(frame.outcome.padding for frame in frames)
 
 
-def _tally_candidates(tally: Tally, group: str, candidates: Sequence[tuple[Candidate, int]], weight: float) -> None:
+def _tally_candidates(tally: Tally, group: str, candidates: Sequence[tuple[MeshCandidate, int]], weight: float) -> None:
     """Tally the group "mesh" or "rejected". Each candidate comes with the number of pixels in its source frame."""
     if not candidates:
         return
 
-    tally.histograms[f"{group} families"].update(candidate.origin for candidate, _ in candidates)
-    tally.histograms[f"{group} triangles"].update(candidate.triangles for candidate, _ in candidates)
-    tally.histograms[f"{group} vertices"].update(candidate.vertices for candidate, _ in candidates)
-    tally.counters[f"{group} doubled area"] = sum(candidate.area for candidate, _ in candidates)
+    tally.histograms[f"{group} families"].update(candidate.family for candidate, _ in candidates)
+    tally.histograms[f"{group} triangles"].update(candidate.triangle_count for candidate, _ in candidates)
+    tally.histograms[f"{group} vertices"].update(candidate.vertex_count for candidate, _ in candidates)
+    tally.counters[f"{group} doubled area"] = sum(candidate.doubled_area for candidate, _ in candidates)
     tally.counters[f"{group} source pixels"] = sum(source_pixels for _, source_pixels in candidates)
 
     scores = [score_of(candidate, source_pixels, weight) for candidate, source_pixels in candidates]

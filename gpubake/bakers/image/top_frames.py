@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from heapq import nsmallest
 from typing import Any, NamedTuple
 
-from gpubake.bakers.image.facts import QUAD_TRIANGLES, Candidate, score_of
 from gpubake.bakers.image.frame_facts import QUAD_FORM, FrameFacts
+from gpubake.bakers.image.mesh_choice import QUAD_TRIANGLES, MeshCandidate, score_of
 from gpubake.bakers.tally import TOP, percent
 
 # The engine's baker tries several values of these two for each frame, so its report has them in many places.
@@ -46,13 +46,13 @@ def _clear_pixels_under_quad(frame: FrameFacts) -> int:
 
 def _doubled_area_that_rejected_would_save(frame: FrameFacts) -> int:
     rejected = frame.outcome.rejected
-    return max(2 * frame.source_pixels - rejected.area, 0) if rejected else 0
+    return max(2 * frame.source_pixels - rejected.doubled_area, 0) if rejected else 0
 
 
 def _mesh_complexity(frame: FrameFacts) -> int:
     """One number that orders meshes by their triangles, and those with equally many by their vertices."""
     mesh = frame.outcome.mesh
-    return (mesh.triangles << _VERTEX_COUNT_BITS) | mesh.vertices if mesh else 0
+    return (mesh.triangle_count << _VERTEX_COUNT_BITS) | mesh.vertex_count if mesh else 0
 
 
 TOP_LISTS: dict[str, Callable[[FrameFacts], int]] = {
@@ -85,10 +85,10 @@ def describe_ranked_frame(row: RankedFrame, weight: float, names_pack: bool) -> 
         "direction": frame.direction,
         "frame": frame.index_in_direction,
         "form": outcome.form,
-        "selectionOrigin": mesh.origin if mesh else "none",
+        "selectionOrigin": mesh.family if mesh else "none",
         "quadReason": outcome.quad_reason or "none",
-        "triangles": mesh.triangles if mesh else 0,
-        "vertices": mesh.vertices if mesh else 0,
+        "triangles": mesh.triangle_count if mesh else 0,
+        "vertices": mesh.vertex_count if mesh else 0,
         "sourceComponents": frame.component_count,
         "padding": outcome.padding,
         "simplifyTolerance": SIMPLIFY_TOLERANCE,
@@ -107,22 +107,22 @@ def describe_ranked_frame(row: RankedFrame, weight: float, names_pack: bool) -> 
     }
 
 
-def _describe_rejected(rejected: Candidate, frame: FrameFacts, weight: float) -> dict[str, Any]:
+def _describe_rejected(rejected: MeshCandidate, frame: FrameFacts, weight: float) -> dict[str, Any]:
     """The best mesh that lost to a frame's quad, with what it would have saved and cost."""
     doubled_saving = _doubled_area_that_rejected_would_save(frame)
     doubled_quad_area = 2 * frame.source_pixels
-    extra_triangles = rejected.triangles - QUAD_TRIANGLES
+    extra_triangles = rejected.triangle_count - QUAD_TRIANGLES
 
     break_even_weight = None  # the least weight at which it would score as much as the quad
     if doubled_saving:
         break_even_weight = max(extra_triangles, 0) * doubled_quad_area / doubled_saving
 
     return {
-        "selectionOrigin": rejected.origin,
-        "triangles": rejected.triangles,
-        "vertices": rejected.vertices,
-        "submittedGeometryDoubleArea": rejected.area,
-        "submittedGeometryAreaPixels": rejected.area / 2,
+        "selectionOrigin": rejected.family,
+        "triangles": rejected.triangle_count,
+        "vertices": rejected.vertex_count,
+        "submittedGeometryDoubleArea": rejected.doubled_area,
+        "submittedGeometryAreaPixels": rejected.doubled_area / 2,
         "savedDoubleArea": doubled_saving,
         "savedFrameAreaPercent": percent(doubled_saving, doubled_quad_area),
         "additionalTrianglesVsQuad": extra_triangles,

@@ -15,7 +15,7 @@ from gpubake.errors import BakeError
 from gpubake.meshmaps.assets import transaction, yaml_nodes
 from gpubake.meshmaps.assets.names import parse_file_name
 from gpubake.meshmaps.assets.sidecar import KEY_PREFIX, Sidecar, parse_guid, parse_sidecar, read_sidecar
-from gpubake.meshmaps.settings import USAGES, usage_of
+from gpubake.meshmaps.settings import USAGES, parse_usage
 
 MAPS_FOLDER = Path("Assets", "MeshMaps")  # where new maps go
 
@@ -143,7 +143,7 @@ class MeshMapLibrary:
 
     def resolve(self, set_name: str, usage: str) -> MeshMapAsset | None:
         """A set's map of one usage, or None if that was not baked. Raises `ConfigError` for an unknown usage."""
-        return self._by_set_and_usage.get((set_name, usage_of(usage)))
+        return self._by_set_and_usage.get((set_name, parse_usage(usage)))
 
     def resolve_model(self, model: str | os.PathLike[str], usage: str) -> MeshMapAsset | None:
         """A model's map of one usage. It is None if that was not baked, or unless the model has exactly one set.
@@ -151,7 +151,7 @@ class MeshMapLibrary:
         `model` is a GUID, or a path from the project's folder. Raises `ConfigError` for an unknown usage.
         """
         assets = self._maps_of_model(model)
-        usage = usage_of(usage)
+        usage = parse_usage(usage)
         if len({asset.set for asset in assets}) != 1:
             return None
         return next((asset for asset in assets if asset.usage == usage), None)

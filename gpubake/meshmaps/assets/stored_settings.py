@@ -15,7 +15,7 @@ from yaml.nodes import Node, ScalarNode, SequenceNode
 
 from gpubake.errors import BakeError, ConfigError, within
 from gpubake.meshmaps.assets import transaction, yaml_nodes
-from gpubake.meshmaps.settings import ALWAYS, MeshMapSettings
+from gpubake.meshmaps.settings import ALWAYS_BAKED_USAGES, MeshMapSettings
 
 PATH = Path("ProjectSettings", "MeshMapBake.vxsettings")
 
@@ -108,7 +108,7 @@ def updated_file(project: Path, settings: MeshMapSettings) -> bytes | None:
     entries: dict[str, Node] = {
         key: yaml_nodes.plain(str(getattr(settings, field))) for field, key in _KEY_BY_FIELD.items()
     }
-    entries["maps"] = yaml_nodes.sequence([usage for usage in settings.maps if usage not in ALWAYS])
+    entries["maps"] = yaml_nodes.sequence([usage for usage in settings.maps if usage not in ALWAYS_BAKED_USAGES])
 
     known_keys = {key.lower() for key in entries}
     unknown_entries = {key: node for key, node in stored.entries.items() if key.lower() not in known_keys}

@@ -13,14 +13,14 @@ import numpy as np
 import pytest
 
 from gpubake import devices
-from gpubake.bakers.image.facts import MeshSettings
+from gpubake.bakers.image.mesh_choice import MeshSettings
 from gpubake.cli import main
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.errors import DeviceError
 from gpubake.kernels import dsl
 from gpubake.kernels.cuda.cubins import CompileRequest, compile_kernel
 from gpubake.kernels.cuda.simulator import Simulator
-from gpubake.kernels.sprite.batch import STAGES, plan_frames, upload
+from gpubake.kernels.sprite.batch import STAGES, plan_frames, upload_frames
 from gpubake.selftest.quick import self_test
 from gpubake.selftest.sprites import count_differences, sample_frames
 from tests.kernels.test_stages import Counting
@@ -30,7 +30,7 @@ from tests.support.game import pack
 from tests.support.shapes import AWKWARD, SLIVER, dots, ring
 
 ROOT = Path(__file__).parents[3]
-FLOAT_KERNELS = ["bound_samples", "cover_row", "measure_texel", "pad_texel"]
+FLOAT_KERNELS = ["bound_samples", "rasterize_row", "measure_texel", "dilate_texel"]
 OLDEST_CUDA = os.environ.get("GPUBAKE_TEST_CUDA_13_0_PYTHON")  # a Python whose environment has that CUDA's compilers
 needs_compiler = pytest.mark.skipif(
     find_spec("numba_cuda") is None and not os.environ.get("CI"), reason="numba-cuda is not installed"
@@ -154,7 +154,7 @@ def test_a_frame_that_is_abandoned_at_any_point_gets_the_cpu_bytes(monkeypatch):
         monkeypatch.setattr(dsl, "clock", readings.__next__)
         simulator = Simulator(host := Counting())
         simulator.warp_size = 1
-        assert count_differences([specks], MeshSettings(weight=100), simulator, Cpu()) == 0
+        assert count_differences([specks], MeshSettings(area_savings_weight=100), simulator, Cpu()) == 0
         if host.frames == 0:
             break
     assert in_time > 20
@@ -163,7 +163,7 @@ def test_a_frame_that_is_abandoned_at_any_point_gets_the_cpu_bytes(monkeypatch):
 def test_all_lanes_abandon_a_frame_together():
     simulator = Simulator(host := Counting())
     simulator.item_seconds = 0
-    assert count_differences(sample_frames(3, 24), MeshSettings(weight=100), simulator, Cpu()) == 0
+    assert count_differences(sample_frames(3, 24), MeshSettings(area_savings_weight=100), simulator, Cpu()) == 0
     assert host.frames == 3
 
 
@@ -177,7 +177,7 @@ def test_a_whole_warp_gives_the_cpu_bytes_in_launches_of_one_item():
 
 def test_a_launch_begins_no_item_once_its_time_is_up():
     simulator, alphas, finished = Simulator(Cpu()), sample_frames(5, 8), []
-    launch = upload(simulator, alphas, plan_frames(alphas, 8, 32.0), 0, 32.0)
+    launch = upload_frames(simulator, alphas, plan_frames(alphas, 8, 32.0), 0, 32.0)
     for simulator.launch_seconds in (0, 3600):
         simulator.launch(STAGES[0], *launch, on_progress=finished.append)
     assert finished[-6:] == [1, 2, 3, 4, 5, 5]

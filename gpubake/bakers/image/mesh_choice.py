@@ -25,9 +25,9 @@ _MAX_FLOAT32 = 3.4e38  # rounded down
 class MeshSettings(NamedTuple):
     """The `SpriteMesh.*` settings that steer the search, with their defaults."""
 
-    threshold: int = 0  # a pixel is visible if its alpha is above this
+    alpha_threshold: int = 0  # a pixel is visible if its alpha is above this
     max_triangles: int = 4096  # in one mesh
-    weight: float = 32.0  # how many triangles a frame's whole area is worth
+    area_savings_weight: float = 32.0  # how many triangles a frame's whole area is worth
 
     @classmethod
     def read(cls, settings: Settings) -> "MeshSettings":
@@ -39,17 +39,17 @@ class MeshSettings(NamedTuple):
         )
 
 
-class Candidate(NamedTuple):
+class MeshCandidate(NamedTuple):
     """The measurements of a mesh that was considered for a frame, whether it won or lost."""
 
-    origin: str  # its family: the report's word for its shape, such as "enclosing_triangle"
-    triangles: int  # how many it has
-    vertices: int  # how many it has
-    area: int  # in pixels, doubled
+    family: str  # its family: the report's word for its shape, such as "enclosing_triangle"
+    triangle_count: int  # how many it has
+    vertex_count: int  # how many it has
+    doubled_area: int  # in pixels, doubled
 
 
-def score_of(candidate: Candidate, frame_pixels: int, weight: float) -> float:
+def score_of(candidate: MeshCandidate, frame_pixels: int, weight: float) -> float:
     """A candidate's score, on a frame whose width times height is `frame_pixels`."""
     doubled_frame_area = 2 * frame_pixels
-    share_saved = (doubled_frame_area - candidate.area) / doubled_frame_area
-    return share_saved * weight - candidate.triangles
+    share_saved = (doubled_frame_area - candidate.doubled_area) / doubled_frame_area
+    return share_saved * weight - candidate.triangle_count

@@ -22,20 +22,20 @@ _FLAT_SIDE = 1e-6  # in diagonals. Along a side of the AABB that is no longer, t
 
 def _projection_roots(pairing: Pairing) -> dict[tuple[str, ...], int]:
     """The root in the projection BVH of each distinct group of high meshes that a low one is matched with by name."""
-    distinct_groups = dict.fromkeys(pairing.partners.values())
+    distinct_groups = dict.fromkeys(pairing.high_names_by_low.values())
     return {names: root for root, names in enumerate(distinct_groups)}
 
 
 def _projection_vectors(pairing: Pairing, low: Surface, bounds: SurfaceBounds) -> FloatArray:
     """For each low corner, the offset to the cage, or without a cage the averaged normal. (corners, 3)."""
-    if pairing.cage is not None:
+    if pairing.cage_corners is not None:
         corner_positions = low.welded.positions[low.welded.corner_vertices]
-        offsets: FloatArray = bounds.to_kernel_space(pairing.cage).reshape(-1, 3) - corner_positions
+        offsets: FloatArray = bounds.to_kernel_space(pairing.cage_corners).reshape(-1, 3) - corner_positions
         return offsets
     return low.averaged_normals() if pairing.high else UNUSED_FLOATS
 
 
-def make_target(pairing: Pairing, low: Surface, bounds: SurfaceBounds, settings: MeshMapSettings) -> LowMesh:
+def make_low_mesh(pairing: Pairing, low: Surface, bounds: SurfaceBounds, settings: MeshMapSettings) -> LowMesh:
     """Prepare the low mesh for the kernels. `bounds` is the AABB of the high mesh."""
     # A mesh's own normal is the same in every tangent frame, so a self-bake needs tangents only for the bent normal.
     if settings.space == "tangent" and (pairing.high or "bent" in settings.maps):
@@ -46,8 +46,8 @@ def make_target(pairing: Pairing, low: Surface, bounds: SurfaceBounds, settings:
 
     root_of_group = _projection_roots(pairing)
     bvh_roots = np.zeros(low.triangle_count, np.int32)
-    for low_name, high_names in pairing.partners.items():
-        bvh_roots[low.numbers([low_name])] = root_of_group[high_names]
+    for low_name, high_names in pairing.high_names_by_low.items():
+        bvh_roots[low.triangle_indices([low_name])] = root_of_group[high_names]
 
     return LowMesh(low.welded, tangents, bitangent_signs, _projection_vectors(pairing, low, bounds), bvh_roots)
 
@@ -60,7 +60,7 @@ def _position_range(bounds: SurfaceBounds) -> FloatArray:
     return np.stack([low_corner, inverse_sides])
 
 
-def make_source(
+def make_high_mesh(
     pairing: Pairing, high: Surface, bounds: SurfaceBounds, settings: MeshMapSettings, cpu: Device, warnings: list[str]
 ) -> HighMesh:
     """Prepare the high mesh for the kernels, and build its BVHs. In a self-bake, `high` is the low surface.
@@ -69,7 +69,7 @@ def make_source(
     """
     all_triangles = np.arange(high.triangle_count, dtype=np.int32)
     placeholder = all_triangles[:1]
-    matched_groups = [high.numbers(names) for names in _projection_roots(pairing)]
+    matched_groups = [high.triangle_indices(names) for names in _projection_roots(pairing)]
 
     has_rays = not RAY_MAPS.isdisjoint(settings.maps)
     projects_on_all = bool(pairing.high) and not matched_groups
@@ -92,7 +92,7 @@ def make_rules(pairing: Pairing, settings: MeshMapSettings) -> MapRules:
     """Put a bake's settings into the form that the kernels read, with the tables of its rays."""
     if not pairing.high:
         projection = NO_PROJECTION
-    elif pairing.cage is None:
+    elif pairing.cage_corners is None:
         projection = ALONG_NORMALS
     else:
         projection = FROM_CAGE

@@ -19,10 +19,10 @@ _EXTENSION_BY_SIGNATURE = {fores.SIGNATURE: "fores", zip_pack.SIGNATURE: "zip"}
 _SIGNATURE_BYTES = 4
 
 
-class Inventory(NamedTuple):
+class PackInventory(NamedTuple):
     """What a sound pack file holds."""
 
-    kind: str  # its format: "fores" or "zip"
+    format_name: str  # its format: "fores" or "zip"
     hashes: dict[str, str]  # those of the whole pack, in hex, by name
     entries: list[PackEntry]  # its files, in the order of their paths
 
@@ -60,7 +60,7 @@ def _check_files(pack_format: PackFormat, data: PackBytes, entries: list[PackEnt
             raise BakeError(f"is damaged: {entry.path} does not match its hash")
 
 
-def read_data(data: PackBytes, pool: Executor) -> Inventory:
+def read_pack_bytes(data: PackBytes, pool: Executor) -> PackInventory:
     """Check the bytes of a pack file on the threads of `pool`, and list what it holds.
 
     Raises `BakeError` for all that the engine would refuse: on mounting the pack, on reading any file of it, or on
@@ -76,10 +76,10 @@ def read_data(data: PackBytes, pool: Executor) -> Inventory:
     batches = split_into_batches(_without_shared_bytes(entries), size_of=lambda entry: entry.size)
     checks = pool.map(partial(_check_files, pack_format, data), batches)
     list(checks)  # waits for all of them, and raises the first error
-    return Inventory(extension, whole_pack_hashes.result(), entries)
+    return PackInventory(extension, whole_pack_hashes.result(), entries)
 
 
-def read_archive(path: Path, pool: Executor) -> Inventory:
+def read_pack_file(path: Path, pool: Executor) -> PackInventory:
     """Check the pack file at `path`, and list what it holds. Raises `BakeError` if it is damaged or cannot be read."""
     with map_pack_file(path) as data:
-        return read_data(data, pool)
+        return read_pack_bytes(data, pool)

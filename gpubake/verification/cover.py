@@ -25,7 +25,7 @@ from gpubake.formats.sprite import EMPTY_MESH, Frame
 
 _AREA_TOLERANCE = 1e-9  # in pixels; it allows for rounding
 
-# The results of `_first_fault`.
+# The results of `_find_gap_or_overlap`.
 _NO_FAULT = 0
 _GAP = 1
 _OVERLAP = 2
@@ -35,7 +35,7 @@ _THREE_COLUMNS = 0b111  # a bit each for a column and its two neighbours
 
 
 @Loop
-def _first_fault(
+def _find_gap_or_overlap(
     source_pixels: Uint8Pointer,
     source_width: int,
     source_height: int,
@@ -118,7 +118,7 @@ def _first_fault(
     return _NO_FAULT
 
 
-def check_cover(source: Frame, baked: Frame, alpha_threshold: int) -> None:
+def check_mesh_cover(source: Frame, baked: Frame, alpha_threshold: int) -> None:
     """Raise `BakeError`, naming the first such pixel, if the mesh of `baked` has a gap or an overlap over `source`.
 
     A pixel is visible if its alpha is above `alpha_threshold`. Here a frame without a mesh counts as covering nothing.
@@ -136,7 +136,7 @@ def check_cover(source: Frame, baked: Frame, alpha_threshold: int) -> None:
     row_count = max(origin_y + stored_height, source_height) - top
 
     fault_position = np.zeros(2, np.int64)
-    fault = _first_fault(
+    fault = _find_gap_or_overlap(
         np.ascontiguousarray(source.pixels),
         source_width,
         source_height,
@@ -159,6 +159,6 @@ def check_cover(source: Frame, baked: Frame, alpha_threshold: int) -> None:
 
 
 def load_cover_loop() -> None:
-    """Compile or load the machine code behind `check_cover` now, which would otherwise happen at its first use."""
+    """Compile or load the machine code behind `check_mesh_cover` now, which would otherwise happen at its first use."""
     clear_frame = Frame(np.zeros((1, 1, 4), np.uint8))
-    check_cover(clear_frame, clear_frame, alpha_threshold=0)
+    check_mesh_cover(clear_frame, clear_frame, alpha_threshold=0)

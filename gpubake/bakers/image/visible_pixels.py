@@ -34,7 +34,7 @@ class VisibleCounts(NamedTuple):
     component_count: int
 
 
-def take_census(frames: Sequence[Pixels], threshold: int) -> list[VisibleCounts]:
+def count_visible_pixels(frames: Sequence[Pixels], threshold: int) -> list[VisibleCounts]:
     """For each contiguous frame, count the pixels whose alpha is above `threshold`, and the components of those."""
     shapes = [frame.shape[:2] for frame in frames]
     max_row_edges = max((width + _SPARE_EDGES for _, width in shapes), default=0)
@@ -45,14 +45,14 @@ def take_census(frames: Sequence[Pixels], threshold: int) -> list[VisibleCounts]
 
     counts = []
     for frame, (height, width) in zip(frames, shapes, strict=True):
-        packed = _count(frame, height, width, max_hidden_pixel, edges, parents)
+        packed = _count_visible(frame, height, width, max_hidden_pixel, edges, parents)
         component_count, pixel_count = divmod(packed, _COMPONENT_UNIT)
         counts.append(VisibleCounts(pixel_count, component_count))
     return counts
 
 
 @Loop
-def _count(
+def _count_visible(
     pixels: Uint32Pointer, height: int, width: int, max_hidden_pixel: int, edges: Uint32Pointer, parents: Uint32Pointer
 ) -> int:
     """Count a frame's components and visible pixels. Returns the first times `_COMPONENT_UNIT`, plus the second.
