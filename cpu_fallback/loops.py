@@ -41,6 +41,7 @@ class Loop:
         self._compiled: Callable[..., int] | None = None
 
     def __call__(self, *arguments: Any) -> int:
+        """Run the loop, compiling it first if need be. Each pointer is given as bytes or a contiguous array."""
         values = list(arguments)
         for position in self._array_positions:
             if type(values[position]) is not bytes:  # ctypes finds the address of `bytes` by itself, and faster

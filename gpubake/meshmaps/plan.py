@@ -2,7 +2,7 @@
 
     making a `MeshMapPlan`    1. read the low and high meshes and the cage          pairing.py
                               2. divide the low meshes into sets and tiles          atlas.py
-    `MeshMapPlan.bake`        3. on the CPU, weld the meshes and build their BVH    surface.py, stage.py
+    `MeshMapPlan.bake`        3. on the CPU, weld the meshes and build their BVH    surface.py, scene.py
                               4. on the device, measure and encode each set         set_baker.py
 
 The kernels see the meshes scaled so that the diagonal of the high mesh's AABB is 1.

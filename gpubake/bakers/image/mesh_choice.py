@@ -42,10 +42,10 @@ class MeshSettings(NamedTuple):
 class MeshCandidate(NamedTuple):
     """The measurements of a mesh that was considered for a frame, whether it won or lost."""
 
-    family: str  # its family: the report's word for its shape, such as "enclosing_triangle"
-    triangle_count: int  # how many it has
-    vertex_count: int  # how many it has
-    doubled_area: int  # in pixels, doubled
+    family: str  # the report's word for its shape, such as "enclosing_triangle"
+    triangle_count: int
+    vertex_count: int
+    doubled_area: int  # twice its area in pixels, which is a whole number
 
 
 def score_of(candidate: MeshCandidate, frame_pixels: int, weight: float) -> float:
