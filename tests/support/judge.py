@@ -61,6 +61,6 @@ def mesh_and_judge(alphas, **settings):
     baked = decode_sprite(encode_sprite(sprite)).frames()
     verdicts = [judge(source, frame, settings) for source, frame in zip(sources, baked, strict=True)]
     for verdict, fit in zip(verdicts, fits, strict=True):
-        assert verdict.cover is None or abs(2 * verdict.cover.area - fit.area) < 1e-6
+        assert verdict.cover is None or abs(2 * verdict.cover.area - fit.doubled_area) < 1e-6
         verdict.origin = fit.origin
     return verdicts
