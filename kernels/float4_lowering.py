@@ -1,7 +1,10 @@
-"""Compiles the primitives and operators of `float4` to LLVM's vector instructions, for either target.
+"""Compiles the primitives and operators of `float4` to LLVM's vector instructions, for Numba's CPU and CUDA targets.
 
-A float4 is a `<4 x float>`. A mask is a `<4 x i32>`, with all bits set in a component that is true. Each `_emit_...`
-function takes an LLVM builder and the operands' values, and returns the result's value.
+A *primitive* is a function of the module `float4`, whose Python body is replaced by the code that is emitted here.
+
+A float4 is a `<4 x float>`. A *mask* here is the result of comparing two: a `<4 x i32>`, with all bits set in a
+component that is true. Each `_emit_...` function takes an LLVM builder and the operands' values, and returns the
+result's value.
 """
 
 import operator
@@ -65,6 +68,10 @@ def _emit_load(builder: Any, memory: Any, index: Any) -> Any:
 
 
 def _emit_load_halves(builder: Any, memory: Any, index: Any) -> Any:
+    """Load four words of two int16 each, and give the low and the high halves as two float4s, times 65,536.
+
+    To save an instruction the high halves are not masked, so each keeps its word's low half as a fraction.
+    """
     words = builder.bitcast(_emit_load(builder, memory, index), _FOUR_INTS)
     shifted_words = builder.shl(words, ir.Constant(_FOUR_INTS, [16] * 4))
     pair = ir.Constant(ir.ArrayType(_FOUR_FLOATS, 2), None)

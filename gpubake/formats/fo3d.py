@@ -13,6 +13,9 @@ The game dresses a model by giving each of its *layers* a *value*, such as 1 in 
 *link* says what one value of one layer attaches or changes. The language has a state: `Layer` and `Value` select a
 pair, `Root`, `Attach` or `AttachParticles` begins a link for it, and most other commands modify the current link. At
 the start, that is the *root link*, which always applies to the model itself.
+
+The game asks for an animation by a character's *state*, such as Unarmed, and its *action*, such as Idle. An `Anim` line
+names the file and the clip to play for one such pair. The parsed file is called a *description*.
 """
 
 import posixpath
@@ -324,7 +327,11 @@ class _Fo3dParser:
         self._link.hidden += _parse_name_list(meshes)
 
     def _cut(self, file: str, layers: str, shapes: str, first_bone: str, second_bone: str, unskin_shape: str) -> None:
-        """Add a `Cut` to the current link. Among its layers, `All` means all but the current one."""
+        """Have the current link cut the `shapes` of a file out of the meshes of some layers, such as hair under a hat.
+
+        Among the layers, `All` means all but the current one. The game moves skin weights between the two bones for the
+        vertices that `unskin_shape` picks out; a `~` before its name swaps its inside and outside.
+        """
         layer_numbers = []
         for word in _parse_name_list(layers):
             if word:

@@ -16,13 +16,16 @@ MAX_INCLUDE_DEPTH = 64
 MAX_BYTES = 8 << 20
 """The largest description, with every include written out. A few small files could otherwise expand without bound."""
 
-# Work that adds no text is charged to the same budget, so that it is bounded too.
-_COST_OF_OPENING_A_FILE = 64
-_SEARCHED_CHARACTERS_PER_BYTE = 64  # in the search for one `%NAME%`
+# `MAX_BYTES` is a budget. Work that adds no text is charged to it as well, so that such work is bounded too.
+_COST_OF_OPENING_A_FILE = 64  # in bytes
+_SEARCHED_CHARACTERS_PER_BYTE = 64  # searching so many for one `%NAME%` costs a byte
 
 
 class Fo3dSource:
-    """The text of one description: its own file, and those that it includes. `read` gives a file's bytes by path."""
+    """The text of one model's *description*: its own `.fo3d` file, and those that it includes.
+
+    `read` gives a file's bytes by path.
+    """
 
     def __init__(self, read: Callable[[str], bytes]) -> None:
         self._read = read
@@ -77,7 +80,7 @@ class Fo3dSource:
         if b"\0" in data:
             raise BakeError(f"{path} holds zero bytes, so it is binary or UTF-16; save it as UTF-8 text")
         with within(path) if self._open_paths else nullcontext():  # the caller names the main file
-            check_no_conflict(data)
+            check_no_conflict(data)  # the markers of an unresolved merge
 
         text = data.decode("utf-8-sig", "surrogateescape")
         self._spend(len(text) + _COST_OF_OPENING_A_FILE)

@@ -33,7 +33,10 @@ def summarize_metadata(data: bytes) -> Summary:
 
 
 def _property_sizes(values: "PropertyValues") -> SummaryRow:
-    """The columns for the room that an entity's properties take. Without the metadata, their values cannot be told."""
+    """The columns for the bytes that an entity's properties take: those of a fixed size (plain), and the others.
+
+    Without the metadata, their values cannot be told.
+    """
     return {"plainBytes": len(values.plain), "otherBytes": sum(map(len, values.slots.values()))}
 
 

@@ -13,7 +13,7 @@ class MeshMap(NamedTuple):
     model's units, and a curvature in 1 / those units.
     """
 
-    mesh: str  # the low mesh's name; for merged meshes their file's; or the name that the bake was given
+    mesh: str  # its set's name: the one given to the bake, or else the low mesh's, or for merged meshes their file's
     tile: int  # the number of its UDIM tile, such as 1001, or 0 without UDIM
     usage: str  # what it shows, such as "ao"
     png: bytes

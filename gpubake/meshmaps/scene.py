@@ -1,6 +1,11 @@
 """Makes the three parts of a `MapScene`, which is all that the kernels read of the low and the high mesh.
 
 Only what the wanted maps need is worked out. The rest gets a placeholder of the right type.
+
+To *project* a texel is to find its point on the high mesh: along the low mesh's normal, or from a *cage*, which is an
+inflated copy of the low mesh. A `Pairing` has the meshes of a bake, and says which high ones each low one is projected
+on. A *self-bake* has no high mesh, and measures the low one. Kernels work in *kernel space*, whose origin is the centre
+of the high mesh's AABB, and whose unit is that AABB's diagonal.
 """
 
 import numpy as np
@@ -17,11 +22,14 @@ from gpubake.meshmaps.surface import UNUSED_FLOATS, Surface, SurfaceBounds
 RAY_MAPS = frozenset({"ao", "bent", "thickness"})
 """The maps that are measured by tracing a hemisphere of rays."""
 
-_FLAT_SIDE = 1e-6  # in diagonals. Along a side of the AABB that is no longer, the position map is 0
+_FLAT_SIDE = 1e-6  # in diagonals. Along a side of the AABB that is this short, the position map is 0
 
 
 def _projection_roots(pairing: Pairing) -> dict[tuple[str, ...], int]:
-    """The root in the projection BVH of each distinct group of high meshes that a low one is matched with by name."""
+    """Number the distinct groups of high meshes that low ones are matched with by name.
+
+    The projection BVH has a tree for each group, and a group's number is the index of that tree's root.
+    """
     distinct_groups = dict.fromkeys(pairing.high_names_by_low.values())
     return {names: root for root, names in enumerate(distinct_groups)}
 
@@ -65,7 +73,7 @@ def make_high_mesh(
 ) -> HighMesh:
     """Prepare the high mesh for the kernels, and build its BVHs. In a self-bake, `high` is the low surface.
 
-    Adds to `warnings` if the id map has to label shells.
+    Adds to `warnings` if no faces differ in material, so that the id map has to label *shells*: connected pieces.
     """
     all_triangles = np.arange(high.triangle_count, dtype=np.int32)
     placeholder = all_triangles[:1]

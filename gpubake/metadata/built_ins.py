@@ -13,7 +13,7 @@ from gpubake.metadata.types import PRIMITIVES, SIDES, ScriptType
 
 
 class PropertySpec(NamedTuple):
-    """A property as its tag declares it, with its type and flags still as text."""
+    """A property as its `///@` tag in a source declares it, with its type and flags still as text."""
 
     side: str  # Common, Server or Client
     type_text: str  # T, T[], K=>T or K=>T[]
@@ -48,8 +48,8 @@ class BuiltIns(NamedTuple):
     script_entity_properties: list[PropertySpec]  # those that every entity which a script declares starts with
     settings: dict[str, BuiltInSetting]  # by `<Group>.<Name>`
     automatic_settings: list[str]  # the settings that the engine sets itself, so that no config needs to
-    migration_records: list[list[str]]  # the engine's own rules, in the form that `migrations` describes
-    has_migration_actions: bool | None  # as in `Dialect`
+    migration_records: list[list[str]]  # the engine's rules for old names, such as [kind, owner, old, new]
+    has_migration_actions: bool | None  # whether a rule says Rename, Transform or Remove; None if not known
 
     @classmethod
     def empty(cls) -> "BuiltIns":

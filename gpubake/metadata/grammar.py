@@ -1,5 +1,8 @@
 """Parses a script's tag into a declaration, and makes every check that needs no other tag.
 
+A *tag* is a comment that starts with `///@` and goes on in one of these forms. A *dialect* says which variants of them
+one revision of the engine accepts.
+
     Enum <enum> <name> [= <number>]
     Entity <side> <name> [flags]
     EntityHolder <side> <holder> <held entity> <entry> [flags]

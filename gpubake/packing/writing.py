@@ -1,4 +1,4 @@
-"""Writes one pack file, and reads it back.
+"""Writes one pack file, which is the `.fores` or `.zip` archive of a pack's outputs, and reads it back.
 
 Threads read, compress and hash the outputs a batch at a time, while the calling thread writes the finished batches in
 order. So the pack's bytes do not depend on the number of threads.
@@ -60,7 +60,9 @@ def _prepare_batch(pack: PlannedPack, outputs: list[ShippedOutput], written: Sto
 
 
 def write_pack(pack: PlannedPack, draft: Path, pool: Executor, thread_count: int) -> StoredFiles:
-    """Write a pack to the file `draft`, with the `thread_count` threads of `pool`. Returns what `read_back` expects.
+    """Write a pack to the file `draft`, with the `thread_count` threads of `pool`.
+
+    Returns the size and hashes of each file that was stored, for `read_back` to check the draft against.
 
     Raises `BakeError` if an output is not as it was baked, and `OSError` if a file cannot be read or written.
     """

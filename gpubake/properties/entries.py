@@ -2,6 +2,10 @@
 
 An `EntryTranslator` turns each entry into a `PropertyChange`, once for all sides. A `ValueSetter` for each side
 then applies the changes to that side's values, and passes over those of properties that the side does not store.
+
+A *schema* is the types and properties that one side knows, and an *owner* is a type that has properties. Of an owner's
+values, those of a fixed size lie in one *plain block* of bytes, and each other has a numbered *slot*. A value that is a
+name is stored as that name's hash.
 """
 
 from collections import ChainMap

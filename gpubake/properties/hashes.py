@@ -1,7 +1,11 @@
 """Finds the hashes of names in a property's bytes, whose layout `values` describes.
 
+The engine stores a name as its 64-bit hash: an `hstring` (hashed string), or the name of a prototype. A property's type
+is `T`, a list `T[]`, or a dictionary `K=>T` or `K=>T[]`. Each K is a *key*, and each T an *item*. A dictionary is a row
+of (key, item) or of (key, u32 count, items), and each part is padded to start at a multiple of its alignment.
+
 A baked file lists the string behind each hash that it uses. The engine lists those of whole keys and whole items, but
-none that is a field of a value type or a reference type, so those are not looked for here.
+none that is a field inside an item, so those are not looked for here.
 """
 
 import struct

@@ -5,6 +5,8 @@ A value of a fixed size lies in the *plain block*, which has three parts. Any ot
     plain block   | PublicSync      | OwnerSync       | all others      |      each part is a multiple of 8 bytes
     slots         0: a string   1: a list   2: a dictionary   ...             in the order of declaration
 
+The flags PublicSync and OwnerSync say which clients are sent a value: all that see the entity, or only its owner's.
+
 Properties are placed in the order of their declaration. A plain one takes the first gap in its part that starts at a
 multiple of its size. For `uint8 A`, `int64 B`, `int16 C` and `uint8 D`, that gives:
 
@@ -20,7 +22,7 @@ from typing import NamedTuple
 from gpubake.properties.types import HASH_SIZE, PropertyShape
 
 NOT_STORED = -1
-"""The `place` of a property that is Virtual or belongs to the other side."""
+"""The `place` of a property that has the flag Virtual, and so no stored value, or that belongs to another side."""
 
 _PUBLIC_PART = 0
 _OWNER_PART = 1
@@ -33,14 +35,14 @@ class Property(NamedTuple):
     """A property as one side knows it."""
 
     name: str
-    shape: PropertyShape
+    shape: PropertyShape  # its whole type: T, T[], K=>T or K=>T[], where `base` is the T
     flags: dict[str, str]  # each with its value, which is empty for a flag that takes none
     is_on_this_side: bool
     place: int  # its byte offset in the plain block if `shape.is_plain`, or else its slot; or NOT_STORED
 
 
 class Owner:
-    """An entity, a fixed type or a reference type, with its properties laid out for one side.
+    """A type that has properties (an entity, a fixed type or a reference type), laid out for one side.
 
     properties: all of them by name, in the order of declaration, with those that are not stored.
     plain_size: the size of the plain block, in bytes.
@@ -82,7 +84,7 @@ class Owner:
 
     @cached_property
     def plain_hashes(self) -> struct.Struct:
-        """A struct that unpacks every hash from a plain block in one call, and skips the bytes between them."""
+        """A struct that unpacks, in one call, each value of a plain block that is the 64-bit hash of a name."""
         offsets = sorted(
             prop.place for prop in self.stored_properties if prop.shape.is_plain and prop.shape.base.is_hash
         )

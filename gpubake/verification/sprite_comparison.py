@@ -36,6 +36,7 @@ def _check_frame(source: Frame, baked: Frame, alpha_threshold: int) -> None:
     offset_x, offset_y = baked.offset
     if mesh is not None and len(mesh.indices) > 0:  # only a frame with triangles is cropped
         _check_cropped_pixels(source.pixels, baked.pixels, mesh)
+        # A frame is placed by its root, the middle of its bottom edge. Cropping moves that, and adds to the offset.
         shift_x, shift_y = root_shift(mesh, baked.pixels.shape)
         offset_x -= shift_x
         offset_y -= shift_y

@@ -1,5 +1,9 @@
 """Runs the bounds kernel for many tasks, on the host.
 
+A *task* asks for the AABB round each *shape*, or set of skinned vertices, while an animation plays. It has three
+*parts*, each packed as ints and floats: an *armature*, which is a tree of nodes with the shapes that they move; a
+*clip*, which is the animation; and a *sampling*, whose floats are the *samples*: the times at which to pose it.
+
 The tasks are cut into batches that fit the device's memory, and each batch is one launch. Within a batch, the samples
 of each task are cut into items, a warp's work each. The boxes of a task's items are joined after the launch.
 
@@ -44,7 +48,7 @@ class _TaskTable(NamedTuple):
     int_counts: BoundsIndices  # (parts,)
     float_counts: BoundsIndices  # (parts,)
     task_parts: BoundsIndices  # (tasks, 3): each task's armature, clip and sampling, as indices into `parts`
-    overshoots: BoundsIndices  # (tasks,): 1 or 0
+    overshoots: BoundsIndices  # (tasks,): 1 to play the clip as the 2026.08 engine's baker does a reversed one, or 0
 
     @property
     def armatures(self) -> BoundsIndices:

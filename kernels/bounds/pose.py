@@ -1,5 +1,8 @@
 """Poses an armature on the device: works out the matrix from each node's space to the world, at one time of a clip.
 
+An *armature* is a tree of *nodes*, such as bones. A *clip* is an animation. For each node that it moves it has three
+*tracks* of keys: translation, rotation and scale. Each lane poses the armature at a time of its own.
+
 This is forward kinematics. A node's world matrix is its parent's world matrix times its own local matrix. Parents come
 before their children, so one pass over the nodes is enough. All matrices are affine, and are kept as four columns of
 three: the x, y and z axes, and the translation.

@@ -6,6 +6,9 @@ The host launches again for the items that are left.
 
 A warp takes an item by drawing a *ticket*: the old value of a counter that it increments atomically. Every ticket for
 an item is carried out, so after a launch the counter tells the host which items are finished.
+
+A *primitive* is a function that the compiler replaces with an instruction of the card. Its Python body is for running a
+kernel in simulation.
 """
 
 from collections.abc import Callable
@@ -33,7 +36,7 @@ class LaunchQueue(NamedTuple):
     first_item: int  # the item that ticket 0 stands for
     end_item: int
     launch_nanoseconds: int  # after so long, no more items are begun
-    item_nanoseconds: int  # after so long, an item is overdue
+    item_nanoseconds: int  # after so long, an item is overdue: its kernel may give up, and leave it to the CPU
 
 
 def atomic_increment(cell: IntPointer) -> int:

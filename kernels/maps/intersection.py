@@ -3,6 +3,10 @@ r"""Intersection tests of one line with the four AABBs of a BVH node, or the fou
 Everything is first moved so that the line starts at the origin. What then does not depend on its direction can be
 shared by all rays from that point. Distances along the line are in lengths of its direction.
 
+A node stores each bound of an AABB as an int16, in units of GRID_STEP. A leaf stores a triangle a b c as its corner a,
+its *size*, which is the length of the longer of b - a and c - a, and those two edges divided by the size. So the edge
+tests come out as lengths, and one tolerance suits triangles of any size.
+
 An AABB takes the slab test (Kay and Kajiya, "Ray Tracing Complex Scenes", 1986). The line is inside the AABB where it
 is between the two planes of all three axes: from the last entry to the first exit.
 
@@ -37,7 +41,7 @@ from gpubake.kernels.maps.bvh import (
 from gpubake.kernels.maps.vector_math import ONE, ZERO, Float32, Vector, cross, dot, scale, sub
 
 EDGE_TOLERANCE = np.float32(6e-7)
-"""A line that passes this near an edge hits the triangle."""
+"""A line that passes this near an edge hits the triangle. The unit is the diagonal of the high mesh's AABB."""
 
 NUDGE = np.float32(1e-20)
 """Is added to a component of a direction before dividing by it, since it may be 0."""

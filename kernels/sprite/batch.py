@@ -2,7 +2,10 @@
 
 A frame is given as its *alpha plane*, a contiguous (height, width) uint8 array. Its row of the *plan* tells the kernels
 its size and limits, and its row of the *facts* tells the host what they have found; `layout` names the columns of both.
-A frame's result depends neither on the device nor on the other frames of its batch.
+The kernels pass their work on to one another in the *store*, and leave each frame's chosen mesh in the *winners*.
+
+Two settings recur. A pixel is visible if its alpha is above `threshold`, and `weight` is how many triangles a frame's
+whole area is worth. A frame's result depends neither on the device nor on the other frames of its batch.
 """
 
 from collections.abc import Iterator, Sequence
@@ -31,7 +34,7 @@ _MIN_WEIGHT = 1e-9  # stands in for a weight of 0, which cannot be divided by
 _WINNER_WORDS_PER_TRIANGLE = 7  # at worst each triangle is a ring, with six coordinates and an end
 
 _ELEMENT_BYTES = (1, 8, 4)  # in `alpha`, `store` and `winners`
-_ROW_BYTES = 8 * (layout.PLAN_COLUMNS + layout.FACT_COLUMNS)
+_ROW_BYTES = 8 * (layout.PLAN_COLUMNS + layout.FACT_COLUMNS)  # of a frame's int64 plan and facts
 
 
 class SpriteLaunch(NamedTuple):
@@ -48,11 +51,11 @@ class SpriteBatchResults(NamedTuple):
     frame_indices: NDArray[np.intp]  # (frames,): their places among all that were asked for
     plan: NDArray[np.int64]  # (frames, PLAN_COLUMNS), with the offsets filled in
     facts: NDArray[np.int64]  # (frames, FACT_COLUMNS)
-    winners: NDArray[np.int32]  # flat, as `SpriteBatch.winners` describes it
+    winners: NDArray[np.int32]  # flat. For a frame: each vertex's x and y, then each ring's end, negated if a hole
 
 
 def plan_frames(alphas: AlphaPlanes, max_triangles: int, weight: float) -> NDArray[np.int64]:
-    """The (frames, PLAN_COLUMNS) plan, without its offsets. `weight` is how many triangles a frame's area is worth."""
+    """The (frames, PLAN_COLUMNS) plan, without the offsets that place each frame in its batch's arrays."""
     plan = np.zeros((len(alphas), layout.PLAN_COLUMNS), np.int64)
     sides = chain.from_iterable(map(attrgetter("shape"), alphas))  # quicker than an array made from a list of tuples
     plan[:, [layout.HEIGHT, layout.WIDTH]] = np.fromiter(sides, np.int64, 2 * len(alphas)).reshape(-1, 2)

@@ -1,5 +1,7 @@
 r"""Fits one ring round one outline: the border of an island of the mask, of a hole, or of a cluster of them.
 
+An *island* is a connected piece of the mask. A *cluster* is one or more neighbouring borders, joined into one outline.
+
 A ring's *cost* is its area, plus for each vertex the *price* of a triangle, which is the area that a triangle must save
 to be worth drawing. So a dent is followed only if it is large enough to pay for its vertices:
 
@@ -13,7 +15,7 @@ to be worth drawing. So a dent is followed only if it is large enough to pay for
 An attempt has five steps, each with a module of its own:
 
 1. `simplify` fills the dents that are far too small to matter.
-2. `chords` lists the lines that an edge can lie on.
+2. `chords` lists the *chords*: the lines through two points of the outline that an edge can lie on.
 3. `joints` finds the corners at which one chord can follow another, which makes a graph.
 4. `cycles` finds the cheapest cycles in that graph. If the best has too many vertices, the price is raised until it
    fits, which is Lagrangian relaxation.
@@ -37,7 +39,7 @@ from gpubake.kernels.sprite.simplify import fill_dents, replace_with_hull
 from gpubake.kernels.sprite.snap import snap_cycle
 from gpubake.kernels.sprite.workspace import SearchWorkspace
 
-# A dent smaller than a triangle's price over this is filled. 12 is 30% faster, and lowers a frame's score by 0.03.
+# A dent smaller than a triangle's price over this is filled. 12 is 30% faster, and adds 0.03 prices to a frame's cost.
 _DENT_DIVISOR = 24
 _SNAP_LOSS_DIVISOR = 12  # snapping nearly always adds more area than a triangle's price over this
 _PRICE_PRECISION = 32  # the bisection of the price ends when it is known to one part in this many
@@ -49,7 +51,8 @@ _MAX_SNAPPED_CYCLES = 3  # in one attempt
 _FILLS_ALL_DENTS = 1 << 32
 _HOPELESS_TOLERANCE = 1 << 40
 
-# Attempt 0 is at the given price, and the next at a lower one. Each of those before the last triples the price.
+# Attempt 0 is at the given price, and attempt 1 at a third of it. Attempts 2 to 5 each triple the highest price so far.
+# Attempt 6 is at the given price again, round the convex hull.
 _FINER_ATTEMPT = 1
 _HULL_ATTEMPT = 6
 
@@ -86,7 +89,8 @@ def _find_cycles_within_budget(
 ) -> int:
     """Find the cycles at about the lowest price, from `min_price` up, at which the best has at most `max_vertices`.
 
-    Returns that price. Past `max_price`, or when the frame is overdue, it gives up, and the best cycle may be too long.
+    Returns that price. It gives up past `max_price`, or when the frame is overdue, which means that it has used up its
+    time on a GPU. The best cycle may then be too long.
     """
     too_low = min_price
     high_enough = INFINITE
@@ -122,7 +126,7 @@ def _is_sound(frame: FrameView, warp: Warp, ring: Ring, is_hole: bool) -> bool:
     """Whether a ring runs the right way round, does not touch itself, and passes through no pixel of the mask."""
     fault_count = int((ring_area(ring) < 0) != is_hole)
     for edge in range(warp.lane, ring.size, warp.size):
-        # No count of pixels is needed, and counting from the frame's right side makes it empty.
+        # `check_edge` also counts the pixels between a column and the edge. From `frame.width`, that is no work.
         fault_count += not check_edge(frame, ring, edge, frame.width).is_sound
     return warp_sum(warp, fault_count) == 0
 
@@ -180,6 +184,8 @@ def fit_ring(
     frame: FrameView, warp: Warp, work: SearchWorkspace, cluster: Cluster, triangle_price: int, max_vertices: int
 ) -> int:
     """Find a cheap, sound ring round a cluster, and leave it in `work.best_x` and `best_y`. Returns its size, or 0.
+
+    The size is the number of vertices. `triangle_price` is a doubled area in fixed point, as `cost_of_area` makes it.
 
     The best cycles can cross themselves in a narrow place. Then finer ones are tried, then ever coarser ones, and at
     last those round the convex hull, unless the ring is a hole.

@@ -1,7 +1,11 @@
 """The scratch memory for snapping a ring, which means moving its vertices to whole coordinates.
 
-Each vertex has a few *positions* to choose from. Each edge has *obstacles*: the points of the outline that it must keep
-on its inner (right-hand) side. `positions` fills these tables, and `snap` makes the choice.
+The ring goes round an *outline*, which is a border of the mask. Each vertex has a few *positions* to choose from. Each
+edge has *obstacles*: the points of the outline that it must keep on its inner (right-hand) side. The module `positions`
+fills these tables. The module `snap` makes the choice, as the *path* through one position of each vertex that gives the
+ring the least area.
+
+A word is one integer of the scratch memory, and an `IntCell` is a pointer to one word.
 """
 
 from typing import NamedTuple
@@ -13,7 +17,8 @@ MOVE_RADIUS = 2  # how far a vertex can move along each axis in one round
 SQUARE_SIDE = 2 * MOVE_RADIUS + 1
 
 MAX_POSITIONS = SQUARE_SIDE * SQUARE_SIDE - 4
-"""A square without its corners. 13 would lower a frame's score by 0.013, and 49 raise it by 0.005 in twice the time."""
+"""The 21 places of a square without its corners. With 13, a frame's mesh would be worse by the worth of 0.013
+triangles; with 49 it would be better by 0.005, and take twice the time."""
 
 NO_SPLIT = -1
 """The `split` of a convex vertex."""
@@ -34,7 +39,7 @@ class SnapVertex(NamedTuple):
 
     x: IntCell
     y: IntCell
-    split: IntCell  # if the vertex is concave, the last outline point that the edge before it answers for
+    split: IntCell  # if the vertex is concave, the last outline point that can be an obstacle of the edge before it
     first_obstacle: IntCell  # of the edge that leaves the vertex
     end_obstacle: IntCell
     position_count: IntCell
@@ -104,5 +109,8 @@ def store_position(tables: SnapTables, vertex_index: int, position_index: int, p
 
 @device_function
 def path_to(tables: SnapTables, vertex_index: int, position_index: int) -> IntCell:
-    """The word that has the best path to one position of a vertex, or INFINITE if there is none."""
+    """The word that has the best path to one position of a vertex, or INFINITE if there is none.
+
+    The path's area is in the high bits, and its position at the vertex before in the low bits.
+    """
     return pointer_at(_position_row(tables, vertex_index, position_index), _PATH_OFFSET)

@@ -1,5 +1,8 @@
 """What the Config, Proto, ProtoText and Map bakers have in common: the engine's built-ins, and jobs baked in groups.
 
+The *built-ins* are the types, properties and settings that the engine's C++ sources declare. The *metadata* is what the
+game's scripts declare, as an earlier baker has baked it. A *schema* is the two together, for one side.
+
 Every bake imports this module, even one with nothing to do. So what only baking needs is imported where it is used.
 """
 
@@ -59,7 +62,7 @@ class DataBaker(Baker):
         return {"the engine's built-ins": self._engine_sources.digest()}
 
     def obstacles(self) -> Sequence[str]:
-        """Why the baker cannot run natively: the engine's sources are absent, or have something that it cannot read."""
+        """Why the baker cannot run natively, if it cannot: the engine's sources are absent, or not understood."""
         sources = self._engine_sources
         if sources.built_ins is None:
             return [sources.fault or f"it needs the engine's built-ins: {sources.absence_remedy}"]

@@ -5,7 +5,8 @@
     $Parent = Goods Burning
     Price = 15
 
-The entries stay text here. The Proto baker makes properties of them, and the ProtoText baker takes the `$Text` ones.
+An *entry* is a `key = value` line, and stays text here. The Proto baker makes properties of the entries, and the
+ProtoText baker takes the `$Text` ones.
 """
 
 from collections.abc import Iterator, Sequence
@@ -28,8 +29,9 @@ def read_families(
 ) -> dict[str, PrototypeFamily]:
     """The prototypes in the pack's files of these extensions, by the names of their types.
 
-    Each prototype comes after its ancestors, and has the name that the migration rules give it. One whose type or name
-    is faulty is left out.
+    A *family* is the prototypes of one type, by name. Each comes after its ancestors, and has its current name, if the
+    game's migration rules have renamed it. Mistakes are added to `faults`, and a prototype whose type or name is faulty
+    is left out.
     """
     families: dict[str, PrototypeFamily] = {}
     for file, section in _read_top_level_sections(reader, extensions, faults):
@@ -59,7 +61,10 @@ def read_families(
 def _read_top_level_sections(
     reader: Reader, extensions: Sequence[str], faults: FaultLog
 ) -> Iterator[tuple[str, TopLevelSection]]:
-    """Each top-level section of the pack's files of these extensions, with its file. An unreadable file is a fault."""
+    """Each top-level section of the pack's files of these extensions, with its file. An unreadable file is a fault.
+
+    They come from the files' *outlines*: a view that leaves out the nested sections, such as a map's placements.
+    """
     for extension in extensions:
         for file, outline in reader.consult(Outlines, [extension]).outlines(extension).items():
             try:

@@ -18,7 +18,7 @@ ReferenceSites = dict[Reference, list[FaultSite]]
 def check_references(
     reader: Reader, references: ReferenceSites, faults: FaultLog, pack_prototypes: Collection[str] | None = None
 ) -> None:
-    """Add a fault at each site of each reference that the game could not follow.
+    """Add a fault at each site of each reference that the game could not follow. A *site* is a place in a source.
 
     A prototype, such as "Item Knife", must be among `pack_prototypes`. For None, it may be any baked prototype.
     """
@@ -38,7 +38,7 @@ def check_references(
 
 
 def _resource_faults(reader: Reader, paths: Collection[str]) -> dict[str, str]:
-    """For each of the paths that the game would not find, why not."""
+    """For each of the paths that the game would not find, why not. The view has nothing to say of the others."""
     if not paths:
         return {}
     view = reader.consult(ResourceNames, paths)
@@ -47,7 +47,10 @@ def _resource_faults(reader: Reader, paths: Collection[str]) -> dict[str, str]:
 
 
 def _function_faults(reader: Reader, keys: Collection[str]) -> dict[str, str]:
-    """For each key, such as "ItemInit Doors::Init", whose function is missing or has the wrong signature, the fault."""
+    """For each key, such as "ItemInit Doors::Init", whose function is missing or has the wrong signature, the fault.
+
+    A key is the name of the signature that is wanted, and then that of the function.
+    """
     if not keys:
         return {}
     view = reader.consult(ScriptFunctions, keys)

@@ -1,4 +1,4 @@
-"""Checks that the game can bind and fill the resources of a stage: its samplers and its uniform blocks."""
+"""Checks that the game can bind and fill the resources of a shader stage: its samplers and its uniform blocks."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -32,7 +32,10 @@ def game_block_sizes(limits: EngineLimits) -> dict[str, int]:
 
 
 def check_resources(stage: str, variables: ShaderVariables, block_sizes: Mapping[str, int]) -> None:
-    """Raise `InterfaceError` for the first resource that the game would refuse. It fills blocks of `block_sizes`."""
+    """Raise `InterfaceError` for the first resource among a stage's `variables` that the game would refuse.
+
+    `stage` is "vert" or "frag". `block_sizes` is the result of `game_block_sizes`.
+    """
     resources = [variable for variable in variables if variable.kind not in (INPUT, OUTPUT)]
     for resource in resources:
         fault = _resource_fault(resource, block_sizes)

@@ -1,4 +1,9 @@
-"""A description's entry in its pack's index, from which the game knows bounds and durations without loading a model."""
+"""A model's entry in its pack's index, from which the game knows bounds and durations without loading the model.
+
+A *description* is the model's parsed `.fo3d` file. The game asks for an animation by a character's *state* and its
+*action*. A *motion* is one `Anim` line, which gives such a pair a clip. An *alias* makes one state or action play the
+clips of another. A box is the least x, y and z, and then the greatest.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""Makes a scene's indexed meshes, and encodes them as an `LFMODMSH`.
+"""Makes a scene's indexed meshes, and encodes them as an `LFMODMSH`: the engine's file of a baked model.
+
+A mesh comes as a `Skin`, which has its *points* (positions with bone weights), and as `MeshTriangles`, which has the
+point at each corner and the other attributes.
 
 Each corner of each triangle first gets a whole vertex of its own. Vertices that are equal bit for bit are then merged,
 and meshoptimizer orders the triangles and vertices for the GPU's caches. A vertex is a structured NumPy item, but is

@@ -1,5 +1,8 @@
 """Turns the skins of a model's visible meshes into one *shape*: skinned vertices for the bounds kernel to measure.
 
+A *skin* is a mesh's points and their weights. It has a *slot* for each bone that moves it. An *influence* is the part
+that one bone has in placing one vertex: the vertex in that bone's space, and a weight.
+
 A precise shape has every vertex. Otherwise it has only the corners of the *envelopes*, which are a box for each slot of
 each skin, round the vertices that the slot moves. Those are far fewer points, and their box is never smaller.
 """
@@ -40,7 +43,10 @@ class _SlottedInfluences(NamedTuple):
 
 
 def visible_nodes(source: ModelSource, hidden_names: Collection[str]) -> tuple[int, ...]:
-    """The nodes whose meshes are not hidden. If all are hidden, then all count, so that the model still has a size."""
+    """The nodes whose meshes are not hidden. If all are hidden, then all count, so that the model still has a size.
+
+    An empty name among `hidden_names` hides every mesh.
+    """
     scene = source.scene
     hides_all = "" in hidden_names
     visible = tuple(node for node in scene.skins if not hides_all and scene.names[node] not in hidden_names)
@@ -55,7 +61,7 @@ def build_shape(meshes: VisibleMeshes, is_animated: bool) -> BoundsShape:
     source = meshes.source
     skins = [source.scene.skins[node] for node in meshes.nodes]
     slot_nodes = [
-        source.node_by_name[bone] if bone else mesh_node
+        source.node_by_name[bone] if bone else mesh_node  # a slot without a name follows the mesh's own node
         for mesh_node, skin in zip(meshes.nodes, skins, strict=True)
         for bone in skin.bones
     ]
@@ -72,7 +78,7 @@ def build_shape(meshes: VisibleMeshes, is_animated: bool) -> BoundsShape:
 
 
 def _influences_of_prop(skin: Skin, node: int) -> _SlottedInfluences:
-    """A shortcut for what most props are: one mesh that follows one node, so that nothing is joined or weighted."""
+    """A shortcut for most props (still objects): one mesh follows one node, so nothing is joined or weighted."""
     slots = np.zeros(len(skin.positions), np.intp)
     points = transform_points(skin.bind_matrices[0], skin.positions)
     return _SlottedInfluences(rigid_influences(slots + node, points), slots)

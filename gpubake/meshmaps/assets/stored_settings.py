@@ -93,7 +93,8 @@ def _read_settings_file(project: Path) -> MeshMapSettingsFile:
 def load_mesh_map_settings(project: str | os.PathLike[str] = ".") -> MeshMapSettings:
     """The settings that a project has stored for its mesh maps. A missing file or key means the default.
 
-    Raises `ConfigError` if the file cannot be read, or has a value that is not allowed.
+    Raises `ConfigError` if the file cannot be read, or has a value that is not allowed. If an earlier write to the
+    project was cut short, that is first finished or undone, and `BakeError` is raised if it cannot be.
     """
     transaction.recover(Path(project))
     return _read_settings_file(Path(project)).settings

@@ -1,4 +1,4 @@
-"""Reads the meshes of an FBX or OBJ file for mesh maps. The parsing is left to `gpubake.fbx`."""
+"""Reads the meshes of an FBX or OBJ file for mesh maps. `gpubake.fbx` parses it, with the library ufbx."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -58,7 +58,7 @@ def _convert_mesh(name: str, mesh: FbxMesh) -> InputMesh:
 def _corner_values(attribute: FbxAttribute, corners: Corners) -> FloatArray:
     """An attribute at the triangles' corners, (triangles, 3, width). A triangle that lacks it at one has 0 at all."""
     values, value_of_corner = decode_attribute(attribute)
-    missing = len(values) - 1
+    missing = len(values) - 1  # `decode_attribute` adds a last value of zeros, for corners without a valid index
     indices = value_of_corner[corners].reshape(-1, 3)
     incomplete_triangles = np.flatnonzero(indices == missing) // 3
     indices[incomplete_triangles] = missing
@@ -75,7 +75,10 @@ def _signed_tangents(mesh: FbxMesh, normals: FloatArray, corners: Corners) -> Fl
 
 
 def _triangle_materials(mesh: FbxMesh, faces: Corners, corners: Corners) -> NDArray[np.int32]:
-    """The id of each triangle's material, (triangles,)."""
+    """The id of each triangle's material, (triangles,).
+
+    `faces` is (faces, 2): the first corner of each, and its number of corners. `corners` has three for each triangle.
+    """
     if not (mesh.material_ids and mesh.face_materials):
         return np.full(len(corners) // 3, NO_MATERIAL, np.int32)
     face_sizes = faces[:, 1]

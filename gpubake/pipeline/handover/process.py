@@ -2,6 +2,9 @@
 
 That program ignores requests to stop, and can hang in three ways: on a pack whose bakers it lacks, after a crash, and
 after its last work. It is killed in each case.
+
+It is given a *derived config*: the project's, with only the bakers that are handed over. Its last output is its
+*report*, a JSON file that lists the bakers that it has.
 """
 
 import logging
@@ -29,7 +32,8 @@ from gpubake.pipeline.request import BakeRequest
 from gpubake.project.mounts import REPORT
 
 PATIENCE = 5.0
-"""Seconds before a run is suspected of hanging for want of a baker, and that one may go on after its last output."""
+"""In seconds: how long a run goes before it is suspected of hanging for want of a baker, and also how long it may go on
+after its last output."""
 
 _POLL_SECONDS = 0.1
 _ROUTINE_LINE = re.compile(r"(Start|Apply |Version: |Set \S+ to |Bake |Baking of |Baking report |Delete outdated |$)")

@@ -1,4 +1,7 @@
-"""The staging tree, `<output>/.engine`, which the engine's baker writes. Its sweep and wiping never reach the real one.
+"""The staging tree, `<output>/.engine`, which the engine's baker writes in place of the real output tree.
+
+That baker deletes files that it does not expect, and at times its whole tree. Here that cannot harm gpubake's outputs.
+Those that it needs to read are *shown* to it: linked or copied into the staging tree for the length of a run.
 
 The engine's baker goes by dates alone. So what it must bake again is *aged*: given a date far in the past. What still
 has that date after a run was not baked again, and is outdated.
@@ -33,7 +36,7 @@ class StagingTree:
         ensure_real_folder(tree.root, self.root.name)
 
     def files(self) -> dict[str, FileStat]:
-        """List the files in its folders, as they are now."""
+        """List the files in the staging tree's folders, by path, as they are now."""
         return list_tree(str(self.root), subfolders(str(self.root))).files
 
     def digest(self, path: str) -> str:
@@ -64,7 +67,7 @@ class StagingTree:
         return [path for path, stat in self.files().items() if stat.modified == _AGED_DATE]
 
     def _show(self, path: str, as_copy: bool) -> None:
-        """Put an output of the real tree here: as a hard link if it may be one and the disk has them, else a copy."""
+        """Put a real output into the staging tree: as a hard link, or as a copy if `as_copy` or if linking fails."""
         real = f"{self._tree.root}/{path}"
         staged = f"{self.root}/{path}"
         if not as_copy:
@@ -102,10 +105,10 @@ class StagingTree:
 
     @contextmanager
     def showing(self, paths: Collection[str], may_be_remade: Collection[str]) -> Iterator[list[str]]:
-        """A context in which some outputs of the real tree are here too, for the engine's baker to read.
+        """A context in which the real outputs at `paths` are in the staging tree too, for the engine's baker to read.
 
-        It gives a list, which afterwards has those that the engine's baker has overwritten. Those that `may_be_remade`
-        are shown as copies, and count only if it has made other bytes.
+        The context gives a list, and on leaving fills it with the paths that the engine's baker has overwritten. A path
+        in `may_be_remade` is shown as a copy, and counts as overwritten only if its bytes have changed.
         """
         overwritten: list[str] = []
         for folder in set(map(parent_of, paths)):

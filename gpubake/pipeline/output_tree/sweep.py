@@ -1,4 +1,9 @@
-"""The sweep, which takes out of the output tree what a clean bake would not have put there."""
+"""The sweep, which takes out of the output tree what a clean bake would not have put there.
+
+A path is `<Pack>/<path>`. Only a file that is just as the journal records it is deleted. Any other may be somebody's
+work. If gpubake *owns* the pack folders, which means that they are for outputs alone, such a file is *set aside*: moved
+out of its pack, with a word to the user. Otherwise it is left where it is.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -70,8 +75,8 @@ def _discard(tree: OutputTree, paths: Collection[str]) -> None:
 def sweep(tree: OutputTree, expected: set[str], bakers_not_run: Mapping[str, set[str]]) -> None:
     """Leave only the `expected` outputs, and those of the bakers that have not run.
 
-    `bakers_not_run` has an entry for each of the project's packs. A file that the journal does not know may be of such
-    a baker too, and is then kept. It is always kept unless gpubake owns the pack folders.
+    `bakers_not_run` has the names of those bakers, for each of the project's packs. A file that the journal does not
+    know is kept if its pack has such a baker, which may have made it, or if gpubake does not own the pack folders.
     """
     records = tree.journal.records
     owns_pack_folders = tree.state.owns_pack_folders

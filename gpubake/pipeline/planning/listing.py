@@ -1,4 +1,9 @@
-"""Makes the plan: lists each pack's sources, asks its native bakers for their jobs, and checks the outputs' names."""
+"""Makes the plan: lists each pack's sources, asks its native bakers for their jobs, and checks the outputs' names.
+
+The *plan* is all that a bake is to do. A pack's *assignment* says of each of its bakers whether it is native, handed
+over, or *idle*: run by nobody. An *orphan* is a baker that is wanted, but that neither gpubake nor the engine's baker
+is there to run. A native baker is *blocked* if it has work, but also *obstacles*, such as a missing library.
+"""
 
 import os
 import re
@@ -66,7 +71,10 @@ def _without_clashes(steps: list[Step]) -> list[Step]:
 
 
 def _with_hidden_steps(steps: list[Step], project: Project) -> list[Step]:
-    """Tell each step which indexes its own hides. The game reads only the last pack's file of any name."""
+    """Give each step the earlier steps whose indexes its own index hides.
+
+    Of the files with one name, a side reads only that of the last pack that it loads.
+    """
     sides_of_pack: dict[str, set[str]] = {}
     for pack in project.packs:
         sides = sides_of_pack.setdefault(pack.name, set())
@@ -87,7 +95,7 @@ def _with_hidden_steps(steps: list[Step], project: Project) -> list[Step]:
 
 
 def _without_needless_orphans(assignment: PackAssignment, plan: Plan) -> PackAssignment:
-    """Drop the bakers that have nobody to run them, but no sources in this pack either."""
+    """Drop from a pack's idle bakers the orphans that have no sources in it, so that they are not reported."""
     orphans = [name for name in assignment.idle if name in plan.assignments.orphans]
     if not orphans:
         return assignment

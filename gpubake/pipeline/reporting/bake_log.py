@@ -1,4 +1,7 @@
-"""Collects what each phase of a bake does, and at the end turns that into the report and the `Result`."""
+"""Collects what each phase of a bake does, and at the end turns that into the report and the `Result`.
+
+The *report* is a JSON file in the output tree. An *activity* is the outcome of one baker's work on one pack.
+"""
 
 import json
 import re
@@ -43,7 +46,7 @@ class BakeLog:
         self.threads = threads
         self.device = "CPU"  # the name of the GPU, once one has been used
         self.failures = list(plan.pack_failures)  # those that are no one step's
-        self.engine_entries: dict[str, Json] = {}  # as in `ReportData`
+        self.engine_entries: dict[str, Json] = {}  # from the report of the engine's baker, by `<Pack>/<baker>`
 
         self.step_activities = [Activity(step.pack, step.baker_name, step.baker) for step in plan.steps]
         """One for each of the plan's steps."""
@@ -53,7 +56,7 @@ class BakeLog:
             for assignment in plan.assignments.packs
             for name in (*assignment.handed, *assignment.idle)
         ]
-        """One for each baker of each pack that gpubake does not run."""
+        """One for each baker of each pack that is handed over, or that nobody runs."""
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -121,7 +124,10 @@ class BakeLog:
         return [summary for summary in summaries if summary]
 
     def finish(self, tree: OutputTree, build_hash: BuildHash) -> Result:
-        """Write the report into the tree, and return the bake's result."""
+        """Write the report into the tree, and return the bake's result.
+
+        `build_hash` tells which build of the engine the tree is baked for, and why it was rebuilt in full, if it was.
+        """
         self.failures += tree.failures
         failures = self.all_failures()
         report = self._make_report(tree, build_hash, failures)

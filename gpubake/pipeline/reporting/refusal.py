@@ -1,6 +1,7 @@
 """Marks the last report as failed when a bake is refused for a fault in the project.
 
-Such a bake writes no report of its own. If the old one went on saying "success", `pack` and a CI job would trust it.
+The *report* is the JSON file in an output tree that says how its last bake went. A refused bake writes none of its own.
+If the old one went on saying "success", `gpubake pack` and a CI job would trust it.
 """
 
 import os
@@ -52,7 +53,7 @@ def reporting_refusal(project_path: Path, find_outputs: Callable[[], list[Path]]
 
 def _possible_outputs(config: Path, output_root: PathLike | None) -> list[Path]:
     """Every output folder that a config could mean, however broken it is."""
-    names = ["Baking"]
+    names = ["Baking"]  # the default
     with suppress(ConfigError, OSError):
         text = config.read_bytes().replace(b"\0", b"").decode("utf-8-sig", "ignore")  # without zeros, UTF-16 reads too
         for value in re.findall(_OUTPUT_SETTING, text):
@@ -64,7 +65,8 @@ def _possible_outputs(config: Path, output_root: PathLike | None) -> list[Path]:
 def reporting_refusal_to_load(path: PathLike, output: PathLike | None, output_root: PathLike | None) -> Iterator[None]:
     """A `reporting_refusal` context for while a project is loaded, when its output folder is not known yet.
 
-    The arguments are those of `load_project`.
+    `path` is the project's config or folder. `output` is the output tree, if the user has named one. `output_root` is
+    what a relative `Baking.BakeOutput` starts from, in place of the config's folder.
     """
     config = find_config(Path(path)) or Path(path)
     with reporting_refusal(config, lambda: [Path(output)] if output else _possible_outputs(config, output_root)):
