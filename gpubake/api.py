@@ -238,7 +238,10 @@ def mesh_sprite(
 ) -> "Frame":
     """Turn a picture into the frame that a bake would store: with its mesh, and cropped to that mesh's bounds.
 
-    `pixels` is (height, width, 4) uint8, in RGBA. The three numbers are the `SpriteMesh` settings of the same names.
+    `pixels` is (height, width, 4) uint8, in RGBA. The three numbers are the `SpriteMesh` settings of the same names: a
+    pixel is visible if its alpha is above `alpha_threshold`, the mesh has at most `max_triangles`, and
+    `area_savings_weight` is how many triangles the picture's whole area is worth.
+
     Raises `ValueError` if the picture or one of the numbers is unfit; `ConfigError` if the device is wrong.
     """
     import numpy as np

@@ -4,7 +4,8 @@ A float4 takes `+`, `-`, `*`, `/` and `abs`. Comparing with `<`, `<=`, `>` or `>
 which takes `&` and `|`. The last float4 operand of an operator, `where`, `minimum` or `maximum` may also be a single
 float, which then stands for all four components.
 
-The bodies here are what the simulator runs, with a NumPy array for a float4. `float4_lowering` compiles them.
+The bodies here say what each function means, with a NumPy array for a float4. Only the CUDA simulator runs them. In a
+compiled kernel, the module `float4_lowering` puts machine instructions in their place.
 """
 
 from typing import Any

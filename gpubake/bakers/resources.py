@@ -44,7 +44,7 @@ class Resources(Protocol):
         """The files of the last pack that lists a baker and has a source."""
 
     def is_overridden(self, baker: str, pack: str, source: str) -> bool:
-        """Whether `last_pack_with` has another file under that name than the given pack has."""
+        """Whether the last pack that lists `baker` and has `source` takes it from another place than `pack` does."""
 
     def packs_of(self, baker: str) -> list[tuple[str, PackFiles]]:
         """The name and the files of each pack that lists a baker."""

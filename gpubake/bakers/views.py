@@ -39,7 +39,10 @@ class View:
         raise NotImplementedError
 
     def stamp(self, keys: Sequence[str]) -> int:
-        """A number that is cheaper to get than the keys' content, and changes whenever that does. Or NO_STAMP."""
+        """A number that is cheaper to get than the keys' content, and changes whenever that does.
+
+        A view that has no such number returns NO_STAMP.
+        """
         return NO_STAMP
 
     def stamp_of_outputs(self, paths: Sequence[str]) -> int:
@@ -48,7 +51,7 @@ class View:
         return xxh3_64_intdigest(digests.encode())
 
     def newest_date(self, keys: Sequence[str]) -> int:
-        """The date, in nanoseconds, of the newest source behind the keys. Only a view `is_of_pack` is asked."""
+        """The date, in nanoseconds, of the newest source behind the keys. It is asked only if `is_of_pack`."""
         return 0
 
     def describe(self, keys: Sequence[str]) -> str:

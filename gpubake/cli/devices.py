@@ -51,7 +51,10 @@ class _DeviceReport:
         print(line, file=self._output, flush=True)
 
     def open_gpu(self) -> Device:
-        """Open the card and run its self-test, whatever its last verdict was. Raises `DeviceError`."""
+        """Open the GPU and run the *self-test*, a short comparison with the CPU, even if its verdict is remembered.
+
+        Raises `DeviceError`.
+        """
         self.card = devices.describe_card()
         gpu = devices.open_cuda(retest=True)
         self.self_test_passed = True

@@ -1,6 +1,9 @@
 """Has FBX and OBJ files parsed in worker processes, so that a crash or a hang in ufbx costs only that file.
 
-`worker.py` is the program that they run, and describes the requests and replies. This module must not import NumPy: the
+ufbx is the C library that does the parsing. It gives a file's *scene*, which is its nodes and meshes, and its *clips*,
+which are its animations.
+
+`worker.py` is the workers' program, and describes the requests and replies. This module must not import NumPy: the
 model bakers start a worker first, so that it gets ready while NumPy is being imported.
 """
 

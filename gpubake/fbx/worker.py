@@ -1,4 +1,4 @@
-"""The program that parses FBX and OBJ files with ufbx, and sends back plain data. `parsers.py` runs it.
+"""The program that parses FBX and OBJ files with the library ufbx, and sends back plain data. `parsers.py` runs it.
 
     worker.py <the folder that holds ufbx> <a member of ufbx.IndexErrorHandling>
 
@@ -7,8 +7,9 @@ It answers requests until its standard input ends. Numbers are little-endian.
     request   u64 size, bool is OBJ, bool wants clips, 2 unused bytes, f32 time limit in seconds; the file's bytes
     reply     u64 size; a dict in `marshal` format, either {"content": ...} or {"failure": <why>}
 
-A request gets one reply for the scene and then, if wanted, one for the list of clips. In the content, each record of
-`records.py` is a dict with that record's fields: the program imports nothing of gpubake, so that it starts quickly.
+A request gets one reply for the scene and then, if wanted, one for the list of *clips*, which are its animations.
+In the content, each `Fbx...` class of `records.py` is a dict with that class's fields: the program imports nothing of
+gpubake, so that it starts quickly.
 
 The `ufbx` module hands out objects that it does not own, and crashes when they are dropped or a scene is freed. So
 every such object goes through `_keep`, no scene is ever freed, and the process ends without cleaning up.
@@ -56,7 +57,7 @@ class _UfbxBakedNode(NamedTuple):
     scale_count: int
 
 
-_BAKED_NODE_LAYOUT = struct.Struct("I12x6N")
+_BAKED_NODE_LAYOUT = struct.Struct("I12x6N")  # the 12 bytes between the id and the three lists are not needed
 
 _never_dropped: list[Any] = []
 
@@ -112,7 +113,7 @@ def _export_attributes(mesh: Any) -> dict[str, dict[str, Any]]:
 
 
 def _export_skin(skin: Any) -> dict[str, Any]:
-    """The fields of an `FbxSkin`. What gpubake calls a skin's slot, FBX calls a cluster."""
+    """The fields of an `FbxSkin`. A *cluster* is FBX's word for one bone of a skin, with its bind matrix."""
     bones = []
     bind_matrices = array("d")
     for cluster in _items(skin, "clusters"):
@@ -215,7 +216,10 @@ def _export_scene(ufbx: Any, scene: Any) -> dict[str, Any]:
 
 
 def _export_clip(ufbx: Any, scene: Any, stack: Any) -> dict[str, Any]:
-    """The fields of the `FbxClip` for one of a scene's animation stacks."""
+    """The fields of the `FbxClip` for one of a scene's animation stacks.
+
+    ufbx *bakes* the stack, which in its terms is to resample the curves into keys of translation, rotation and scale.
+    """
     baked = _keep(ufbx.bake_anim(scene, _field(stack, "anim"), trim_start_time=True))
     raw_nodes = _raw_items(baked, "nodes", _BAKED_NODE_LAYOUT.size)
 

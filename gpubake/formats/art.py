@@ -7,7 +7,8 @@
                i32 x and y of its hot spot, 8 unused bytes
     pixels     for each frame, in the same order: its indices, as they are if the size is width x height, else as runs
 
-A FOFRM can give options, as in `man$1thvf7-5.art`. They come in any order and letter case:
+A FOFRM, which is a text that lists images as the frames of a sprite, can give options, as in `man$1thvf7-5.art`. They
+come in any order and letter case:
 
     0 to 3     the palette
     t          translucent: a colour's alpha is its brightest channel
@@ -156,7 +157,11 @@ def _choose_palette(palettes: list[bytes], options: _ArtOptions) -> Palette:
 
 
 def _decode_frame(data: bytes, frame: _ArtFrame, palette: Palette, options: _ArtOptions) -> Frame:
-    """Decode and mirror one frame. Its step moves the middle of its bottom edge so that the hot spot stays put."""
+    """Decode and mirror one frame.
+
+    The game places a frame by the middle of its bottom edge, and an ART by its hot spot. The frame's `step`, which is a
+    move in pixels, makes up the difference.
+    """
     pixels = _decode_pixels(data, frame, palette)
     if options.x_sign < 0 or options.y_sign < 0:
         whole_pixels = pixels.view(np.uint32)  # copied much faster than four channels each

@@ -6,8 +6,9 @@
         u16  size, the type's name
         for each prototype: u16 size, its name; u32 size, its record
 
-All numbers are little-endian. The module `property_record` describes a record. Where a value is a hashed string, the
-record holds only the hash, and the *string table* at the start of the file lets the game turn that back into text.
+All numbers are little-endian. A *record* here is the binary form of one prototype's values, which the module
+`property_record` describes. Where a value is a hashed string, the record holds only the hash, and the *string table* at
+the start of the file lets the game turn that back into text.
 """
 
 import struct

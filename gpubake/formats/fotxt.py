@@ -1,11 +1,11 @@
-"""`.fotxt`, the source of a text pack.
+"""`.fotxt`, the source of a *text pack*: the strings that a game shows in one language, which it looks up by keys.
 
     A line without braces is a comment.
     {first key}{second key}{The text, which alone
     may go on over several lines.} The rest of this line is ignored.
 
 An entry is three *fields* in braces, which all open on one line. A field ends at its first `}`, and whatever stands
-between fields is ignored. Only the first key may not be empty. Nothing is decoded: the bytes pass through unchanged.
+between fields is ignored. The first key must not be empty. Nothing is decoded: the bytes pass through unchanged.
 """
 
 import re
@@ -29,7 +29,8 @@ _TAB = ord("\t")
 _FIELDS_PER_ENTRY = 3
 _TEXT_FIELD = 2
 
-# `Texts` has four spans an entry. The third is for a third key, which this format lacks, so that span stays empty.
+# `Texts` gives an entry as four *spans*, or ranges of the file's bytes: three keys and the text. This format has no
+# third key, so that span stays empty.
 _SPANS_PER_ENTRY = 4
 _TEXT_SPAN = 3
 

@@ -1,15 +1,18 @@
 """`ModelAnimationInfo.foinfo`: an index of a pack's models, with their bounds and the lengths of their animations.
 
-It is key-value text, with a section for each model. A section holds three tables. Each is stored by columns: a key is a
-column's name, and its value lists that column's number for every row. A table without rows is left out.
+The game asks for an animation by two numbers: a *state*, such as being unarmed, and an *action*, such as walking. An
+*alias* makes one state or action play the animations of another.
+
+The index is key-value text, with a section for each model. A section holds three tables. Each is stored by columns: a
+key is a column's name, and its value lists that column's number for every row. A table without rows is left out.
 
     [Critters/knight.fo3d]
     BoundsVersion = 2                          one row, for the whole model
-    ModelBoundsMinX = -0.5                     (and so on, for the sides of the model's box and of the view's)
+    ModelBoundsMinX = -0.5                     (and so on, for the sides of the whole box and of the idle one)
     StateAnimations = 1 1                      a row for each state and action that the game can ask for
     ActionAnimations = 1 3
     DurationsMs = 2000 850
-    BoundsStateAnimations = 1 1                a row for each state and action that has a clip of its own
+    BoundsStateAnimations = 1 1                a row for each state and action that has its own animation
     BoundsActionAnimations = 1 3
     BoundsMinX = -0.4 -0.5                     (and so on, for the other sides)
 """

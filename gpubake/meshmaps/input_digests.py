@@ -20,7 +20,10 @@ from gpubake.meshmaps.settings import USAGES, MeshMapSettings
 
 
 def digest_inputs(pairing: Pairing, settings: MeshMapSettings, match_names: bool, udim: bool) -> dict[str, str]:
-    """A digest in hexadecimal for every usage, whether `settings` ask for it or not."""
+    """A digest in hexadecimal for every usage, whether `settings` ask for it or not.
+
+    `pairing` has the meshes of the bake. `match_names` and `udim` are the options `--match-names` and `--udim`.
+    """
     hasher = xxh3_64()
     for array in _mesh_arrays(pairing):
         hasher.update(b"none" if array is None else np.ascontiguousarray(array).data)

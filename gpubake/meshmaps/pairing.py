@@ -1,4 +1,8 @@
-"""Reads the files of a bake, and decides which meshes are its low meshes, its high meshes and its cage."""
+"""Reads the files of a bake, and decides which meshes are its low meshes, its high meshes and its cage.
+
+A low mesh is *projected* on high meshes: rays from its surface find the points of theirs that its texels show. A *cage*
+is an optional blown-up copy of the low meshes, from which those rays start.
+"""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path

@@ -5,6 +5,9 @@
     `MeshMapPlan.bake`        3. on the CPU, weld the meshes and build their BVH    surface.py, scene.py
                               4. on the device, measure and encode each set         set_baker.py
 
+An *atlas* is the UV layout of one set. A *tile* is a unit square of that layout, and gets one picture for each usage;
+only with UDIM can a set have several. In a *self-bake* there is no high mesh, and the low meshes are measured.
+
 The kernels see the meshes scaled so that the diagonal of the high mesh's AABB is 1.
 """
 
@@ -208,7 +211,10 @@ class MeshMapPlan:
         return baked_set
 
     def _to_mesh_map(self, set_name: str, encoded: EncodedMap) -> MeshMap:
-        """An encoded map as the caller gets it, with its scale in the model's units and not in diagonals."""
+        """An encoded map as the caller gets it, with its scale in the model's units and not in diagonals.
+
+        The *scale* of a height or curvature map is the value that its brightest possible texel stands for.
+        """
         power_of_length = 1 if encoded.usage == "height" else -1  # a curvature is 1 / a length; other scales are 0
         scale = np.float32(encoded.scale * self._high_box.diagonal**power_of_length)
         short_scale = float(str(scale))  # the fewest digits that give this float32: 0.05, not 0.05000000074505806

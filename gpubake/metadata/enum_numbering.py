@@ -1,4 +1,8 @@
-"""The rules for the members that scripts give to an enum: their values, and the integer type that holds those."""
+"""The rules for the members that scripts give to an enum: their values, and the integer type that holds those.
+
+A script adds one member with each `///@ Enum` comment, which is called a *tag*. The tag may give a number or not. An
+enum is *built in* if the C++ sources declare it; otherwise its first tag creates it.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -54,7 +58,7 @@ class EnumMembers:
 
 
 def check_member_value(name: str, value: int, is_built_in_enum: bool) -> None:
-    """Raise `BakeError` if a value is past int32, or if `None` is positive in an enum that the scripts create."""
+    """Raise `BakeError` if a value is past int32, or if a member `None` is positive in an enum that is not built in."""
     is_positive_none = name == "None" and value > 0 and not is_built_in_enum
     if value > _INT32_MAX or is_positive_none:
         limit = 0 if name == "None" else _INT32_MAX

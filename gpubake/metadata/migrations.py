@@ -1,10 +1,10 @@
 """Migration rules, which say what has become of an old name: how they are stored, and the check of their chains.
 
-In the metadata, a rule is a record of one of these forms:
+In the baked metadata, a rule is a *record*, which here is a list of words. It has one of these forms:
 
     <kind> <owner> <old> <new>                      a rename
     <kind> <owner> Rename <old> <new>               these three are for the kinds Property and Proto,
-    <kind> <owner> Transform <old> <function>       in an engine that has actions (see `Dialect`)
+    <kind> <owner> Transform <old> <function>       in an engine whose rules name such an *action*
     <kind> <owner> Remove <old>
 
 The kind says what was renamed, such as a Property, a Proto or a member of an Enum, and the owner is its type.

@@ -1,5 +1,8 @@
 """Finds and reads the native (C++) sources whose tags the engine's build would read.
 
+A *tag* is a `///@` comment that declares something to the scripts, such as an enum, a property or a setting. All that
+the C++ sources declare is called the *built-ins*.
+
 CMake is not run. Its scripts are searched for three commands, whatever conditions surround them:
 
     AppendList(FO_SOURCE_META_FILES <path>...)      the engine's sources, in its `SOURCE_LIST`

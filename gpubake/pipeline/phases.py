@@ -1,4 +1,14 @@
-"""Leads a planned bake through its phases: the sweep, the native bakers by order, the handover, and the build hash."""
+"""Leads a planned bake through its phases: the sweep, the native bakers by order, the handover, and the build hash.
+
+The words that this module uses:
+
+    handover      the run of the engine's baker, for the bakers that are handed over
+    build hash    the file by which the engine knows an output tree as complete, and as baked for its build
+    target        a source or an output that `--target` names. With targets, only their jobs run, and no sweep runs
+    idle          said of a baker that nobody runs in a pack
+    last good     said of an old output whose job has failed since. It stays in the tree, but is stale
+    activity      the notes on one step that go into the report
+"""
 
 import logging
 import time
@@ -61,7 +71,7 @@ class BakePhases:
         engines_hash = None
         if self._plan.hands_over and (selection.unmatched_targets or not has_targets):
             engines_hash = self._hand_over(native_outputs, selection.unmatched_targets)
-        self._run_orders([work for work in selected if work.step.order > LAST_ORDER])  # added bakers may come last
+        self._run_orders([work for work in selected if work.step.order > LAST_ORDER])  # those that packages add
 
         with self._tree.attempt():
             self._tree.journal.compact(self._tree.write_file)
@@ -104,9 +114,8 @@ class BakePhases:
             self._tree.disown_packs_except(packs)
 
             for assignment in self._plan.assignments.packs:
-                if (
-                    assignment.native or assignment.handed
-                ):  # the engine makes the folder even for a pack without outputs
+                # The engine makes the folder even for a pack without outputs.
+                if assignment.native or assignment.handed:
                     self._tree.make_folder(assignment.pack.name)
 
     def _run_orders(self, works: list[StepWork]) -> None:

@@ -1,4 +1,8 @@
-"""Makes the preview page's *card* for each baked sprite: its figures, and all that `page.js` needs to draw it."""
+"""Makes the preview page's *card* for each baked sprite: its figures, and all that `page.js` needs to draw it.
+
+A *repeat* is a frame that a sprite stores only as the index of an earlier one. A sprite's *sheet* is one picture that
+holds all its other frames.
+"""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -2,6 +2,9 @@
 
 All sprites together get `MAX_PAGE_PIXELS`. If they have more, one *frame limit* is found for the whole page. Sprites
 whose mean frame is below it stay as they are, and the others are shrunk to it. So the largest frames give way first.
+Whatever the limit, a sprite is also shrunk if it is too large by itself.
+
+A *repeat* is a frame that a sprite's file stores only as the index of an earlier one.
 """
 
 import math

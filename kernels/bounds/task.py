@@ -1,6 +1,15 @@
 """Builds the tasks of the bounds kernel, on the host: chooses a clip's samples, and packs each part into flat arrays.
 
-`layout.py` describes the arrays. Times are in seconds.
+That kernel finds the AABBs round skinned vertices while an animation plays. A *task* has three *parts*:
+
+    armature    a tree of nodes (bones), and the *shapes* that they move: sets of vertices that each get one box
+    clip        an animation. For each node that it moves, it has three *tracks* of keys
+    sampling    which tracks move each node of the armature, and the *samples*: the times at which to pose it
+
+The baker of the engine's revision 2026.08 evaluates a reversed clip with *overshoot*: between two keys it starts from
+the later one, and moves away from the earlier. A task can ask for the same poses.
+
+`layout.py` describes the arrays. Their floats are float32, and times are in seconds.
 """
 
 import math
@@ -39,7 +48,7 @@ def pack_armature(parents: Sequence[int], rest_matrices: BoundsFloats, shapes: S
     parents:       each node's parent, which must be an earlier node, or NO_PARENT.
     rest_matrices: (nodes, 4, 3), by column and then row: from each node's space to its parent's.
     """
-    shape_offsets = []
+    shape_offsets = []  # for each shape, where its ints and its floats start
     int_offset = ARMATURE_HEADER_INTS + len(parents) + 2 * len(shapes)
     float_offset = rest_matrices.size
     for shape in shapes:
@@ -60,7 +69,7 @@ def pack_clip(track_starts: BoundsIndices, key_times: BoundsFloats, key_values: 
 
     track_starts: (tracks + 1,): the index of each track's first key, and then the number of keys.
     key_times:    (keys,), rising within each track.
-    key_values:   (keys, 4).
+    key_values:   (keys, 4): a quaternion's x, y, z and w. A translation or a scale leaves the last unused.
     """
     ints = np.concatenate([[len(key_times)], track_starts]).astype(np.int32)
     return TaskPart(ints, np.concatenate([key_times, key_values.ravel()]))

@@ -1,8 +1,12 @@
-"""A program that compiles one kernel for CUDA. It needs neither a card nor a driver.
+"""A program that compiles one kernel for CUDA. It needs neither a GPU nor a driver.
 
     Python --Numba--> LLVM code --NVVM--> PTX --nvJitLink--> cubin
 
 It reads a pickled `cubins.CompileRequest` from its standard input, and writes a pickled `cubins.CompiledKernel`.
+
+Kernels are written with *primitives*, such as `dsl.barrier`. A *lowering* tells Numba what one compiles to, and an
+*intrinsic* is a lowering that emits LLVM code directly: from the arguments' types, it returns a signature and a
+function that emits the code.
 
 No other module may import this one. It patches numba-cuda and NumPy, which must not reach the kernels of a program that
 uses gpubake as a library. And Numba's two targets share registries and caches, which would mix up their lowerings.
@@ -39,7 +43,7 @@ _INT64 = ir.IntType(64)
 
 
 def _read_global_timer(_: Any) -> Any:
-    """The intrinsic of `dsl.clock`. The card's global timer counts nanoseconds."""
+    """The intrinsic of `dsl.clock`. The GPU's global timer counts nanoseconds."""
 
     def emit(_: Any, builder: Any, __: Any, ___: Any) -> Any:
         return builder.asm(ir.FunctionType(_INT64, []), "mov.u64 $0, %globaltimer;", "=l", [], side_effect=True)
@@ -151,6 +155,7 @@ def _compile_to_ptx(request: CompileRequest) -> str:
     cuda_kernel = _make_cuda_kernel(request)
     _lower_for_cuda()
     register_functions()
+    # Only the types of this queue's fields matter, not their values.
     sample_queue = entry.LaunchQueue(np.empty(0, np.int64), np.empty(0, request.scratch_dtype), 0, 0, 0, 0, 0)
     signature = numba_type(sample_queue), numba_type(request.args)
 

@@ -1,8 +1,9 @@
-"""The records that the host and the mesh-map kernels exchange: the scene that goes in, and the planes that come out.
+"""The structures that the host and the mesh-map kernels exchange: the scene that goes in, and the planes that come out.
 
 A *corner* is one triangle's use of a vertex. Triangle t has the corners 3t, 3t + 1 and 3t + 2. A *chart* is a connected
 piece of the UV layout, and the *gutter* is the margin that dilation fills round the charts. A texel has one *sample*,
-or with supersampling a square of them.
+or with supersampling a square of them. A *tile* is a unit square of the UV layout, and gets one picture for each map.
+A *cage* is a blown-up copy of the low mesh, from which the rays of projection start.
 
 The comments give each array's shape on the host. A kernel sees it flat. Lengths are in diagonals of the high mesh.
 """
@@ -88,11 +89,11 @@ class PerMap(NamedTuple):
     normal: int
     height: int
     ao: int
-    bent: int
+    bent: int  # the bent normal: the mean direction of the rays that are not occluded
     curvature: int
     thickness: int
     position: int
-    world: int
+    world: int  # the high mesh's normal, always in the file's axes
     id: int
 
 

@@ -1,6 +1,8 @@
 r"""What a vertex takes from the triangles round it: missing normals, averaged normals, tangents and curvature.
 
-Each kernel sums something over a *fan*: the corners at one vertex, or for tangents those of them that share a tangent.
+A *corner* is one triangle's use of a vertex: triangle t has the corners 3t, 3t + 1 and 3t + 2. Each kernel sums
+something over a *fan*: the corners at one vertex, or for tangents those of them that share a tangent.
+
 A corner is seen through its two edges, which both start at the vertex:
 
     previous corner
@@ -45,11 +47,11 @@ from gpubake.kernels.per_lane import per_lane
 _MAX_COMPARED_FACES = 64  # in a larger fan, comparing each face with each would take too long
 
 NORMAL_SCRATCH_WORDS = 3 * _MAX_COMPARED_FACES
-"""The scratch of `complete_normals`: two vectors, which are three words, for each face."""
+"""The scratch of `complete_normals`: two float32 vectors, which fill three int64 words, for each face."""
 
 _CREASE_COSINE = np.float32(0.49)  # a little over 60 degrees, so that a hexagonal prism does not hang on rounding
 _HALF_CREASE_COSINE = np.float32(0.866)  # 30 degrees
-_MIN_AGREEMENT = np.float32(0.05)  # of a mean of unit normals, along one of them, for the mean to stand in for it
+_MIN_AGREEMENT = np.float32(0.05)  # a mean normal replaces a corner's own only if their dot product is above this
 _SLIVER_SINE_SQUARED = np.float32(1e-10)  # of a corner's angle, below which its cotangents are noise
 _QUARTER = np.float32(0.25)
 _EIGHTH = np.float32(0.125)

@@ -1,7 +1,9 @@
 """Keeps a frame's candidate meshes. There is a slot for each kind of mesh, which has the cheapest found so far.
 
-A mesh's cost is its area plus the frame's price for each triangle. No candidate is over the frame's triangle budget,
-which is also what makes it fit in its slot. Candidates are not validated here. Lane 0 calls these functions alone.
+A mesh here is a list of rings that are not triangulated yet. Its *cost* is its area plus a *price* for each triangle:
+the area that a triangle must save to be worth drawing. Areas are doubled, which keeps them integers, and costs and
+prices are such areas in fixed point. No candidate has more triangles than the frame's *budget*, which is also what
+makes it fit in its slot. Candidates are not validated here. Lane 0 calls these functions alone.
 """
 
 from gpubake.kernels.dsl import device_function
@@ -19,7 +21,7 @@ from gpubake.kernels.sprite.layout import (
     ring_at,
 )
 
-_NO_OWNER = 0  # a candidate's rings get their owners in validation
+_NO_OWNER = 0  # a ring's *owner* is the outer ring that it belongs to, which validation works out later
 
 
 @device_function
@@ -44,12 +46,13 @@ def append_ring(mesh: MeshView, ring: Ring, owner: int) -> None:
 
 @device_function
 def start_candidates(frame: FrameView) -> None:
-    """Empty every slot, and then put the bounding box of all contours into BOX, if the budget has two triangles."""
+    """Empty every slot, and then put the mask's bounding box into the slot BOX, if the budget has two triangles."""
     for slot in range(SLOT_COUNT):
         clear_mesh(candidate_at(frame, slot))
     if frame.triangle_budget < 2:
         return
 
+    # The *contours* are the borders of the mask. Their corners lie in one array, so one pass bounds them all.
     last_contour = contour_at(frame, frame.facts[CONTOUR_COUNT] - 1)
     corner_count = last_contour.first_corner + last_contour.corner_count
     bounds = ring_bounds(Ring(frame.corner_x, frame.corner_y, corner_count))

@@ -13,8 +13,9 @@ At each end it is tangent to the outline, or it stops at the bottom of a dent (a
 
 The outline's own edges are chords too. A sharp convex corner also gets a chord of no length, which cuts across it.
 
-The chords are the nodes of a graph, to which `joints` adds the arcs. They are numbered in the order of their starts,
-whatever the number of lanes. The method is gpubake's own.
+The chords are the nodes of a graph. Its arcs, which the module `joints` adds, are the *joints*: the places where one
+prolonged chord meets a later one. Chords are numbered in the order of their starts, whatever the number of lanes.
+Coordinates are whole pixels, with y down, and areas are doubled to keep them integers. The method is gpubake's own.
 """
 
 from typing import NamedTuple
@@ -36,7 +37,7 @@ CHORD_BITS = 12
 
 CHORD_MASK = (1 << CHORD_BITS) - 1
 
-_CURVE_DETAIL = 32  # on a convex curve, an edge is listed each time the area passed over is the tolerance over this
+_CURVE_DETAIL = 32  # on a convex curve, an edge is listed once the area passed over is tolerance / _CURVE_DETAIL
 
 
 class OutlinePoints(NamedTuple):

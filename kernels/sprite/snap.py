@@ -1,7 +1,10 @@
 """Moves a ring's vertices to whole coordinates, all at once, so that it still covers its outline and grows least.
 
+The *outline* is a polygon round the pixels to cover. Areas are doubled, which keeps them integers, and a triangle's
+*price* is the area that it must save to be worth drawing.
+
 The ring comes as a cycle of *chords*: lines that touch the outline, and meet at fractional coordinates. Rounding each
-corner outwards by itself would cost a small sprite as much area as half a triangle is worth. Instead, each vertex has
+corner outwards by itself would cost a small sprite as much area as half a triangle's price. Instead, each vertex has
 up to 21 *positions* to choose from, round its present place:
 
           o o o
@@ -30,12 +33,16 @@ _POSITION_MASK = (1 << _POSITION_BITS) - 1
 
 _ANY_POSITION = -1
 _NOT_CLOSED = INFINITE + 1  # in place of the area of a path that ends at another position than it began at
-_MIN_GAIN_DIVISOR = 32  # another round follows only one that has saved more than a triangle's price over this
+_MIN_GAIN_DIVISOR = 32  # another round follows only if the last saved more than a triangle's price divided by this
 
 
 @device_function
 def _best_path_to(tables: SnapTables, source_vertex: int, x: int, y: int, origin_x: int, origin_y: int) -> int:
-    """The best path to (x, y) by way of any position of `source_vertex`, or INFINITE. Areas are about the origin."""
+    """The best path to (x, y) by way of any position of `source_vertex`, or INFINITE. Areas are about the origin.
+
+    Each position has the vectors to the outermost obstacle `ahead` of it and the outermost one `behind`. An edge that
+    has those two on its inner side has all its obstacles there.
+    """
     best_path = INFINITE
     for index in range(vertex_at(tables, source_vertex).position_count[0]):
         source = position_at(tables, source_vertex, index)
@@ -147,7 +154,8 @@ def _write_ring(tables: SnapTables, vertex_count: int) -> int:
 def snap_cycle(frame: FrameView, warp: Warp, cycle: ChordCycle, tables: SnapTables, triangle_price: int) -> Ring:
     """Turn a cycle of chords into a ring with whole coordinates, which has no vertices if no positions fit.
 
-    `triangle_price` says how small a gain in area is worth another round. The ring lasts until the next call.
+    `triangle_price` is in the fixed point of costs, and says how small a gain in area is worth another round. The ring
+    lies in `tables`, so it lasts until the next call.
     """
     place_vertices(warp, cycle, tables)
     if warp.lane == 0:

@@ -1,4 +1,4 @@
-"""The Map baker: the critters and items that are placed on a map, as a file for the server and one for the client.
+"""The Map baker: the characters and items that are placed on a map, as a file for the server and one for the client.
 
 The compiler is imported where it is used, since a bake with nothing to do imports this module too.
 """
@@ -44,9 +44,11 @@ class MapBaker(PrototypeFileBaker):
                     yield Job(file, f"{map_name}.fomap-bin-{side}", map_name)
 
     def _compile_group(self, job: Job, reader: Reader) -> ContentOfJob:
+        """Compile a map once for its *group*, which is its two jobs. Returns a function from either to its bytes."""
         from gpubake.bakers.data.faults import FaultLog
 
-        prototypes = reader.consult(BakedPrototypes, ())  # the compiler makes those that the map uses its dependencies
+        # The view gets no keys yet. The compiler adds a dependency on each prototype that the map uses.
+        prototypes = reader.consult(BakedPrototypes, ())
         data = reader.read(job.source)
         if not prototypes.side("Server").records and b"$Proto" in data:  # or else each placement would be a fault
             raise GroupFailed(["Map needs the prototypes, which have not been baked"])

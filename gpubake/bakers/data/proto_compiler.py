@@ -1,7 +1,11 @@
 """Compiles a pack's prototypes into a record of properties for each prototype and side.
 
-An entry's text is turned into bytes only once, as a change of a property. Inheritance merges those changes, and each
-side applies the ones whose properties it has to a blank record. `gpubake.formats.fopro` has the layout of the output.
+A *record* here is the binary form of one prototype's property values. A *schema* is the types and properties that one
+side knows, and a *family* is all of a pack's prototypes of one type, by name.
+
+An *entry* of a source, such as `Price = 15`, is turned into bytes only once, as a *change* of a property. Inheritance
+merges those changes, and each side applies the ones whose properties it has to a blank record. `gpubake.formats.fopro`
+has the layout of the output.
 """
 
 from array import array
@@ -41,9 +45,10 @@ def compile_prototypes(
     faults: FaultLog,
     references: ReferenceSites,
 ) -> dict[str, SidePrototypes]:
-    """The prototypes of each schema's side, by its name in lower case. What they refer to is added to `references`.
+    """The prototypes of each schema's side, by the side's name in lower case. `families` is by the names of types.
 
-    Types, and the prototypes of each type, are in the order of their names' hashes.
+    Types, and the prototypes of each type, are in the order of their names' hashes. Mistakes in the sources are added
+    to `faults`, and the names that values refer to are added to `references`.
     """
     sides = {schema.side.lower(): SidePrototypes(strings={}, records={}) for schema in schemas}
     for type_name in _sorted_by_hash(families):

@@ -1,5 +1,8 @@
 """The ProtoText baker: the `$Text` entries of a pack's prototypes, as five text packs in each language.
 
+A *text pack* is a file of the strings that a game shows, in one language. A language takes the texts that it lacks from
+its parent, and so on up to the *base language*. A *family* is all of a pack's prototypes of one type.
+
 The compiler and its helpers are imported where they are used, since a bake with nothing to do imports this module too.
 """
 
@@ -47,6 +50,7 @@ class ProtoTextBaker(PrototypeFileBaker):
         return []  # texts are not properties, so no unknown type or flag of a property matters
 
     def _compile_group(self, job: Job, reader: Reader) -> ContentOfJob:
+        """Compile the texts once for all jobs of the pack. Returns a function from any of those jobs to its bytes."""
         from gpubake.bakers.data.declarations import read_families
         from gpubake.bakers.data.faults import FaultLog
         from gpubake.bakers.data.proto_text_compiler import compile_text_pack
@@ -72,7 +76,10 @@ class ProtoTextBaker(PrototypeFileBaker):
     def _sort_into_text_packs(
         self, families: Mapping[str, "PrototypeFamily"], schema: "Schema"
     ) -> dict[str, dict[str, "PrototypeFamily"]]:
-        """For each text pack, the families whose texts go into it, by the names of their types."""
+        """For each text pack, the families whose texts go into it, by the names of their types.
+
+        Some engines leave out the texts of *fixed types*, which scripts declare with `FixedType` and not as entities.
+        """
         text_packs: dict[str, dict[str, PrototypeFamily]] = {name: {} for name in _TEXT_PACKS}
         for type_name, family in families.items():
             if self._profile.bakes_fixed_type_texts or not schema.is_fixed_type(type_name):

@@ -2,8 +2,11 @@
 
     $Text [language [second key [third key]]] = text
 
-A text of a text pack has three keys, and the first is the prototype's name. The language is by default the base
-language, and the other keys are by default empty. Texts are inherited as properties are.
+A *text pack* is a file of the strings that a game shows, in one language. Each of its texts has three keys, and the
+first is the prototype's name. The language is by default the *base language*, the first in `Baking.BakeLanguages`, and
+the other keys are by default empty. A prototype inherits its parents' texts, unless it has an entry of the same key.
+
+A *family* is all of a pack's prototypes of one type, by name. A *site* is a place in a source, for messages.
 """
 
 import logging

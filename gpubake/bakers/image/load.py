@@ -1,5 +1,8 @@
 """Loads a source image with all that it refers to: a palette, direction files, or the images that a FOFRM lists.
 
+A *FOFRM* is a text that lists other images as the frames of one sprite. An *FRM* is a Fallout animation. Its six
+*directions*, the ways that the subject can face, lie in one file or in the *direction files* FR0 to FR5.
+
 The decoders in `gpubake.formats` know only bytes. This module chooses one by the extension, and finds the other files.
 It looks for them through the job's `Reader`, so each becomes a dependency, even one that is not there.
 """
@@ -141,6 +144,7 @@ class _SpriteLoader:
         """Yield the frames of one direction of a FOFRM: from each image that it lists, those of its first direction.
 
         The direction's offset replaces that of each frame, while the step of an image's line is added to the frame's.
+        An *offset* shifts where a frame is drawn, and a *step* is how far the animation moves at it, in pixels.
         """
         for reference in direction.references:
             with within(f"line {reference.line}: {reference.name}"):
@@ -184,7 +188,7 @@ def _load_frm(name: str, reader: Reader, direction_count: int) -> Sprite:
 
 
 def _load_later_directions(fr0_name: str, reader: Reader) -> list[frm.Track]:
-    """The tracks of the files FR1 to FR5 beside an FR0. Empty without an FR1; any other gap raises `BakeError`."""
+    """The directions in the files FR1 to FR5 beside an FR0. Empty without an FR1; another gap raises `BakeError`."""
     stem = _without_extension(fr0_name)
     tracks = []
     for direction in range(1, frm.DIRECTION_COUNT):

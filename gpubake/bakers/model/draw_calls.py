@@ -5,7 +5,11 @@ has its effect, has room for its bones, and has its textures in the same atlas. 
 past 65,536 the indices of a 16-bit engine wrap round. Which textures share an atlas is not known here, so all are taken
 to share one.
 
-What is attached depends on the value that each layer has in the game. One choice of values is called an *outfit* here.
+A *description* is a `.fo3d` file, which names a model and what can be attached to it. The game gives each numbered
+*layer*, such as the weapon, a *value*. A *link* applies while one layer has one value: it attaches a *child*, or
+changes the model. The `root` link always applies. One choice of values is called an *outfit* here.
+
+An *effect* is a mesh's shader. A *corner* is one vertex of one face, before equal vertices are merged.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -1,5 +1,9 @@
 """Measures a description's model and its attachments, and refuses those whose size suggests the wrong units.
 
+A *description* is a `.fo3d` file. It names a model file and its *motions*, the animations that the game can play on it.
+Each of its *links* changes the model, or attaches a *child*: another model file or description. Its default link,
+`root`, always applies. The *schema* is the version of the format that it is baked into.
+
 A box is six float32: the least x, y and z, and then the greatest. All boxes here have been grown by a small margin.
 The methods that return `Measuring[...]` are generators, and are called with `yield from`: they pause until the bounds
 kernel has run, so that many descriptions can share one launch.
@@ -89,7 +93,10 @@ class DescriptionMeasurer:
             self._check_extent(path, box_at_rest)
 
     def _check_extent(self, subject: str, box: Float32Array) -> None:
-        """Raise `BakeError` if a box reaches too far from its origin, or not far enough."""
+        """Raise `BakeError` if a box reaches too far from its origin, or not far enough.
+
+        That reach, along the axis on which it is greatest, is the box's *extent*.
+        """
         rules = self._rules
         extent = abs(box).max()
         if rules.min_extent <= extent <= rules.max_extent:

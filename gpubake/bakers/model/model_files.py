@@ -1,5 +1,8 @@
 """How the job of one description finds the files that it names, which may lie in any pack.
 
+A *description* is a `.fo3d` file, which the ModelInfo baker bakes. It names a *model file* (FBX or OBJ, which ModelMesh
+bakes), the files of its *clips* (animations), and its textures, effects and particle systems.
+
 Where several packs have a path, the game loads the last pack's. But descriptions and clips are read only at bake time,
 and for those the job's own pack comes first, as in the engine's baker.
 """
@@ -45,7 +48,7 @@ class ModelFiles:
     def vertex_counts(self, model: ModelSource) -> dict[int, int]:
         """By node, the number of vertices in each of a model's baked meshes.
 
-        If ModelMesh is left out or handed over, only a lower bound is known: the number of a mesh's points.
+        If ModelMesh is left out or handed over, only a lower bound is known: a mesh's number of positions.
         """
         baked = self._reader.read_resource(model.path)
         if baked is None:

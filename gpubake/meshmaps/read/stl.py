@@ -59,7 +59,10 @@ def _convert_solid(solid: dict[str, Any]) -> InputMesh:
 
 
 def read(path: Path, data: bytes) -> list[InputMesh]:
-    """The meshes of the STL file whose content is `data`, one for each solid. Raises `BakeError` if it is damaged."""
+    """The meshes of the STL file whose content is `data`, one for each solid. Raises `BakeError` if it is damaged.
+
+    `path` is not used. The readers of all formats take the same arguments.
+    """
     with reporting_damage("STL"):
         loaded = load_stl(BytesIO(_with_clean_text(data)))
         # trimesh returns a lone solid as it is, and any other number of them under "geometry".

@@ -77,7 +77,7 @@ def subfolders(root: str) -> list[str]:
 
 
 def ensure_real_folder(root: Path, name: str) -> None:
-    """Make the folder `root / name`, unless it is there. A link or a file in its place is set aside."""
+    """Make the folder `root / name`, unless it is there. A link or a file in its place goes to `.displaced`."""
     path = root / name
     with suppress(FileNotFoundError):
         if is_folder(os.lstat(path)):

@@ -23,7 +23,7 @@ class Drafts:
                 remove_all(f"{folder}/{name}")
 
     def _create(self) -> tuple[str, int]:
-        """The path and descriptor of a new draft. An old one may have its first name, if it could not be removed."""
+        """The path and descriptor of a new draft. It skips the names of old drafts that could not be removed."""
         while True:
             draft = f"{self._folder}/{os.getpid()}-{next(self._numbers)}"
             with suppress(FileExistsError):

@@ -1,4 +1,8 @@
-"""Decides who runs each baker of each pack: gpubake, the engine's baker, or nobody. No source is listed for that."""
+"""Decides who runs each baker of each pack: gpubake, the engine's baker, or nobody. No source is listed for that.
+
+gpubake can run its *own* bakers, and those that an installed Python package has *added*. A baker that it does not run
+is *foreign*. A foreign baker is handed over if the request names the engine's baker, and otherwise nobody runs it.
+"""
 
 import logging
 from collections.abc import Collection
@@ -161,6 +165,7 @@ def assign_bakers(project: Project, request: BakeRequest) -> Assignments:
     if handed and not project.config:
         raise ConfigError(f"{project.path} holds no .fomain, and the engine's baker needs one")
 
+    # A baker whose outputs a handed one opens must run too, even if `--only` leaves it out.
     needed = set(chosen).union(*(suppliers_of(name, project.profile) for name in handed))
     classes = {name: baker for name, baker in classes.items() if name in needed and name not in foreign}
     return Assignments(

@@ -1,6 +1,6 @@
 """Opens an output tree for `pack`, `verify` and `preview`.
 
-It keeps bakes out meanwhile, and can refuse a tree whose bake failed, was cut short, or is out of date.
+Bakes are locked out meanwhile. A command can refuse a tree whose bake failed, was cut short, or is out of date.
 """
 
 import os
@@ -70,8 +70,9 @@ class FinishedBake:
     def __init__(self, project: Project, closing: ExitStack, completeness: Completeness | None = None) -> None:
         """Read the journal. Raises `BakeError` if it has nothing of this project.
 
-        `completeness` is given for a package. A machine that only packs need not have the sources. Archives among the
-        sources stay open until `closing` closes.
+        `completeness` says in which packs every baker must have run, and which bakers are excused. Only the command
+        `pack` gives it, and then a pack's sources need not be on this machine. Archives among the sources stay open
+        until `closing` closes.
         """
         self.project = project
         self.root = project.output
@@ -86,7 +87,7 @@ class FinishedBake:
         self.records = {path: record for path, record in journal.records.items() if pack_of(path) in packs}
         if not self.records:
             raise BakeError(f"{self.root} has no record of a bake by gpubake; bake the project first")
-        handover = read_handover_record(self.root)
+        handover = read_handover_record(self.root)  # what the engine's baker was last given to do, if anything
         self._handed_packs = handover.inputs.packs if handover else {}
 
     @cached_property
@@ -102,7 +103,7 @@ class FinishedBake:
             handed = {name for inputs in self._handed_packs.values() for name in inputs.bakers}
             wanted |= listed.difference(handed, self._completeness.excused_bakers)
         installed = set(BAKERS)
-        if not wanted <= self.project.profile.baker_orders.keys():  # looking for added bakers is slow
+        if not wanted <= self.project.profile.baker_orders.keys():  # searching other packages is slow
             installed.update(added_names())
         return listed - (wanted & installed)
 
