@@ -20,16 +20,14 @@ Uint32Pointer = Annotated[Any, "uint32"]
 Int64Pointer = Annotated[Any, "int64"]
 Uint64Pointer = Annotated[Any, "uint64"]
 Float64Pointer = Annotated[Any, "float64"]
-PointerToPointers = Annotated[
-    Any, "pointer"
-]  # each element points to bytes; the caller passes an int64 array of addresses
+PointerToPointers = Annotated[Any, "pointer"]  # each element points to bytes; pass an int64 array of addresses
 
 
 class Loop:
     """Decorates a function of arrays and integers that returns an integer, so that it runs as machine code.
 
-    The function may call no other function, and must not be able to raise. It is compiled or loaded at its first call,
-    and runs without the GIL.
+    The function may call only its own inner functions and simple built-ins such as `min`, and must not be able to
+    raise. At its first call it is compiled, or loaded from a cache on disk. It runs without the GIL.
     """
 
     def __init__(self, body: Callable[..., int]) -> None:
@@ -60,6 +58,7 @@ class Loop:
             return types.CPointer(getattr(types, element))
 
         signature = types.int64(*map(numba_type, self.element_types))
+        # NumPy's error model divides by zero without raising, which a loop cannot do.
         compiled = cfunc(signature, error_model="numpy")(self.function)
         return LlvmProgram(compiled.inspect_llvm(), compiled.native_name)
 
@@ -67,6 +66,6 @@ class Loop:
         with loading_lock:
             if self._compiled is None:
                 parameter_types = [ctypes.c_void_p if element else ctypes.c_int64 for element in self.element_types]
-                cache_key = Path(__file__).read_bytes()
+                cache_key = Path(__file__).read_bytes()  # so that a change to this module compiles every loop again
                 self._compiled = load_function(self.function, cache_key, self._compile, ctypes.c_int64, parameter_types)
             return self._compiled

@@ -1,10 +1,12 @@
 """The primitives that kernels are written with. docs/architecture.md has the rules, under "Writing a kernel".
 
 A kernel is a function `kernel(item, warp, args)`. The lanes of a warp work on one item together: 32 lanes on a GPU,
-and one on the CPU. Every lane must reach every barrier, so a function that takes a warp is called by all its lanes.
+and one on the CPU. Every lane must reach every barrier, so a function that takes a warp is called by all its lanes,
+unless it is said to be for lane 0 alone.
 
-A *primitive* is a function without a decorator. Its Python body says what it means, and is what the CUDA simulator
-runs; `lowering` says what it compiles to. A `@device_function` is compiled from its own body.
+A *primitive* is a function without a decorator. Its Python body says what it means, and is what the *simulator* runs,
+which stands in for a GPU with a Python thread for each lane. `lowering` says what a primitive compiles to. A
+`@device_function` is compiled from its own body.
 
 This module does not import Numba, which is needed only when the cache lacks a kernel.
 """
@@ -22,7 +24,7 @@ INFINITE = 1 << 62
 """An integer above every real cost, distance and time, with room left in 64 bits to add a real one to it."""
 
 LOCAL_WORDS = 128
-"""How many words `local_words` gives."""
+"""How many int64 words `local_words` gives."""
 
 
 class IntPointer(Protocol):
@@ -43,7 +45,7 @@ class Warp(NamedTuple):
     size: int  # the number of lanes
     shuffle_buffer: IntPointer  # a cell for each lane. Only the simulator's `shuffle` uses it
     scratch: Any  # the warp's own memory, as the launch's `Scratch` describes it. Nothing in it outlives the item
-    deadline: int = INFINITE  # the reading of `clock` after which the item is overdue
+    deadline: int = INFINITE  # the reading of `clock` after which the item is *overdue*, and left to the CPU
 
 
 # Marking functions for the compiler

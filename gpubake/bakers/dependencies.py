@@ -1,8 +1,14 @@
-"""The dependencies of a job: one record for each thing that it read or looked for, with what it found.
+"""The dependencies of a job: one tuple for each thing that it read or looked for, with what it found.
 
 A `Reader` makes them, and the journal keeps them. At the next bake each is asked for its `change_since_bake`, which is
 None or a phrase for `--explain`. It is given the sources of the job's pack, and the views of the job's order, as they
 are now. Every field is plain data, so that the journal can store it.
+
+A *resource* is an output as the game finds it: by its path without the pack, in the last pack that has that path. A
+pack *lists* the bakers that work on its sources.
+
+In place of a digest, MISSING means that there was no file, and UNSTEADY that it could not be read or changed while the
+job ran. NO_STAMP means that no stamp can be trusted, so the content must be compared.
 """
 
 from collections.abc import Iterable
@@ -152,7 +158,7 @@ def is_within_pack(dependency: Dependency) -> bool:
 
 
 def with_current_stamp(dependency: Dependency, files: PackFiles, views: Views) -> Dependency:
-    """A dependency that has not changed, with the stamp of today, so that the next check is a cheap one."""
+    """A dependency that has not changed, with its current stamp, so that the next check is a cheap one."""
     stamp = NO_STAMP
     if isinstance(dependency, ViewDependency):
         view, keys = dependency.open(files, views)
@@ -169,7 +175,8 @@ def with_current_stamp(dependency: Dependency, files: PackFiles, views: Views) -
 def newest_source_date(dependencies: Iterable[Dependency], files: PackFiles, views: Views | None = None) -> int:
     """The date, in nanoseconds, of the newest of the pack's sources that a job depends on. 0 if there is none.
 
-    The engine goes by dates, and would bake an older output again. Without `views`, those behind views do not count.
+    The engine's baker goes by dates, and would bake again an output that is older than this. Without `views`, the
+    sources that the job read through a view do not count.
     """
     newest = 0
     for dependency in dependencies:

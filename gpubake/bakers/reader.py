@@ -1,4 +1,8 @@
-"""A job's only way to its inputs. It notes each as a dependency, so that none can be forgotten."""
+"""A job's only way to its inputs. It notes each as a dependency, so that none can be forgotten.
+
+A *resource* is an output as the game finds it: by its path without the pack, in the last pack that has that path. A
+pack *lists* the bakers that work on its sources.
+"""
 
 import logging
 from collections.abc import Collection, Iterator, KeysView
@@ -74,6 +78,7 @@ class Reader:
         self._noted[type(dependency), dependency] = dependency
 
     def _note_source(self, name: str, stamp: int, digest: str) -> None:
+        """Depend on a source's content. If it is unreadable or changed during the job, the job is stale next time."""
         before = self._noted.get(name)
         has_changed_meanwhile = isinstance(before, SourceDependency) and before.digest != digest
         if has_changed_meanwhile or not digest:
@@ -115,7 +120,7 @@ class Reader:
         logging.getLogger("gpubake").warning("warning: %s: %s", self.place(name), text)
 
     def consult(self, view_type: type[_ConsultedView], keys: Collection[str]) -> _ConsultedView:
-        """The view of a type. The job now depends on these keys of it, and may ask it about no others."""
+        """The view of a given class. The job now depends on these keys of it, and may ask it about no others."""
         view = self._views.get(view_type, self._files)
         if keys:
             keys = sorted(keys)
@@ -147,7 +152,7 @@ class Reader:
         return exists
 
     def read_last(self, baker: str, name: str) -> bytes | None:
-        """A source of the last pack that has it and lists a baker. None if there is no such pack."""
+        """The content of a source in the last pack that has it and lists `baker`. None if no pack does."""
         last_pack = self._views.resources.last_pack_with(baker, name)
         content = last_pack.read(name) if last_pack else None
         self._note(OtherPackDependency(baker, name, _digest_or_missing(content)))

@@ -8,6 +8,9 @@
     frm_1 = walk/1.png
     next_x_1 = 3         with next_y_1: added to the step of each frame of that image
 
+A *direction* is one of the ways in which the sprite can face. A frame's *offset* shifts it where it is drawn, and its
+*step* is how far the animation moves at that frame. Both are in pixels.
+
 Each name has a capitalised spelling too: Fps, Count, Dir_0, OffsetX, Frm_0, NextX_1. The engine ignores any other.
 """
 
@@ -48,7 +51,7 @@ class Fofrm(NamedTuple):
 
     duration_ms: int  # of the whole animation, in milliseconds
     directions: list[FofrmDirection]
-    warnings: list[str]  # warnings about the lines that mean nothing
+    warnings: list[str]  # about the lines that mean nothing
 
 
 def parse_fofrm(data: bytes, direction_count: int) -> Fofrm:

@@ -9,7 +9,7 @@
             u32 count, the indices, each a u16 or a u32
             string     the texture's file
             u32 count, a string for each bone's name
-            u32 count, a matrix for each bone
+            u32 count, an inverse bind matrix for each bone
         u32      the number of its children, and each of them as a node
 
 A string is a u32 size and UTF-8 bytes. A matrix is 16 f32, column by column. All numbers are little-endian. The size of
@@ -49,9 +49,7 @@ class BakedMesh(NamedTuple):
     indices: NDArray[np.unsignedinteger[Any]]  # (3 * triangles,)
     texture: str
     bones: list[str]  # for each slot a node's name; it is empty for the mesh's own node
-    inverse_bind_matrices: (
-        Float32Array  # (slots, 4, 4): the inverse bind matrices, from the mesh's space to each bone's
-    )
+    inverse_bind_matrices: Float32Array  # (slots, 4, 4): from the mesh's space to each bone's
 
 
 class ModelNode(NamedTuple):
@@ -109,8 +107,8 @@ def _encode_mesh(mesh: BakedMesh) -> list[bytes]:
 def read_model_mesh(data: bytes, influences: int = 4, index_bytes: int = 2) -> list[ModelNode]:
     """Read a model's nodes, in depth-first order.
 
-    `influences` is the number of bones a vertex, and `index_bytes` the size of an index, in the engine that the file
-    was baked for. Raises `BakeError` if it is damaged; with wrong values for those two, it nearly always seems so.
+    `influences` is the number of bones that can move one vertex, and `index_bytes` the size of an index, in the engine
+    that the file was baked for. Raises `BakeError` if the file is damaged, and nearly always if either value is wrong.
     """
     cursor = Cursor(data)
     cursor.read_schema_header(SIGNATURE, _SCHEMA)
@@ -146,12 +144,12 @@ def _read_mesh(cursor: Cursor, node_name: str, influences: int, index_bytes: int
     indices = cursor.read_array(f"<u{index_bytes}", cursor.read_u32())
     texture = read_text(cursor)
     bones = [read_text(cursor) for _ in range(cursor.read_u32())]
-    offsets = _read_matrices(cursor, cursor.read_u32())
+    inverse_bind_matrices = _read_matrices(cursor, cursor.read_u32())
 
     subject = f"mesh {node_name!r}"
     are_finite = all(np.isfinite(vertices[field]).all() for field in vertices.dtype.names or ())
     require(are_finite, f"{subject} has a vertex that is not finite")
-    require(len(offsets) == len(bones), f"{subject} lacks an offset for each bone")
+    require(len(inverse_bind_matrices) == len(bones), f"{subject} lacks an offset for each bone")
     require(len(vertices) <= 256**index_bytes, f"{subject} has more vertices than its indices can count")
     require(len(indices) % 3 == 0 and (indices < len(vertices)).all(), f"{subject} has wrong indices")
 
@@ -163,7 +161,7 @@ def _read_mesh(cursor: Cursor, node_name: str, influences: int, index_bytes: int
     weight_fault = f"{subject} has weights that do not add up to 1"
     require(((weights >= 0) & (weights <= 1)).all(), weight_fault)
     require((abs(weights.sum(axis=1) - 1) <= _WEIGHT_SUM_TOLERANCE).all(), weight_fault)
-    return BakedMesh(vertices, indices, texture, bones, offsets)
+    return BakedMesh(vertices, indices, texture, bones, inverse_bind_matrices)
 
 
 def _check_bones_exist(nodes: Sequence[ModelNode]) -> None:

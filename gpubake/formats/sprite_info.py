@@ -11,7 +11,9 @@ It is an INI text with an entry for each sprite, in the order of their names. A 
     SharedFrameIndices = -1 0     the earlier frame that each one repeats, or -1
     OffsetsX = 3 3                and likewise OffsetsY, Widths, Heights, NextOffsetsX and NextOffsetsY
 
-Each list has a number for every frame, direction by direction. A repeat has the numbers of the frame that it repeats.
+A sprite has its frames once for each *direction* in which it can face. Each list has a number for every frame,
+direction by direction. A repeat has the numbers of the frame that it repeats. Sizes and offsets are in pixels: an
+offset shifts the frame where it is drawn, and a next offset is how far the animation moves at that frame.
 """
 
 import re
@@ -77,7 +79,7 @@ def _tabulate_frames(sprite: Sprite) -> list[tuple[int, ...]]:
     for frames in sprite.directions:
         direction_start = len(rows)
         for frame in frames:
-            if isinstance(frame, int):
+            if isinstance(frame, int):  # a repeat, given as the index of an earlier frame of its direction
                 _, *repeated_numbers = rows[direction_start + frame]
                 rows.append((frame, *repeated_numbers))
             else:

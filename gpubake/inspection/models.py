@@ -1,5 +1,8 @@
 """Sums up the baked meshes of models, their descriptions, and their index for `gpubake inspect`.
 
+A *description* is a `.fo3d` file, which names a model file and its animations. Its *rig* has the skeleton, the clips,
+and the *bindings* that say which clip plays for each state and action of a character.
+
 Each `summarize_` function takes a file's bytes, and raises `BakeError` if they are damaged. It imports its own reader,
 so that inspecting a file loads no other.
 """

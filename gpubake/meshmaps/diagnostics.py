@@ -1,5 +1,8 @@
 """Tells the artist what is wrong with the meshes of a bake: a misplaced high mesh, rays that miss, UVs that overlap.
 
+A *self-bake* has no high mesh, and measures the low meshes themselves. A *cage* is an inflated copy of the low mesh,
+from which the rays towards the high mesh start. A *tile* is one unit square of UV space.
+
 The faults that show in the UVs alone, before a texel is measured, are found in `atlas.py`.
 """
 
@@ -73,9 +76,10 @@ def check_sizes(pairing: Pairing, high_box: SurfaceBounds) -> None:
 def projection_warnings(
     pairing: Pairing, high_box: SurfaceBounds, settings: MeshMapSettings, texels: TexelCounts
 ) -> Iterator[str]:
-    """Yield warnings about low meshes that are not aligned with the high ones, or lack normals. A self-bake has none.
+    """Yield warnings about low meshes that are not aligned with the high ones, or lack normals.
 
-    `high_box` is the AABB of the high meshes, and `texels` are the counts of the whole bake.
+    `high_box` is the AABB of the high meshes, and `texels` are the counts of the whole bake. A self-bake gets no
+    warnings.
     """
     if not pairing.high:
         return

@@ -2,6 +2,10 @@
 
 Welding gives all corners at the same position one vertex, even across UV seams and between meshes. So what depends on a
 vertex's neighbours, such as a smoothed normal or the curvature, has no seam there. Triangles keep their order.
+
+A *corner* is one vertex of one triangle, and the triangle `t` has the corners `3 * t` to `3 * t + 2`. A *fan* is a
+group of corners at one vertex, and a *shell* is a connected piece of a mesh. In *kernel space*, the origin is the
+centre of the high meshes' AABB, and the unit is its diagonal.
 """
 
 from collections.abc import Sequence
@@ -41,8 +45,8 @@ _BATCH_FANS = 1 << 15  # what a thread takes at once
 class SurfaceBounds(NamedTuple):
     """The AABB of some meshes, in the units of their file."""
 
-    low: NDArray[np.float64]  # (3,)
-    high: NDArray[np.float64]  # (3,)
+    low: NDArray[np.float64]  # (3,): the least x, y and z
+    high: NDArray[np.float64]  # (3,): the greatest
 
     @property
     def centre(self) -> NDArray[np.float64]:
@@ -67,7 +71,7 @@ class TangentFrames(NamedTuple):
 
 
 class TriangleIds(NamedTuple):
-    """The labels of the id map."""
+    """The labels of the id map, which shows each material or shell in a colour of its own."""
 
     ids: IndexArray  # (triangles,): from 0, in the order in which they first occur
     are_shells: bool  # whether they label connected shells, and not materials
@@ -92,7 +96,7 @@ def uv_areas(uvs: FloatArray) -> FloatArray:
 def _weld(meshes: Sequence[InputMesh], bounds: SurfaceBounds) -> WeldedMesh:
     """Join the meshes in kernel space, and merge the points that are equal there. The normals are still the files'."""
     points = np.concatenate([bounds.to_kernel_space(mesh.points) for mesh in meshes])
-    point_vertices, first_points = label_rows(points)
+    point_vertices, first_points = label_rows(points)  # equal rows get one label, and each label has its first row
 
     mesh_starts = np.cumsum([len(mesh.points) for mesh in meshes])[:-1]
     vertices_by_mesh = np.split(point_vertices, mesh_starts)

@@ -1,4 +1,10 @@
-"""From the tags of a pack's scripts to the metadata of each side, or to one error that names every faulty tag."""
+"""From the tags of a pack's scripts to the metadata of each side, or to one error that names every faulty tag.
+
+A *tag* is a `///@` comment that declares something to the engine, such as an enum or a property. Its first word is its
+*kind*. The *metadata* is the baked form of these declarations. Some tags can be checked only against the *built-ins*,
+which are what the engine's C++ sources declare, and a project need not have those sources. 2026.08 is a revision of the
+engine, and a *dialect* is the syntax of tags in one revision.
+"""
 
 from collections.abc import Callable, Iterable
 from operator import attrgetter
@@ -49,7 +55,10 @@ class _TagFaults:
             self._sides_by_fault.setdefault(fault, []).extend(sides)
 
     def raise_if_any(self, absence_remedy: str) -> None:
-        """Raise one `BakeError` with a line for each fault. All tags that need the engine's sources share one line."""
+        """Raise one `BakeError` with a line for each fault.
+
+        All tags that need the engine's sources share one line. It ends in `absence_remedy`: how to supply them.
+        """
         lines = []
         for fault, sides in sorted(self._sides_by_fault.items()):
             if set(sides) == set(SIDES):
@@ -72,7 +81,7 @@ def compile_scripts(
     sources: EngineSources,
     setting_value: Callable[[str], str],
 ) -> dict[str, Metadata]:
-    """The metadata that these scripts declare, by side. Their order decides the numbers of members and properties.
+    """The metadata that these scripts declare, by side. Their order decides how members and properties are numbered.
 
     `setting_value` gives a setting's configured value or raises `BakeError`; only engines after 2026.08 need it.
     Raises one `BakeError` that lists every fault.
@@ -96,6 +105,7 @@ def compile_scripts(
 
 
 def _dialect_of(sources: EngineSources) -> Dialect:
+    """The engine's dialect, with whether a migration rule names an action such as Rename. That is None if unknown."""
     if sources.built_ins is not None:
         return Dialect(sources.file_version, sources.built_ins.has_migration_actions)
     # Without the sources, only the 2026.08 engine is known to have no actions.

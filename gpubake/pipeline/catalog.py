@@ -1,4 +1,7 @@
-"""A project's outputs, listed without baking and baked on demand, for tools that stay running."""
+"""A project's outputs, listed without baking and baked on demand, for tools that stay running.
+
+The listing comes from a *plan*: the steps and jobs that a whole bake would run.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
@@ -36,7 +39,7 @@ class _UncachedReader(Reader):
 
 
 class _OnDemandResources(PlannedResources):
-    """The `Resources` for one job. An output of a lower order is baked when the job first reads it."""
+    """What one job sees of the project's outputs. One of a lower order is baked when the job first reads it."""
 
     def __init__(self, plan: Plan, makers: Mapping[str, _Maker], order: int, bake: Callable[[str], bytes]) -> None:
         super().__init__(plan)
@@ -69,7 +72,7 @@ class Catalog:
         check_device(device)
         self._project = project
         self._device_name = device
-        # A baker that only the engine has is not covered, and so is no failure here.
+        # *Orphans* are bakers that nobody can run, which would fail a bake. A catalog just leaves their outputs out.
         self._assignments = assign_bakers(project, BakeRequest(skip=skip))._replace(orphans={})
         self._closing = ExitStack()
         self._makers: dict[str, _Maker] = {}
@@ -124,6 +127,7 @@ class Catalog:
         maker = self._makers[output]
         if maker.job:
             return self._run_job(maker).content
+        # The output is an index, which joins the entry that each of its jobs gives.
         entries = [self._run_job(self._makers[path]).entry for path in maker.step.indexed_outputs()]
         return "".join(entries).encode("utf-8", "surrogateescape")
 

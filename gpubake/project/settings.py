@@ -4,7 +4,9 @@ Values are applied in order: the defaults, the `.fomain`, each chosen sub-config
 the earlier ones, unless it starts with `+`. Then it is a further *layer*, and the way in which the setting is read
 decides how its layers combine: texts and lists are joined, numbers add up, and flags are or-ed.
 
-A value may hold `directives`, which are expanded when it is applied.
+A *sub-config* is a named section of the `.fomain` with values of its own. A setting's *full name* is `Group.Name`, and
+its *short name* lacks the group. A value may hold the *directives* `$ENV{NAME}` and `$FILE{path}`, which are replaced
+by an environment variable and by a file's content when the value is applied.
 """
 
 import logging
@@ -52,7 +54,7 @@ class ProjectFolders(NamedTuple):
 
 
 class DeclaredPack(NamedTuple):
-    """What a baked config needs to know of a pack."""
+    """What the Config baker needs to know of a pack: its name, and the sides that load it."""
 
     name: str
     sides: tuple[str, ...]

@@ -1,4 +1,7 @@
-"""The sources of a pack: the files of its input folders and archives, laid over one another."""
+"""The sources of a pack: the files of its input folders and archives, laid over one another.
+
+A *mount* is one such folder or archive, opened and listed.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -27,7 +30,7 @@ class FileGroup(NamedTuple):
 
     names: list[str]  # sorted
     newest_date: int  # in nanoseconds
-    stamp: int  # of them all, and of their names
+    stamp: int  # of them all, and of their names; NO_STAMP if any of them has no stamp that can be trusted
 
 
 class StampedDigest(NamedTuple):
@@ -41,7 +44,7 @@ class PackFiles:
     """The sources of one pack, named by their paths inside it. Where several mounts hold a name, the last wins."""
 
     def __init__(self, mounts: Sequence[Mount], include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
-        """`include` and `exclude` are the pack's patterns."""
+        """A file is kept if it matches a glob of `include`, or that is empty, and no glob of `exclude`."""
         self.mounts = mounts
         self.stats: dict[str, FileStat] = {}
         for mount in mounts:
@@ -151,7 +154,7 @@ class Mounts:
         A broken link to a file fails only the job that reads it.
         """
         for name, cause in mount.broken_links.items():
-            is_private = name.rpartition("/")[2].startswith("_")
+            is_private = name.rpartition("/")[2].startswith("_")  # such folders are never listed
             is_excluded = not path_filter((), pack.exclude)(f"{name}/")
             if is_private or is_excluded:
                 continue

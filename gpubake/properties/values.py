@@ -1,5 +1,10 @@
 """Turns a property's text into the bytes that the engine stores. docs/prototypes.md has the syntax of the texts.
 
+A *property* is a typed field of a game object. Among its types, a *value type* is a record of fixed size: a "wrapper"
+if it has one field, and else a "struct". A *reference type* ("ref") is an object whose fields are properties. An
+*hstring* is a string that is stored as its hash, and a *fixed type* has prototypes but no instances. The `Schema` has
+a game's types, and its *migration rules*, which replace old names with current ones.
+
 Numbers are little-endian. A `count` is a uint32, at a multiple of 4 bytes from the start of the property's value.
 
     a number, bool or enum      its own size
@@ -197,7 +202,7 @@ class _ValueEncoder:
         for field in ref_type.properties.values():
             data = given.get(field.name, b"")
             if field.shape.is_plain and not any(data):
-                data = b""  # a plain value of 0 is stored as one that is not set
+                data = b""  # a value of fixed size that is all zeros is stored as one that is not set
             _append_count(out, len(data))
             if data:
                 _append_aligned(out, data, field.shape.alignment)
@@ -260,7 +265,8 @@ def _append_sized(out: bytearray, data: bytes, alignment: int) -> None:
 def _encode_hex_list(text: str) -> bytes | None:
     """Encode a list of hexes in its usual spelling, `"1 2" "3 4"`. None for any other text, which may still be valid.
 
-    Such lists are most of a map's text, so they have this fast path.
+    A *hex* is the x and y of a cell in a map's grid. Such lists are most of a map's text, so they have this
+    fast path.
     """
     data = to_bytes(text)
     out = bytearray(len(data) + 1)  # never empty, so that it has an address

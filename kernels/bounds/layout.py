@@ -1,6 +1,12 @@
 """The flat arrays in which the host hands tasks to the bounds kernel, and the kernel's views of them.
 
-A task has three *parts*: an armature, a clip and a sampling. Each part is a run of int32 and a run of float32.
+The kernel finds the AABBs round skinned vertices while an animation plays. A *task* has three *parts*:
+
+- An *armature* is a tree of nodes with the *shapes* that they move. A shape is some vertices that get one box together.
+- A *clip* is an animation. It has three *tracks* of keys for each node that it moves: translation, rotation and scale.
+- A *sampling* says which tracks move each node, and has the *samples*: the times at which to pose the armature.
+
+Each part is a run of int32 and a run of float32.
 
                 int32                                            float32
     armature    the number of nodes, the number of shapes        each node's rest matrix, as 4 columns of 3
@@ -37,7 +43,7 @@ Scalar = Any
 ScalarTriple = tuple[Scalar, Scalar, Scalar]
 """An x, y and z that are used one by one. A `Float3` is for those that are computed at once."""
 
-# A constant of another type would widen the arithmetic, and differently in the simulator.
+# A constant of another type would widen the arithmetic, and differently in the Python that simulates a GPU.
 ZERO = np.float32(0)
 ONE = np.float32(1)
 TWO = np.float32(2)
@@ -58,7 +64,7 @@ ENTRY_FLOATS = 6
 KEY_FLOATS = 4  # a quaternion's x, y, z and w. A translation or a scale leaves the last unused
 BOX_FLOATS = 6  # of a result: the least x, y and z, and then the greatest
 
-# In a lane's scratch, boxes and matrices are float3s, each of which takes four floats.
+# In a lane's working memory, boxes and matrices are float3s, each of which takes four floats.
 SCRATCH_BOX_FLOATS = 2 * 4
 SCRATCH_MATRIX_FLOATS = 4 * 4
 
@@ -89,7 +95,7 @@ class BoundsItem(NamedTuple):
     first_sample: Any
     end_sample: Any  # one past the last
     first_output: Any  # where its boxes start in `BoundsBatch.boxes_out`
-    overshoot: Any  # 1 or 0: the task's `overshoot`
+    overshoot: Any  # 1 or 0, as in `ClipView`
 
 
 _ITEM_INTS = len(BoundsItem._fields)
@@ -117,7 +123,7 @@ class ClipView(NamedTuple):
     track_starts: IntPointer  # each track's first key, then the key count
     key_times: FloatPointer
     key_values: FloatPointer
-    overshoot: int  # 1 or 0; `tracks.py` explains it
+    overshoot: int  # 1 to extrapolate past the later key, as the 2026.08 engine's baker does a reversed clip; else 0
 
 
 @device_function

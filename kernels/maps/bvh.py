@@ -8,6 +8,9 @@ Both are stored four abreast, so that one float4 operation tests all four. A nod
     z       high | low  high | low  high | low  high | low
     links      link        link        link        link
 
+*High* and *low* are the greatest and the least coordinate of a child. The unit of length is the diagonal of the high
+mesh's AABB, and the origin is its centre.
+
 A *link* is a node's index, or `~index` for a leaf, which is negative. Node 0 is a root and so nobody's child, which
 leaves 0 free to mean "no child". Children fill their slots from the first.
 
@@ -42,7 +45,8 @@ GRID_STEP = 2.0**-15
 """The unit of a node's bounds. An int16 of these spans -1 to 1, and the high mesh lies within -0.5 to 0.5."""
 
 AABB_PADDING = np.float32(2e-6)
-"""The margin round every AABB. It exceeds `intersection.EDGE_TOLERANCE`, so a ray that hits a triangle enters them."""
+"""The margin round every AABB. It exceeds the tolerance of a ray's edge tests, so a ray that hits a triangle enters
+all the AABBs round it."""
 
 LEAF_FLOATS = 48
 LEAF_TRIANGLE_COUNT = 4
@@ -56,7 +60,7 @@ LEAF_INDICES = 10
 LEAF_AABB = 11
 
 MAX_DEPTH = 31
-"""The most levels of nodes. A ray's stack grows by up to three entries a level, and must fit in `dsl.local_words`."""
+"""The most levels of nodes. A ray's stack grows by up to three entries a level, and must fit in `dsl.LOCAL_WORDS`."""
 
 
 class BVH(NamedTuple):

@@ -1,5 +1,9 @@
 """The host code that launches the kernels for a *tile*: one unit square of UV space, which becomes one set of images.
 
+A texel has `supersampling` x `supersampling` *samples*. Rasterizing finds the low triangle under each sample, and
+measuring projects that point on the high mesh and casts rays from there. The results go into *planes*, each of which
+has one float for each texel: one channel of one map. Dilating then grows the UV charts into the empty texels.
+
 The work is divided three times over:
 
     for each pass           some of the maps, so that the host can encode them while a GPU measures the next
@@ -35,11 +39,13 @@ from gpubake.kernels.maps.rays import RayWindow
 from gpubake.kernels.maps.texel import BLOCK_SIDE, SAMPLE_SCRATCH_WORDS, MeasureArgs, measure_texel
 
 TileProgress = Callable[[float], None]
-"""Is told the fraction of some work that is done, from 0 to 1."""
+"""A callback that is told the fraction of some work that is done, from 0 to 1."""
 
+# The maps that cast rays away from the surface (ambient occlusion and bent normals), and into the mesh.
 _OUTWARD_RAY_MAPS = frozenset({"ao", "bent"})
 _INWARD_RAY_MAPS = frozenset({"thickness"})
 
+# Texels are measured in square *blocks* of BLOCK_SIDE x BLOCK_SIDE, so a strip is a whole number of rows of blocks.
 _MAX_STRIP_SAMPLES = 4 << 20  # unless a single row of blocks has more
 _GPU_WINDOW_RAYS = 256
 _MIN_RAYS_FOR_PASSES = 16  # for each sample. From here on, it costs little that every pass projects the samples again
@@ -52,7 +58,7 @@ _MEASURE_BATCH_COST = 1 << 18
 _RASTERIZE_BATCH_ROWS = 64
 _DILATION_BATCH_TEXELS = 1 << 19
 
-_PASS_BASE_WEIGHT = 0.01  # in the progress, of a pass without rays. Rays add 1
+_PASS_BASE_WEIGHT = 0.01  # how much a pass without rays counts in the progress. One with rays counts 1 more
 
 
 def _ray_cost(maps: Collection[str]) -> int:
@@ -76,7 +82,10 @@ def _divide_into_passes(maps: Collection[str], rules: MapRules, device: Device) 
 
 
 def _texel_scratch(scene: MapScene, device: Device) -> Scratch:
-    """The scratch of `measure_texel`. Projection and the CPU's tracer share one part. A GPU's tracer needs none."""
+    """The working memory of `measure_texel`: some for a sample, and some to traverse a BVH.
+
+    Projection and the CPU's ray tracer use the second part in turn. On a GPU, only projection uses it.
+    """
     depth = max(scene.high.occlusion_bvh.depth, scene.high.projection_bvh.depth)
     traversal_words = stack_words(depth) if device.is_gpu else packet_scratch_words(depth)
     return Scratch(np.int64, SAMPLE_SCRATCH_WORDS + traversal_words)

@@ -1,8 +1,11 @@
 """Joins neighbouring contours into ever fewer outlines, so that one ring can be fitted round several islands.
 
-A *contour* is the border of an island of the mask, or of a hole. The *members* are the contours that lie side by side:
-either all outermost islands, or one hole and the islands in it. A *cluster* is a set of members that have been joined
-by *bridges*. A bridge has no width, and the cluster's *outline* runs along it once in each direction:
+An *island* is a 4-connected piece of the mask. A *contour* is the border of an island or of a hole in one, as a polygon
+along the sides of pixels. The vertices of all contours are the frame's *corners*, which are numbered in one list.
+
+The *members* are the contours that lie side by side: either all outermost islands, or one hole and the islands in it.
+A *cluster* is a set of members that have been joined by *bridges*. A bridge has no width, and the cluster's *outline*
+runs along it once in each direction:
 
         +-->--+           +-->--+            +-->--+-----><----+-->--+
         |     |           |     |    -->     |     |           |     |
@@ -40,14 +43,14 @@ class ClusterTables(NamedTuple):
 
 
 class ClusterMember(NamedTuple):
-    """A row of the table of members."""
+    """A row of the table of members. Each field points to one integer, which is read and written as `field[0]`."""
 
     contour: IntCell
     cluster: IntCell  # the lowest member of the cluster that this one is in
 
-    # The search keeps these three in the lowest member of each cluster.
+    # The mesh search (`search.py`) keeps these three in the lowest member of each cluster.
     part_count: IntCell  # how many of the clusters that it began with have been merged into this one
-    cost: IntCell  # of the rings that cover the cluster, or INFINITE if it has none
+    cost: IntCell  # the covering rings' area plus a price for each triangle; INFINITE if there are no rings
     triangle_count: IntCell  # of those rings
 
     # The member's bridge towards the root of the spanning tree, which is member 0.
@@ -63,7 +66,7 @@ MEMBER_WORDS = len(ClusterMember._fields)
 class Cluster(NamedTuple):
     """A cluster that a ring is to be fitted to."""
 
-    first_member: int
+    first_member: int  # its lowest member, which is also the cluster's index
     end_member: int  # the number of members in all clusters
     is_hole: bool  # whether the hole is among its members, so that its ring is a hole too
 
@@ -148,7 +151,8 @@ def _try_bridge(frame: FrameView, clusters: ClusterTables, member: ClusterMember
 def plan_bridges(frame: FrameView, warp: Warp, clusters: ClusterTables, member_count: int) -> None:
     """Give each member but the first a bridge, by Prim's algorithm, and make each a cluster of its own.
 
-    A member is in NO_CLUSTER until the spanning tree has reached it. The work stops short if the frame is overdue.
+    A member is in NO_CLUSTER until the spanning tree has reached it. The work stops short if the frame has used up
+    its time on a GPU.
     """
     newest = 0
     for _ in range(member_count):
@@ -263,7 +267,7 @@ def covers_cluster(frame: FrameView, clusters: ClusterTables, cluster: Cluster, 
     for index in range(cluster.first_member, cluster.end_member):
         member = member_at(clusters, index)
         contour = contour_at(frame, member.contour[0])
-        if member.cluster[0] == cluster.first_member and contour.area > 0:
+        if member.cluster[0] == cluster.first_member and contour.area > 0:  # a hole's area is negative
             corner = contour.first_corner  # the top left of the island's first pixel
             if encloses_pixel(ring, frame.corner_x[corner], frame.corner_y[corner]) == cluster.is_hole:
                 return False

@@ -1,4 +1,7 @@
-"""Finds out which shader compilers the wanted flavours need, and whether this machine has them."""
+"""Finds out which shader compilers the wanted flavours need, and whether this machine has them.
+
+A *flavour* is a form in which one of the game's renderers loads a shader, such as `spv`, `glsl` or `dxbc`.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -20,7 +23,7 @@ class _NeededCompiler(NamedTuple):
     find_version: Callable[[], str]  # raises `MissingCompiler`
     how_to_install: Callable[[], list[str]]
     library_variable: str | None = None  # the environment variable that can name its library
-    flavors: Sequence[str] = ()  # skipping these does away with the need; none if nothing can
+    flavors: Sequence[str] = ()  # those that need it, which the user could skip; empty if it is always needed
 
 
 def probe_compilers(flavors: Sequence[str]) -> CompilerStatus:
@@ -35,7 +38,10 @@ def probe_compilers(flavors: Sequence[str]) -> CompilerStatus:
 
 
 def _needed_compilers(flavors: Sequence[str]) -> list[_NeededCompiler]:
-    """The compilers that some flavours need. glslang is always needed, as even a pass's `-info` comes from SPIR-V."""
+    """The compilers that some flavours need.
+
+    glslang is always needed, since even the `-info` output, which lists a shader's bindings, is read from its SPIR-V.
+    """
     compilers = [_NeededCompiler("glslang", glslang.version, remedies.how_to_install_glslang)]
 
     translated_flavors = [flavor for flavor in flavors if flavor not in SPIRV_FLAVORS]

@@ -1,6 +1,9 @@
 """Gives a frame its mesh: its pixels are cropped or padded to the mesh's bounds, and it stays in place on the screen.
 
-`gpubake.formats.sprite_geometry` has a drawing of how the stored pixels lie on their source.
+The engine places a frame by its *root*, the middle of its bottom edge, plus an offset. Cropping moves the root, so the
+offset changes to make up for that. `gpubake.formats.sprite_geometry` has a drawing.
+
+The *container* is the file format of a baked sprite, and an *atlas* is a texture in which the game keeps frames.
 """
 
 import numpy as np
@@ -9,7 +12,7 @@ from gpubake.bakers.image.mesh_fit import MeshFit
 from gpubake.formats.sprite import ATLAS_SIDES, EMPTY_MESH, MAX_SIDE, Frame
 from gpubake.formats.sprite_geometry import root_shift, source_overlap
 
-_SIDE_LIMITS = (*ATLAS_SIDES, MAX_SIDE)  # in rising order
+_SIDE_LIMITS = (*ATLAS_SIDES, MAX_SIDE)  # in pixels, in rising order
 
 # The container has an i16 for each coordinate of an offset.
 _MIN_OFFSET = -0x8000

@@ -1,4 +1,9 @@
-"""The report's five lists of the frames that stand out: how each list ranks frames, and what a row says of one."""
+"""The report's five lists of the frames that stand out: how each list ranks frames, and what a row says of one.
+
+The report is the JSON file about a bake. Areas are in pixels and *doubled*, which makes those of triangles whole
+numbers. A mesh's *score* is `weight` times the share of the frame's area that it saves, less its triangles, where
+`weight` is the setting `SpriteMesh.AreaSavingsWeight`. A frame's *rejected* mesh is the best one that lost to its quad.
+"""
 
 from collections.abc import Callable, Sequence
 from heapq import nsmallest
@@ -17,7 +22,7 @@ _VERTEX_COUNT_BITS = 32  # more than any number of vertices needs
 
 
 class RankedFrame(NamedTuple):
-    """A row of a top list, as a `Tally` keeps it. Rows sort with the largest measure first, and then by their paths."""
+    """A row of a top list, not yet formatted. Rows sort with the largest measure first, and then by their paths."""
 
     negated_measure: int
     pack_prefix: str  # the pack's name and a slash

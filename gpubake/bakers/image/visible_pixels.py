@@ -35,7 +35,10 @@ class VisibleCounts(NamedTuple):
 
 
 def count_visible_pixels(frames: Sequence[Pixels], threshold: int) -> list[VisibleCounts]:
-    """For each contiguous frame, count the pixels whose alpha is above `threshold`, and the components of those."""
+    """For each frame, count the pixels whose alpha is above `threshold`, and the components of those.
+
+    A frame is a contiguous (height, width, 4) array of uint8 RGBA.
+    """
     shapes = [frame.shape[:2] for frame in frames]
     max_row_edges = max((width + _SPARE_EDGES for _, width in shapes), default=0)
     max_runs = max((height * (width + 1) // 2 for height, width in shapes), default=0)  # every other pixel of each row
@@ -67,7 +70,7 @@ def _count_visible(
 
     def find_runs(y: int, first_edge: int) -> int:
         """Write the edges of a row's runs from `edges[first_edge]` on, and return the number of runs."""
-        # A branch would be mispredicted at every edge. So each x is written, but the next overwrites any that is none.
+        # A branch would be mispredicted at every edge. So each x is written, and overwritten unless it is an edge.
         edge_count = 0
         was_visible = False
         for x in range(width):

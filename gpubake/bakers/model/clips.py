@@ -30,11 +30,11 @@ class Clip(NamedTuple):
     duration: float  # in seconds, rounded to a 32-bit float
     nodes: list[int]  # those that it moves, as indices into its file's scene
     track_starts: NDArray[np.intp]  # (tracks + 1,): the index of each track's first key, and then the number of keys
-    keys: Keys
+    keys: Keys  # each key's track, its time, and its value as four float32; sorted by track and then by time
 
 
 class UnusableClip(NamedTuple):
-    """A faulty clip, which is an error only if a description names it. Exporters leave empty takes in many files."""
+    """A faulty clip, which is an error only if a model's `.fo3d` file names it. Exporters often leave empty clips."""
 
     name: str
     fault: str
@@ -121,7 +121,7 @@ def _playback_range(parsed: FbxClip, key_times: NDArray[np.float64]) -> tuple[fl
     A clip without a range of its own lasts as long as its keys. If those are all at one time, it is a pose.
     """
     if parsed.duration > 0 or not len(key_times):
-        # ufbx has already shifted the keys of a clip that starts after 0, but not of one that starts before.
+        # The FBX library has already shifted the keys of a clip that starts after 0, but not of one that starts before.
         return min(parsed.start, 0.0), parsed.duration
 
     # A track that stands still has one key, at any time, so it says nothing about the range.

@@ -1,4 +1,8 @@
-"""What a baked description adds to the bake's report and log. The report's keys are those of the engine's baker."""
+"""What a baked description adds to the bake's report and log. The report's keys are those of the engine's baker.
+
+A *description* is a `.fo3d` file. It names a model file, and has *motions*: the animation clips to play for each state
+and action of a character. A `SkeletonFit` says how the skeletons in the clips' files differ from the model's.
+"""
 
 import logging
 from bisect import bisect
@@ -10,7 +14,7 @@ from gpubake.bakers.model.references import Motion
 from gpubake.bakers.model.skeleton import SkeletonFit
 from gpubake.formats.model_mesh import Float32Array
 
-_SIZE_BIN_EDGES = (1, 2, 3, 5, 10)
+_SIZE_BIN_EDGES = (1, 2, 3, 5, 10)  # in the model's units
 _SIZE_BIN_NAMES = ("<1", "1-2", "2-3", "3-5", "5-10", "10+")
 
 
@@ -18,6 +22,7 @@ def description_counters(motions: Sequence[Motion], joint_count: int, fit: Skele
     """One description's part of the report's counters."""
     # The engine's baker measures a clip once for each description, and counts any further use as a cache hit.
     clip_count = len({(motion.source.path, motion.anim.clip) for motion in motions})
+    # A model's *view bounds* are the box that best shows it standing: that of an idle motion, if it has one.
     has_idle = any(motion.anim.action == IDLE_ACTION for motion in motions)
     return {
         "modelSections": 1,
@@ -35,7 +40,10 @@ def description_counters(motions: Sequence[Motion], joint_count: int, fit: Skele
 
 
 def description_histograms(motion_boxes: Float32Array) -> dict[str, dict[str, int]]:
-    """One description's part of the report's histogram of the longest sides of its (motions, 6) boxes."""
+    """One description's part of the report's histogram of the longest sides of AABBs.
+
+    `motion_boxes` is (motions, 6): the least x, y and z that the model reaches in each motion, and then the greatest.
+    """
     longest_sides = (motion_boxes[:, 3:] - motion_boxes[:, :3]).max(axis=1)
     counts = Counter(bisect(_SIZE_BIN_EDGES, side) for side in longest_sides.tolist())
     return {"animationBoundsMaxExtent": {name: counts[index] for index, name in enumerate(_SIZE_BIN_NAMES)}}

@@ -1,5 +1,10 @@
 """Turns a description's skeleton and clips into the archives of its rig.
 
+A *description* is a `.fo3d` file. It names a model file, and has *motions*: the animation clips to play for each state
+and action of a character. Its *rig* has them in the formats of Ozz, the engine's animation library. The rig's *joints*
+are the model's nodes and any others that the clips move. A *remap* gives the joint of each node of the model or a clip.
+An *archive* is one named part of the rig:
+
     the skeleton, and a remap from the model's nodes to its joints
     for each clip, an Ozz animation of all joints, and a remap from the clip's nodes to those joints
 
@@ -44,12 +49,13 @@ class _ArchivePair(NamedTuple):
 def build_rig(resolved: ResolvedDescription, joints: Joints, clips: Sequence[ClipInFile], clip_cache: Memo) -> bytes:
     """Encode a description's rig. Raises `BakeError` if Ozz cannot hold one of its clips.
 
+    resolved:   the description, with the model and the clips that it names.
     clips:      the distinct clips of its motions, sorted by file and name.
     clip_cache: keeps the clips' archives for other descriptions that have the same skeleton.
     """
     if clips:
         _check_rest_pose(joints.skeleton)
-    is_stepped = resolved.description.nearest
+    is_stepped = resolved.description.nearest  # the game shows the nearest key, and does not interpolate
     packed_paths = [_pack_path(path) for path in joints.paths]
     rig_signature = _sign_joints(joints, packed_paths)
 
@@ -134,7 +140,9 @@ def _keys_for_all_joints(
     """Move a clip's keys to the tracks of the rig's joints. A joint that the clip does not move holds its rest pose.
 
     moved_joints: the joint of each of the clip's nodes.
-    rest_poses:   (joints, 3, 4), as in `ozz.Skeleton`.
+    rest_poses:   (joints, 3, 4): each joint's translation, rotation and scale, relative to its parent.
+
+    Those three are the tracks `3 * j` to `3 * j + 2` of the joint or node `j`.
     """
     rig_track_of = (3 * np.array(moved_joints, np.intp)[:, None] + np.arange(3)).ravel()
     moving_keys = clip_keys._replace(tracks=rig_track_of[clip_keys.tracks])
@@ -157,7 +165,10 @@ def _sign(label: str, *parts: bytes) -> int:
 
 
 def _sign_joints(joints: Joints, packed_paths: Sequence[bytes]) -> int:
-    """The signature of the whole rig: of each joint's path, parent and rest pose, and whether the model has it."""
+    """The signature of the whole rig: of each joint's path, parent and rest pose, and whether the model has it.
+
+    A joint's path is the names from the root down to it.
+    """
     skeleton = joints.skeleton
     model_joints = set(joints.of_model_nodes)
     rest_poses = skeleton.rest[:, ozz.STORED_MASK]  # (joints, 10): the translation, the quaternion and the scale
@@ -178,7 +189,9 @@ def _pack_path(path: JointPath) -> bytes:
 
 
 def _pack_keys(keys: ozz.Keys) -> bytes:
-    """Cropped keys as they are signed: for each track the count of its keys, and then each key's time and value.
+    """Keys as they are signed: for each track the count of its keys, and then each key's time and value.
+
+    The keys must be cropped to the clip's duration, so that each track's first key, and no other, is at time 0.
 
     A loop over the tracks would be slow. So each key gets a row of all the 32-bit words that it might need, and those
     that it does not need are then dropped:

@@ -1,7 +1,11 @@
 """Works out every file that a bake of mesh maps will change in a project, and makes every check, without writing.
 
-A *set* is the maps of one mesh, a map's *usage* says what it shows, and its *sidecar* holds its GUID. The plan keeps
-two promises:
+A project here is a folder with `Assets/` in it. A map's sidecar is a YAML file with its GUID, and with *facts* about
+its bake, such as the digests of its picture and of its inputs. A sidecar has a *fault* if it must not be written again,
+as when its GUID is unreadable. It has *damage* if it cannot be parsed, but its GUID is still known. A map's *tile* is
+the UDIM number of its square of UV space, or 0 if it has none.
+
+The plan keeps two promises:
 
 - A map keeps its GUID from bake to bake, so that references to it stay valid.
 - Nobody's work is lost. A map that was painted on stops the bake, unless the user allows overwriting it. Whatever is
@@ -214,6 +218,7 @@ class AssetPlan:
         elif not new_png:
             is_users_work = False  # too early to tell, since it may turn out equal to the new map
         else:
+            # With no digest, a bake may have made it if its sidecar names a usage, or has no readable entries.
             may_be_a_map = sidecar is not None and (sidecar.facts.usage is not None or not sidecar.entries)
             is_users_work = not may_be_a_map
 

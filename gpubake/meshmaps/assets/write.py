@@ -1,4 +1,7 @@
-"""Puts baked mesh maps into a project: `plan.py` works out the files, and `transaction.py` writes all or none."""
+"""Puts baked mesh maps into a project: `plan.py` works out the files, and `transaction.py` writes all or none.
+
+A project here is a folder with `Assets/` in it. Other assets refer to a map by the GUID in the map's sidecar.
+"""
 
 import os
 from pathlib import Path
@@ -28,15 +31,15 @@ def write_mesh_maps(
 ) -> WrittenMeshMaps:
     """Keep a bake's maps as the project's assets, and with `save_settings` its settings as the project's.
 
-    Raises `BakeError`, with nothing changed, if a GUID cannot be read, if a file cannot be written, or if a map was
-    painted on and `overwrite_painted` is off.
+    Raises `BakeError`, with nothing changed, if a GUID cannot be read, if a file cannot be written, or if an
+    artist has painted on a map since its last bake and `overwrite_painted` is off.
     """
     folder = Path(project)
     try:
         if not (folder / transaction.LOCK_FILE).exists():
             # Locking would create that file, and a refused bake must leave nothing behind. So make the checks first.
-            transaction.recover(folder)
-            AssetPlan(baked, folder, overwrite_painted, save_settings)
+            transaction.recover(folder)  # finishes or undoes an earlier write that was cut short
+            AssetPlan(baked, folder, overwrite_painted, save_settings)  # raises if the bake must be refused
         with transaction.locked(folder):
             plan = AssetPlan(baked, folder, overwrite_painted, save_settings)
             transaction.commit(folder, plan.files)

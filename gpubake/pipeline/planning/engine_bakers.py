@@ -5,6 +5,9 @@ from gpubake.project.profile import EngineProfile
 from gpubake.project.sources import PackFiles
 
 METADATA_READERS = ("Config", "Managed", "AngelScript", "ProtoText", "ModelInfo", "Proto", "Map")
+"""The bakers that open the Metadata baker's outputs, which have the types and properties that the scripts declare."""
+
+# By baker, the bakers besides Metadata whose outputs it opens.
 _OTHER_SUPPLIERS = {"ModelInfo": ["ModelMesh"], "Map": ["Proto"]}
 
 # These bakers read sources with these extensions, and no others.
@@ -30,7 +33,8 @@ _MAIN_EXTENSIONS = {
 def suppliers_of(baker: str, profile: EngineProfile) -> set[str]:
     """The bakers, among those that gpubake has, whose outputs one of the engine's bakers opens.
 
-    Of other outputs it asks only the names. A game's own baker is taken to read the metadata.
+    Of other outputs, `baker` asks only the names. One that the engine profile does not list is a game's own, and is
+    taken to read the metadata.
     """
     is_games_own = baker not in profile.baker_orders
     if baker in METADATA_READERS or is_games_own:
@@ -58,7 +62,7 @@ def has_work(baker: str, files: PackFiles, project: Project) -> bool:
         return True
     extensions = _MAIN_EXTENSIONS.get(baker) or extensions_read_by(baker, project)
     if baker == "Image":
-        from gpubake.bakers.image.baker import EXTENSIONS  # only now, as in the registry of bakers
+        from gpubake.bakers.image.baker import EXTENSIONS  # late, to load that baker only if it is used
 
         extensions = set(EXTENSIONS)
     if extensions is None:
