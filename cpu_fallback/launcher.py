@@ -1,5 +1,8 @@
 """The CPU as a device. A warp has one lane, and a kernel runs as machine code, without the GIL.
 
+A kernel is called as `kernel(item, warp, args)`. Its *scratch* is an array of working memory, which each item uses
+afresh. A `PerLaneKernel` is a kernel that on a GPU gives each lane an item of its own.
+
 A bake of texts alone has a device too, but needs neither NumPy nor Numba. So each is imported only where it is used.
 """
 
@@ -45,6 +48,7 @@ def _compile_kernel(kernel: WarpKernel, scratch: "NDArray[Any]", args: KernelArg
     from gpubake.kernels.lowering import numba_type, register_functions
 
     def run_all_items(item_count: int, shuffle_buffer: Any, warp_scratch: Any, args_pointer: Any) -> int:
+        # Lane 0 of a warp of 1, with no deadline. Only the GPU simulator's warps use their shuffle buffer.
         warp = Warp(np.int64(0), np.int64(1), shuffle_buffer, warp_scratch, np.int64(INFINITE))  # type: ignore[arg-type]
         kernel_args = args_pointer[0]
         for item in range(item_count):
@@ -73,7 +77,7 @@ def load_kernel(kernel: WarpKernel, scratch: "NDArray[Any]", args: KernelArgs) -
 
 
 def call_kernel(kernel: WarpKernel, item_count: int, scratch_address: int, packed_args: bytes) -> None:
-    """Run a loaded kernel for every item, on this thread. `packed_args` come from `pack_args`."""
+    """Run a loaded kernel for every item, on this thread. `packed_args` has 64 bits for each number and address."""
     result, exception, shuffle_buffer = (ctypes.byref(ctypes.c_int64()) for _ in range(3))
     status = _entry_points[kernel](result, exception, item_count, shuffle_buffer, scratch_address, packed_args)
     if status != 0:
@@ -88,7 +92,7 @@ class Cpu(Device):
     """
 
     warp_size = 1
-    batch_pixels = 1 << 20
+    batch_pixels = 1 << 20  # so many are worth gathering for one launch
     is_gpu = False
 
     _pool: "Executor | None" = None

@@ -1,5 +1,8 @@
 """The Metadata baker: from the `///@` tags of a pack's scripts to a `.fometa` file for each side.
 
+A *tag* is a comment in a game's script that declares something to the engine, such as an enum, a property or a setting.
+Tags are checked against the *built-ins*, which are what the engine's and the game's C++ sources declare.
+
 The compiler of tags is imported only when there is a job, so that a bake with nothing to do starts sooner.
 """
 
@@ -35,6 +38,7 @@ class MetadataBaker(Baker):
         # Engines after 2026.08 also have C# scripts, and keep the value of each declared setting in the metadata.
         is_later_engine = is_after_2026_08(file_version)
         self._script_extensions = ("fos", "cs") if is_later_engine else ("fos",)
+        # A setting has one layer for its value, and a further one for each addition to it with `+`.
         self._setting_layers = settings.configured() if is_later_engine else {}
 
     def tools(self) -> Mapping[str, str]:

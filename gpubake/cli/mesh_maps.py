@@ -1,5 +1,7 @@
 """`gpubake mesh-maps`: bakes a model's maps into a project, and lists them.
 
+A project here is a folder that keeps its maps under `Assets`. A *painted* map is one that was changed by hand.
+
 The modules that bake are imported late. They need NumPy, which `list` can do without, and which `bake` loads while a
 GPU is already opening.
 """
@@ -209,6 +211,7 @@ def _run_list(options: argparse.Namespace, project: Path) -> int:
 
 
 def _print_maps(assets: Sequence[MeshMapAsset]) -> None:
+    """Print a line for each map. Where a map has a scale, its samples from 0 to 1 stand for -scale to +scale."""
     for asset in assets:
         columns = [printable(asset.set), asset.usage, asset.guid, printable(asset.path)]
         if asset.scale > 0:

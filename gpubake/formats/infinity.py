@@ -1,5 +1,7 @@
 """The Infinity Engine's pictures (MOS) and animations (BAM), version 1. Both are little-endian.
 
+A pixel is stored as a one-byte *index* into a palette, and is decoded to four uint8: red, green, blue and alpha.
+
 A palette is 256 x (blue, green, red, spare), and pure green is clear. A compressed file is "MOSC" or "BAMC", four bytes
 of version, the u32 size of the plain file, and the plain file as a zlib stream.
 
@@ -140,7 +142,8 @@ def _paint_blocks(
 def decode_bam(data: bytes, options: str) -> Sprite:
     """Decode one cycle of a BAM, plain or compressed, as a sprite of one direction.
 
-    `options` is what a FOFRM puts between `$` and the extension: "1" for cycle 1, or "1-3" for only its frame 3.
+    `options` is "1" for cycle 1, or "1-3" for only its frame 3. A `.fofrm`, the text file that makes a sprite of other
+    images, gives them in a file's name, between `$` and the extension.
     Raises `BakeError` for a damaged or oversized file, one of version 2, or a cycle without frames.
     """
     cursor = _open(data, b"BAM")
@@ -162,6 +165,7 @@ def decode_bam(data: bytes, options: str) -> Sprite:
     decoded_frames: list[Frame | int] = []
     for frame in frames:
         pixels = _decode_bam_pixels(cursor, frame, run_index, palette)
+        # The step is from the BAM's centre to the middle of the frame's bottom edge, by which the game places a frame.
         step = (frame.width // 2 - frame.centre_x, frame.height - frame.centre_y)
         decoded_frames.append(Frame(pixels, step=step))
     return Sprite([decoded_frames])

@@ -1,4 +1,4 @@
-"""`LFMODINF`, schemas 1 and 3: a baked `.fo3d`, which is a model's description and then its rig.
+"""`LFMODINF`, schemas 1 and 3: a baked `.fo3d`, which is a model's description and then its *rig* (skeleton and clips).
 
     "LFMODINF", u16 schema, u16 flags (0)
     a `Description`
@@ -8,8 +8,9 @@ The dataclasses and rows below are the layout: the module `records` stores their
 annotation. So the order and the types of the fields are fixed by the engine. `gpubake inspect` shows the names of the
 dataclasses' fields. Schema 1 lacks `Link.bounds`.
 
-The module `fo3d` explains layers, values and links. The game asks for an animation by a pair of numbers: a *state*,
-such as being unarmed, and an *action*, such as walking.
+The game dresses a model by giving each of its *layers*, such as the hand, a *value*, such as a sword. A *link* says
+what one value of one layer attaches or changes. The game asks for an animation by a pair of numbers: a *state*, such as
+being unarmed, and an *action*, such as walking. What it then plays is a *clip*, an animation in a model file.
 """
 
 import struct
@@ -153,7 +154,7 @@ class Anim:
 
     state: int
     action: int
-    file: str  # as written: a relative path, or `ModelFile`
+    file: str  # as written: a relative path, or `ModelFile` for the model's own file
     clip: str  # as written: a `~` before the name plays it backwards
     place: str = ""  # of the line, for messages
 
@@ -163,7 +164,7 @@ class Description:
     """All that a `.fo3d` and its includes say about a model."""
 
     model: str = ""  # the path of its mesh
-    nearest: bool = False  # the game shows the nearest key, and does not interpolate
+    nearest: bool = False  # the game shows the nearest keyframe, and does not interpolate
     no_backward: bool = False  # `DisableBackwardAnim`
     no_shadow: bool = False  # `DisableShadow`
     reserved: tuple[int, int, int, int] = (0, 0, 0, 0)  # older engines kept sizes of the model's sprite here

@@ -58,10 +58,16 @@ class PackFormat(Protocol):
         """The hash by which the format checks a file, for each of these contents."""
 
     def compress(self, content: bytes, level: int, min_gain_percent: int) -> StoredContent:
-        """Compress a file at a Deflate `level`. A format may leave it as it is, if too little would be saved."""
+        """Compress a file at a Deflate `level`.
+
+        A format may leave the file as it is, unless more than `min_gain_percent` of its size would be saved.
+        """
 
     def write(self, file: BinaryIO, members: Iterable[PackMember], level: int, min_gain_percent: int) -> None:
-        """Write a pack to an empty, seekable file. `members` come in the order of their paths."""
+        """Write a pack to an empty, seekable file. `members` come in the order of their paths.
+
+        They are compressed already. `level` and `min_gain_percent` are for the catalog, if the format compresses it.
+        """
 
     def read_entries(self, data: PackBytes) -> list[PackEntry]:
         """List a pack's files in the order of their paths, without unpacking them."""

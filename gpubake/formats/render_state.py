@@ -1,6 +1,8 @@
 """Checks the `[Effect]` section of a `.fofx`, and the names of its other sections, as the game will read them.
 
-The section has the keys that `fofx` reads, and the render state, which says how the effect's pixels are drawn:
+A `.fofx` is the source of an *effect*: the shaders that draw something, in one or more passes. Its `[Effect]` section
+has `Passes`, `Version` and `ShadowPass`, which the module `fofx` reads, and the *render state*, which says how the
+effect's pixels are drawn:
 
     BlendFunc = <source factor> <destination factor>
     BlendEquation = <equation>
@@ -54,7 +56,7 @@ def check_render_state(sections: Sequence[Section]) -> list[str]:
     Raises `BakeError` for a value that the game refuses, and for a likely typo of a name that it knows. Returns a
     warning for each other section, key or line that the game will not read.
     """
-    named_sections = sections[1:]
+    named_sections = sections[1:]  # the first is what lies above any header
     effect = next(section for section in named_sections if section.name == "Effect")
     return [*_check_section_names(named_sections), *_check_keys(effect), *_idle_line_warnings(effect)]
 

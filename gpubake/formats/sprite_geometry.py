@@ -10,6 +10,7 @@ stored pixels are then padded with clear ones.
            |         +-----*--+---+
            +--------*---------+         * the root of each: the middle of its bottom edge
 
+The game places a frame by its *root*, which the frame's *offset* moves. x runs to the right and y down, in pixels.
 A `stored_shape` here is the NumPy shape of the stored pixels, so it starts with their height and width.
 """
 
@@ -30,7 +31,7 @@ class SourceOverlap(NamedTuple):
 def drawn_area(frame: Frame) -> float:
     """The area that the game draws for a frame, in pixels: that of its mesh, or else of its quad."""
     if frame.mesh is None:
-        return frame.pixels.size / 4
+        return frame.pixels.size / 4  # a pixel has four channels
     doubled_area = int(doubled_triangle_areas(frame.mesh.vertices, frame.mesh.indices).sum())
     return abs(doubled_area) / 2
 

@@ -108,7 +108,8 @@ def boundary_vertices(corner_vertices: IndexArray) -> NDArray[np.int64]:
     starts = triangles[(a != b) & (b != c) & (c != a)].ravel()
     ends = at_next_corner(starts)
 
-    # An edge's key has its lower vertex above its higher one. Sorting makes a run of each edge's uses.
+    # An edge's key has the smaller vertex index in its high 32 bits, and the larger in its low ones. So both directions
+    # give one key, and sorting makes a run of each edge's uses.
     keys = (np.minimum(starts, ends).astype(np.int64) << 32) | np.maximum(starts, ends)
     if not len(keys):
         return np.empty(0, np.int64)

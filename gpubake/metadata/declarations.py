@@ -1,6 +1,10 @@
 """What a script's tags declare, once parsed: one record for each kind of tag.
 
-`grammar` makes them, and `registry` checks them against one another. A `side` is Common, Server, Client or Mapper.
+A *tag* is a comment in a game's script that declares something to the engine: `///@ Property Item Common int32 Price`.
+Its first word is its kind. The module `grammar` makes these records, and `registry` checks them against one another.
+
+An *entity* is a type of object in the game's world, such as Item. A `side` is Server, Client or Mapper, or Common for
+all three.
 """
 
 from collections import defaultdict
@@ -117,7 +121,7 @@ class MigrationDeclaration(NamedTuple):
     tag: Tag
     owner: str
     has_action: bool  # it has one of the forms with Rename, Transform or Remove
-    record: list[str]  # the whole rule, in the form that `migrations` describes
+    record: list[str]  # the rule's words as they are stored, such as <kind> <owner> <old> <new>; see `migrations`
 
 
 Declaration = (

@@ -1,7 +1,14 @@
-"""The enums that a model's description can name: the built-in ones, with what the scripts add.
+"""The enums that a model's description, a `.fo3d` file, can name: the built-in ones, with what the scripts add.
 
-The scripts' part comes from the client's baked metadata, whose records `registry` describes. The reader of that file
-and `difflib` are imported on first use, so that a bake with nothing to do starts sooner.
+The *built-ins* are what the engine's and the game's C++ sources declare. The part of the game's scripts comes from the
+client's baked metadata, in which each section is a list of records, and a record is a list of strings. These are used:
+
+    Enum                enum, underlying type or "" if it is built in, then each member and its value
+    Entity, FixedType   name, ...: a type that the scripts add, and that can own properties
+    EntityHolder        side, holder, held entity, entry, ...: it gives the holder a property for that entry
+    Property            owner, side, type, name, flags
+
+The metadata's reader and `difflib` are imported on first use, so that a bake with nothing to do starts sooner.
 """
 
 import json
@@ -121,7 +128,10 @@ def merge_enums(built_ins: BuiltIns, sections: "MetadataSections") -> MembersByE
 
 
 def _add_property_enums(members: MembersByEnum, built_ins: BuiltIns, sections: "MetadataSections") -> None:
-    """Number the scripts' properties in each owner's `<Owner>Property` enum, after those that the owner starts with."""
+    """Add the scripts' properties to `members`. Each owner has an enum `<Owner>Property` that numbers its properties.
+
+    `None` is 0, the built-in properties count from 1, and those of the scripts follow.
+    """
     property_counts = Counter({entity: len(specs) for entity, specs in built_ins.properties.items()})
     for section, first_count in (("Entity", len(built_ins.script_entity_properties)), ("FixedType", 0)):
         for owner, *_ in sections.get(section, ()):

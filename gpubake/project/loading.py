@@ -79,7 +79,8 @@ class Project(NamedTuple):
         """Digests that tell whether the project is configured as before, each under a phrase that messages can use.
 
         They are of the config's text, whatever its line ends; of the choice of sub-configs; and of each `$ENV{}` and
-        `$FILE{}` in the config that is found. Overrides do not count.
+        `$FILE{}` in the config, which stand for an environment variable and a file's text, where that variable or file
+        is found. Overrides do not count.
         """
         parts = {
             "the config": self.config.replace(b"\r", b""),
@@ -179,7 +180,7 @@ def _load_config(config: Path, chosen_sub_configs: Sequence[str], settings: Sett
         raise ConfigError(f"{config}: {error.strerror}") from None
     except BakeError as error:
         raise ConfigError(f"{config}: {error}") from None
-    proofread(config, sections, settings)
+    proofread(config, sections, settings)  # looks for slips, such as a mistyped name
 
     packs = [_read_pack(config, section) for section in sections if section.name == "ResourcePack"]
     if not packs:
@@ -187,7 +188,7 @@ def _load_config(config: Path, chosen_sub_configs: Sequence[str], settings: Sett
 
     config_file = ConfigFile(
         config,
-        root_entries=sections[0].entries,
+        root_entries=sections[0].entries,  # the first section is what lies above any header
         sub_configs=_read_sub_configs(config, (section for section in sections if section.name == "SubConfig")),
         packs=[DeclaredPack(pack.name, pack.sides) for pack in packs],
     )
@@ -211,7 +212,7 @@ def _apply_overrides(overrides: Iterable[tuple[str, str]], settings: Settings) -
 
 
 def _without_ignored_folders(packs: list[Pack], settings: Settings) -> list[Pack]:
-    """The packs, with each folder that `Baking.IgnoreInputDirs` names moved from their `folders` to their `ignored`."""
+    """The packs, with each folder that `Baking.IgnoreInputDirs` names moved from `folders` to `ignored_folders`."""
     ignored = {os.path.abspath(path) for path in settings.paths("Baking.IgnoreInputDirs")}
     unknown = ignored - {os.path.abspath(folder) for pack in packs for folder in pack.folders}
     if unknown:

@@ -1,4 +1,13 @@
-"""The types that a property can have, with their sizes and alignments, and the hashes that stand for names."""
+"""The types that a property can have, with their sizes and alignments, and the hashes that stand for names.
+
+A *property* is a typed field of an *entity*, which is an object of the game's world, such as an Item. Besides numbers,
+bools, enums and strings, there are these categories of type:
+
+    hstring           a name, stored as its hash
+    proto, fixed      the name of a prototype: of an entity, or of a *fixed type*, which has prototypes but no instances
+    wrapper, struct   a *value type*, of a fixed size, with one field or with several
+    ref               a *reference type*: an object whose fields are properties, so that its size varies
+"""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -66,7 +75,7 @@ class PropertyShape(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Whether the value has a fixed size, so that it is stored in its owner's plain block and not in a slot."""
+        """Whether the value has a fixed size, so that its owner stores it in one block with all such values."""
         return self.is_single and self.base.category not in ("string", "ref")
 
     @property

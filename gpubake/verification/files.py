@@ -1,9 +1,10 @@
 """Checks each file of an output tree, as closely as what made the file allows.
 
-    a native output of `Image`       is compared with its source, frame by frame
-    a native output of `RawCopy`     is compared with its source, byte by byte
-    another of a built-in baker      is read strictly, as `gpubake inspect` reads it; so is a file without a record
-    an output of an added baker      is not looked into, since it may hold anything under any name
+    a native output of `Image`          is compared with its source, frame by frame
+    a native output of `RawCopy`        is compared with its source, byte by byte
+    a handed-over output of `RawCopy`   is not looked into, since it may hold anything under any name
+    an output of an added baker         is not either; an *added* baker is one that the engine profile does not list
+    any other file                      is read strictly, as `gpubake inspect` reads it, if its format is known
 
 Besides, every output that the journal records must be there, with the recorded digest.
 """
@@ -32,13 +33,13 @@ class FileFindings(NamedTuple):
     """What the check of some files has covered, and what it has found."""
 
     file_count: int
-    decoded_count: int  # the sound files that were read in their format
-    frame_count: int  # the frames of sound sprites, all compared with their sources
-    faults: list[str]  # one for each file that is not sound, starting with its path
+    decoded_count: int  # the faultless files that were read in their format
+    frame_count: int  # the frames of faultless sprites, all compared with their sources
+    faults: list[str]  # one for each faulty file, starting with its path
 
 
 class _CheckDepth(NamedTuple):
-    """How deeply one sound file was looked into."""
+    """How deeply one faultless file was looked into."""
 
     was_decoded: bool
     frame_count: int = 0  # the frames that were compared with their sources
@@ -50,7 +51,7 @@ def check_files(finished: FinishedBake, threads: int) -> FileFindings:
     paths = sorted({*finished.files, *finished.records})
     fork = should_fork(len(paths), threads)
     if fork:
-        load_cover_loop()  # once, for all workers to inherit
+        load_cover_loop()  # machine code that the check of meshes needs: load it once, for all workers to inherit
 
     batches = map_batches(checker.check_batch, paths, threads, fork)
     return FileFindings(

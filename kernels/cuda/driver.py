@@ -1,6 +1,6 @@
-"""The few calls of NVIDIA's CUDA driver API that running a cubin takes.
+"""The few calls of NVIDIA's CUDA driver API that it takes to run a *cubin*, which is a kernel's machine code.
 
-It imports nothing but ctypes, so that the server can begin to open the card at once.
+It imports nothing but ctypes, so that the helper process that uses the card can begin to open it at once.
 """
 
 import ctypes

@@ -1,4 +1,8 @@
-"""A card as a device. Each of its methods sends requests to the server process, which has the card open."""
+"""A CUDA card as a device. This process never opens the card: it sends requests to a *server* process, which does.
+
+Data goes to and from the server through *staging* memory, which the two processes share. So does a *cubin*, which is a
+kernel's machine code. A batch is a `with gpu.reserve()` block, and its arrays on the card live until that block ends.
+"""
 
 import copy
 import os
@@ -24,7 +28,9 @@ from gpubake.kernels.device import GPU_WARP_SIZE, Device, ItemProgress, KernelAr
 
 _BATCH_DIVISOR = 64  # a batch gets this part of the free memory, so that the batches of 16 workers take a quarter
 
-_QUEUE_NUMBERS = struct.Struct("5q")  # the fields of `entry.LaunchQueue` after its two addresses
+# The fields of `entry.LaunchQueue` after its two addresses: the elements of each warp's scratch (its working memory),
+# the first item, the end of the items, and the time limits of the launch and of an item, in nanoseconds.
+_QUEUE_NUMBERS = struct.Struct("5q")
 
 
 @dataclass(frozen=True)
@@ -100,11 +106,12 @@ class Gpu(Device):
     """A CUDA card. Threads and forked processes may share one. Each batch has a stream of its own, so batches overlap.
 
     Nothing waits for the card to open until it is first used. Every use raises `DeviceError` if the card fails.
-    `join_arrays` is the CPU's quick way to read many arrays as one, which this package does not have by itself.
+    `cpu` is the device for items that take too long here. `join_arrays` presents many host arrays as one run of bytes;
+    it is passed in because it is compiled for the CPU, outside this package.
     """
 
     warp_size = GPU_WARP_SIZE
-    batch_pixels = 16 << 20
+    batch_pixels = 16 << 20  # so many are worth gathering for one launch
     is_gpu = True
 
     launch_seconds = 0.15

@@ -9,8 +9,12 @@ it is concave. Dropping a dent adds a triangle to the inner side:
         # #  b  # #              # # # #
 
 Both functions only ever add area in this way, so a ring round the simpler outline also goes round the original. They
-work in place, and one lane calls them. Filling dents is the stack pass of Graham's scan (1972), with a limit on the
-area of each step. The convex hull is found by gift wrapping (Jarvis, 1973).
+work in place on the points' integer coordinates, `x` and `y`, and one lane calls them. Filling dents is the stack pass
+of Graham's scan (1972), with a limit on the area of each step. The convex hull is found by gift wrapping (Jarvis,
+1973).
+
+`turn(a, b, c)` is twice the area of the triangle abc, and is positive if c is on the inner side of the line from a to
+b. A `tolerance` is such a doubled area, in square pixels.
 """
 
 from gpubake.kernels.dsl import IntPointer, device_function
@@ -19,14 +23,14 @@ from gpubake.kernels.sprite.geometry import turn
 
 @device_function
 def _is_small_dent(x: IntPointer, y: IntPointer, before: int, point: int, after: int, tolerance: int) -> bool:
-    """Whether a point is straight or concave between two others, and dropping it adds at most `tolerance` of area."""
+    """Whether a point is straight or concave between two others, and dropping it adds at most `tolerance`."""
     return -tolerance <= turn(x[before], y[before], x[point], y[point], x[after], y[after]) <= 0
 
 
 @device_function
 def fill_dents(x: IntPointer, y: IntPointer, point_count: int, tolerance: int) -> int:
     """Drop each dent that adds at most `tolerance` of doubled area, until none is left. Returns the new point count."""
-    end = 0  # of the points that are kept
+    end = 0  # the points before this index are those kept so far
     for point in range(point_count):
         while end > 1 and _is_small_dent(x, y, end - 2, end - 1, point, tolerance):
             end -= 1
@@ -72,7 +76,7 @@ def replace_with_hull(x: IntPointer, y: IntPointer, point_count: int) -> int:
         if y[point] < y[top_left] or (y[point] == y[top_left] and x[point] < x[top_left]):
             top_left = point
 
-    # The hull is collected behind the outline. An outline can visit a place twice, so compare places, not indices.
+    # The hull is collected after the outline's points. An outline can visit a place twice, so compare places.
     current = top_left
     hull_size = 0
     while hull_size == 0 or x[current] != x[top_left] or y[current] != y[top_left]:

@@ -6,8 +6,8 @@
     $Proto = Lamp
     ...
 
-Nearly all of a map's file is placements. What needs only prototypes reads and depends on the outline alone, which is
-faster, and means that moving an item on a map bakes no prototype again.
+Nearly all of a map's file is placements. A job that needs only prototypes reads, and depends on, the outline alone.
+That is faster, and means that moving an item on a map bakes no prototype again.
 """
 
 import re
@@ -46,7 +46,7 @@ def is_nested(header: str) -> bool:
 def outline_of(data: bytes, stamp: int) -> bytes:
     """A file up to its first nested section, if only nested sections follow; or else all of the file.
 
-    The outline of a large file is cached by the file's `stamp`, unless that is 0, which says nothing.
+    The outline of a large file is cached by the file's `stamp`, unless that is 0, which stands for no stamp.
     """
     if len(data) < _MIN_CACHED_FILE_BYTES or not stamp:
         return _cut_off_placements(data)

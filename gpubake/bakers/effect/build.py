@@ -1,7 +1,14 @@
 """Takes one effect from its text to all its outputs.
 
-For each pass, the GLSL of both stages is compiled to SPIR-V, their resources are checked, and they are linked. Then
-each stage is written in every wanted flavour; `flavors` shows which is made from which.
+An *effect* is a `.fofx` file. It draws in one or more *passes*, each with GLSL for two *stages*: vertex and fragment.
+
+For each pass, both stages are compiled to SPIR-V, their resources (samplers and uniform blocks) are checked, and they
+are linked. Then each stage is written in every wanted *flavour*, which is a form in which some renderer loads it:
+
+    spv         the SPIR-V itself; translated to glsl, glsl_es and hlsl. dxbc is compiled from hlsl
+    spv_sdl     the SPIR-V with the bindings that SDL_GPU needs; translated to msl_mac and msl_ios
+
+A pass also has an "info" output, which tells the game the binding of each resource.
 """
 
 import re
@@ -133,6 +140,7 @@ def _compile_source(source: str, stage: str) -> SpirvModule:
 
 
 def _plan_translation(flavor: str, module: SpirvModule, changes: LinkChanges) -> spirv_cross.ShaderTranslation:
+    """A request to translate a stage, with the changes that linking and the flavour's reserved names call for."""
     new_names = [*changes.new_names, *renames_for_clashes(flavor, module.names)]
     return spirv_cross.ShaderTranslation(flavor, new_names, changes.highp_members)
 

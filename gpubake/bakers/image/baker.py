@@ -1,5 +1,8 @@
 """The Image baker: pictures and animations to sprite containers, with silhouette meshes if the settings ask for them.
 
+A *sprite container* is the engine's file for one sprite, with all its frames and directions. A *silhouette mesh* is a
+few triangles that cover a frame's visible pixels, so that the game draws less than the whole quad.
+
 The converter needs NumPy, which a bake with nothing to do must not wait for. So it is imported on first use.
 """
 
@@ -24,7 +27,7 @@ if TYPE_CHECKING:
 EXTENSIONS = frozenset(("png", "tga", "rix", "frm", "fr0", "fofrm", "art", "spr", "zar", "til", "mos", "bam"))
 """The extensions of the sources that become sprites. FR1 to FR5 are not among them: the job of their FR0 reads them."""
 
-_CRITTER_FOLDER = "art/critters/"
+_CRITTER_FOLDER = "art/critters/"  # critters are the game's characters and creatures
 
 
 class ImageBaker(Baker):
@@ -36,8 +39,8 @@ class ImageBaker(Baker):
         self._makes_meshes = settings.flag("SpriteMesh.Enabled")
         self.uses_kernels = self._makes_meshes
 
-        # With meshes off, their settings are still checked and reported, but they change no output. Reading them from
-        # a copy keeps them out of the recipe.
+        # With meshes off, their settings are still checked and reported, but they change no output. Each setting that
+        # is read from `settings` goes into the recipe, so they are then read from a copy.
         self._mesh_settings = MeshSettings.read(settings if self._makes_meshes else settings.copy())
         self._direction_count = settings.profile.limits.direction_count
 
@@ -80,7 +83,7 @@ class ImageBaker(Baker):
         return f"SpriteInfo/{pack}.foinfo"
 
     def tally(self, pack: str, results: Sequence[Baked]) -> Tally:
-        """Add up the `SpriteFacts` that come with the results."""
+        """Add up, for the report, the measurements of each sprite that come with the results."""
         return tally_sprites(pack, [result.facts for result in results], self._mesh_settings.area_savings_weight)
 
     def details(self, tally: Tally, whole_project: bool, complete: bool) -> dict[str, Any]:

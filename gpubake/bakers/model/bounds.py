@@ -1,6 +1,10 @@
 """Gets models' boxes from the bounds kernel, with few launches, and remembers them for the rest of the bake.
 
-A launch for each description would be too small to be worth its cost. So the code that needs boxes is written as
+The kernel poses an *armature*, which is one or more *shapes* (sets of skinned vertices) with the tree of nodes that
+moves them, and finds an AABB for each shape. A *task* asks for that at rest, or over all the poses of a *motion*: a
+*clip* (an animation in a model file), played forwards or reversed.
+
+A launch for each model's `.fo3d` would be too small to be worth its cost. So the code that needs boxes is written as
 generators, of the type `Measuring`, which call each other with `yield from`. Where a box is not yet known, the
 generator yields a request, and pauses. `BoundsMeasurer.run_together` drives many such generators:
 
@@ -8,7 +12,7 @@ generator yields a request, and pauses. `BoundsMeasurer.run_together` drives man
     2. It measures what all of them have requested, and stores the boxes.
     3. It starts again at 1, and each generator finds its boxes in the store.
 
-A box is six float32: the least x, y and z, and then the greatest.
+A box is six float32: the least x, y and z, and then the greatest. Its *margin* is a little padding on every side.
 """
 
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
@@ -57,8 +61,8 @@ class BoundsMeasurer:
     def __init__(self, is_precise: bool, overshoots_reversed: bool) -> None:
         """With `is_precise`, every vertex of every model is measured, and not just a box for each bone.
 
-        With `overshoots_reversed`, a reversed clip's box also holds the poses beyond its keys that the 2026.08 engine's
-        baker takes for it.
+        With `overshoots_reversed`, a reversed clip's box also holds the *overshoot*: poses beyond the clip's keyframes,
+        which the 2026.08 engine's baker samples for such a clip.
         """
         self._is_precise = is_precise
         self._overshoots_reversed = overshoots_reversed
@@ -150,7 +154,7 @@ class BoundsMeasurer:
         missing_keys = [key for key in request.motions if key not in planned and key not in self._boxes]
         if not missing_keys:
             return
-        with in_turn(len(missing_keys)):
+        with in_turn(len(missing_keys)):  # for small work, threads take turns and do not fight over the GIL
             armature = request.build_armature()
             for key in missing_keys:
                 planned[key] = self._make_tasks(armature, request.motions[key])

@@ -1,6 +1,10 @@
 """Checks that the bones, meshes, textures, effects and attachments that a description names all exist, and fit.
 
-Every function here raises `BakeError` at the first fault. An empty name means "none" or "all", and always passes.
+A *description* is a `.fo3d` file, which names a model file and its *clips* (animations). The game dresses the model by
+giving each of its *layers*, such as the hand, a *value*, such as a sword. A *link* says what one value of one layer
+attaches, its *child*, or what it changes. The *root* link always applies.
+
+Every check raises `BakeError` at the first fault. An empty name means "none" or "all", and always passes.
 """
 
 from collections.abc import Iterable
@@ -88,6 +92,7 @@ def _check_cut(cut: Cut, target: ModelSource, files: ModelFiles) -> None:
     """Check a `Cut` line, by which the game removes from `target` what lies within the meshes of another file."""
     if not (cut.shapes and cut.layers):
         raise BakeError(f"the Cut by {cut.file} needs a layer and a shape")
+    # A cut may also *unskin*: move skin weights between two bones, for the vertices that a further mesh selects.
     unskins = any(cut.unskin_bones) or bool(cut.unskin_shape)
     if unskins and not all(cut.unskin_bones):
         raise BakeError(f"the Cut by {cut.file} needs both of its unskin bones, or neither and no unskin shape")

@@ -1,7 +1,11 @@
-"""The work of the ModelInfo baker: from the text of a `.fo3d` to its `LFMODINF` and its entry in the index.
+"""The work of the ModelInfo baker: from the text of a `.fo3d` to its binary form and its entry in the index.
 
-Each job is a generator, which pauses whenever it needs boxes from the bounds kernel. The jobs of a group run in turn
-until all have paused or ended, and then one launch serves them all.
+A `.fo3d` is a *description*. It names a model file; its *motions*, each a *clip* (an animation in a model file) that
+plays for one state and action of a character; and its *links*, which attach *children* to the model or change it. The
+binary form, `LFMODINF`, adds AABBs and a *rig*: the skeleton and the clips, as the game's animation library reads them.
+
+Each job is a generator, which pauses whenever it needs boxes from the bounds kernel. The jobs of a group run one after
+another until all have paused or ended, and then one launch serves them all.
 """
 
 from collections.abc import Iterator, Sequence
@@ -82,7 +86,7 @@ class Describer:
 
         # Encode it.
         most_keys = max((len(motion.clip.keys.times) for motion in motions), default=0)
-        with in_turn(most_keys):
+        with in_turn(most_keys):  # if the arrays are small, threads take turns and do not fight over the GIL
             rig = build_rig(resolved, joints, clips, self._clip_archives)
         entry = encode_entry(path, make_index_entry(durations, motions, boxes))
         content = encode_model_info(description, rig, rules.schema)

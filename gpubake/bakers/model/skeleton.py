@@ -1,5 +1,8 @@
 """Builds the one skeleton that a model and all of its clips share.
 
+A model file is a tree of *nodes*, and a *clip* is an animation that moves some of them. A clip may lie in another file
+than the model. The skeleton is for Ozz, the library with which the game plays animations.
+
 Its joints are the model's nodes, and any further nodes that the clips move, with their ancestors. Nodes of different
 files are the same joint if they have the same name, and must then have the same ancestors. Only the roots may differ in
 name: any file's root stands for the model's. The joints are sorted by their paths from the root, so each is followed by
@@ -28,7 +31,7 @@ _REST_TOLERANCE = 1e-4  # for each element of a matrix: absolute up to a size of
 
 
 class Joints(NamedTuple):
-    """A rig's skeleton, and the ways to find a joint in it. A joint is known by its index."""
+    """The shared skeleton, and the ways to find a joint in it. A joint is known by its index."""
 
     skeleton: Skeleton
     paths: list[JointPath]
@@ -145,7 +148,7 @@ def _find_divergences(source: ModelSource, nodes: list[int], joints: list[_Joint
 
 
 def _make_joints(model: ModelSource, paths: list[JointPath]) -> Joints:
-    """Number the joints with these sorted paths. The model's rest as they do there, and added ones at the identity."""
+    """Number the joints with these sorted paths. A joint rests as in the model, or at the identity if it is added."""
     if len(paths) > MAX_NODES:
         raise BakeError(f"the model and its clips have {len(paths):,} joints, past the limit of {MAX_NODES:,}")
     names = [path[-1] for path in paths]

@@ -1,4 +1,9 @@
-"""The model files of one bake. Each is parsed once, for both bakers and for all descriptions that name it."""
+"""The model files of one bake. Each is parsed once, for ModelMesh, ModelInfo and all descriptions that name it.
+
+A *description* is a `.fo3d` file, which the baker ModelInfo turns into a skeleton with animations. A model file has a
+*scene*, which is a tree of *nodes*, and *clips*, which are animations. A node with a mesh has a *skin*: the mesh's
+points and their weights. A *corner* is one vertex of one face. ufbx is the library that parses the files.
+"""
 
 import re
 from collections import Counter
@@ -34,7 +39,7 @@ class ModelSource:
         self.corner_count = sum(skin.corner_count for skin in scene.skins.values())  # an upper bound on its vertices
 
     def check_names(self) -> None:
-        """Raise `BakeError` unless each node has a name of its own, as a rig needs. The root's may be empty."""
+        """Raise `BakeError` unless each node has a name of its own, as a skeleton needs. The root's may be empty."""
         names = self.scene.names
         if "" in names[1:]:
             raise BakeError(f"{self.path} has a node without a name; in an OBJ, a line `o Name` gives it one")
@@ -87,7 +92,7 @@ class ModelSources:
 
         Raises `BakeError` for a fault in its scene. A fault in a clip is raised only when that clip is asked for.
         """
-        with in_turn(parsed.file.scene.face_count()):
+        with in_turn(parsed.file.scene.face_count()):  # on small files, threads take turns and do not fight for the GIL
             scene, triangles = read_scene(parsed.file.scene, self._limits)
             clips = read_clips(parsed.file, scene.names)
 

@@ -1,5 +1,7 @@
 """Changes several files of a project: all of them or none, even if the process is killed.
 
+A project here is a folder that keeps mesh maps under `Assets`, and gpubake's own files under `Library`.
+
 This is an undo log. With the project locked, `commit` takes four steps:
 
 1. It writes the list of changes to `Library/MeshMaps.pending`, as JSON: `[[path, old digest, new digest], ...]`.
@@ -182,7 +184,8 @@ def _stage(path: Path, old_content: bytes | None, new_content: bytes | None) -> 
     if old_content is not None:
         _write(_backup_path(path), old_content, must_survive_power_cut=False)
     if new_content is not None:
-        # Waiting for the disk is slow. A picture can be baked again after a power cut, but an old GUID cannot.
+        # Waiting for the disk is slow. A picture can be baked again after a power cut. But an existing sidecar holds
+        # the GUID by which the project refers to its asset, and that cannot be made again.
         is_irreplaceable = old_content is not None and path.suffix != ".png"
         _write(_staged_path(path), new_content, must_survive_power_cut=is_irreplaceable)
 

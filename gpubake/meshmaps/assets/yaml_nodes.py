@@ -69,7 +69,7 @@ def _check_no_false_blanks(text: str) -> None:
 def parse(data: bytes) -> MappingNode:
     """Parse a YAML file whose root is a mapping. An empty file is an empty mapping.
 
-    Raises `ValueError`, with a cause that reads on from the file's name.
+    Raises `ValueError`, with a message that is worded to follow the file's name, such as "is not UTF-8 text".
     """
     try:
         text = data.decode("utf-8-sig")

@@ -1,8 +1,12 @@
 """Derives the config that the engine's baker gets: every setting and pack, but only the bakers that are handed over.
 
-Two habits of the engine's baker shape it, and both are met by listing RawCopy as a *stand-in* with nothing to copy:
+The config is the project's `.fomain`. A pack's `PackAssignment` sorts its bakers into `native`, `handed` (over) and
+`idle`, which nobody runs. A pack *keeps its inputs* in the derived config only if it has a handed-over baker.
 
-- It hangs on a pack without any baker, and if the pack were left out, its Config baker would give other bytes.
+Two habits of the engine's baker are met by listing RawCopy, the baker that copies files, as a *stand-in* with nothing
+to copy:
+
+- It hangs on a pack without any baker. Such a pack cannot be left out, or the baker Config would give other bytes.
 - Its bakers see a pack's outputs only after the order of its first baker there. So a late baker would miss what gpubake
   has made earlier in the same pack.
 """
@@ -26,7 +30,11 @@ _KEYS_OF_BAKERS_AND_INPUTS = ("Bakers", "InputDirs", "InputFiles", "IncludePatte
 
 
 def _would_miss_earlier_outputs(assignment: PackAssignment, project: Project) -> bool:
-    """Whether a pack's handed-over bakers all run after the stand-in would, and it has others from that order on."""
+    """Whether a pack has the second problem in the module's docstring, and the stand-in is early enough to mend it.
+
+    That is so if its handed-over bakers all have a higher order than the stand-in, and another of its bakers has the
+    stand-in's order or a higher one.
+    """
     orders = project.profile.baker_orders
     are_all_late = all(orders.get(name, LAST_ORDER) > orders[STAND_IN] for name in assignment.handed)
     has_others = any(orders.get(name, 0) >= orders[STAND_IN] for name in assignment.native + assignment.idle)
@@ -45,7 +53,8 @@ def _bakers_to_list(assignment: PackAssignment, plan: Plan, keeps_inputs: bool) 
     bakers = list(assignment.handed)
     if not keeps_inputs or (_would_miss_earlier_outputs(assignment, plan.project) and _needs_early_stand_in(plan)):
         bakers.insert(0, STAND_IN)
-    # No other baker is early enough to show Config the metadata. If the pack has inputs, the engine makes it again.
+    # The engine's Config baker reads the metadata, and sees it only if the pack lists a baker that early. Metadata is
+    # the only such baker, so it is listed. If the pack keeps its inputs, the engine then bakes the metadata again.
     if "Metadata" in assignment.native or ("Metadata" in assignment.idle and not keeps_inputs):
         bakers.insert(0, "Metadata")
     return list(dict.fromkeys(bakers))
@@ -88,8 +97,8 @@ def derive_config(plan: Plan, is_probe: bool = False) -> bytes:
 def engine_overrides(plan: Plan) -> list[tuple[str, str]]:
     """The names and values of the settings for the engine's command line.
 
-    They are those of gpubake's own, but for any that could only make the engine bake in vain. `$FILE{}` and `$ENV{}`
-    are resolved, since the engine's baker runs in another folder.
+    They are the settings from gpubake's own command line, but for any that could only make the engine bake in vain.
+    `$FILE{}` and `$ENV{}` are replaced by their values, since the engine's baker runs in another folder.
     """
     project = plan.project
     bakes_images = any("Image" in assignment.handed for assignment in plan.assignments.packs)
