@@ -1,8 +1,10 @@
 """Chooses the device that kernels run on, and keeps a GPU that fails from failing more than it must.
 
 A user names the device "cpu", "cuda" or "auto". `auto` takes the GPU if the work is long enough to repay opening it,
-and goes on with the CPU if the GPU fails. No card is used before it has given the CPU's bytes in the self-test. Each
-kind of work, called a *subject*, has a self-test of its own, whose verdict is kept in the cache.
+and goes on with the CPU if the GPU fails. No card is used before it has passed the *self-test*, a small job in which
+it must give the CPU's bytes. Each kind of work, called a *subject*, has its own, whose verdict is kept in the cache.
+
+The card is opened by a helper process, the *server*, which can be killed if the card hangs.
 
 A bake with nothing to do imports this module, so each device's own modules are imported only when it is opened.
 """

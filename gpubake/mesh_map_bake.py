@@ -21,7 +21,7 @@ class MeshMapBake:
 
     def __init__(self, request: MeshMapRequest) -> None:
         devices.check_device(request.device)
-        # If even one tile is worth a GPU, the card can open while the meshes are read.
+        # If even one tile (a unit square of UV space) is worth a GPU, the card can open while the meshes are read.
         devices.start_early(request.device, _SUBJECT, request.cpu_seconds(tile_count=1))
         self._request = request
         self._plan = MeshMapPlan(request)

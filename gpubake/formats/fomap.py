@@ -1,7 +1,7 @@
 """`.fomap-bin-<side>`: a baked map, which lists the critters and items that are placed on it.
 
     "FOMB", u32 version     only from version 1 on; version 0 has no header
-    the string table        as in the module `fopro`
+    the string table        the texts of the hashes that the map uses, laid out as in the module `fopro`
     the list of critters    only for the server
     the list of items
 

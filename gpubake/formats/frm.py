@@ -4,7 +4,8 @@
                  6 x i16 offset x, 6 x i16 offset y, 6 x u32 start of each direction's frames, u32 size of all frames
     each frame   u16 width, u16 height, u32 size, i16 step x, i16 step y, then width x height indices
 
-A start counts from the end of the header. The version, the action frame and the sizes are not read.
+A start counts from the end of the header. A step is how far the animation moves at that frame, in pixels. The version,
+the action frame and the sizes are not read.
 
 An FRM has no palette: it uses Fallout's standard one, or a `.pal` file beside it. So it is decoded in two stages. Each
 direction is read as a `Track` of indices, and `assemble_sprite` then colours the tracks, from one file or from six.
@@ -27,7 +28,7 @@ DIRECTION_COUNT = 6
 
 _HEADER = struct.Struct(">4xH2xH6h6h6I4x")
 _FRAME_HEADER = struct.Struct(">HH4xhh")
-_TRACK_OF_SQUARE_GRID_DIRECTION = (0, 1, 2, 2, 3, 4, 5, 5)
+_TRACK_OF_SQUARE_GRID_DIRECTION = (0, 1, 2, 2, 3, 4, 5, 5)  # for each of a square grid's eight directions
 
 
 class _FrmHeader(NamedTuple):

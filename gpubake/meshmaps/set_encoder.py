@@ -1,7 +1,8 @@
 """Downloads the maps of one set from the device and encodes them, on other threads, while the device measures on.
 
-Each map is a chain of tasks in a thread pool. A `height` or `curvature` map has a scale, which all tiles of the set
-must share, or they would not meet at their edges. So those maps wait until the last tile has been measured:
+A set has a map for each usage and each *tile*, which is a unit square of UV space. Each map is a chain of tasks in a
+thread pool. A `height` or `curvature` map has a *scale*, the value that white stands for. All tiles must share it, or
+they would not meet at their edges. So those maps wait until the last tile has been measured:
 
     most maps:            download -------------------------> encode
 
@@ -60,7 +61,8 @@ class SetEncoder:
     def add_planes(self, tile_number: int, planes: MapPlanes, is_covered: NDArray[np.bool_]) -> None:
         """Start to download and encode the maps in `planes`, which are some or all of a tile's, on the device.
 
-        `is_covered`, (texels,), says which texels lie in a UV chart.
+        A *plane* has one float for each texel, and a map has one or three. `is_covered`, (texels,), says which texels
+        lie in a UV chart.
         """
         measured_usages = [usage for usage in USAGES if getattr(planes.first_planes, usage) >= 0]
         for usage in measured_usages:

@@ -8,7 +8,7 @@ _T = TypeVar("_T")
 _MIN_BATCH_BYTES = 2 * 1024 * 1024  # a smaller batch does not repay handing it to a thread
 _MAX_BATCH_BYTES = 16 * 1024 * 1024  # this bounds the memory that each thread needs
 _OVERHEAD_BYTES = 2048  # handling a file, however small, takes about as long as this many bytes do
-_FILES_HASHED_TOGETHER = 4  # by `fnv_each`, which is fastest with that many files of a like size
+_FILES_HASHED_TOGETHER = 4  # the pack's hash, `fnv_each`, is fastest on that many files of a like size at once
 
 
 def split_into_batches(files: Iterable[_T], size_of: Callable[[_T], int]) -> Iterator[list[_T]]:

@@ -1,5 +1,7 @@
 """Estimates the area drawn and the triangles used for several values of `SpriteMesh.AreaSavingsWeight`.
 
+That *weight* is how many triangles a frame's whole area is worth. The preview page plots the estimates as a curve.
+
 Meshing a whole game once for each weight would take too long, so a sample of the baked frames is meshed again. A few
 large frames hold most of the area, and many small ones most of the triangles. To estimate both well, a frame's chance
 of being sampled is half in proportion to its size, and half the same for all. A sampled frame then stands for
@@ -47,7 +49,7 @@ class WeightCurve(TypedDict):
     points: list[CurvePoint]  # by rising weight
     weight: float  # the project's own
     sample: int  # how many frames were meshed
-    frames: int  # how many there are, without the repeats
+    frames: int  # how many the bake has, not counting those that repeat another frame
 
 
 class _SampledFrame(NamedTuple):
@@ -68,7 +70,7 @@ class _DrawCost(NamedTuple):
 def estimate_curve(
     output_tree: Path, cards: Sequence[SpriteCard], settings: MeshSettings, device_name: str, threads: int
 ) -> WeightCurve | None:
-    """Estimate the curve of the sprites that have these cards. None if there are none.
+    """Estimate the curve of some sprites, each given by its *card* on the preview page. None if there are none.
 
     `settings` are the project's, of which only the weight is varied. `device_name` is the value of `--device`.
     """

@@ -1,5 +1,7 @@
 """Arranges skinned vertices for the bounds kernel, on the host: neighbours side by side, under a BVH of three levels.
 
+A *shape* is some skinned vertices that get one AABB together, and a *node* is a bone or whatever else moves them.
+
 The vertices are sorted by their heaviest node, and then along a Morton curve in that node's space. Vertices that are
 close in this order mostly stay close in any pose. They are then grouped in runs of 8, so the BVH needs no pointers:
 
@@ -8,7 +10,11 @@ close in this order mostly stay close in any pose. They are then grouped in runs
     small groups    [ 8 ] [ 8 ] ...
 
 A group has one box for each node that moves any of its vertices. That box is in the node's space, and holds all the
-group's vertices that the node moves. `skin.py` says how the kernel uses the boxes, and `layout.py` how they are stored.
+group's vertices that the node moves. A posed vertex is a weighted mean of points in those boxes, so the kernel
+(`skin.py`) can skip a group whose posed boxes all lie within the AABB so far.
+
+Vertices and groups are both *cells*, numbered from the vertices up to the large groups. A cell has an *entry* for each
+node that moves it: a weighted point for a vertex, and a box for a group.
 """
 
 from typing import NamedTuple
@@ -47,9 +53,9 @@ class Influences(NamedTuple):
 
 
 class BoundsShape(NamedTuple):
-    """A shape as `layout.py` describes it. Its nodes are kept apart, as each armature numbers them anew."""
+    """A shape as the kernel reads it. Its nodes are kept apart, as they are numbered anew when models are joined."""
 
-    header: BoundsIndices  # all its integers but the nodes
+    header: BoundsIndices  # the vertex count, 1 if it has a BVH, each cell's first entry, and the entry count
     nodes: BoundsIndices  # (entries,)
     entries: BoundsFloats  # (entries * ENTRY_FLOATS,)
 
@@ -75,13 +81,13 @@ def box_corners(low: BoundsFloats, high: BoundsFloats) -> BoundsFloats:
 def envelope_corners(influences: Influences, slots: BoundsIndices) -> Influences:
     """Replace skinned vertices with the corners of their *envelopes*, which are far fewer.
 
-    An envelope is the box round all that one slot of a skin moves, fixed to that slot's node. `slots` has the slot of
-    each influence. In any pose, the box round the envelopes holds all the vertices.
+    A *slot* is a place in a skin's list of bones, and `slots` is (influences,). An envelope is the box round all that
+    one slot moves, fixed to that slot's node. In any pose, the box round the envelopes holds all the vertices.
     """
     node_count = int(influences.nodes.max()) + 1
     slot_and_node = slots * node_count + influences.nodes
     boxes = _merge_by_key(slot_and_node, influences.points, influences.points)
-    slack = np.maximum(abs(boxes.low), abs(boxes.high)) * (ROUNDING_SLACK / 10)  # less, as it shows in the output
+    slack = np.maximum(abs(boxes.low), abs(boxes.high)) * (ROUNDING_SLACK / 10)  # small, as it shows in the output
     corner_nodes = np.repeat(boxes.keys % node_count, 8)
     return rigid_influences(corner_nodes, box_corners(boxes.low - slack, boxes.high + slack))
 

@@ -1,7 +1,13 @@
 """The card as the server's threads use it: its memory, its loaded kernels, and a stream for each client.
 
-This module runs in the server, which has no site-packages and must start quickly. So it repeats a few facts from
-`entry` and `device` in place of importing them.
+The *server* is the helper process that owns the GPU, and its *clients* are the threads and processes that bake. Every
+copy to or from the card passes through *staging* memory, which the server shares with one client.
+
+A launch has a time limit. Until then each warp takes its next item by drawing a *ticket* from an atomic counter, so
+afterwards that counter tells how many items are finished.
+
+The server has no site-packages and must start quickly. So this module repeats a few facts from `entry` and `device` in
+place of importing them.
 """
 
 import ctypes
@@ -151,7 +157,7 @@ class ClientStream:
     def launch(self, kernel_name: str, item_count: int, warp_scratch_bytes: int, parameters: bytes) -> int:
         """Run a loaded kernel until its time is up, and return how many of the items it has finished.
 
-        `parameters` are the kernel's, but for the two addresses that `entry.LaunchQueue` starts with.
+        `parameters` are the kernel's, packed, but for the first two: the addresses of the counters and of the scratch.
         """
         kernel = self._card.kernels[kernel_name]
         block_scratch_bytes = WARPS_PER_BLOCK * warp_scratch_bytes

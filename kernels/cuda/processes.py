@@ -1,4 +1,4 @@
-"""What the two helper processes, the server and the compiler, are both started with."""
+"""What CUDA's two helper processes are started with: the server, which owns the card, and the kernels' compiler."""
 
 import os
 import subprocess

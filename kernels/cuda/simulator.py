@@ -2,6 +2,9 @@
 
 It shows whether the lanes cooperate correctly, and that no index leaves its array. Numba's own simulator does the same,
 but polls its barriers, which makes the sprite search over ten times as slow.
+
+As on a card, a launch has a time limit, and is repeated for the items that are left. A warp takes its next item by
+drawing a *ticket* from a counter, which afterwards tells how many items are finished.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -52,7 +55,7 @@ class Simulator(Device):
     """After this long a launch begins no more items."""
 
     item_seconds = 3600.0
-    """After this long an item is overdue. Plain Python is so slow that a card's limit would leave all to the CPU."""
+    """After this long an item is left to the CPU. Plain Python is so slow that a card's limit would leave them all."""
 
     def __init__(self, cpu: Device) -> None:
         self.cpu_for_long_items = cpu

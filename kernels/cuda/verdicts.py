@@ -1,7 +1,8 @@
 """Remembers how each card did in the self-test, for its driver and for these kernels and compilers.
 
-Each subject of the self-test (see `gpubake.devices.SUBJECTS`) has one entry in the cache. It is a JSON list with a pair
-for each card: the fields of its `CardIdentity` as a list, and the failure's message, which is empty if it passed.
+The *self-test* is a small job in which a card must give the CPU's bytes. There is one for each *subject*, which is a
+kind of work: "bakers" or "mesh maps". A subject has one entry in the cache. It is a JSON list with a pair for each
+card: the fields of its `CardIdentity` as a list, and the failure's message, which is empty if it passed.
 """
 
 import json

@@ -1,5 +1,8 @@
 r"""Finds which rays of a packet point at an AABB, by six look-ups in place of a slab test for each ray.
 
+A *packet* is up to 64 rays from one origin, and a *ray mask* is an int64 with a bit for each of them. The AABBs come
+four at a time, from the four *slots* for the children of a BVH node.
+
 Seen along one axis, the rays leave one point, and an AABB is a rectangle that fills a range of angles from there:
 
        last  +--------+
@@ -47,7 +50,7 @@ ANGLE_SCRATCH_WORDS = _TABLES + 3 * _TABLE_WORDS
 def _pseudo_angles(x: Float4, y: Float4) -> Float4:
     """For four 2D directions, a number from 0 to _BINS that grows with the angle, anticlockwise from -y.
 
-    It is measured along the diamond |x| + |y| = 1, which needs no arc tangent.
+    It is measured along the diamond |x| + |y| = 1, which needs no arc tangent. The tiny NUDGE avoids a division by 0.
     """
     height = y / (abs(x) + abs(y) + NUDGE) * _QUARTER_TURN
     return where(x < ZERO, abs(height - _THREE_QUARTER_TURNS), height + _QUARTER_TURN)
@@ -136,7 +139,10 @@ def _look_up_child(scratch: IntPointer, slot: int, rays: int, slots_in_reach: in
 
 @device_function
 def cull_by_angle(aabbs: ChildAABBs, rays: int, reach: Float32, scratch: IntPointer) -> ChildRayMasks:
-    """Which of the ray mask `rays` may enter each of four AABBs. `scratch` is as `build_angle_tables` left it."""
+    """Which of the ray mask `rays` may enter each of four AABBs, which are relative to the rays' origin.
+
+    `reach` is the rays' length. `scratch` is as `build_angle_tables` left it.
+    """
     low, high = aabbs
     bins = as_ints(scratch)
     slots_in_reach = mask_bits(squared_distances(aabbs) <= reach * reach)

@@ -1,7 +1,11 @@
 """Traces all rays of a packet through the BVH together. This is the CPU's tracer.
 
-An entry of the stack is a node or leaf, with a ray mask of the rays that may enter it. So each node is read once for
-the whole packet, and a leaf's triangles are set up once for all its rays:
+A *packet* is up to 64 rays from one origin, all as long as its *reach*. Their directions are rows of a *pattern* on a
+hemisphere, rotated into place; the *horizon* is that hemisphere's base. A *ray mask* has a bit for each ray. A node of
+the BVH has up to four children, and a leaf up to four triangles. A *link* is a node's index, or `~index` for a leaf.
+
+An entry of the stack is a link, with a ray mask of the rays that may enter it. So each node is read once for the whole
+packet, and a leaf's triangles are set up once for all its rays:
 
     root 11111111 --+-- node 11110000 --+-- leaf 11000000
                     |                   +-- leaf 01110000
@@ -10,8 +14,9 @@ the whole packet, and a leaf's triangles are set up once for all its rays:
 Where many rays reach a node, `angle_tables` divides them among its children. Where few do, each has a slab test. On
 585,600 triangles that was 1.3 times as fast as slab tests alone, and tables alone were half as fast.
 
-Children are visited in no special order, since the results do not depend on it: `ray_packet` defines a hit so. Packet
-traversal goes back to Wald et al., "Interactive Rendering with Coherent Ray Tracing" (2001).
+Children are visited in no special order, since the results do not depend on it. To keep that so despite rounding, a hit
+counts only if the ray passes the slab test of the leaf's AABB, and as no nearer than where the ray enters that AABB.
+Packet traversal goes back to Wald et al., "Interactive Rendering with Coherent Ray Tracing" (2001).
 
 Whether a ray hits is as good as random, so the inner loops use masks where a branch would be mispredicted.
 """
@@ -59,7 +64,7 @@ _STACK = _BATCH + _ENTRY_WORDS * _BATCH_ENTRIES
 
 
 def packet_scratch_words(depth: int) -> int:
-    """How much scratch `trace_together` needs for a BVH of this depth.
+    """How many int64 words of scratch `trace_together` needs for a BVH of this depth.
 
     The stack stays sorted by level, and holds no more of one level than the children of one batch.
     """
@@ -258,8 +263,9 @@ def trace_together(
 ) -> PacketResult:
     """Trace a packet from the BVH's first root. `scratch` has `packet_scratch_words`, and is 16-byte aligned.
 
-    With `wants_thickness`, find each ray's nearest hit, and add the rays' lengths to `thickness_sum`. Otherwise, find
-    which rays escape, and pass `thickness_sum` through.
+    With `wants_thickness`, find each ray's nearest hit, and add its distance to `thickness_sum`, as a share of the
+    reach; a ray without a hit adds 1. Otherwise, find which rays *escape* (hit nothing), and pass `thickness_sum`
+    through. With `wants_direction_sum`, the directions of those rays are summed too.
     """
     _set_up_rays(packet, scratch)
     escaped = _traverse(bvh, packet, wants_thickness, scratch)

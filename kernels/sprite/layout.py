@@ -7,6 +7,10 @@ device, and holds what one kernel leaves for the next. A frame's part of the sto
 
 Its size follows from the frame's size and triangle budget alone, so nothing is allocated while the kernels run. The
 functions that give sizes are plain arithmetic, and the host also applies them to whole NumPy columns.
+
+An *island* is a 4-connected component of the mask, and a *cluster* is a group of islands that are covered together.
+Areas are in pixels and doubled, which keeps them integers. The *price* of a triangle is the area that it must save to
+be worth drawing, and the *cost* of a mesh is its area plus the price of its triangles.
 """
 
 from typing import Any, NamedTuple
@@ -21,8 +25,8 @@ COST_FRACTION_BITS = 4
 
 GPU_SPAN = 1024
 """The most width plus height of a frame that a GPU is given. One lane traces a frame's outline, which would take too
-long on a larger one, and `assume_int32` relies on it: twice the area of any triangle in the padded frame is below
-2 ** 22."""
+long on a larger one. A GPU's 32-bit arithmetic (`dsl.assume_int32`) also relies on it: twice the area of any triangle
+in the padded frame is below 2 ** 22."""
 
 FULL_WORD = (1 << 32) - 1
 """A bitmap's word in which every pixel is set. A word has 32 pixels, of which the leftmost is the lowest bit."""
@@ -70,8 +74,8 @@ NO_SLOT = -1
 ABANDONED = -1  # a GPU has run out of time, and the host must give the frame to the CPU
 EMPTY = 0  # no pixel is visible
 FILLED = 1  # the mask fills the frame
-NONE_VALID = 2
-QUAD_WINS = 3
+NONE_VALID = 2  # no candidate passes validation
+QUAD_WINS = 3  # the best valid candidate does not beat the quad
 
 # The families of meshes, which are the other values of ORIGIN.
 TRIANGLE = 4

@@ -59,7 +59,7 @@ def _dilate_vertically(frame: FrameView, y: int) -> int:
 
 @device_function
 def mask_frame(frame_index: int, warp: Warp, batch: SpriteBatch) -> None:
-    """Fill a frame's mask from its alpha, and note in its facts how many pixels the mask has."""
+    """Fill a frame's mask from its alpha, and note the mask's pixel count in `facts`, its results for the host."""
     frame = frame_at(batch, frame_index)
     alpha_offset = plan_at(batch, frame_index)[ALPHA_OFFSET]
 

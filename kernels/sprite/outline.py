@@ -15,6 +15,10 @@ Suzuki and Abe, "Topological structural analysis of digitized binary images by b
 
 Afterwards the contours fit in the frame's store, each comes after the one that goes round it, and no two touch. To
 make that so the mask may grow, but it never loses a pixel. Lane 0 does the tracing alone.
+
+The *store* is a frame's memory on the device, and its *facts* are its results for the host. Areas are doubled, and a
+hole's is negative. A triangle's *price* is the area that it must save to be worth drawing. A frame is *overdue* once it
+has had its time on a GPU, and is then left to the CPU.
 """
 
 from gpubake.kernels.dsl import (
@@ -59,7 +63,7 @@ _OUTWARDS = -1
 
 @device_function
 def _is_in_mask(frame: FrameView, x: int, y: int) -> bool:
-    """Whether the mask has a pixel, which may be one step outside the frame. A row's spare bit serves on the right."""
+    """Whether the mask has a pixel, which may be one step outside the frame. A row ends in a spare, clear bit."""
     return x >= 0 and 0 <= y < frame.height and (frame.mask[y * frame.row_words + (x >> 5)] >> (x & 31)) & 1 != 0
 
 

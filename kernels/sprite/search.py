@@ -19,7 +19,12 @@ PIECES, their best cover. Then it is done for each hole together with the island
 area is negative, so cutting it out pays if its cover costs less than 0.
 
 If the *budget* of triangles has stood in the way, the whole search is repeated at a higher price, which makes all rings
-coarser alike. Each slot keeps the candidate that is the cheapest at the frame's true price.
+coarser alike. Each of the three candidates has a *slot*, which keeps the cheapest mesh that is *offered* to it, at the
+frame's true price.
+
+A *contour* is the border of an island or of a hole. The contours that are clustered together are *members*, and a
+*bridge* is the link between two members that merges their clusters. A cluster goes by the index of its lowest member.
+Areas are doubled. A frame is *overdue* once it has had its time on a GPU, and is then left to the CPU.
 """
 
 from typing import NamedTuple
@@ -235,6 +240,7 @@ def _cover_clusters(
             needs_ring = 0  # the search will be repeated anyway
 
         is_hole = region.hole != NO_CONTOUR and cluster == 0
+        # A hole of n vertices adds n + 2 triangles to a mesh, and an outer ring n - 2.
         max_vertices = region.triangle_budget - 2 if is_hole else region.triangle_budget + 2
         size = 0
         if needs_ring and max_vertices >= 3:

@@ -1,12 +1,14 @@
 """Kernel 4 of 4: scores a frame's candidate meshes, and hands the host the best one that is proved to cover the mask.
 
-The *mask* is the set of pixels that a mesh must cover. The score is the one in the manual:
+The *mask* is the set of pixels that a mesh must cover. Each candidate lies in one of the frame's four *slots*, and the
+frame's *facts* are its results for the host. Areas are doubled, and a hole's is negative. `weight` is how many
+triangles the frame's whole area is worth:
 
     score = weight * (the share of the frame's area that the mesh saves) - triangles
 
 Validation trusts nothing that the search has done, and is exact. A mesh is valid if:
 
-1. every vertex is within the frame's padding;
+1. every vertex is in the frame, or at most PADDING pixels outside it;
 2. no edge passes through a pixel of the mask, and no two edges touch, apart from neighbours at their shared vertex;
 3. the rings are nested so that the winding number is 0 or 1 everywhere, which means that nothing is drawn twice;
 4. the rings have as many pixels of the mask inside them as there are in all.
@@ -190,7 +192,7 @@ def select_frame(frame_index: int, warp: Warp, batch: SpriteBatch) -> None:
     """Choose a frame's mesh, and fill in its facts and its part of `winners`.
 
     A candidate that the host has banned, or that is not valid, gives way to the next. The best valid one is described
-    even if the quad beats it, since the report names it.
+    even if the quad beats it, since the report names it. The fact ORIGIN gets the kind of mesh, or why there is none.
     """
     frame = frame_at(batch, frame_index)
     plan = plan_at(batch, frame_index)

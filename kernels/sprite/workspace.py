@@ -1,7 +1,13 @@
 """The scratch memory of the search for candidate meshes, which a warp uses for one frame at a time.
 
 A kernel cannot allocate. So the host gives each warp one block of int64 words, and the search cuts it into tables whose
-sizes follow from the frame's size and triangle budget.
+sizes follow from the frame's size and its *budget*, which is the most triangles that its mesh may have. The tables are:
+
+    clusters   the mask's *contours* (borders), joined by *bridges* into one closed *outline* for each group of them
+    graph      an outline's *chords*, the lines that a ring's edges can lie on, and the *joints* where two can meet
+    cycles     the cheapest paths once round that graph, from each of a few starting chords
+    snapping   for each vertex of such a ring, the *positions* with whole coordinates that it may move to; and for each
+               edge its *obstacles*, the points of the outline that it must not cut off
 """
 
 from typing import NamedTuple
@@ -45,10 +51,12 @@ def lay_out_workspace(memory: IntPointer, width: int, height: int, triangle_budg
     """Cut `memory` into the tables for a frame of this size and budget. It is neither read nor written."""
     contour_capacity = max_contours(width, height)
     point_capacity = max_corners(width, height) + 2 * contour_capacity  # each bridge adds two points to an outline
+    # A chord's number shares a word with a cost, so it must fit in CHORD_MASK.
     chord_capacity = min(max(_CHORDS_PER_TRIANGLE * triangle_budget, _MIN_CHORD_CAPACITY), CHORD_MASK)
     vertex_capacity = min(triangle_budget + 2, chord_capacity)  # of one ring
     mesh_capacity = 2 * triangle_budget + 8
 
+    # An outline's points are stored three times in a row, so that no index need wrap.
     outline_x, used = _take(memory, 0, 3 * point_capacity)
     outline_y, used = _take(memory, used, 3 * point_capacity)
     shoelace_sums, used = _take(memory, used, 3 * point_capacity)
@@ -63,7 +71,7 @@ def lay_out_workspace(memory: IntPointer, width: int, height: int, triangle_budg
 
     vertices, used = _take(memory, used, vertex_capacity * VERTEX_WORDS)
     positions, used = _take(memory, used, vertex_capacity * MAX_POSITIONS * POSITION_WORDS)
-    obstacles, used = _take(memory, used, 3 * (point_capacity + vertex_capacity))
+    obstacles, used = _take(memory, used, 3 * (point_capacity + vertex_capacity))  # a point serves up to three edges
     ring_x, used = _take(memory, used, vertex_capacity)
     ring_y, used = _take(memory, used, vertex_capacity)
     snapping = SnapTables(vertices, positions, obstacles, ring_x, ring_y)

@@ -2,7 +2,8 @@
 
 The engine passes over such a line in silence. A quick search says whether a file may have one, and only then is it
 parsed line by line. The Proto baker warns for top-level sections and the Map baker for nested ones, so that they do
-not both warn of one line.
+not both warn of one line. A *nested* section has a slash in its header, and is a placement. A file's *outline* is its
+text without those sections.
 """
 
 from collections.abc import Iterable, Sequence

@@ -1,6 +1,9 @@
-"""The views of the data bakers: on the tops of source files, baked prototypes, resources and script functions.
+"""The views of the data bakers: on prototypes as sources and as baked, on resources and on script functions.
 
-`gpubake.bakers.views` says what a view is. An idle bake imports this module, so the parsers are imported on first use.
+A job consults a view with a few *keys*, and is stale only when the *content* of one of those keys changes. A *resource*
+is an output as the game sees it, named by its path inside its pack.
+
+A bake with nothing to do imports this module, so the parsers are imported on first use.
 """
 
 from collections.abc import Iterator, Sequence
@@ -169,7 +172,7 @@ class ResourceNames(View):
 
     @cached_property
     def _expected(self) -> set[str]:
-        """Those of the bakers that gpubake does not run. They are baked later, so their sources stand for them."""
+        """The resources of bakers that gpubake does not run. They are baked later, so their sources stand for them."""
         expected = set[str]()
         for work in self.resources.foreign_work():
             for baker in work.bakers:
@@ -188,7 +191,8 @@ class ResourceNames(View):
 class ScriptFunctions(View):
     """The functions in the game's scripts.
 
-    A key is a `ScriptFuncType`, a space and a function's name. Its content is why that function will not do for it.
+    A property that names a function has a `ScriptFuncType`, which stands for the signature that the function must have.
+    A key is such a type, a space and a function's name. Its content is why the function does not suit that type.
     """
 
     def __init__(self, files: PackFiles, resources: Resources) -> None:

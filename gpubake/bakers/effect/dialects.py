@@ -1,4 +1,6 @@
-"""Guards against two ways in which SPIRV-Cross writes a text that a driver would refuse or misread.
+"""Guards against two ways in which SPIRV-Cross writes a shader that a driver would refuse or misread.
+
+SPIRV-Cross translates an effect's compiled shaders into each *flavour*: the form that one renderer loads, such as HLSL.
 
 - It turns GLSL's built-ins into those of another language, such as `mix` into `lerp`, even if the effect has a `lerp`
   of its own, which then hides the built-in. So the effect's one is renamed.
@@ -85,7 +87,7 @@ _OLDER_GLSL_OF_FLAVOR = {
 
 
 def renames_for_clashes(flavor: str, names: Mapping[int, str]) -> list[tuple[int, str]]:
-    """Of a module's names, given by id, those that would hide a built-in of a flavour: each id with a new name."""
+    """The id and a new name for each name that would hide a flavour's built-in. `names` is a SPIR-V module's, by id."""
     built_ins = _BUILT_INS_OF_FLAVOR.get(flavor, frozenset())
     # If the new name is in use too, SPIRV-Cross adds a number to it.
     return [(id, f"{name}_own") for id, name in names.items() if name in built_ins]

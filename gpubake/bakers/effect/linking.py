@@ -2,6 +2,9 @@
 
 glslang compiles each stage alone, so it sees no mismatch. And the effect's GLSL joins a vertex output to a fragment
 input by their location, while OpenGL 3.3 and ES 3.0 join them by their name.
+
+An id is that of a variable in its stage's SPIR-V. A variable's *slot* is its location or, for a resource, its binding.
+The members of a uniform block are *global* if the block has no instance name to put before them.
 """
 
 from collections.abc import Mapping
@@ -97,7 +100,7 @@ def _describe_declaration(variable: ShaderVariable) -> str:
 def _members_of_unequal_precision(
     vertex: ShaderVariables, fragment: ShaderVariables
 ) -> tuple[list[StructMember], list[StructMember]]:
-    """The members of shared uniform blocks that are highp in one stage only: by the vertex and the fragment's ids.
+    """The members of shared uniform blocks that are highp in one stage only, as a list for each stage.
 
     OpenGL ES links a block only if both stages give it the same precisions, and even their defaults for `int` differ.
     The blocks must be declared alike otherwise.

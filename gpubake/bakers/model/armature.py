@@ -1,5 +1,9 @@
 """Joins shapes, and the nodes that move them, into an *armature* for the bounds kernel, and makes that kernel's tasks.
 
+A *shape* is some skinned vertices that get one AABB together, and a *node* is a bone or other element of a model's
+tree. A *clip* is an animation, with three *tracks* of keys for each node that it moves. A *task* asks the kernel for
+each shape's AABB over a clip's poses at some sample times.
+
 The shapes may come from several model files, such as all the suits that a character can wear. Nodes that are sure to be
 posed alike become one node of the armature, so that the kernel poses a common skeleton only once. Nodes that move no
 shape are left out.
@@ -97,9 +101,10 @@ class Armature:
         return BoundsTask(self._packed, _EMPTY_CLIP, sampling)
 
     def task_in_motion(self, motion: Motion, packed_clip: TaskPart, overshoot: bool) -> BoundsTask:
-        """The task that measures the shapes while a motion plays. `packed_clip` is its clip, from `pack_model_clip`.
+        """The task that measures the shapes while a motion plays: a clip, with the model file that has it.
 
-        With `overshoot`, the poses are those that the 2026.08 engine's baker takes for a reversed clip.
+        `packed_clip` is that clip, from `pack_model_clip`. With `overshoot`, the poses are those that the 2026.08
+        engine's baker takes for a reversed clip: it extrapolates past each key, where it should interpolate.
         """
         clip = motion.clip
         scene_names = motion.source.scene.names

@@ -1,4 +1,4 @@
-"""The work of the ModelMesh baker: from an FBX or OBJ file to its `LFMODMSH`."""
+"""The work of the ModelMesh baker: from an FBX or OBJ file to the engine's format for meshes, `LFMODMSH`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +11,7 @@ from gpubake.errors import BakeError
 from gpubake.files.stamps import digest_of
 from gpubake.project.profile import EngineLimits
 
-_GROUP_SOURCE_BYTES = 512 << 10
+_GROUP_SOURCE_BYTES = 512 << 10  # a group is full once its files have so many bytes
 
 
 class MeshConverter:
@@ -21,7 +21,7 @@ class MeshConverter:
     """
 
     def __init__(self, sources: ModelSources, limits: EngineLimits, keeps_sources: bool) -> None:
-        """With `keeps_sources`, each file's clips are read too, and `sources` keeps the file for the descriptions."""
+        """With `keeps_sources`, animations are read too, and `sources` keeps each file for the ModelInfo baker."""
         self._sources = sources
         self._limits = limits
         self._keeps_sources = keeps_sources
@@ -45,10 +45,11 @@ class MeshConverter:
         yield from self._encode_group(group)
 
     def _encode_group(self, group: dict[Job, ParsedModel]) -> list[Baked | Failed]:
+        """Encode parsed files. For small meshes, threads do so *in turn*, as they would only fight over the GIL."""
         results: list[Baked | Failed] = []
         file_data: dict[ModelSource, bytes] = {}
         most_faces = max((parsed.file.scene.face_count() for parsed in group.values()), default=0)
-        with in_turn(3 * most_faces):  # the largest arrays have an element for each corner
+        with in_turn(3 * most_faces):  # the largest arrays have an element for each corner of a face
             for job, parsed in group.items():
                 try:
                     source, triangles = self._sources.convert(parsed)

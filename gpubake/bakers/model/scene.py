@@ -1,6 +1,7 @@
-"""A model file's nodes and skins, checked against the engine's limits: what both bakers need of its geometry.
+"""A model file's nodes and skins, checked against the engine's limits, for the bakers ModelMesh and ModelInfo.
 
-All matrices are (4, 4) float32, and are indexed by column, then row. A *point* is a position that a triangle uses.
+A *point* is a position that a triangle uses, a *corner* is one vertex of one face, and a *slot* is an index into a
+skin's list of bones. All matrices are (4, 4) float32, and are indexed by column, then row.
 """
 
 from functools import lru_cache
@@ -58,7 +59,7 @@ class _MeshGeometry(NamedTuple):
     positions: Float32Array
     slots: NDArray[np.uint16]
     weights: Float32Array
-    bones: list[str | None]  # as in `FbxSkin`
+    bones: list[str | None]  # None stands for the node that has the mesh
     bind_matrices: Float32Array | None  # None if the file gives the mesh no skin
     triangles: MeshTriangles
 
@@ -160,14 +161,14 @@ def _read_mesh(mesh_id: int, mesh: FbxMesh, limits: EngineLimits) -> _MeshGeomet
         weights = np.zeros(slots.shape, np.float32)
         weights[:, 0] = 1
         bones = []
-        offsets = None
+        bind_matrices = None
     else:
         bones = mesh.skin.bones
         if not 0 < len(bones) <= limits.model_max_bones:
             raise BakeError(f"its skin has {len(bones)} bones; the engine takes 1 to {limits.model_max_bones} a mesh")
         slots, weights = _heaviest_influences(mesh.skin, position_of_point, limits.model_bones_per_vertex)
-        offsets = to_matrices(np.frombuffer(mesh.skin.bind_matrices).reshape(-1, 12), "the bind matrix of bone")
-    return _MeshGeometry(positions.take(position_of_point, axis=0), slots, weights, bones, offsets, triangles)
+        bind_matrices = to_matrices(np.frombuffer(mesh.skin.bind_matrices).reshape(-1, 12), "the bind matrix of bone")
+    return _MeshGeometry(positions.take(position_of_point, axis=0), slots, weights, bones, bind_matrices, triangles)
 
 
 def _heaviest_influences(
@@ -201,10 +202,10 @@ def _make_skin(node: FbxNode, geometry: _MeshGeometry, geometry_to_node: Float32
     """Join a mesh's geometry with what depends on the node that has it: the bones and the texture."""
     if geometry.bind_matrices is None:
         bones = [""]
-        offsets = geometry_to_node[None]
+        bind_matrices = geometry_to_node[None]
     else:
         bones = [node.name if bone is None else bone for bone in geometry.bones]
-        offsets = geometry.bind_matrices
+        bind_matrices = geometry.bind_matrices
     texture = node.texture.replace("\\", "/").rpartition("/")[2]
     corner_count = len(geometry.triangles.corners)
-    return Skin(geometry.positions, geometry.slots, geometry.weights, bones, offsets, texture, corner_count)
+    return Skin(geometry.positions, geometry.slots, geometry.weights, bones, bind_matrices, texture, corner_count)

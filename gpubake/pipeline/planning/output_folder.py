@@ -29,7 +29,7 @@ def check_output_against_inputs(project: Project) -> None:
 
 
 def _check_output_inside_mount(plan: Plan, output: Path, mount: Mount) -> None:
-    """Refuse an output folder that lies inside an input folder, if any job's source is in it."""
+    """Refuse an output folder that lies inside `mount`, an input folder, and holds the source of any job."""
     if not output.is_relative_to(_real(mount.path)):
         return
     prefix = f"{output.relative_to(_real(mount.path)).as_posix()}/"

@@ -1,5 +1,8 @@
 """The body of `Baking.report.json`, in the engine's schema 1. docs/report.md describes it.
 
+An *activity* is the outcome of one baker's work on one pack. Its outputs were either up to date or *scheduled*, which
+means stale. Those that were then baked are *submitted*, and are either *changed* or came out *unchanged*.
+
 The same activities are shown twice: under `bakers`, each baker over all packs, and under `packs`, by pack and baker.
 """
 
@@ -18,8 +21,8 @@ class ReportData(NamedTuple):
     source_sizes: Mapping[str, Mapping[str, int]]  # by pack and name, in bytes
     activities: Sequence[Activity]
     orders: Mapping[str, int]  # by baker
-    engine_entries: Mapping[str, Json]  # the engine's own, by `<Pack>/<baker>`; and by `/<baker>` for all packs
-    removed: Sequence[str]
+    engine_entries: Mapping[str, Json]  # from the engine's report, by `<Pack>/<baker>`, or `/<baker>` for all packs
+    removed: Sequence[str]  # the outputs that the sweep removed, as `<Pack>/<path>`
     is_full_rebuild: bool  # every job ran
 
 

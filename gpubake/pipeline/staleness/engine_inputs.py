@@ -1,7 +1,9 @@
 """Decides whether a pack that is handed over is stale.
 
 The engine's baker does not say what it has read. So its inputs are all that it could read, as far as gpubake knows its
-bakers. A snapshot of those is compared with the one in the `HandoverRecord`.
+bakers. A snapshot of those is compared with the one that was saved at its last successful run.
+
+A baker's *suppliers* are the bakers whose outputs it opens.
 """
 
 import json
@@ -21,7 +23,7 @@ from gpubake.project.loading import Project
 from gpubake.project.profile import LAST_ORDER
 from gpubake.project.sources import PackFiles, StampedDigest, extension
 
-_EXTENSIONS_OF_SUPPLIER = {
+_EXTENSIONS_OF_SUPPLIER = {  # those of its outputs
     "Metadata": (".fometa-server", ".fometa-client", ".fometa-mapper"),
     "Proto": (".fopro-bin-server", ".fopro-bin-client"),
     "ModelMesh": (".fbx", ".obj"),
@@ -131,6 +133,7 @@ class VisibleOutputs:
         self.browsing_packs = {assignment.pack.name for assignment in handed if self._browses(assignment)}
         """The packs that have a baker which browses."""
 
+        # Every handed-over baker is listed for ENGINE_CACHE, the folder in which the engine keeps its notes.
         opened_extensions = self._extensions_opened_by(self.bakers_by_folder.get(ENGINE_CACHE, ()))
         self.opens_any = bool(opened_extensions)
         """Whether any baker opens outputs. Each that does, opens the metadata."""
@@ -151,7 +154,7 @@ class VisibleOutputs:
         return tuple(ending for supplier in suppliers for ending in _EXTENSIONS_OF_SUPPLIER[supplier])
 
     def _outputs_of_other_bakers(self) -> list[str]:
-        """Every file in the project's packs that is sound, and that no handed-over baker has made or will make."""
+        """Every file in the project's packs whose bake did not fail, and that no handed-over baker makes."""
         packs = {assignment.pack.name for assignment in self._plan.assignments.packs}
         records = self._tree.journal.records
         outputs = []

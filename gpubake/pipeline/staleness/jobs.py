@@ -1,7 +1,7 @@
 """Decides whether a job is stale, by comparing its record with what is there now.
 
-A job is stale if its output has no record, if its recipe, its own definition or any dependency has changed, or if the
-output is missing or damaged.
+A job is stale if its output has no record, if its recipe, its *definition* (its source and argument) or any dependency
+has changed, or if the output is missing or damaged.
 """
 
 from collections.abc import Iterable
@@ -98,7 +98,10 @@ class StalenessCheck:
         return None
 
     def _restamp(self, path: str, record: Record) -> Record:
-        """Keep an output that is not stale as new as its sources, and return its record with today's stamps."""
+        """Keep an output that is not stale as new as its sources, and return its record with the current stamps.
+
+        The engine judges by dates. If the date cannot be set, the tree notes the failure and the record stays as it is.
+        """
         files = self._step.files
         dependencies = tuple(with_current_stamp(dependency, files, self._views) for dependency in record.dependencies)
         with self._tree.attempt("given a new date"):
@@ -107,7 +110,7 @@ class StalenessCheck:
         return record
 
     def stale_jobs(self, jobs: Iterable[Job]) -> dict[Job, str]:
-        """The jobs that must run, each with the reason. The records of the others get today's stamps."""
+        """The jobs that must run, each with the reason. The records of the others get the current stamps."""
         stale = {}
         restamped = {}
         for job in self._jobs_with_other_stamps(jobs):
