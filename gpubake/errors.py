@@ -32,6 +32,8 @@ class Cancelled(Exception):
 class within:
     """A context that puts a place, such as a file's name, before the cause of a `BakeError` raised inside it.
 
+    A subclass of `BakeError` passes through unchanged.
+
     It is a class because readers enter it for every line, and `contextmanager` takes several times as long.
     """
 

@@ -24,7 +24,7 @@ BAKERS = {
 }
 """The names of gpubake's own bakers, each with the module of `gpubake.bakers` that has the class `<Name>Baker`."""
 
-_GROUP = "gpubake.bakers"
+_GROUP = "gpubake.bakers"  # another package adds a baker as an entry point of this group, under the baker's name
 
 
 def load_own(name: str) -> type[Baker] | None:

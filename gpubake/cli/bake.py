@@ -77,7 +77,7 @@ def _parse_options(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def _open_project_to_bake(options: argparse.Namespace) -> "Project":
-    """Load the project. If it has a mistake, mark its last report as failed, and raise `ConfigError`."""
+    """Load the project. On a mistake, mark the report file of its last bake as failed, and raise `ConfigError`."""
     from gpubake.pipeline.reporting.refusal import reporting_refusal_to_load
 
     output = options.output or dict(options.set).get("Baking.BakeOutput")

@@ -1,4 +1,7 @@
-"""Decodes the bytes in a parsed file's records as NumPy arrays, most of which are read-only views.
+"""Decodes the bytes that the ufbx library has parsed from an FBX or OBJ file as NumPy arrays, mostly read-only views.
+
+A *corner* is one vertex of one face. An *influence* is the weight that one bone has on one of a mesh's positions, and
+its *slot* is the index of that bone in the skin's list.
 
 The bytes are arrays of ufbx's C structs, in this machine's byte order:
 

@@ -1,4 +1,4 @@
-"""An FBX or OBJ file as ufbx has parsed it.
+"""An FBX or OBJ file as the C library ufbx has parsed it, in a worker process.
 
 Large arrays are bytes, copied from the library's memory, and `arrays.py` decodes them. This module must not import
 NumPy: the model bakers start a worker process first, so that it gets ready while NumPy is being imported.
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from gpubake.errors import BakeError
 
-_FACE_BYTES = 8
+_FACE_BYTES = 8  # of a row of `FbxMesh.faces`
 
 
 class FbxNode(NamedTuple):
@@ -39,8 +39,8 @@ class FbxSkin(NamedTuple):
 
     bones: list[str | None]  # the names of their nodes; None for a slot that is linked to no node
     bind_matrices: bytes  # for each slot, the matrix from the mesh's space to the bone's
-    spans: bytes  # for each position, which entries of `influences` it has
-    influences: bytes  # each a slot and a weight
+    spans: bytes  # for each position, a `ufbx_skin_vertex`: its first entry in `influences`, and how many it has
+    influences: bytes  # each a `ufbx_skin_weight`: a slot and a weight
 
 
 class FbxMesh(NamedTuple):
@@ -60,7 +60,7 @@ class FbxScene(NamedTuple):
     """A file's nodes and meshes."""
 
     nodes: list[FbxNode]  # depth first: each node is followed by all that are below it
-    matrices: bytes  # four for each node, as in `arrays.NodeMatrices`
+    matrices: bytes  # four for each node: node to parent, node to world, geometry to node, and geometry to world
     meshes: dict[int, FbxMesh]  # by id
     clip_count: int  # known even if the clips were not asked for
     metres_per_unit: float
@@ -90,8 +90,8 @@ class FbxClip(NamedTuple):
     duration: float  # in seconds; 0 if the take has no range
     node_ids: list[int]  # of the nodes that it moves
     key_counts: list[int]  # for each track
-    vector_keys: bytes  # of the translation and scale tracks, in the tracks' order
-    quaternion_keys: bytes  # of the rotation tracks
+    vector_keys: bytes  # of the translation and scale tracks, in order; each a `ufbx_baked_vec3`: seconds, x, y, z
+    quaternion_keys: bytes  # of the rotation tracks; each a `ufbx_baked_quat`: seconds, x, y, z, w
 
 
 class FbxFile(NamedTuple):

@@ -25,7 +25,10 @@ class TreeLock:
     """An exclusive lock, which is held from when it is made until `release`."""
 
     def __init__(self, path: Path, check_cancel: Callable[[], None]) -> None:
-        """Wait for the lock file `<folder>/<subfolder>/<name>`. `check_cancel` may end the wait by raising."""
+        """Wait until the file at `path` can be locked. `check_cancel` may end the wait by raising.
+
+        The file lies in a subfolder of the folder that it guards, and the message about waiting names the latter.
+        """
         self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         self.waited = False  # whether another bake held it first
         try:

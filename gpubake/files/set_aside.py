@@ -16,7 +16,10 @@ def _is_copy(path: Path, place: Path) -> bool:
 
 
 def _move(path: Path, folder: Path, name: str) -> Path:
-    """Move `path` to the first free `<folder>/<number>/<name>`, unless one has its bytes already. Returns the place."""
+    """Move `path` to the first free `<folder>/<number>/<name>`, and return that place.
+
+    If one of the taken places has the same bytes, `path` is deleted instead, and that place is returned.
+    """
     from shutil import move
 
     folder.mkdir(exist_ok=True)
@@ -40,7 +43,10 @@ def _move(path: Path, folder: Path, name: str) -> Path:
 
 
 def set_aside(path: Path, root: Path, name: str) -> None:
-    """Move a file or link to `<root>/.displaced/<number>/<name>`, with the first number that is free, and say so."""
+    """Move a file or link to `<root>/.displaced/<number>/<name>`, with the first free number, and log a warning.
+
+    `name` is a relative path, which may have folders. A file with the same name and bytes is kept only once.
+    """
     place = _move(path, root / DISPLACED, name)
     message = "warning: %s is not known to be gpubake's work, so it was set aside; it is now %s"
     logging.getLogger("gpubake").warning(message, path, place)

@@ -30,7 +30,9 @@ digest_of: Callable[[bytes], str] = xxh3_128_hexdigest
 _identity = attrgetter("st_size", "st_mtime_ns", "st_ino", "st_ctime_ns")
 _new_tuple = tuple.__new__  # makes a named tuple in half the time of its constructor, which counts for every file
 
-_SECOND = 10**9
+_SECOND = 10**9  # in nanoseconds
+
+# A *tick* is the step in which a disk's dates advance. Two changes within one tick get the same date.
 _COARSE_TICK = 2 * _SECOND  # of disks that keep whole seconds
 _FINE_TICK = _SECOND // 32  # longer than a tick of the clock that other disks use
 
@@ -73,7 +75,9 @@ def output_stat(status: FileStatus) -> FileStat:
 
 
 def source_stat(status: FileStatus, salt: int, now: int) -> FileStat:
-    """The size, date and stamp of a file that people edit. `now` is in nanoseconds, and `salt` goes into the stamp.
+    """The size, date and stamp of a file that people edit. `now` is in nanoseconds since 1970.
+
+    `salt` is mixed into the stamp. It keeps apart files with one name, size and date in two folders of sources.
 
     A file gets NO_STAMP if it could change unseen: within the current tick of its disk's clock, or on a disk that keeps
     no time of last change.

@@ -11,8 +11,8 @@
     a NamedTuple   its fields in order
     a dataclass    its fields in order
 
-No names are stored. Where a schema of a format lacks some fields, the caller names them in `omitted`, and they are left
-out of every dataclass in the record, however deep.
+No names are stored. Where a version of a format lacks some fields, the caller names them in `omitted`, and they are
+left out of every dataclass in the record, however deep.
 """
 
 import math

@@ -1,5 +1,8 @@
 """`LFOZZRIG`, schema 1: a *rig*, which is a model's skeleton, its clips, and which clip plays for what.
 
+A *clip* is one animation. A *binding* names the clip that plays for one state and action of a character. Skeletons and
+animations are in the formats of Ozz, the library ozz-animation. A rig is stored so:
+
     "LFOZZRIG", u16 schema, u16 flags (0)
     u64 the rig's signature, u64 the policy's signature
     u32 the number of clips, u32 the number of bindings
@@ -39,7 +42,7 @@ from gpubake.formats.ozz import OzzAnimation, Skeleton, read_animation, read_ske
 from gpubake.formats.records import pack_text, read_text
 
 REVISION = "6cbdc790123aa4731d82e255df187b3a8a808256"
-"""The commit of ozz-animation 0.16.0."""
+"""The commit of ozz-animation 0.16.0, which every envelope names."""
 
 MAX_BINDINGS = 0xFFFF
 
@@ -163,8 +166,8 @@ def read_rig(data: bytes) -> Rig:
     clip_count, binding_count = header[2:]
 
     skeleton_archive = _read_archive(cursor, SKELETON, signatures)
-    base_archive = _read_archive(cursor, REMAP, signatures)
-    has_right_names = skeleton_archive.name == SKELETON_NAME and base_archive.name == MODEL_REMAP_NAME
+    model_archive = _read_archive(cursor, REMAP, signatures)
+    has_right_names = skeleton_archive.name == SKELETON_NAME and model_archive.name == MODEL_REMAP_NAME
     require(all(signatures) and has_right_names, "the rig has no skeleton")
     skeleton = read_skeleton(skeleton_archive.payload)
     joint_count = len(skeleton.names)
@@ -176,8 +179,8 @@ def read_rig(data: bytes) -> Rig:
     require(_is_ascending((clip.source, clip.animation.name) for clip in clips), "the clips are unsorted")
     _check_bindings(stored_bindings, clip_count)
     bindings = [binding._replace(backwards=bool(binding.backwards)) for binding in stored_bindings]
-    base = _read_remap(base_archive.payload, joint_count, duration=0)
-    return Rig(skeleton, base, clips, bindings)
+    model_remap = _read_remap(model_archive.payload, joint_count, duration=0)
+    return Rig(skeleton, model_remap, clips, bindings)
 
 
 def _read_archive(cursor: Cursor, kind: int, signatures: _RigSignatures) -> RigArchive:

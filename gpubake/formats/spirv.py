@@ -3,6 +3,9 @@
 A *resource* is a variable that the game fills, such as a sampler or a uniform block. It is found by a descriptor set
 and a binding in that set. An input or an output is found by its location. Each of these numbers is one word of the
 module, whose layout is given in `spirv_declarations`.
+
+An *id* is the number by which a module refers to a variable, a type or a value, and a *decoration* is a note on an id,
+such as its binding. An *effect* is one of the game's shader files.
 """
 
 from collections.abc import Mapping, Sequence

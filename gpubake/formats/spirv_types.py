@@ -1,6 +1,7 @@
 """What the types of a SPIR-V module are in GLSL's terms: their spelling, their size and their members' precisions.
 
-Each function takes a module's declarations and the id of a type. After its id, a type has these operands:
+Each function takes a module's declarations and the id of a type, which is the number that the module refers to it by.
+A *decoration* is a note on an id or on a member, such as its byte offset. After its id, a type has these operands:
 
     OpTypeInt           width in bits, 1 if it is signed
     OpTypeFloat         width in bits
@@ -101,7 +102,7 @@ def glsl_spelling(declarations: SpirvDeclarations, type_id: int) -> str:
         return _struct_spelling(declarations, type_id)
     if opcode == OP_TYPE_SAMPLED_IMAGE:
         return _sampler_spelling(declarations, image_id=operands[0])
-    return "bool"  # also for a lone image or sampler, which effects cannot have
+    return "bool"  # also for a lone image or sampler, which the game's shaders cannot have
 
 
 def _scalar_prefix(declarations: SpirvDeclarations, scalar_id: int) -> str:

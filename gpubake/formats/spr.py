@@ -1,7 +1,8 @@
 """Fallout Tactics' SPR: named *sequences*, each of which plays frames of one of the file's *animations*.
 
-An animation has a picture for each frame and facing. A picture is four layers (other, skin, hair, armour), each of
-them runs of pixels as in a ZAR. The file is little-endian:
+An animation has a picture for each frame and *facing*, which is a way that the figure can be turned. A picture is four
+layers (other, skin, hair, armour). Each is stored as a ZAR, that game's picture of run-length coded palette indices
+(see `zar`). The file is little-endian:
 
     header       "<sprite>\\0", 2 bytes, 3 x u8 size of the figure's box (along the ground, up, and along the ground),
                  i32 x and y of its centre, 3 bytes
@@ -13,8 +14,9 @@ them runs of pixels as in a ZAR. The file is little-endian:
                  In version 2, all from the palettes on is a u32 size and a zlib stream
     a layer      u8 0 if it is absent. Else u8 1, u32 x and y in the picture, and a ZAR without a palette
 
-A FOFRM can give options, as in `man$[1,12,0,0][3,0,-8,4]Walk.spr`: any number of `[layer,red,green,blue]`, which are
-added to a layer's colours, and then the name of a sequence.
+A FOFRM, the engine's text file that makes a sprite from other files, can name an SPR with options, as in
+`man$[1,12,0,0][3,0,-8,4]Walk.spr`. They are any number of `[layer,red,green,blue]`, which are added to a layer's
+colours, and then the name of a sequence.
 """
 
 import math
@@ -238,7 +240,10 @@ def _choose_facings(facing_count: int, direction_count: int) -> list[int]:
 def _paint_direction(
     animation: _SprAnimation, frame_numbers: list[int], facing: int, root: tuple[int, int], budget: PixelBudget
 ) -> list[Frame | int]:
-    """Paint a sequence's frames in one facing, and charge them to `budget`. A frame that comes again is a repeat."""
+    """Paint a sequence's frames in one facing, and charge them to `budget`.
+
+    A frame that comes again is not painted again. In its place is the index at which it first came.
+    """
     root_x, root_y = root
     frames: list[Frame | int] = []
     first_index_of_number: dict[int, int] = {}

@@ -1,6 +1,7 @@
 """A sprite as the engine has it: its frames and meshes, its limits, and the container that it is baked into.
 
-The container is of version 2, and little-endian:
+A sprite has a row of frames for each *direction* that its figure can face. The container is of version 2, and
+little-endian:
 
     header     u8 43, u8 2, u16 frames in a direction, u16 duration in ms, u8 directions
     frames     direction by direction, each one a picture or a repeat

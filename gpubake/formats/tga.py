@@ -72,7 +72,10 @@ class _TgaHeader(NamedTuple):
 
 
 def decode_tga(data: bytes) -> Pixels:
-    """Decode a TGA. Raises `BakeError` for a damaged or oversized file, or one of an unknown image type."""
+    """Decode a TGA into (height, width, 4) uint8 RGBA, with the top row first.
+
+    Raises `BakeError` for a damaged or oversized file, or one of an unknown image type.
+    """
     header = _read_header(data)
     map_offset = _HEADER.size + header.id_size
     map_size = header.map_entry_count * _whole_bytes(header.map_entry_bits) if header.has_map else 0

@@ -40,8 +40,9 @@ class VorbisProperties(NamedTuple):
 
 
 def encode_vorbis(samples: Samples, rate_hz: int, quality: float) -> bytes:
-    """Encode a sound at a `quality` of up to 1. One below 0 counts as 0, the lowest that libsndfile offers.
+    """Encode a sound, which is (frames, channels) int16, at a `quality` of up to 1.
 
+    A quality below 0 counts as 0, the lowest that libsndfile offers.
     Raises `BakeError` if the rate or the number of channels is too high for Vorbis.
     """
     frame_count, channel_count = samples.shape

@@ -32,7 +32,7 @@ _INDEX_ALPHA_RUN = 2
 _ALPHA_RUN = 3
 _RUN_TYPE_COUNT = 4
 
-# The parts of an entry of a `Palette`.
+# The parts of a colour, which is a u32 with red in its lowest byte, then green, blue and alpha.
 _RGB_MASK = 0x00FFFFFF
 _ALPHA_UNIT = 0x01000000
 

@@ -30,7 +30,7 @@ def export_frames(sprite: Sprite, stem: str, folder: Path) -> list[Path]:
 
 
 def _encode_frames(sprite: Sprite, stem: str) -> Iterator[tuple[str, bytes]]:
-    """The file name and the PNG of every frame. A repeat gets a file too."""
+    """The file name and the PNG of every frame. A repeat, which is the index of another frame, gets a file too."""
     for direction, frames in enumerate(sprite.directions):
         for frame_index, frame in enumerate(frames):
             while isinstance(frame, int):  # a repeat may repeat another

@@ -1,7 +1,7 @@
 """Sums up sprites, their index, PNG pictures and sounds for `gpubake inspect`.
 
 Each `summarize_` function takes a file's bytes, and raises `BakeError` if they are damaged. It imports its own reader,
-so that inspecting a file loads no other.
+so that inspecting one format does not load the readers of the others.
 """
 
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ _PNG_BIT_DEPTH_OFFSET = 24  # past the signature (8 bytes), IHDR's length and na
 
 
 def summarize_sprite(data: bytes) -> Summary:
-    """List every frame of a baked sprite, direction by direction."""
+    """List every frame of a baked sprite, direction by direction. A *repeat* gives the index of an earlier frame."""
     from gpubake.formats.sprite import decode_sprite
     from gpubake.formats.sprite_geometry import drawn_area
 
@@ -60,7 +60,7 @@ def summarize_sprite_index(data: bytes) -> Summary:
 
 
 def summarize_png(data: bytes) -> Summary:
-    """Give the size of a PNG, such as a mesh map, and each channel's range. That is in 8 bits, whatever the file's."""
+    """Give the size of a PNG, such as a mesh map, and each channel's range, from 0 to 255 at any bit depth."""
     from gpubake.formats.png import decode_png
 
     pixels = decode_png(data)

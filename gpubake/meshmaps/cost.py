@@ -1,6 +1,10 @@
 """Estimates how long the CPU would take over a bake's kernels. `--device auto` goes by that to choose a device.
 
 The estimate needs neither a mesh nor NumPy, so that a GPU can be opening while those are loaded.
+
+A *tile* is a unit square of UV space, which one picture covers. A *sample* is a point in a texel. It is *projected* if
+a ray takes it to a high mesh, and in a *self-bake* it stays on the low mesh. `settings.samples`, however, is the number
+of rays that each texel casts for occlusion, and again for thickness.
 """
 
 from gpubake.meshmaps.settings import MeshMapSettings

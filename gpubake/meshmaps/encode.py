@@ -6,6 +6,7 @@
     ao, thickness, position    v
     id                         a colour from a palette
 
+`bent` is the bent normal, `world` is the normal in the meshes' own space, and `id` labels the parts of the high mesh.
 A map with one value a texel is grey. Every file is RGBA and opaque, with 8 or 16 bits a channel.
 """
 
@@ -24,7 +25,7 @@ SCALED_USAGES = ("height", "curvature")
 
 _DIRECTION_USAGES = ("normal", "bent", "world")
 
-_MAX_FLAT_CURVATURE = 0.01  # in 1 / diagonals; the rounding of a flat mesh's positions can give this much
+_MAX_FLAT_CURVATURE = 0.01  # in 1 / the diagonal of the high mesh's AABB; rounding can give a flat mesh this much
 _CURVATURE_QUANTILE = 0.98  # the fraction of the curved texels that stay within the scale
 
 # Zero is stored halfway between two levels, so the least rounding error would speckle a flat map. Signed values up to
@@ -41,7 +42,8 @@ _ID_BRIGHTNESS = np.float32(0.95)
 def find_scale(usage: str, covered_values: Sequence[FloatArray]) -> float:
     """The value that white stands for in a set's `height` or `curvature` maps, or 0 if they are flat.
 
-    `covered_values` has a flat array for each tile, with the values inside its UV charts. The scale is in their unit.
+    `covered_values` has a flat array for each *tile*, the unit square of UV space that one picture shows. It holds the
+    values of the texels that the low mesh covers. The scale is in their unit.
     """
     magnitudes = abs(np.concatenate(covered_values))
     if usage == "height":

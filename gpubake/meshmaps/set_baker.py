@@ -1,4 +1,9 @@
-"""Bakes a set of maps on a device: has the kernels measure it tile by tile, and passes the results on to be encoded."""
+"""Bakes a set of maps on a device: has the kernels measure it tile by tile, and passes the results on to be encoded.
+
+An *atlas* is the UV layout of one set, and a *tile* is a unit square of it, which gets a file for each map. The kernels
+leave a tile's maps on the device as *planes*, each with one float for every texel. They also *mark* the texels whose
+projection missed the high mesh, or where UV triangles overlap.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -48,8 +53,8 @@ class RowProgress:
 class SetBaker:
     """Bakes the sets of one model on one device.
 
-    Making it uploads `scene`, so it must be made and used inside one `device.reserve()`. `low_surface` has the low
-    meshes of that scene. The files are encoded on the threads of `pool`.
+    Making it uploads `scene`, so it must be made and used inside one `device.reserve()`, whose end frees the
+    device's arrays. `low_surface` has the low meshes of that scene. The files are encoded on the threads of `pool`.
     """
 
     def __init__(
@@ -66,7 +71,7 @@ class SetBaker:
         self._low_surface = low_surface
         self._settings = settings
         self._progress = progress
-        self._tile_baker = TileMeasurer(device, device.upload_args(scene), settings.maps, settings.resolution)
+        self._measurer = TileMeasurer(device, device.upload_args(scene), settings.maps, settings.resolution)
 
     def bake(self, atlas: Atlas) -> BakedMapSet:
         """Measure and encode every tile of an atlas. Raises `DeviceError` or `Cancelled`."""
@@ -87,12 +92,12 @@ class SetBaker:
         The device takes one or more passes over the tile, each for some of the maps. A pass runs only when its planes
         are asked for, so the maps of one are encoded during the next.
         """
-        passes = self._tile_baker.measure(
+        passes = self._measurer.measure(
             self._low_surface.uvs, triangles, tile.origin, self._settings.gutter, self._progress.report
         )
         first_planes = next(passes)
 
-        # Every pass covers and marks the same texels. Those of the UV charts are filled before any round of padding.
+        # Every pass covers and marks the same texels. Those of the UV charts are filled before any round of dilation.
         is_covered = self._device.download(first_planes.dilation_rounds) == 0
         texels = count_texels(is_covered, self._device.download(first_planes.marks))
         if texels.covered:

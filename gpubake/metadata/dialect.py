@@ -1,4 +1,8 @@
-"""The kinds of tag that scripts may have, and what differs between the engine's revisions (see docs/metadata.md)."""
+"""The kinds of tag that scripts may have, and what differs between the engine's revisions (see docs/metadata.md).
+
+A *tag* is a comment that starts with `///@` and declares something to the engine. The *metadata* is what the tags are
+baked into: a `.fometa` file for each side.
+"""
 
 from typing import NamedTuple
 
@@ -24,7 +28,7 @@ class Dialect(NamedTuple):
     """The forms of the tags that one engine accepts."""
 
     file_version: int  # of its `.fometa` files
-    has_migration_actions: bool | None  # a rule for a property or prototype names its action; None if not known
+    has_migration_actions: bool | None  # whether a MigrationRule names an action, such as Transform; None if not known
 
 
 def is_after_2026_08(file_version: int) -> bool:

@@ -1,6 +1,7 @@
 """Gives a baker the built-ins: from the cache if the native sources are unchanged, or else by parsing those.
 
-The cache is the file `built-ins` in the output tree's state folder:
+The *native sources* are the C++ sources of the engine and the game. The *built-ins* are the types, properties, enums
+and settings that they declare. The cache is the file `.gpubake/built-ins` in the output tree:
 
     <key> <digest of the JSON>
     <the built-ins as JSON>
@@ -41,7 +42,7 @@ class EngineSources:
     """
 
     def __init__(self, folders: ProjectFolders, file_version: int) -> None:
-        """`file_version` is that of the metadata in the project's engine profile."""
+        """`file_version` is the version of the baked metadata's format, from the project's engine profile."""
         self.file_version = file_version
         self._folders = folders
         self._cache_path = folders.output / STATE_FOLDER / "built-ins"

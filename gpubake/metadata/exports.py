@@ -1,5 +1,8 @@
 """Parses the built-ins from the `Export` tags of the native sources, and from the C++ that follows each tag.
 
+The *native sources* are the C++ of the engine and of the game, and the *built-ins* are the types, properties and
+settings that they declare before any script does. A *tag* is a comment that starts with `///@`:
+
     ///@ ExportEnum
     enum class Facing : uint8_t { Left, Right = 4 };
 
@@ -87,7 +90,10 @@ class _ExportedValueType(NamedTuple):
 
 
 def parse_exports(sources: NativeSources, file_version: int) -> BuiltIns:
-    """The built-ins that the native sources declare. Raises one `BakeError` that lists every fault, one a line."""
+    """The built-ins that the native sources declare, for an engine whose metadata files have `file_version`.
+
+    Raises one `BakeError` that lists every fault, one a line.
+    """
     dialect = Dialect(file_version, _has_migration_actions(sources.metadata_baker, file_version))
     parser = _ExportParser(dialect)
     for path, content in sources.tagged.items():
@@ -105,7 +111,7 @@ def parse_exports(sources: NativeSources, file_version: int) -> BuiltIns:
 
 
 def _has_migration_actions(metadata_baker: bytes, file_version: int) -> bool | None:
-    """Whether the engine's rules name an action, judged by its own baker's source. None if that does not tell."""
+    """Whether the engine's migration rules name an action, judged by its baker's source. None if that does not tell."""
     if not is_after_2026_08(file_version):
         return False
     if b"MigrationRule" not in metadata_baker:
@@ -114,7 +120,10 @@ def _has_migration_actions(metadata_baker: bytes, file_version: int) -> bool | N
 
 
 def _find_script_entity_properties(engine_base: bytes) -> list[PropertySpec]:
-    """Find each `RegisterProperty({"<side>", "<type>", "<name>", ..., "SharedProperty"` in EngineBase.cpp."""
+    """Find each `RegisterProperty({"<side>", "<type>", "<name>", ..., "SharedProperty"` in EngineBase.cpp.
+
+    These are the properties that the engine gives to each entity that a script declares.
+    """
     specs = []
     for arguments in re.findall(r'RegisterProperty\(\{([^\n}]*"SharedProperty")', engine_base.decode("latin-1")):
         words = re.findall(r'"([^"]*)"', arguments)
@@ -125,7 +134,7 @@ def _find_script_entity_properties(engine_base: bytes) -> list[PropertySpec]:
 
 
 def _find_automatic_settings(settings: bytes) -> list[str]:
-    """Find the name in each `_appliedSettings.emplace("<name>")`, or the like, in Settings.cpp."""
+    """The settings that the engine gives itself: each `_appliedSettings.emplace("<name>")` or such in Settings.cpp."""
     return re.findall(r'_appliedSettings\.\w+\("([\w.]+)"\)', settings.decode("latin-1"))
 
 

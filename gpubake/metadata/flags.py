@@ -1,6 +1,7 @@
 """The flags of a property: which ones the engine knows, and which go together.
 
-Flags are the words after a property's name. Most stand alone, and a few take a value:
+A *property* is a field of a game object, declared by a `///@` comment (a *tag*) in a script or, if it is *built-in*, in
+the engine's C++. Flags are the words after its name. Most stand alone, and a few take a value:
 
     Mutable OwnerSync Persistent Group = Stats Max = 100
 """

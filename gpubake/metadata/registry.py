@@ -1,7 +1,19 @@
 """Checks the scripts' declarations against the built-ins and one another, and makes one side's metadata of them.
 
-The metadata has a section for each kind of tag, and `Target`. A section is a list of records, and a record is a list of
-strings. Here `(...)*` is a group that repeats:
+A *tag* is a `///@` comment in a script, and a *declaration* is a parsed tag. The *built-ins* are what the C++ sources
+of the engine and the game declare. A tag names a side, or `Common` for all of them. The words for what tags declare:
+
+    entity          a type of object in the game's world, such as Item
+    holder          an entity that holds others in a named *entry*, as an Item's Shelf holds Books
+    fixed type      a type that has properties and prototypes, but no instances
+    value type      a struct of a fixed size; with a single field, it is a *wrapper*
+    reference type  a type whose fields are declared as properties
+    owner           the entity, fixed type or reference type that a property belongs to
+    component       a bool property, to which the properties named `<Component>.<Name>` belong
+    migration rule  what has become of an old name
+
+The metadata has a section for each kind of tag, and `Target`. A section is a list of *records*, which here are lists of
+strings. Below, `(...)*` is a group that repeats, "?" marks a nullable argument, and 2026.08 is an engine profile:
 
     Target          side
     Enum            enum, underlying type or "" if it is built in, (member, value)*
@@ -12,9 +24,10 @@ strings. Here `(...)*` is a group that repeats:
     RefType         name, (field, type, count of flags, flag*)*; the section is left out if it has no record
     Property        owner, side, type, name, flag*
     Event           entity, name, (type, "?" or "", argument)*
-    RemoteCall      name, script, "In" or "Out", (type, "?" or "", argument)*; after 2026.08, "Limits" and two numbers
+    RemoteCall      name, script, "In" or "Out", (type, "?" or "", argument)*; after 2026.08, "Limits" and two numbers:
+                    MaxBytes and MaxCollectionSize
     Setting         name, type; after 2026.08, its value
-    MigrationRule   as `migrations` describes it
+    MigrationRule   kind, owner, and the old and new names, in one of the forms that `migrations` lists
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -108,7 +121,7 @@ class SideRegistry:
         self._owners_of_other_sides: set[str] = set()
         self._ref_types: dict[str, _RefTypeEntry] = {}
         self._component_sides: dict[tuple[str, str], str] = {}  # by owner and component
-        self._claimed_names: set[tuple[str, str]] = set()  # of settings and remote calls, each after its description
+        self._claimed_names: set[tuple[str, str]] = set()  # pairs such as ("setting", name) and ("Server call", name)
         self._migrations = MigrationChains(
             self._built_ins.migration_records, bool(self._built_ins.has_migration_actions)
         )

@@ -1,4 +1,6 @@
-r"""Finds the `///@` tags in a script or a native source, and splits them into words.
+r"""Finds the `///@` tags in a script or a C++ source, and splits them into words.
+
+A *tag* is a comment that declares something to the engine, such as a property or an enum:
 
     ///@ Property Item Common int32[] Marks \
         Mutable NoSync                          // a comment

@@ -1,4 +1,8 @@
-"""The sides and the types that tags can name, and the way that a property's type is written."""
+"""The sides and the types that tags can name, and the way that a property's type is written.
+
+A *tag* is a `///@` comment in a script or a C++ source, which declares something to the engine. An *owner* is a type
+that has properties.
+"""
 
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
@@ -62,7 +66,10 @@ def property_member_name(property_name: str) -> str:
 
 
 def holder_property_name(entry: str) -> str:
-    """The property that an `EntityHolder` tag gives to the holder, for the ids of the entities that it holds."""
+    """The name of the property in which an entity keeps the ids of the entities that it holds.
+
+    `entry` is what an `EntityHolder` tag calls that collection of held entities.
+    """
     return f"{entry}Ids"
 
 

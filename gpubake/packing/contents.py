@@ -1,6 +1,7 @@
 """Plans a package: which packs a side gets, where their files go, and which outputs each holds.
 
-With the default settings, a server's package is laid out so:
+A *package* is the folder with all the pack files of one side. A `.fores` is the engine's own format of pack file. With
+the default settings, a server's package is laid out so:
 
     Embedded.zip                    the pack that goes inside the program
     ServerResources/<Pack>.fores    the server's own packs
@@ -23,7 +24,7 @@ from gpubake.project.loading import Project
 EMBEDDED_PACK = "Embedded"
 """The name of the pack that goes inside the program. It is a ZIP in every engine profile."""
 
-# By side, the endings of the names that it never gets. A mapper is a client too.
+# By side, the endings of the names of the outputs that it never gets. A mapper is a client too.
 _EXCLUDED_ENDINGS = {"server": ("-client", "-mapper"), "client": ("-server", "-mapper"), "mapper": ("-server",)}
 
 

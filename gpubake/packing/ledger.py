@@ -1,7 +1,8 @@
 """Remembers which pack files gpubake has written, so that it deletes or replaces no others.
 
-Any other file that is in the way may be somebody's only copy, and so is set aside. The ledger is the file
-`packages.json` in the output tree's state folder, and covers all packages that were made from that tree:
+A *pack file* is a shipped pack: a `.fores` or a ZIP. A *package* is the folder with all the pack files of one side. Any
+other file that is in the way may be somebody's only copy, and so is *set aside*: moved to `.displaced` in the output
+tree. The ledger is `.gpubake/packages.json` in that tree, and covers all packages that were made from it:
 
     {"<real path of a pack file>": {"side": "client", "folder": "<real path of its package>", "digest": "<hex>"}, ...}
 """
@@ -64,7 +65,8 @@ class Ledger:
     def remove_leftovers(self, planned: Sequence[PlannedPack]) -> None:
         """Take out of the package the pack files that are not `planned`, and that the side must not load any more.
 
-        A file that is neither in the ledger nor named after a pack of the project stays, and so does an input archive.
+        A file that is neither in the ledger nor named after a pack of the project stays. So does an archive that a pack
+        takes its sources from.
         """
         pack_names = {pack.name.lower() for pack in self._project.packs}
         input_archives = [archive for pack in self._project.packs for archive in pack.archives]
@@ -85,7 +87,10 @@ class Ledger:
             self._entries.pop(str(path), None)
 
     def put_in_place(self, draft: Path, draft_digest: str, path: Path) -> None:
-        """Rename a finished draft to `path`. A file there is set aside first, if replacing it could lose anything."""
+        """Rename `draft`, a finished pack file under a temporary name, to `path`, and enter it in the ledger.
+
+        A file at `path` is set aside first, if replacing it could lose anything.
+        """
         if path.is_file() and not self._is_as_written(path) and digest_file(path) != draft_digest:
             self._set_aside(path)
         replace_file(draft, path)
@@ -121,6 +126,7 @@ class Ledger:
         for folder in resource_folders:
             yield from (path for path in folder.iterdir() if path.suffix in _PACK_SUFFIXES and path.is_file())
 
+        # The pack that goes inside the program lies at the top of the package, where other ZIPs are no packs.
         embedded_path = self._package_folder / f"{EMBEDDED_PACK}.zip"
         if any(pack.name == EMBEDDED_PACK for pack in self._project.packs) and embedded_path.is_file():
             yield embedded_path

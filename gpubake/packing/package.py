@@ -1,4 +1,8 @@
-"""Makes a side's package from a finished bake: checks the bake, writes drafts of all packs, and puts them in place."""
+"""Makes a side's package from a finished bake: checks the bake, writes drafts of all packs, and puts them in place.
+
+A *package* is the folder with all the pack files of one side. A *draft* is a pack file under a temporary name. The
+*ledger* remembers which pack files gpubake has written, so that no other file is deleted or replaced.
+"""
 
 import os
 import shutil
@@ -99,7 +103,7 @@ def make_package(
 ) -> list[Packed]:
     """Write a side's pack files into `folder`. None is replaced until all of them have been written and read back.
 
-    build_hash:     if it is given, the bake must be marked with it.
+    build_hash:     the text that names a build of the engine. If it is given, the bake must be marked with it.
     excused_bakers: the names of the bakers that need not have run.
 
     Raises `BakeError` if the bake is unfinished or out of date, or a pack cannot be written; `ConfigError` if the side,

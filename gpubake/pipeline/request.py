@@ -12,15 +12,15 @@ class BakeRequest(NamedTuple):
     """The options of one bake. They are those of the command line, and docs/api.md describes them."""
 
     device: str = "auto"
-    jobs: int | None = None  # how many workers
-    force: bool = False
-    only: Collection[str] = ()  # names of bakers, as are `skip` and `hand_over`
-    skip: Collection[str] = ()
-    targets: Collection[str] = ()  # paths of sources, outputs or folders
-    hand_over: Collection[str] = ()
-    engine_baker: Path | None = None
-    engine_timeout: float = 3600  # in seconds
-    build_hash: str | None = None
+    jobs: int | None = None  # how many workers; None for the default
+    force: bool = False  # bake every output again, stale or not
+    only: Collection[str] = ()  # the names of the bakers to run; empty for all
+    skip: Collection[str] = ()  # the names of bakers to leave out
+    targets: Collection[str] = ()  # the paths of the sources, outputs or folders to bake; empty for all
+    hand_over: Collection[str] = ()  # the names of bakers to hand over, though gpubake could run them
+    engine_baker: Path | None = None  # the engine's own baking program
+    engine_timeout: float = 3600  # the seconds for which that program may run
+    build_hash: str | None = None  # marks a complete output tree as baked for one build of the engine
     progress: Callable[[int, int], None] | None = None  # is told how many stale jobs are done, and how many there are
     cancel: Event | None = None
 
@@ -33,11 +33,11 @@ class BakeRequest(NamedTuple):
 class Result(NamedTuple):
     """What a bake has done. Paths of outputs are `<Pack>/<path>`."""
 
-    output: Path
+    output: Path  # the root of the output tree
     baked: dict[str, str]  # each output that was made again, and why
-    up_to_date: int
+    up_to_date: int  # how many outputs were not stale
     removed: list[str]
-    failures: list[str]
+    failures: list[str]  # a message for each
     device: str
     threads: int
     notes: list[str]  # the bakers' summaries

@@ -1,4 +1,10 @@
-"""One bake, from the project to the result: it plans, locks the output tree, runs the `phases`, and always reports."""
+"""One bake, from the project to the result: it plans, locks the output tree, runs the `phases`, and always reports.
+
+The *plan* lists the bake's steps and their jobs. The *phases* are the sweep, the native bakers, the handed-over bakers,
+and the writing of the *build hash*, by which the engine knows the tree as complete. A *refusal* is a `ConfigError` that
+ends the bake before any job runs. A *target* is a path to which the caller limits the bake; it is *wrong* if it matches
+nothing. A *mount* is an input folder or archive of a pack.
+"""
 
 import logging
 import os
@@ -93,6 +99,7 @@ def _warn_of_broken_links(plan: Plan) -> None:
 def _run_and_report(planning: _Planning, request: BakeRequest, tree: OutputTree, log: BakeLog) -> Result:
     """Run the phases, and write the report however they end. Only a wrong target leaves the old report."""
     plan = planning.plan
+    # A pack's idle bakers are those that are left out, or cannot be run.
     is_partial = bool(request.targets) or any(assignment.idle for assignment in plan.assignments.packs)
     build_hash = BuildHash(tree, request, is_partial)
     phases = BakePhases(plan, request, tree, log, build_hash)
@@ -144,7 +151,7 @@ def bake(project: Project, request: BakeRequest) -> Result:
 
 
 def warm_up(project: Project, device: str) -> None:
-    """Load what sprites need, so that `--watch` bakes the first edit as soon as later ones."""
+    """Load what sprites need, so that `--watch` bakes the first edit as quickly as later ones."""
     if any("Image" in pack.bakers for pack in project.packs):
         from gpubake.bakers.image.baker import ImageBaker
 

@@ -105,7 +105,10 @@ class FolderMount:
                 self._add_unreachable(f"{folder.real_path}/{name}", prefix + name, error)
 
     def _add_unreachable(self, path: str, name: str, error: OSError) -> None:
-        """Note a broken link. Anything else raises `OSError`, since a source that cannot be reached is not deleted."""
+        """Note a broken link, and pass over a file that has just gone.
+
+        Anything else raises `OSError`, so that a source which cannot be reached is not taken for a deleted one.
+        """
         try:
             os.lstat(path)
         except FileNotFoundError:  # it was an editor's temporary file
@@ -121,7 +124,7 @@ class FolderMount:
 
 
 class ArchiveMount:
-    """An input archive, which stays open until `open_files` closes. All its members have its own date and stamp."""
+    """An input archive, which stays open until `open_files` closes. Each member has the archive's date and stamp."""
 
     def __init__(self, path: Path, open_files: ExitStack) -> None:
         self.path = path

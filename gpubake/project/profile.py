@@ -1,7 +1,8 @@
 """Engine profiles: the facts that differ between revisions of the engine, and between builds of one revision.
 
 A revision is told by the versions of its file formats, which are constants in its headers, `Source/Common/*.h`. The
-limits of a build are CMake variables, which a game sets in its `CMakeLists.txt`.
+limits of a build are CMake variables, which a game sets in its `CMakeLists.txt`. A profile is named after the year
+and month of its revision.
 """
 
 import os
@@ -38,7 +39,7 @@ class EngineProfile(NamedTuple):
     """What gpubake must know of one revision of the engine, and of the project's own copy and build of it."""
 
     name: str
-    baker_orders: Mapping[str, int]  # of every baker of the engine; those of one order run as they are listed
+    baker_orders: Mapping[str, int]  # by the name of each engine baker; bakers of one order run as they are listed
     raw_copy_extensions: str  # the default of Baking.RawCopyFileExtensions
     has_loose_settings: bool  # a setting answers to its name without the group, and its value may be in quotes
     ignores_input_dirs: bool  # the engine's baker knows Baking.IgnoreInputDirs
@@ -47,10 +48,10 @@ class EngineProfile(NamedTuple):
     has_side_folders: bool  # a folder whose name ends in -server, say, keeps its files from the other sides
     has_envelope_bounds: bool  # the engine knows Baking.PreciseModelBounds, and checks the whole extent of each model
     overshoots_reversed_clips: bool  # the engine's baker samples a reversed clip beyond its keys
-    has_lean_configs: bool  # a baked config lists the packs, and leaves out the game's settings that the metadata has
+    has_lean_configs: bool  # a baked config lists the packs, and omits game settings that the baked metadata has
     applies_ancestors_once: bool  # a prototype's ancestor applies only where it is first reached
-    shares_strings: bool  # the client's prototypes carry the server's strings too
-    bakes_fixed_type_texts: bool  # the texts of fixed types are baked
+    shares_strings: bool  # the client's file of baked prototypes carries the strings of the server's file too
+    bakes_fixed_type_texts: bool  # texts are baked for fixed types too, which have prototypes but no instances
     written_versions: Mapping[str, int]  # of the formats that gpubake writes, by the names of the engine's constants
     declared_versions: Mapping[str, int] = {}  # the versions in the project's own engine sources; empty without those
     limits: EngineLimits = EngineLimits()
@@ -229,9 +230,10 @@ def choose_profile(
 ) -> EngineProfile:
     """The engine profile of the project in `folder`, with the versions and limits of the project's engine filled in.
 
-    It is the one called `name`, else the one that `GPUBAKE_ENGINE_PROFILE` names, else the nearest to the engine's
-    sources. Those are in `engine`, or else in `Engine` in the project's folder. `limit_overrides` are pairs of a CMake
-    variable and its value. Raises `UsageError` for a wrong argument, and `ConfigError` for a file that is unreadable.
+    The profile is the one called `name`, else the one that the environment's `GPUBAKE_ENGINE_PROFILE` names, else the
+    nearest to the engine's sources. Those are in `engine`, or else in `Engine` in the project's folder.
+    `limit_overrides` are pairs of a CMake variable and its value. Raises `UsageError` for a wrong argument, and
+    `ConfigError` for a file that is unreadable.
     """
     limits = EngineLimits()._asdict()
     try:

@@ -64,7 +64,10 @@ def _intended_name(name: str) -> str | None:
 
 
 def setting_name_fault(name: str, allows_short_names: bool) -> str | None:
-    """What is wrong with a name, if it is that of a known setting in another letter case or with a typo."""
+    """What is wrong with a name, if it is that of a known setting in another letter case or with a typo; or else None.
+
+    `allows_short_names` says whether the engine also takes a short name without its group.
+    """
     known_names = _FULL_AND_SHORT_NAMES if allows_short_names else _FULL_NAMES
     letter_case_fault = known_names.letter_case_fault(name)
     if letter_case_fault:
@@ -75,7 +78,8 @@ def setting_name_fault(name: str, allows_short_names: bool) -> str | None:
 
 def is_unknown_in_known_group(name: str) -> bool:
     """Whether a full name is in one of the groups that gpubake reads, but means nothing to gpubake or the engine."""
-    is_for_a_games_baker = name.startswith("Gpubake.") and name.endswith("Extensions")  # Gpubake.<Baker>Extensions
+    # Gpubake.<Baker>Extensions lists the extensions of the files that one of the game's own bakers reads.
+    is_for_a_games_baker = name.startswith("Gpubake.") and name.endswith("Extensions")
     if name in DEFAULT_VALUES or name in _ENGINE_ONLY_NAMES or is_for_a_games_baker:
         return False
     return name.lower().startswith(_LOWER_CASE_GROUP_PREFIXES)

@@ -1,5 +1,9 @@
 """What one side knows of types, properties and old names, from the built-ins and its baked metadata.
 
+The *built-ins* are what the engine's C++ declares. The *metadata* is what the game's scripts add, as sections of
+records, each of which is a list of words. An *entity* is a type of object in the game's world, and a *fixed type* has
+prototypes but no instances. A *migration rule* says what has become of an old name.
+
 The metadata's records are described in `gpubake.metadata.registry`. `difflib` is imported only to word an error.
 """
 
@@ -93,7 +97,11 @@ class Schema:
             self._enums[property_enum_name(owner)] = {"None": 0}
 
     def _add_properties(self) -> None:
-        """Add the scripts' properties in the order in which the engine numbers them: holders' entries come first."""
+        """Add the scripts' properties in the order in which the engine numbers them.
+
+        First come those of *holders*. A holder is an entity that holds others, in named collections called *entries*,
+        and has a property with the ids in each.
+        """
         for record in self.sections.get("EntityHolder", ()):
             holder, _, entry = record[1:4]  # after the side come the holder, the held entity, the entry and flags
             entry_flags = record[4:]
@@ -113,7 +121,7 @@ class Schema:
             self._specs_by_owner[name] = list(_read_ref_type_fields(field_parts))
 
     def owner(self, name: str) -> Owner:
-        """The owner of this name, which is laid out on first use.
+        """The owner of this name. The places where its properties are stored are worked out on first use.
 
         Raises `BakeError` if there is none, or if one of its properties has an unknown type.
         """

@@ -1,6 +1,11 @@
 """Made-up animated characters for the bounds kernel, and the comparison of their AABBs on two devices.
 
 The self-test and the benchmarks use them, as they need no model files. The random numbers have a fixed seed.
+
+An *armature* is a tree of nodes, or bones, with the *shapes* that they move: sets of skinned vertices that each get one
+AABB. A *task* is an armature, an animation clip, and the times at which to pose it. A limb's *envelope* is the box
+round the vertices that its node moves. *Overshoot* is the kernel's second way to interpolate keys, in which it moves
+away from the other key, as the 2026.08 engine's baker does in a reversed clip.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""The GPU check, `gpubake devices --check`: compares a GPU with the CPU on large made-up jobs, and times both."""
+"""The GPU check, `gpubake devices --check`: compares a GPU with the CPU on large made-up jobs, and times both.
+
+A *job* here is a workload for one family of kernels: sprite meshes, model bounds or mesh maps.
+"""
 
 import math
 import time
@@ -61,7 +64,10 @@ def _clamp(value: int, lowest: int, highest: int) -> int:
 
 
 class GpuCheck:
-    """The jobs of one check. `frame_count` is the number of sprite frames, and all other jobs are scaled with it."""
+    """The jobs of one check. `frame_count` is the number of sprite frames, and all other jobs are scaled with it.
+
+    The ratios and limits of that scaling only decide how long the check takes. No result relies on them.
+    """
 
     def __init__(self, frame_count: int, gpu: Device, cpu: Device) -> None:
         self._frame_count = frame_count

@@ -34,7 +34,8 @@ def _grid_triangles(row_count: int, column_count: int) -> NDArray[np.int32]:
 def torus(segments: int, bump_height: float = 0, tube_radius: float = 0.45) -> InputMesh:
     """A torus of radius 1, with `segments` cells round its axis and half as many round its tube.
 
-    It has several materials, and the UVs of one half are mirrored, so that it exercises the id map and the tangents.
+    `bump_height` is how far ripples move its surface in and out. It has several materials, and the UVs of one half are
+    mirrored, so that it exercises the id map and the tangents.
     """
     tube_segments = segments // 2
     u, v = np.meshgrid(np.arange(segments + 1) / segments, np.arange(tube_segments + 1) / tube_segments, indexing="ij")
@@ -60,6 +61,7 @@ def torus(segments: int, bump_height: float = 0, tube_radius: float = 0.45) -> I
 
 
 def _pair(low: InputMesh, high: InputMesh | None, cage: InputMesh | None = None) -> Pairing:
+    """The meshes of one bake. A *cage* is an inflated copy of the low mesh, from which the projection starts."""
     cage_corners = None if cage is None else cage.points[cage.triangles]
     return Pairing(
         all_low_names=[],

@@ -1,6 +1,7 @@
-"""The self-test: a small job that a card must do exactly as the CPU does, before it is trusted with a bake.
+"""The self-test: a small job that a GPU must do exactly as the CPU does, before it is trusted with a bake.
 
-Each subject's kernels are imported only by its own job, so that a bake does not load those of the other.
+There is a job for each of two *subjects*: the bakers, and mesh maps. Each subject's kernels are imported only by its
+own job, so that a bake does not load those of the other.
 """
 
 from collections.abc import Callable

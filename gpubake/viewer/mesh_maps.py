@@ -24,7 +24,7 @@ class ThumbnailSet(TypedDict):
     """The mesh maps of one mesh, as the page shows them."""
 
     name: str
-    maps: list[Json]  # each has the fields of `MeshMapAsset`, the map's own `size`, and its thumbnail as `picture`
+    maps: list[Json]  # each has the fields of `MeshMapAsset`, its `size` in texels, and a data URL as `picture`
 
 
 def describe_mesh_maps(project_folder: Path, threads: int) -> tuple[list[ThumbnailSet], list[str]]:

@@ -43,7 +43,7 @@ class _PageData(TypedDict):
 
     title: str
     sprites: list[SpriteFigures]  # the Sprites tab; item `n` belongs to the block `sprite-<n>`
-    curve: WeightCurve | None  # the Weight tab
+    curve: WeightCurve | None  # the Weight tab: what other values of SpriteMesh.AreaSavingsWeight would give
     bake: ReportTab | None  # the Report tab
     sets: list[ThumbnailSet]  # the Mesh maps tab
     faults: list[str]  # a message for each sprite or mesh map that could not be read
@@ -80,7 +80,7 @@ def write_page(project: Project, mesh_map_folder: Path, path: Path, device_name:
 
 
 def _render_page(data: _PageData, cards: list[SpriteCard]) -> Iterator[str]:
-    """Yield the text of the page in pieces, since it can be hundreds of megabytes."""
+    """Yield the text of the page in pieces, since it can be hundreds of megabytes. A *card* is one sprite's data."""
     script = _read_page_file("page.js")
     script_hash = b64encode(sha256(script.encode()).digest()).decode()  # the page's policy lets no other script run
     yield Template(_read_page_file("page.html")).substitute(
@@ -106,7 +106,8 @@ def _json_block(block_id: str, json_text: str) -> str:
 def _save_page(path: Path, pieces: Iterable[str]) -> None:
     """Write a page beside `path`, and put it in place once it is whole. Raises `BakeError` if that fails.
 
-    An earlier preview at `path` is replaced, another HTML page is set aside, and any other file is refused.
+    An earlier preview at `path` is replaced, another HTML page is moved to `.displaced` beside it, and any other file
+    is refused.
     """
     draft = path.with_name(f".{path.name}.draft")
     try:

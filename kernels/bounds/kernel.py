@@ -1,5 +1,9 @@
 """The bounds kernel: a warp finds the box round each shape of an armature, over a range of a clip's samples.
 
+An *armature* is a tree of nodes, such as bones, and a *shape* is a set of skinned vertices that those nodes move and
+that get one box together. A *clip* is an animation, and a *sample* is a time at which it is evaluated. An item is one
+armature, one clip and a range of samples.
+
 The warp works in rounds. In each round every lane takes one sample, poses the armature, and grows its own box for each
 shape. Then the lanes merge their boxes, since a larger box lets each of them skip more vertices in the next round.
 Boxes only ever grow to hold skinned vertices, so the result does not depend on the number of lanes.
@@ -74,7 +78,7 @@ def bound_samples(item_index: int, warp: Warp, batch: BoundsBatch) -> None:
     item = read_item(batch, item_index)
     armature = view_armature(batch, item)
     clip = view_clip(batch, item)
-    first_tracks = pointer_at(batch.ints, item.sampling_ints)
+    first_tracks = pointer_at(batch.ints, item.sampling_ints)  # for each node, which of the clip's tracks move it
     sample_times = pointer_at(batch.floats, item.sampling_floats)
     shape_count = count_shapes(armature)
 
@@ -87,7 +91,8 @@ def bound_samples(item_index: int, warp: Warp, batch: BoundsBatch) -> None:
         sample = min(round_start + warp.lane, item.end_sample - 1)  # lanes that are left over repeat the last sample
         pose_armature(armature, clip, first_tracks, sample_times[sample], pose)
 
-        # The first round seeds the boxes in an extra pass. As a loop, both passes share one copy of the compiled code.
+        # The first round seeds the boxes in an extra pass over a few vertices, so that even its full pass can skip most
+        # of the others. As a loop, both passes share one copy of the compiled code.
         seeding_passes = int(round_start == item.first_sample)
         for passes_left in range(seeding_passes, -1, -1):
             is_seeding = passes_left > 0

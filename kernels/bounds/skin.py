@@ -1,5 +1,11 @@
 """Grows a box round a shape in one pose, on the device, and skins as few of its vertices as it can.
 
+A *shape* is some skinned vertices that get one box together. A *node* is a bone that moves them, and a *pose* is the
+matrices of all nodes at one time. Each lane has a pose and a box of its own.
+
+The shape's BVH has three levels of *groups*: small ones of BRANCHING vertices, medium ones of as many small groups, and
+large ones of as many medium groups. A *cell* is a vertex or a group, and has an *entry* for each node that moves it.
+
 A skinned vertex is a weighted mean of the places where each of its nodes would put it, and a mean of points inside a
 box is inside that box. A group of the shape's BVH has a box for each node that moves any of its vertices. So if all of
 those land inside the box found so far, no vertex of the group can grow it, and the group is skipped.
@@ -52,7 +58,7 @@ _SEED_STEP = 2 * BRANCHING  # seeding takes one vertex of every other small grou
 
 
 class _PosedShape(NamedTuple):
-    """A shape in one lane's pose, and that lane's box round it. `layout.py` explains cells and entries."""
+    """A shape in one lane's pose, and that lane's box round it."""
 
     cell_starts: IntPointer  # each cell's first entry, then the entry count
     entry_nodes: IntPointer

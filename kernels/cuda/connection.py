@@ -1,4 +1,7 @@
-"""The client's side of `server`: starting that process, and sending it requests without ever waiting for good.
+"""Starts the GPU's server, and sends it requests without ever waiting for good.
+
+Here the *server* is the separate process that owns the GPU, and runs the module `server`. Each connection is one of its
+*clients*. A GPU that hangs can then be timed out, and its process killed.
 
 The server is started as early as possible, so this module imports `multiprocessing` only when it connects.
 """
@@ -111,7 +114,7 @@ class ServerConnection:
         """Call a method of `card.ClientStream` in the server, and return its result.
 
         `activity` ends a message such as "the GPU failed while ...". Raises `DeviceError` if the card fails or does not
-        answer, and `Cancelled` once `should_stop` says so.
+        answer, and `Cancelled` once this thread has been told to stop waiting.
         """
         try:
             outcome, result = self._exchange(marshal.dumps((method, arguments)), activity)

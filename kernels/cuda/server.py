@@ -1,7 +1,8 @@
-"""The process that owns the card. It does what its clients ask, with a thread and a stream for each client.
+"""The server process that owns the GPU, or *card*. It has a thread and a CUDA stream for each client.
 
-Its parent writes `(address, key)` to its standard input, and it ends when that input is closed. A client connects to
-the address, sends the key, and from then on sends requests. All but the key is encoded with `marshal`:
+The parent process writes `(address, key)` to the server's standard input, and ends the server by closing that input. A
+client connects to the address, sends the key as its password, and from then on sends requests. All but the key is
+encoded with `marshal`:
 
     request   (the name of a method of `card.ClientStream`, its arguments)
     reply     (DONE, the method's result)  or  (OUT_OF_MEMORY or FAILED, the reason)
@@ -89,7 +90,7 @@ class _CardServer:
             while True:
                 method, arguments = marshal.loads(connection.recv_bytes())
                 try:
-                    # It is taken here, so that a failure to open the card becomes the reply to the first request.
+                    # The stream is taken here, so that a failure to open the card is the reply to the first request.
                     stream = stream or self._take_stream()
                     reply = DONE, getattr(stream, method)(*arguments)
                 except MemoryError as error:

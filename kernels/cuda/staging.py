@@ -1,4 +1,6 @@
-"""Staging memory, which the server shares with one of its clients. Every copy to or from the card passes through it.
+"""Staging memory, through which every copy to or from the card passes.
+
+It is shared between the *server*, which is gpubake's process that drives the GPU, and one baking process.
 
 `multiprocessing.shared_memory` is not used: it would start one more process, and it lives in /dev/shm, which containers
 limit to 64 MB.

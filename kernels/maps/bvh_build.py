@@ -1,14 +1,18 @@
-"""Builds a BVH from the top down, a level at a time, on the CPU. `bvh` describes the result.
+"""Builds a BVH from the top down, a level at a time, on the CPU.
 
-The triangles are kept in one array, of which every node owns a *run*, from `first` up to `end`. A node cuts its run in
-two with `sah`, and goes on cutting the part with the largest AABB until it has four. A part of up to four triangles
-becomes a leaf, and a longer one a node of the next level:
+The triangles are kept in one array, the *order*, of which every node owns a *run*, from `first` up to `end`. A node
+cuts its run in two by the surface area heuristic (SAH), and goes on cutting the part with the largest AABB until it has
+four. A part of up to four triangles becomes a leaf, and a longer one a node of the next level:
 
     level 0    [              root               ]
     level 1    [  node  ][leaf][   node    ][leaf]
     level 2    [leaf][lf]      [lf][lf][lf]
 
 The runs of one level do not overlap, and the host numbers their children in order. So threads cannot change the BVH.
+
+A node has four *slots* for children. It is 16 int32: four each for x, y and z, which pack a child's high and low bound
+as two int16 in units of GRID_STEP, and four *links*. A link is a node's index, `~index` for a leaf, or 0 for no child.
+A leaf has a slot for each triangle. `bvh` draws both layouts.
 """
 
 from collections.abc import Sequence
@@ -95,7 +99,7 @@ class _NodeChildren(NamedTuple):
 
     runs: IntPointer  # (4, 2) int32
     aabbs: FloatPointer  # (4, AABB_FLOATS): round each child's triangles
-    centres: FloatPointer  # (4, AABB_FLOATS): round the centres of those triangles, as `sah` takes them
+    centres: FloatPointer  # (4, AABB_FLOATS): round those triangles' doubled centres, `low + high` of each AABB
 
 
 @device_function
@@ -158,8 +162,8 @@ def _write_child_aabb(children: _NodeChildren, slot: int, node_out: IntPointer) 
     aabb = load_aabb(children.aabbs, slot)
     first, end = _read_run(children.runs, slot)
 
-    # `load_halves` reads a high bound up to a step too high, as it keeps the low bound as a fraction. So a node's AABB
-    # needs one step more, to be sure that it contains those of its leaves as they are read.
+    # Traversal reads a high bound without masking off the low half of its word, and so up to a step too high. A node's
+    # AABB needs one step more, to be sure that it contains those of its leaves as they are read.
     extra_step = int(end - first > LEAF_TRIANGLE_COUNT)
     for axis in range(3):
         # `int` rounds towards 0. Adding 1 first, and taking it off afterwards, makes it round down.
@@ -214,7 +218,11 @@ def _store_in_leaf(leaf: FloatPointer, part: int, slot: int, vector: Vector) -> 
 
 @per_lane
 def fill_leaf(leaf_index: int, _: IntPointer, args: _FillLeavesArgs) -> None:
-    """Write the triangles of one leaf, in the form that the intersection tests read."""
+    """Write the triangles of one leaf, in the form that the intersection tests read.
+
+    A triangle is its first corner, its two edges from there divided by its *size*, that size, and its index. The size
+    is the length of the longer of the two edges. It is stored as 0 for a spare slot, or a triangle without area.
+    """
     leaf = pointer_at(args.leaves, LEAF_FLOATS * leaf_index)
     first, end = _read_run(args.runs, leaf_index)
     for slot in range(LEAF_TRIANGLE_COUNT):

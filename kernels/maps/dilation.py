@@ -1,5 +1,9 @@
 """Dilates the charts into the gutter, so that texture filtering at a chart's edge does not mix in the background.
 
+The *charts* are the texels that UV triangles cover, and the *gutter* is the margin round them. The maps are stored as
+*planes*, each with one float for every texel, so a map of vectors has three. `dilation_rounds` holds the round that
+filled each texel, or EMPTY, which is later than any round.
+
 In each round, an empty texel takes the mean of those of its four neighbours that earlier rounds have filled. So a
 texel's round is its Manhattan distance from the nearest chart, and a texel in a chart never changes:
 
@@ -29,7 +33,7 @@ class DilationRound(NamedTuple):
     """The arguments of the kernel that dilates a texel."""
 
     planes: MapPlanes
-    number: int  # from 1
+    number: int  # of this round, from 1
 
 
 @device_function
@@ -71,9 +75,8 @@ def dilate_texel(texel: int, neighbours: IntPointer, args: DilationRound) -> Non
     planes.dilation_rounds[texel] = args.number
     plane_size = planes.side * planes.side
     for plane in range(planes.plane_count):
-        used_count = (
-            1 if plane == planes.first_planes.id else neighbour_count
-        )  # the mean of two ids would be a third id
+        # The id map copies the first neighbour, since the mean of two ids would be a third id.
+        used_count = 1 if plane == planes.first_planes.id else neighbour_count
         total = ZERO
         for index in range(used_count):
             total += planes.values[plane * plane_size + neighbours[index]]

@@ -12,6 +12,9 @@
 Both are the usual branch and bound: a depth-first traversal that visits the nearest child first, and skips any AABB
 that is farther than the best point so far. One that is just as far is still visited, and of equally good triangles the
 lowest index wins. So the shape of the BVH does not show in the result.
+
+A node has up to four children and a leaf up to four triangles, each in a *slot*, so one float4 tests all four. A *link*
+is a node's index, or a negative number for a leaf. An entry of the stack is a link with the distance to its AABB.
 """
 
 from typing import NamedTuple
@@ -125,8 +128,8 @@ def _intersect_leaf(leaf: FloatPointer, line: ProjectionLine, best: _LineHit) ->
 def nearest_hit(bvh: BVH, root: int, line: ProjectionLine, stack: IntPointer) -> SurfacePoint:
     """The hit nearest to a line's origin, either way along it and on either face, among the triangles below `root`.
 
-    Of two that are equally near, the one ahead wins. Without a hit, the triangle is NO_TRIANGLE. `stack` is scratch of
-    `bvh.stack_words`.
+    Of two that are equally near, the one ahead wins. Without a hit, the triangle is NO_TRIANGLE. `stack` is scratch
+    with room for `stack_words(depth)` entries, where the depth is the BVH's.
     """
     inverse_direction = invert_direction(line.direction)
     longer_reach = line.reach_behind if line.reach_behind > line.reach_ahead else line.reach_ahead
@@ -154,7 +157,7 @@ def nearest_hit(bvh: BVH, root: int, line: ProjectionLine, stack: IntPointer) ->
 
 @device_function
 def closest_point(bvh: BVH, root: int, mesh: WeldedMesh, origin: Vector, stack: IntPointer) -> SurfacePoint:
-    """The point closest to `origin` on the triangles below `root`, however far. `stack` has `bvh.stack_words`."""
+    """The point closest to `origin` on the triangles below `root`, however far. `stack` is as for `nearest_hit`."""
     best = SurfacePoint(NO_TRIANGLE, ZERO, ZERO)
     best_squared = FAR  # here all distances are squared, also those on the stack
 

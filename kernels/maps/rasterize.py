@@ -1,5 +1,7 @@
 r"""Rasterizes the low mesh's UV triangles conservatively: finds the triangle and the barycentrics of each sample.
 
+A *tile* is a unit square of UV space, and a *sample* is one of its texels or, with supersampling, a part of one.
+
 A sample is a closed unit square. It belongs to the first triangle that contains its centre. Failing that, it belongs to
 the nearest of the triangles that touch the square, and takes that triangle's point that is closest to the centre:
 
@@ -47,7 +49,7 @@ class SampleStrip(NamedTuple):
     first_row: int  # among the tile's rows of samples
     triangles: Any  # (rows, width) int32: each sample's triangle, or NO_TRIANGLE
     distances: Any  # (rows, width) float32: from its centre to that triangle, squared; or INSIDE or INSIDE_SEVERAL
-    barycentrics: Any  # (rows, width, 2) float32: u and v in that triangle
+    barycentrics: Any  # (rows, width, 2) float32: u and v, the weights of that triangle's second and third corners
 
 
 class RasterizeArgs(NamedTuple):
@@ -70,7 +72,8 @@ def sort_into_bands(
 ) -> TriangleBands:
     """Sort some triangles into the bands of a tile that has `side` samples each way. This runs on the host.
 
-    `uvs` is (triangles of the mesh, 3, 2), and `triangles` has the indices of those to rasterize.
+    `uvs` is (triangles of the mesh, 3, 2), and `triangles` has the indices of those to rasterize. `tile_corner` is
+    the tile's lowest u and v.
     """
     corners = (uvs - np.array(tile_corner, np.float32)) * np.float32(side)
     a_y, b_y, c_y = corners[triangles, :, 1].T
@@ -94,7 +97,7 @@ def sort_into_bands(
 
 
 def row_scratch_words(width: int) -> int:
-    """The scratch that rasterizing a row of `width` samples needs: an int32 for each, and one more."""
+    """The int64 words of scratch that rasterizing a row of `width` samples needs: an int32 for each, and one more."""
     return width // 2 + 1
 
 

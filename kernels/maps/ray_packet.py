@@ -4,6 +4,9 @@ r"""A ray packet is up to 64 rays from one origin. This module defines when one 
           `. \ | / .'    ^
     . . . . . `o' . . . .|. . . .    the horizon: no ray goes below it
 
+A leaf of the BVH has up to four triangles, each stored as a corner and two edges. The edges are divided by the length
+of the longer one, which is the triangle's *size*. A ray's *reach* is its greatest length.
+
 `packet_traversal` traces a packet's rays together, which suits the CPU, and `single_ray_traversal` one at a time, which
 suits a GPU. They visit different leaves, and yet must agree to the last bit. So a hit is defined such that a leaf which
 either of them skips cannot hold one. Besides passing inside the triangle's edges and meeting its plane within reach:
@@ -12,8 +15,9 @@ either of them skips cannot hold one. Besides passing inside the triangle's edge
   Rounding is monotonic, so the ray then passes the tests of all the AABBs above that one too.
 - The triangle reaches above the packet's horizon.
 
-Exact arithmetic would imply both. They matter for a ray that lies almost in the plane of a triangle. `angle_tables`
-rounds otherwise than the slab test, but only at the outside of an AABB's padding, where no true hit lies.
+Exact arithmetic would imply both. They matter for a ray that lies almost in the plane of a triangle. `angle_tables`,
+by which the CPU finds the rays that may enter an AABB, rounds otherwise than the slab test, but only at the outside of
+an AABB's padding, where no true hit lies.
 
 This definition is gpubake's own.
 """
@@ -37,7 +41,7 @@ class RayPacket(NamedTuple):
     stride: int
     ray_count: int  # from 1 to PACKET_RAYS
     axes: VectorTriple  # where the pattern's x, y and z point in the meshes' space. The last is "up"
-    turn: int  # how far `axes` have been turned about "up", in steps of `layout.TURNS`. It only affects the speed
+    turn: int  # how far `axes` are turned about "up", where `layout.TURNS` is a full circle. It only affects the speed
     origin: Vector
     reach: Float32
 

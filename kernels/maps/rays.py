@@ -10,7 +10,10 @@ All texels use one pattern of directions: a Hammersley point set on the disc, li
 method). Its density is the cosine to the normal, so a plain mean over the rays is cosine-weighted. Each texel turns the
 pattern about the normal by a hash of its index, which trades bands for noise and is the same on every device.
 
-A texel's samples share its rays. Of n samples, sample i takes the pattern's directions i, i + n, i + 2n and so on.
+A texel has one *sample*, or with supersampling several, which share its rays. Of n samples, sample i takes the
+pattern's directions i, i + n, i + 2n and so on. They are traced in *packets* of up to PACKET_RAYS from one origin.
+
+Lengths are in diagonals of the high mesh's AABB.
 """
 
 from typing import NamedTuple
@@ -82,7 +85,7 @@ class RaySums(NamedTuple):
 
     escaped: Float32  # the number of outward rays that hit nothing
     bent: Vector  # their directions, in the map's space
-    thickness: Float32  # the inward rays' lengths, each over its reach
+    thickness: Float32  # the inward rays' lengths, each divided by the most that a ray can reach
 
 
 def ray_tables(ray_count: int) -> RayTables:
@@ -106,7 +109,7 @@ def ray_tables(ray_count: int) -> RayTables:
 def texel_turn(texel: int) -> int:
     """By how many steps a texel turns the ray pattern: a hash of its index, below TURNS.
 
-    No product outgrows 64 bits. If one did, the simulator's integers would not wrap as compiled ones do.
+    No product outgrows 64 bits. If one did, Python's integers in the CUDA simulator would not wrap as compiled ones do.
     """
     mixed = ((texel + 1) * _HASH_MULTIPLIER) & _LOW_32_BITS
     mixed = ((mixed ^ (mixed >> 16)) * _HASH_MULTIPLIER) & _LOW_32_BITS
@@ -126,7 +129,7 @@ def move_off_edge(mesh: WeldedMesh, triangle: int, position: Vector) -> Vector:
 
 @device_function
 def rays_before(sample: int, sample_count: int, ray_count: int) -> int:
-    """How many of a texel's rays belong to the samples before this one. The first samples take the odd rays."""
+    """How many of a texel's rays belong to the samples before this one. The first samples take the remainder."""
     return sample * (ray_count // sample_count) + min(sample, ray_count % sample_count)
 
 
@@ -144,7 +147,8 @@ def trace_sample(
     """Trace one sample's rays a packet at a time, as far as the wanted maps need them, and add them to `sums`.
 
     A packet is traced, whole, if its first ray is in `window`. So however a texel's rays are divided into windows, the
-    same numbers are added in the same order. `scratch` is for the device's tracer.
+    same numbers are added in the same order. `scratch` is for the device's tracer. `first_planes` says where each map
+    is stored, and serves here only to tell which maps are wanted.
     """
     rules = scene.rules
     turn = texel_turn(source.texel)

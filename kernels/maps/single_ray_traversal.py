@@ -1,7 +1,11 @@
 """Traces the rays of a packet through the BVH one at a time, nearest child first. This is a GPU's tracer.
 
-It is the "while-while" traversal of Aila and Laine, "Understanding the Efficiency of Ray Traversal on GPUs" (2009): all
-lanes of a warp go down to a leaf before any tests triangles, so that they run the same code at the same time.
+A *packet* is up to 64 rays from one origin. Their directions are a fixed *pattern* in a hemisphere, whose base is the
+*horizon*, and their length is the packet's *reach*. A node of the BVH has four *slots* for children. A child's *link*
+is the index of a node, or a negative number for a leaf, which has up to four triangles.
+
+This is the "while-while" traversal of Aila and Laine, "Understanding the Efficiency of Ray Traversal on GPUs" (2009):
+all lanes of a warp go down to a leaf before any tests triangles, so that they run the same code at the same time.
 
 The lanes of a warp have neighbouring texels, but each texel turns the ray pattern by an angle of its own. So each lane
 takes its rays in an order that undoes its turn. Then all point nearly the same way at the same time, and go through
@@ -142,7 +146,7 @@ def _trace_ray(bvh: BVH, packet: RayPacket, ray: int, stack: IntPointer, stops_a
     nearest = FAR
     limit = packet.reach
 
-    # The node or leaf in hand, which starts as the first root.
+    # The node or leaf in hand, which starts as the root, node 0.
     to_entry = ZERO
     link = 0
     top = 0
@@ -184,14 +188,15 @@ def trace_singly(
     wants_direction_sum: bool,
     thickness_sum: Float32,
 ) -> PacketResult:
-    """Trace a packet from the BVH's first root. It works in local memory, and ignores the scratch that it is given.
+    """Trace a packet from the BVH's node 0. It works in local memory, and ignores the scratch that it is given.
 
-    With `wants_thickness`, find each ray's nearest hit, and add the rays' lengths to `thickness_sum`. Otherwise, find
-    which rays escape, and pass `thickness_sum` through.
+    With `wants_thickness`, find each ray's nearest hit, and add the rays' lengths, as fractions of the reach, to
+    `thickness_sum`. Otherwise, find which rays escape, as a bit for each, and pass `thickness_sum` through. With
+    `wants_direction_sum`, also add up the directions of the rays that escape.
     """
     local_memory = local_words()
     ray_lengths = as_floats(local_memory)  # (PACKET_RAYS,)
-    stack = pointer_at(local_memory, PACKET_RAYS // 2)
+    stack = pointer_at(local_memory, PACKET_RAYS // 2)  # after the lengths, of which two fit in a 64-bit word
 
     escaped = 0
     step_count = (packet.ray_count + _SECTORS - 1) & -_SECTORS  # rounded up to whole runs

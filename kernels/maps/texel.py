@@ -1,6 +1,6 @@
-"""Measures all nine maps at a texel. A lane takes one texel, and writes nothing else, so scheduling cannot show.
+"""Measures all nine maps at a texel. A lane writes only its own texel, so the order of the lanes does not matter.
 
-For each of the texel's samples, the kernel
+A texel has one *sample*, or with supersampling a square of them. For each of the texel's samples, the kernel
 
 1. takes the point of the low mesh that `rasterize` found,
 2. projects it on the high mesh,
@@ -11,6 +11,14 @@ The texel gets the mean over its samples, or for the id map the commonest value.
 
 A GPU must not spend long on one item, so the host may launch the kernel several times, each with a *window* of the
 rays. Between those launches, the planes of the three ray maps hold the sums so far. The last launch writes every map.
+
+    tile    the square of texels that one picture covers
+    strip   some whole rows of a tile's samples, each with its triangle of the low mesh and its place in that triangle
+    plane   one float for each texel of a tile. A map has one or three planes, and `first_planes` says where they start
+    marks   a texel's warning bits: MISSED if a projection hit nothing, OVERLAPPED if UV triangles overlap there
+    cage    a mesh round the low one, from which the projection may start
+
+Lengths are in diagonals of the high mesh's AABB.
 """
 
 from typing import NamedTuple
@@ -340,8 +348,8 @@ def measure_texel(item: int, scratch: IntPointer, args: MeasureArgs) -> None:
         _store_ray_sums(planes, texel, ray_sums)
         return
 
-    planes.dilation_rounds[texel] = 0 if sample_count else EMPTY
+    planes.dilation_rounds[texel] = 0 if sample_count else EMPTY  # dilation may fill an EMPTY one from its neighbours
     planes.marks[texel] = marks
     _write_means(planes, texel, sums, sample_count, ray_sums, rules.ray_count)
-    stored_id = np.float32(_commonest(ids, sample_count) + 1) if sample_count else ZERO
+    stored_id = np.float32(_commonest(ids, sample_count) + 1) if sample_count else ZERO  # 0 means no id
     write_scalar_map(planes, planes.first_planes.id, texel, stored_id)

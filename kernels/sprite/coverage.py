@@ -28,7 +28,10 @@ class EdgeCheck(NamedTuple):
 
 @device_function
 def _count_mask_pixels(frame: FrameView, y: int, left: int, right: int) -> int:
-    """Count the mask's pixels in row `y`, from column `left` up to `right`. The columns may be outside the frame."""
+    """Count the mask's pixels in row `y`, from column `left` up to `right`. The columns may be outside the frame.
+
+    A row of the mask has 32 pixels in each word, the leftmost in the lowest bit.
+    """
     x = max(assume_int32(left), 0)
     end = min(assume_int32(right), assume_int32(frame.width))
     row = pointer_at(frame.mask, y * frame.row_words)

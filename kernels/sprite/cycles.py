@@ -1,9 +1,11 @@
 """Finds the cheapest rings round an outline, as shortest cycles in the graph of its chords.
 
-A *chord* is a line that an edge of the ring can lie on, and a *joint* is a corner at which one chord can follow
-another. A ring costs the area that its joints add, plus the *price* of a triangle for each vertex. Both add up joint by
-joint, so one shortest path weighs all triangle counts, and convex and concave rings, against one another at once.
-Approximating a polygon by a shortest path among its chords is after Imai and Iri (1986).
+An *outline* is a polygon round some of a sprite's mask. A *chord* is a line through two of its points, which an edge of
+the ring can lie on, and a *joint* is a corner at which one chord can follow another. A ring costs the area that its
+joints add to the outline's, plus for each vertex the *price* of a triangle: the area that a triangle must save to be
+worth drawing. Both add up joint by joint, so one shortest path weighs all triangle counts, and convex and concave
+rings, against one another at once. Approximating a polygon by a shortest path among its chords is after Imai and Iri
+(1986).
 
 The chords are numbered round the outline, and joints only lead forwards. So once a *start* is chosen, which is a chord
 that the cycle must have, the graph has no cycles, and dynamic programming solves it in one pass. The chord at *step*
@@ -17,7 +19,9 @@ read the same joints at the same time. Their paths are interleaved, with a row f
         lane 1          0  1  2  3  4  5  6               the steps of three starts among six chords
         lane 2                0  1  2  3  4  5  6
 
-A path is one word, `cost << CHORD_BITS | the step before`. So `min` finds the cheapest, and breaks ties by index.
+A path is one word, `cost << CHORD_BITS | the step before`. So `min` finds the cheapest, and breaks ties by index. A
+joint is one word too, `cost << CHORD_BITS | stride`, where the *stride* is how many chords further on it leads. The
+joints that leave a chord are sorted by stride.
 """
 
 from typing import NamedTuple
@@ -27,7 +31,7 @@ from gpubake.kernels.sprite.chords import CHORD_BITS, CHORD_MASK, ChordGraph
 from gpubake.kernels.sprite.joints import joint_capacity, joint_count_of, joints_of
 
 MAX_STARTS = 32
-"""How many chords a cycle is sought from. Trying them all would raise a frame's score by 0.002, for 45% more time."""
+"""The most starts that are tried. Trying all would gain a frame 0.002 of a triangle's price, for 45% more time."""
 
 BELOW_ALL_COSTS = -1
 """Makes `next_cheapest_cycle` give the cheapest of all."""

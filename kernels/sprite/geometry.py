@@ -29,7 +29,7 @@ class RingBounds(NamedTuple):
 
 
 class MeshMeasure(NamedTuple):
-    """The two figures that decide a mesh's score."""
+    """The two figures by which meshes are compared: less area is better, and so are fewer triangles."""
 
     area: int  # doubled, without the holes
     triangle_count: int

@@ -1,8 +1,12 @@
 r"""Finds which chords of an outline can follow one another in a ring, and what area each such step adds.
 
-A *chord* is a directed line through two points of the outline, which has the pixels to cover on its inner (right-hand)
-side. Two chords have a *joint* if the first, prolonged ahead, meets the second, prolonged behind, before either runs
-into the outline or leaves the padded frame. The place where they meet can be a vertex of the ring:
+An *outline* is a closed polygon that has the pixels to cover on its inner (right-hand) side. Its points are stored for
+several *laps*, so that no index need wrap. A *chord* is a directed line through two of its points, or a line of no
+length that cuts across one of its corners.
+
+Two chords have a *joint* if the first, prolonged ahead, meets the second, prolonged behind, before either runs into the
+outline or leaves the *padded frame*, which is the frame and PADDING pixels round it. The place where they meet can be a
+vertex of the ring:
 
          start       end      joint
            o----------o - - - - +
@@ -15,6 +19,8 @@ into the outline or leaves the padded frame. The place where they meet can be a 
 The chords are the nodes of a directed graph, and the joints are its arcs. A joint's cost is the area that its corner
 and its second chord add to the outline's. So the joints of a cycle that goes once round add up to the area by which its
 ring exceeds the outline. The ring may still cross itself, which `fit` checks later. The method is gpubake's own.
+
+Areas are doubled, which keeps them integers, and a cost is such an area in fixed point.
 """
 
 from typing import NamedTuple
@@ -129,7 +135,8 @@ def _measure_reach(frame: FrameView, graph: ChordGraph, point_count: int, chord:
         if edge_crosses_line:
             edge_area = turn(start_x, start_y, x[i], y[i], x[i + 1], y[i + 1])
             distance = (edge_area << _DISTANCE_BITS) // (depth - previous_depth)  # from the chord's start
-            # The reach stops just short of the outline, so that no vertex comes to lie on a bridge between islands.
+            # The reach stops just short of the outline, so that no vertex comes to lie on a bridge, the part of
+            # an outline that joins two separate patches of the mask.
             if distance >= length:
                 ahead = min(ahead, max(distance - length - 1, 0))
             elif distance <= 0:

@@ -1,9 +1,12 @@
 r"""Lists the positions that each vertex of a ring can be moved to, without an edge cutting into the outline.
 
-The ring comes as a cycle of *chords*: lines that touch the outline, and meet at fractional coordinates. Each edge
-answers for a part of the outline, whose convex points are its *obstacles*: it must keep them on its inner (right-hand)
-side. At a convex vertex the parts of the two edges overlap. At a concave one they are divided, at a point called the
-*split*.
+The *outline* is the polygon that the ring must enclose. Its points are stored three times over, so an index may run
+past their count. Coordinates are in pixels, with y pointing down. *Snapping* moves a ring's vertices to whole ones.
+
+The ring comes as a cycle of *chords*: lines that touch the outline at its points `start` and `end`, have the direction
+(dx, dy), and meet at fractional coordinates. Each edge answers for a part of the outline, whose convex points are its
+*obstacles*: it must keep them on its inner (right-hand) side. At a convex vertex the parts of the two edges overlap. At
+a concave one they are divided, at a point called the *split*.
 
 A *position* is a place with whole coordinates near a vertex. It is stored with its two tangents to the obstacles of the
 edge that leaves it:
@@ -95,7 +98,10 @@ def _find_split(cycle: ChordCycle, incoming: Chord, outgoing: Chord) -> int:
 
 @device_function
 def place_vertices(warp: Warp, cycle: ChordCycle, tables: SnapTables) -> None:
-    """Put each vertex where its chords meet, rounded to whole coordinates, and find its split. A lane takes one."""
+    """Put each vertex where its chords meet, rounded to whole coordinates, and find its split.
+
+    The lanes share out the vertices. A field of a vertex is a pointer to one cell, and so is indexed with 0.
+    """
     outline = cycle.graph.outline
     for index in range(warp.lane, cycle.size, warp.size):
         incoming = _chord_of_edge(cycle, index_before(index, cycle.size))
@@ -159,7 +165,10 @@ def list_obstacles(cycle: ChordCycle, tables: SnapTables) -> None:
 
 @device_function
 def _nearby_place(vertex: SnapVertex, number: int) -> tuple[int, int]:
-    """The x and y of one of the MAX_POSITIONS places round a vertex, which are numbered row by row."""
+    """The x and y of one of the MAX_POSITIONS places round a vertex, which are numbered row by row.
+
+    They fill a square that reaches MOVE_RADIUS from the vertex, but for its four corners.
+    """
     corners_passed = 1 + (number >= SQUARE_SIDE - 2) + (number >= MAX_POSITIONS - (SQUARE_SIDE - 2))
     place_in_square = assume_int32(number + corners_passed)
     row = unsigned_divide(place_in_square, SQUARE_SIDE)
@@ -214,7 +223,7 @@ def list_positions(frame: FrameView, warp: Warp, cycle: ChordCycle, tables: Snap
         number = first_number + warp.lane
         x, y = _nearby_place(vertex, number)
         margin = min(x, y, assume_int32(frame.width - x), assume_int32(frame.height - y))
-        is_usable = number < MAX_POSITIONS and margin >= -PADDING
+        is_usable = number < MAX_POSITIONS and margin >= -PADDING  # a vertex may lie so far outside its frame
         if split != NO_SPLIT:
             # The outline's edge after the split is between two edges' obstacles, so the vertex must stay outside it.
             side = turn(outline.x[split], outline.y[split], outline.x[split + 1], outline.y[split + 1], x, y)

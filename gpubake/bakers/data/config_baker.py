@@ -1,5 +1,9 @@
 """The Config baker: the settings of the `.fomain`, as a file for the server and one for the client.
 
+The *root config* is the entries above the `.fomain`'s first section, and a *sub-config* is a named set of entries that
+overrides them. The *built-ins* are what the engine's C++ declares, and a side's *schema* is those together with what
+the scripts declare in their baked metadata.
+
 The compiler is imported where it is used, since a bake without configs imports this module too.
 """
 
@@ -34,7 +38,8 @@ class ConfigBaker(DataBaker):
         self._config = settings.config
         self._cached_compiler = lru_cache(1)(self._build_compiler)
 
-        # Only a lean config needs these. See `GameSettings`.
+        # A *lean* config leaves out each setting of the scripts whose value is in the metadata already, unless it is
+        # one of the bootstrap settings. Other configs need neither of these.
         self._bootstrap_settings: set[str] = set()
         self._metadata_values: dict[str, str] = {}
         if settings.profile.has_lean_configs:

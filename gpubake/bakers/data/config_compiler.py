@@ -1,5 +1,8 @@
 """Compiles a project's settings, under one sub-config, into the text that the server and the client get.
 
+The *root config* is the entries above the `.fomain`'s first section, and a *sub-config* is a named set of entries that
+overrides them. A setting's full name is `Group.Name`. Under a profile with *loose* settings, the name alone will do.
+
 A baked config has a line for each setting that is not empty, 0 or false, in the order of the names' bytes:
 
     Sound.Volume=3
@@ -134,7 +137,10 @@ class ConfigCompiler:
     def _apply_entries(
         self, entries: Mapping[str, IniEntry], values: dict[str, SettingValue], faults: list[str]
     ) -> None:
-        """Change `values` by the entries of the root or of a sub-config, in the order of their keys."""
+        """Change `values` by the entries of the root or of a sub-config, in the order of their keys.
+
+        A value that starts with `+` is added to a built-in setting's earlier value, instead of replacing it.
+        """
         for key, entry in sorted(entries.items()):
             place = f"{self._config.path}:{entry.line}"
             name = self._full_names.get(key, key)

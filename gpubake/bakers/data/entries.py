@@ -2,6 +2,8 @@
 
 A key that starts with `$` is *special*: it says something about the section itself, as `$Name` does. A key that starts
 with `_` means nothing. Any other key is the name of a property, and its entry is a *change* of that property's value.
+
+A *fault* is a mistake in a source, which is collected to be reported, and its *site* is its file, section and key.
 """
 
 from collections.abc import Iterable, Mapping

@@ -1,7 +1,8 @@
 """Folds the sections of a map's file together, so that each distinct one is compiled only once.
 
-Most placements of a map differ from others only in their id and hex. With those two lines taken out, few sections are
-distinct. The method is gpubake's own.
+The file is INI text. A *top-level* section, such as `[ProtoMap]`, describes a map, and a *nested* one, whose header has
+a slash, is a placement. Most placements differ from others only in their id and their *hex*, the x and y of the map's
+cell that they stand on. With those two lines taken out, few sections are distinct. The method is gpubake's own.
 
     the file            distinct sections       a row for each section of the file
                                                 index   id   hex
@@ -32,7 +33,7 @@ from gpubake.formats.ini import joined_text, split_sections
 NOT_TAKEN = -1
 """In place of a row's id or hex: no such line was taken out of its section.
 
-The hexes are passed to `encode_records` as its patches, so this must be the number that means no patch there.
+`property_record.encode_records` writes the hexes into the baked placements, and takes this number to mean no change.
 """
 
 _LINE_FEED = ord("\n")
@@ -55,7 +56,7 @@ _COORDINATE_BITS = 16
 _NO_NUMBER = -1
 
 _HASH_MULTIPLIER = 31
-_HASH_MASK = (1 << 40) - 1  # the hash never overflows, so the loop gives the same compiled and as plain Python
+_HASH_MASK = (1 << 40) - 1  # the hash never overflows, so it is the same compiled and as plain Python
 _HASH_SHIFT = 19  # mixes the high bits into the low ones, which choose the slot
 _EMPTY_SLOT = -1
 
@@ -72,7 +73,7 @@ class FoldedMap(NamedTuple):
     sections: list[tuple[str, str]]  # the header and the body of each distinct section
     section_indices: "array[int]"  # into `sections`
     ids: "array[int]"  # or `NOT_TAKEN`
-    hexes: "array[int]"  # x in the low 16 bits and y in the next 16, as a record has them; or `NOT_TAKEN`
+    hexes: "array[int]"  # x in the low 16 bits and y in the next 16, as a baked map has them; or `NOT_TAKEN`
     max_hex: tuple[int, int] = (0, 0)  # the highest x and the highest y among `hexes`
 
 

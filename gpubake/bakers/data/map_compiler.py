@@ -1,5 +1,10 @@
 """Compiles a map's placements into the baked map of the server and of the client.
 
+Each placement is a section of the map's file, with an id and a *hex*, which is its cell on the map's grid. *Folding*
+takes those two lines out of every section, after which few sections are distinct. A `FoldedMap` has the distinct
+sections, and a *row* for each section of the file: the index of its distinct section, its id and its hex. A *template*
+is a distinct section's encoded properties, into which each row's hex is written.
+
 A map is compiled in up to two attempts, which give the same bytes.
 
 1. The *folded* attempt compiles each distinct section once, or finds it in a cache from earlier maps. It is fast, but
@@ -7,7 +12,7 @@ A map is compiled in up to two attempts, which give the same bytes.
    where an id or a hex that was taken out of a section cannot be put back.
 2. The *unfolded* attempt compiles every section as it is written, and reports each fault at its own site.
 
-`gpubake.bakers.data.folding` explains folding, and `gpubake.formats.fomap` has the layout of the output.
+`gpubake.bakers.data.folding` does the folding, and `gpubake.formats.fomap` has the layout of the output.
 """
 
 from array import array

@@ -5,6 +5,12 @@
     $Proto = Lamp       the baked prototype to start from
     Hex = 10 20         a change of a property
 
+A *hex* is the x and y of a map's cell. The map's file comes *folded*: the `$Id` and `Hex` lines are taken out of its
+sections where possible, and each section of the file is a *row*, with an id, a hex and the index of a distinct section.
+
+A *record* here is the binary form of a placement's properties. Those of a fixed size lie in its *plain block*, and each
+of the others has a *slot*. A *template* is what the records of all rows with one distinct section are written from.
+
 The server gets every placement. The client gets only items whose prototype is `Static` and not `Hidden`.
 `PlacementCompiler.compile` runs for each distinct section of each map, so it takes most of the Map baker's time.
 """
@@ -32,7 +38,7 @@ HexPair = tuple[int, int]
 """The x and y of a hex, or the width and height of a map in hexes."""
 
 _HEX_PAIR = struct.Struct("<hh")
-_MAX_ID = 2**62  # leaves room in 64 bits for the ids that repairs give after it
+_MAX_ID = 2**62  # leaves room in 64 bits for the higher ids that placements without a usable one are given
 
 _MAX_CACHED_BODY_CHARACTERS = 200  # a longer section seldom comes twice
 _MAX_CACHED_PLACEMENTS = 1 << 16
@@ -50,7 +56,7 @@ class MapAttempt(NamedTuple):
     map_name: str
     map_size: HexPair | None  # None if the map's prototype is not baked, or has no such property
     faults: FaultLog
-    references: ReferenceSites
+    references: ReferenceSites  # the prototypes and other things that the map names, to be checked later
 
 
 class CompiledPlacement(NamedTuple):
@@ -193,7 +199,7 @@ class PlacementCompiler:
             if not prototype.is_hidden:
                 client_template = make_record_template(client_values, prototype.name_hash)
 
-        # Folding has taken the hex out of nearly every section, so the prototype's answer can be used again.
+        # Folding has taken the hex out of nearly every section, so the prototype's hex usually stands.
         sets_hex = "Hex" in changed_properties
         is_moved = sets_hex or "Ownership" in changed_properties
         hex = self._hex_on_map(server_values) if is_moved else prototype.hex
@@ -212,7 +218,7 @@ class PlacementCompiler:
 
     def _load_prototype(self, written_name: str) -> _PlacedPrototype:
         """Decode a baked prototype, and keep it for later placements. Raises `BakeError` if it cannot be placed."""
-        name = self._server_schema.current_name("Proto", self.type_name, written_name)
+        name = self._server_schema.current_name("Proto", self.type_name, written_name)  # it may have been renamed
         key = f"{self.type_name} {name}"
         server_values = self.server.read_prototype(self._baked_prototypes, key)
 

@@ -17,12 +17,17 @@ class ProtoBaker(PrototypeFileBaker):
     order = 7
 
     def jobs(self, pack: str, names: Listing) -> Iterator[Job]:
-        """A job for each side, if the pack has any prototype file."""
+        """A job for each side, if the pack has any prototype file. No one file is its source, so it names the pack."""
         if self._has_prototype_files(names):
             for side in SIDES:
                 yield Job(f"pack {pack}", f"{pack}.fopro-bin-{side.lower()}")
 
     def _compile_group(self, job: Job, reader: Reader) -> ContentOfJob:
+        """Compile the pack's prototypes once for all sides, and return a function that gives each job's bytes.
+
+        A *schema* has one side's properties, and a *family* is all prototypes of one type. An *idle line* is no comment
+        and yet sets nothing. Raises `GroupFailed` with every fault that was found.
+        """
         from gpubake.bakers.data.declarations import read_families
         from gpubake.bakers.data.faults import FaultLog
         from gpubake.bakers.data.idle_lines import warn_of_idle_lines_in_prototypes

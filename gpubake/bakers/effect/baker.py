@@ -1,4 +1,8 @@
-"""The Effect baker: its jobs, and what keeps it from running. `build` does the compiling.
+"""The Effect baker: its jobs, and what keeps it from running. The module `build` does the compiling.
+
+An *effect* is a `.fofx` file: the GLSL and the render state of one or more render passes, which are numbered from 1. A
+*flavour* is a form in which one of the game's renderers loads a shader, such as `spv` for Vulkan or `dxbc` for
+Direct3D.
 
 A source `Name.fofx` gives these outputs, each by a job of its own:
 
@@ -39,7 +43,8 @@ def _source_of(job_and_reader: tuple[Job, Reader]) -> str:
 class EffectBaker(Baker):
     """Bakes `.fofx` files. The jobs of one effect succeed or fail together.
 
-    A job's argument is its output's *suffix*: what follows ".fofx" in the name, such as "-1-vert-glsl".
+    A job's argument is its output's *suffix*: what follows ".fofx" in the name, such as "-1-vert-glsl". That of the
+    copy is empty.
     """
 
     releases_gil = True

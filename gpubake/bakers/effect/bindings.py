@@ -1,5 +1,8 @@
 """Where each renderer finds the resources of a pass, and the `-info` output that tells the game.
 
+An *effect* is a `.fofx` file of shaders. Each of its *passes* has a vertex and a fragment stage, whose *resources* are
+their samplers and uniform blocks. A variable's `slot` field is the binding that the effect states for it.
+
 Most renderers use the bindings that the effect states. SDL_GPU has a descriptor set for each kind of resource in each
 stage, and allows no gaps in it, so its slots count from 0 in the order of the effect's bindings. The output has both:
 
@@ -28,7 +31,7 @@ _SDL_DESCRIPTOR_SETS = {
 
 
 def sdl_slots(stage: str, variables: ShaderVariables) -> dict[int, DescriptorSlot]:
-    """By id, where SDL_GPU binds each resource of a stage."""
+    """By its id in the SPIR-V module, where SDL_GPU binds each resource of a stage."""
     slots = {}
     for kind in RESOURCE_KINDS:
         for index, resource in enumerate(variables_of_kind(variables, kind)):

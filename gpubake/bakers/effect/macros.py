@@ -1,5 +1,7 @@
 """Expands the macros of GLSL within a budget, to learn how large the code becomes. The result is never compiled.
 
+A few lines of macros can expand to enough to exhaust the shader compiler, glslang, so this is done before that runs.
+
 This is gpubake's own, rough preprocessor, which errs on the large side. It does not evaluate `#if` or `#undef`, so a
 name stands for all its definitions, one after another, wherever they are in the code.
 """
@@ -11,7 +13,7 @@ from typing import NamedTuple
 
 from gpubake.bakers.effect.glslang import ShaderError
 
-MAX_TOKENS = 1 << 18  # that the macros of a stage may give in all
+MAX_TOKENS = 1 << 18  # that the macros of one shader may give in all
 MAX_MACRO_NESTING = 256
 
 _DEFINITION = re.compile(

@@ -63,7 +63,10 @@ def how_to_name_library(variable: str) -> list[str]:
 
 
 def how_to_skip(flavors: Sequence[str]) -> list[str]:
-    """The setting that bakes effects without some flavours, for the command line and for the `.fomain`."""
+    """The setting that bakes shaders without some flavours, for the command line and for the `.fomain`.
+
+    A *flavour* is the form in which one of the game's renderers loads a shader, such as `dxbc`.
+    """
     names = " ".join(flavors)
     return _with_commands(
         f'To do without its flavours, give --set "{SKIP_SETTING}+={names}", or start the .fomain with this line:',

@@ -1,4 +1,7 @@
-"""Translates SPIR-V to GLSL, HLSL and Metal's language (MSL), through the C interface of Khronos's SPIRV-Cross."""
+"""Translates SPIR-V to GLSL, HLSL and Metal's language (MSL), through the C interface of Khronos's SPIRV-Cross.
+
+A *flavour* is the form in which one of the game's renderers loads a shader. `_TARGETS` lists those that are made here.
+"""
 
 import ctypes
 import os

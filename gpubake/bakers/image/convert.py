@@ -3,6 +3,9 @@
 Sources are loaded until their frames fill a batch. The visible pixels of all those frames are counted, and their meshes
 are searched for together. Then one sprite after another is cropped and encoded. So a device gets enough work at once,
 while memory holds only one batch for each thread.
+
+A *fit* is the result of that search for one frame: its mesh, or the reason why it has none. Areas are in pixels, but
+*doubled*, so that those of triangles are whole numbers. A *component* is a connected set of visible pixels.
 """
 
 from collections import deque
@@ -26,7 +29,7 @@ from gpubake.formats.sprite_info import encode_entry
 from gpubake.kernels.device import Device
 
 _BATCH_PIXELS_WITHOUT_MESHES = 1 << 18  # few enough to stay in the processor's cache
-_MAX_DRAWN_SIDE = ATLAS_SIDES[-1]
+_MAX_DRAWN_SIDE = ATLAS_SIDES[-1]  # a frame must fit in the game's largest texture atlas
 _CHANNELS = 4
 
 
@@ -137,7 +140,7 @@ def _finish_sprite(
         return Failed(job, str(error))
 
     direction_count = len(sprite.directions)
-    slot_count = direction_count * len(sprite.directions[0])
+    slot_count = direction_count * len(sprite.directions[0])  # the frames, with those that repeat an earlier one
     return Baked(job, content, entry=index_entry, facts=SpriteFacts(direction_count, slot_count, frame_facts))
 
 

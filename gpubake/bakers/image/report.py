@@ -1,4 +1,4 @@
-"""The Image baker's `details` in the report, made from the `Tally` that `sprite_tally` fills.
+"""The Image baker's `details` in the report, made from the counters and histograms that `sprite_tally` fills.
 
 The keys are those of the engine's report, which has words of its own:
 
@@ -9,6 +9,9 @@ The keys are those of the engine's report, which has words of its own:
     double area            an area in pixels, times two
     selection origin       a mesh's family, which says what shape it has
     rejected candidate     the best mesh that lost to a frame's quad
+    component              a connected set of visible pixels. It is *dilated* if their guard band counts too
+    padding                the most pixels by which a mesh reaches out of its source frame
+    score                  what meshes are chosen by: weight x share of the frame's area that is saved - triangles
 """
 
 from collections import Counter
@@ -242,7 +245,7 @@ def _describe_cropping(tally: Tally) -> dict[str, Any]:
 
 
 def _describe_scores(tally: Tally, group: str) -> dict[str, Any]:
-    """The mean and the range of the scores in the tally's group "mesh" or "rejected"."""
+    """The mean and the range of the scores of the chosen meshes (`group` is "mesh") or the "rejected" ones."""
     count = tally.histograms[f"{group} families"].total()
     return {
         "count": count,

@@ -4,6 +4,10 @@ The kernels give each frame's *winner*: the best of up to four candidate meshes,
 frame's visible pixels. Mapbox's earcut cuts the rings into triangles by ear clipping, but does not promise to do so
 correctly. So its triangles must all be wound one way, and add up to exactly the area of the rings. If they do not, that
 candidate is banned and the frame is searched again, which gives the next best, and at last the quad.
+
+The kernels take a *plan* and give *facts*: int64 tables with a row for each frame, whose columns `layout` names. A
+candidate's *slot* is its number among the four. A frame's *origin* is the *family* of its mesh, which says what shape
+that has, or else the reason why there is no mesh. An *island* is a connected part of the mask. Areas are doubled.
 """
 
 from typing import NamedTuple
@@ -53,7 +57,10 @@ def _triangulate_rings(points: NDArray[np.int32], ring_ends: NDArray[np.int32]) 
 def _triangulate_winners(
     plan: NDArray[np.int64], facts: NDArray[np.int64], winners: NDArray[np.int32]
 ) -> _TriangulatedWinners:
-    """Triangulate and check the winners of one or more frames, given those frames' rows of the plan and the facts."""
+    """Triangulate and check the winners of one or more frames, given those frames' rows of the plan and the facts.
+
+    From each frame's offset on, the flat `winners` has the x and y of every vertex, and then the end of every ring.
+    """
     offsets = plan[:, layout.WINNER_OFFSET].tolist()
     ring_counts = facts[:, layout.RING_COUNT].tolist()
     vertex_counts = facts[:, layout.VERTEX_COUNT].tolist()

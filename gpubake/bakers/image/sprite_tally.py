@@ -3,6 +3,11 @@
 Each batch of jobs gets a tally of its own, and the pipeline joins those in any order. So a tally holds only what comes
 out the same in any order: sums of integers, histograms, and the first rows of sorted lists.
 
+A frame's *form* is how it is drawn: as a mesh, as a quad, or not at all. A *candidate* is a mesh that was considered
+for a frame. Its *score* is `weight` times the share of the frame's area that it saves, less its number of triangles.
+A *component* is a connected set of a frame's visible pixels; a *dilated* one includes their guard band. Areas are in
+pixels, and are doubled to keep them whole.
+
 The names in a tally are private to this module and `report`. Those about candidates start with the name of a group:
 "mesh" for the meshes that frames got, and "rejected" for the best ones that lost to a quad.
 """

@@ -1,4 +1,8 @@
-"""ModelMesh: FBX and OBJ files to meshes. ModelInfo: `.fo3d` files to descriptions with rigs, and an index of bounds.
+"""The two bakers of 3D models.
+
+ModelMesh turns FBX and OBJ files into meshes. ModelInfo bakes *descriptions*: `.fo3d` texts, each of which names a
+model file, its animations, and what can be attached to it. It adds a *rig* to each, which is the skeleton and the
+animations as the engine plays them, and lists the AABBs of the animated models in an index.
 
 Every start of gpubake imports this module. So the code that bakes, and NumPy with it, is imported only once a job runs.
 """
@@ -77,7 +81,7 @@ class _ModelBaker(Baker):
 
 
 class ModelMeshBaker(_ModelBaker):
-    """Bakes each FBX or OBJ file into an `LFMODMSH` of the same name."""
+    """Bakes each FBX or OBJ file into a mesh file of the same name, in the engine's format `LFMODMSH`."""
 
     engine_versions = ("MODEL_MESH_SCHEMA_VERSION",)
     _libraries = ("ufbx", "meshopt")
@@ -100,7 +104,7 @@ class ModelMeshBaker(_ModelBaker):
 
 
 class ModelInfoBaker(_ModelBaker):
-    """Bakes each description into an `LFMODINF` of the same name, and an entry of its pack's index.
+    """Bakes each description into a file of the same name, in the engine's format `LFMODINF`, and an index entry.
 
     It works from the models' sources. Of their baked meshes it needs only that they exist, and for a large model, how
     many vertices they have.

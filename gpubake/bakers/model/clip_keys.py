@@ -1,5 +1,8 @@
 """Prepares a clip's keys for Ozz, the engine's animation library.
 
+A *clip* is one animation. It has three *tracks* of keys for each node that it moves: translation, rotation and scale.
+So a track's number modulo 3 says which of those it is. Times are in seconds.
+
 Ozz needs each track to have a key at 0, one at the clip's duration, and none outside. So a clip is first *cropped*:
 
     in the file     o-----o---|--o-----o--|----o

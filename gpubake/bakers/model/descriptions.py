@@ -1,4 +1,8 @@
-"""Parses the descriptions that one job needs: its own, and those that it attaches as children."""
+"""Parses the descriptions that one job needs: its own, and those that it attaches as children.
+
+A *description* is a `.fo3d` text. It names a model file, its animations, and what can be attached to it, which may be
+another description. `enums` has the engine's names for numbers, which a description uses for states and actions.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,4 +1,9 @@
-"""The bounds of what a description attaches, in the model's space, in each of its motions. Schema 3 stores them.
+"""The bounds of what a description attaches, in the model's space, in each of its motions.
+
+A *description* is a `.fo3d` file: a model file, its animations, and the *links* by which it attaches other models. A
+*motion* is an animation clip that it plays for one state and action of a character. Only version 3 of the baked
+description stores these bounds. The bounds kernel puts a box round each *shape*, which is a set of skinned vertices,
+while it poses an *armature*, which is some shapes with the nodes that move them.
 
 An attachment is measured in one of two ways:
 

@@ -1,4 +1,9 @@
-"""Finds the model file and the clips that a description names."""
+"""Finds the model file and the clips that a description names.
+
+A *description* is a `.fo3d` file. Its `Model` line names the FBX or OBJ file to draw. Each `Anim` line names the file
+and the *clip*, or animation, to play for one state and action of a character. A file that is used only for its clips
+may have no meshes, unless an `AllowAnimationGeometry` line names it.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -57,7 +62,10 @@ def resolve_description(path: str, description: Description, files: ModelFiles) 
 
 
 def find_model(description: Description, files: ModelFiles) -> ModelSource:
-    """Load the file of a description's `Model` line. Raises `BakeError` unless it has a mesh, and can have a rig."""
+    """Load the file of a description's `Model` line.
+
+    Raises `BakeError` unless the file has a mesh, and each of its nodes has a name of its own, as a skeleton needs.
+    """
     model = files.model(description.model)
     model.check_names()
     if not model.mesh_names:

@@ -1,4 +1,8 @@
-"""All that the settings and the engine profile say about baking descriptions."""
+"""All that the settings and the engine profile say about baking descriptions.
+
+A *description* is a `.fo3d` file, which names a 3D model, its animation clips, and the meshes that can be attached to
+it. Its baked form has AABBs round the model as it moves. 2026.08 and 2026.10 are the names of engine profiles.
+"""
 
 import math
 from typing import NamedTuple
@@ -11,13 +15,13 @@ class ModelRules(NamedTuple):
     """How descriptions are checked and stored. An *extent* is how far a box reaches from its origin, along any axis."""
 
     limits: EngineLimits
-    schema: int  # of `LFMODINF`
+    schema: int  # the version of the baked form, whose magic is `LFMODINF`
     precise_bounds: bool  # every vertex is measured, and not just a box for each bone
     overshoots_reversed: bool  # a reversed clip's box also holds the poses beyond its keys that 2026.08 samples
-    min_extent: float
+    min_extent: float  # in the model's units. An extent outside these two suggests an export in the wrong units
     max_extent: float
     checks_model_extent: bool  # whole models must keep within the extents too, not only attached meshes
-    has_small_atlas: bool  # textures must fit the atlas of 2026.08. That of later engines is not known
+    has_small_atlas: bool  # textures must fit the texture atlas of 2026.08. The size of later atlases is not known
 
 
 def read_rules(settings: Settings) -> ModelRules:

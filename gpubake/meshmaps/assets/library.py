@@ -2,6 +2,8 @@
 
 A *set* is the maps of one mesh, and a map's *usage* says what it shows, such as `ao`. Both are read from the map's
 sidecar (see `sidecar.py`), so users may move and rename the files.
+
+Here a project is a folder of the Vixen engine's editor, which knows each asset by the GUID in its sidecar.
 """
 
 import logging
@@ -31,7 +33,9 @@ class MeshMapAsset(NamedTuple):
     guid: str
     path: str  # from the project's folder, with forward slashes
     model: str | None  # the GUID of the model that it was baked from
-    scale: float  # a sample s stands for (2 s - 1) times this; 0 if the map has no scale, or is flat
+    scale: (
+        float  # a texel's value s, from 0 to 1, stands for (2 s - 1) times this; 0 if the map has no scale, or is flat
+    )
 
 
 class ScannedMap(NamedTuple):

@@ -7,7 +7,8 @@ of candidate names: `Cube`, `Cube_2`, and so on.
 2. Otherwise the mesh takes the first candidate that is free: it has no maps, or only maps that name no model.
 
 All meshes go through step 1 before any goes through step 2, so that a new mesh cannot take the set of an old one.
-Names that differ only in letter case are one name, as they are on Windows.
+Names that differ only in letter case are one name, as they are on Windows. A mesh with several UDIM tiles has
+a set for each, named with the tile as a suffix, and these are claimed together.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -132,7 +133,7 @@ class _SetAllocator:
         """Whether a map of the set `set_name` can have been baked from a mesh of this name."""
         if scanned.sidecar.facts.source:
             return scanned.sidecar.facts.source == mesh_name
-        # The editor's sidecars do not name the mesh, so only the set's name can tell.
+        # Sidecars that the Vixen engine's editor wrote do not name the mesh, so only the set's name can tell.
         return not self._is_name_of_other_mesh(set_name, mesh_name)
 
     def _is_of_model(self, scanned: ScannedMap) -> bool:

@@ -14,6 +14,7 @@ from gpubake.errors import BakeError, within
 from gpubake.formats.mishaps import check_not_lfs_pointer
 from gpubake.meshmaps.read.mesh import InputMesh, check_and_clean, check_triangle_count
 
+# The names of the readers' modules. `fbx` reads OBJ too.
 _READER_BY_EXTENSION = {".obj": "fbx", ".fbx": "fbx", ".gltf": "gltf", ".glb": "gltf", ".ply": "ply", ".stl": "stl"}
 
 

@@ -15,17 +15,18 @@ from gpubake.pipeline.reporting.activity import Activity
 
 
 class BatchOutcome:
-    """All that a batch did. It may have run in a forked worker, whose `OutputTree` is only a copy.
+    """All that a batch did, for the main process to record. A forked worker changes only its copy of the `OutputTree`.
 
-    So it is pickled, and keeps what there is for each job as plain tuples: named ones take several times as long.
+    A forked worker pickles its outcome, so the data of each job is in plain tuples. Named tuples take several times as
+    long to pickle.
     """
 
     def __init__(self, step: Step) -> None:
-        self.activity = Activity(step.pack, step.baker_name)
+        self.activity = Activity(step.pack, step.baker_name)  # the counts and failures, for the user
         self.records = RecordTable.of({})  # of the outputs that were made
-        self.plain_stats: dict[str, tuple[int, ...]] = {}  # of the same, by their paths
+        self.plain_stats: dict[str, tuple[int, ...]] = {}  # the `FileStat` of each of those, by its `<Pack>/<path>`
         self.failed_outputs: list[str] = []  # the paths of the outputs of the jobs that failed
-        self.finished_outputs: list[str] = []  # the `Job.output` of each that was baked or failed
+        self.finished_outputs: list[str] = []  # the `Job.output` of each job that was baked or failed
         self.disk_full: OSError | None = None
 
     def stats(self) -> dict[str, FileStat]:
@@ -75,7 +76,10 @@ def _store(result: Baked, reader: Reader, step: Step, tree: OutputTree, views: V
 def run_batch(
     step: Step, jobs: Collection[Job], tree: OutputTree, device: Device, views: Views, is_stopped: Callable[[], object]
 ) -> BatchOutcome:
-    """Bake some of a step's jobs, until all are finished, `is_stopped()` is true, or the disk is full."""
+    """Bake some of a step's jobs, until all are finished, `is_stopped()` is true, or the disk is full.
+
+    A job's failure is noted in the outcome, and is not raised. The caller adds the outcome's records to the journal.
+    """
     outcome = BatchOutcome(step)
     if is_stopped():
         return outcome
@@ -105,6 +109,7 @@ def run_batch(
 
     if not is_stopped() and not outcome.disk_full:
         failures += (f"{step.files.place(job.source)}: {step.baker_name} gave no result for it" for job in readers)
-    outcome.records = RecordTable.of(records).with_recipe(step.recipe.text())  # now it has all that the jobs read
+    # The recipe is added last, since only now does it have every setting that the jobs have read.
+    outcome.records = RecordTable.of(records).with_recipe(step.recipe.text())
     outcome.activity.tally = step.baker.tally(step.pack, results_without_content)
     return outcome

@@ -1,6 +1,9 @@
 """Writes a pack's index, such as that of its sprites' sizes.
 
 Each job leaves its entry in its record. The index is joined from the journal, so no job runs again for its sake.
+
+Of several packs' indexes with one name, the game reads only the last. So that one also lists the outputs of the earlier
+packs, whose steps are its `hidden_steps`. Of two outputs with one name, it lists the later pack's.
 """
 
 from collections.abc import Mapping
@@ -44,7 +47,10 @@ def _newest_date(step: Step, listed: list[Record]) -> int:
 
 
 def update_index(step: Step, activity: Activity, tree: OutputTree, why_forced: str | None) -> None:
-    """Write a step's index, if it has one, and the tree's is not right or the bake is forced."""
+    """Write a step's index, if it has one, unless the output tree has it already. Note in `activity` what was done.
+
+    With `why_forced`, which is a reason for the user, the index is stored even if it is up to date.
+    """
     name = step.index_name
     path = step.index_path
     if not name or not path:

@@ -85,7 +85,10 @@ class Pool(Generic[_T]):
     """Workers that all run one function."""
 
     def __init__(self, work: Callable[[int, Callable[[], object]], _T], workers: int, fork: bool) -> None:
-        """`work(number, is_stopped)` does one piece, and should return soon once `is_stopped()` is true."""
+        """Make a pool of `workers` threads, or with `fork` of as many processes.
+
+        `work(number, is_stopped)` does one piece, and should return soon once `is_stopped()` is true.
+        """
         stop_flag = mmap.mmap(-1, 1)  # one byte that forked processes share
         self._stop_flag = stop_flag
 

@@ -1,4 +1,9 @@
-"""Cuts the stale jobs into batches, has workers run those, and records what comes back."""
+"""Cuts the stale jobs into batches, has workers run those, and records what comes back.
+
+A *work* (`StepWork`) is some jobs of one step, with the step's *activity*, which gathers their counts, failures and
+time for the user. Workers are threads, or forked processes where there are many jobs. A baker that `shares_memory` is
+never forked, since its jobs gain from what other jobs have left in memory.
+"""
 
 import sys
 import time
@@ -28,8 +33,8 @@ from gpubake.pipeline.request import BakeRequest
 # A job's cost is guessed in bytes: those of its source, and these for handling a file however small.
 _COST_OF_A_FILE = 4096
 _KERNEL_BYTES_PER_SECOND = 30e6  # a GPU spares one core a second of work for so many bytes of images
-_BATCHES_PER_WORKER = 4
-_POLL_SECONDS = 0.05
+_BATCHES_PER_WORKER = 4  # several, so that a worker that is done early finds more to do
+_POLL_SECONDS = 0.05  # how often a wait for the workers looks whether the bake is cancelled
 
 
 def _job_costs(work: StepWork) -> list[int]:
@@ -62,7 +67,7 @@ class _PoolShape(NamedTuple):
 
 
 def _choose_pool(steps: Sequence[Step], job_count: int, total_cost: int, workers: int) -> _PoolShape:
-    """How to run some jobs, whose bakers all agree on `shares_memory`."""
+    """How many workers to use, and whether to fork them. The bakers of `steps` must all agree on `shares_memory`."""
     if not are_many(job_count, workers) or steps[0].baker.shares_memory:
         return _PoolShape(workers, fork=False)
     if should_fork(job_count, workers):
@@ -93,6 +98,7 @@ class Scheduler:
                 self._run_on_device(group, views)
 
     def _run_on_device(self, works: Sequence[StepWork], views: Views) -> None:
+        """Guess how long the kernels would take on the CPU, which helps to choose the device, and run the jobs."""
         self._stale_count += sum(len(work.jobs) for work in works)
         self._finished_outputs.clear()
         kernel_cost = sum(sum(_job_costs(work)) for work in works if work.step.baker.uses_kernels)
@@ -124,7 +130,7 @@ class Scheduler:
         shape = _choose_pool(steps, sum(len(work.jobs) for work in works), total_cost, self._log.threads)
         if shape.fork:
             for baker in dict.fromkeys(step.baker for step in steps):
-                baker.warm_up(open_cpu())  # since a card is still opening
+                baker.warm_up(open_cpu())  # once for all workers; on the CPU, since a GPU may still be opening
         self._run_pool(Pool(run, shape.workers, shape.fork), batches)
         if device.name != "CPU":
             self._log.device = device.name

@@ -1,7 +1,9 @@
 """Spells the engine's command line so that the engine reads what was meant.
 
-It takes any argument that starts with `-` for an option, and a 2026.08 engine undoes the escapes in every string. On
-Windows it gets its arguments in the system's code page, and takes them for UTF-8.
+The engine takes any argument that starts with `-` for an option. A 2026.08 engine undoes the escapes in every string,
+so paths get forward slashes. On Windows it gets its arguments in the system's code page, and takes them for UTF-8.
+
+In a setting's value, `$FILE{name}` stands for the text of a file, and a leading `+` adds to the value so far.
 """
 
 import os
@@ -47,7 +49,7 @@ def engine_arguments(
     """The arguments for an engine's baker that runs in the folder of `config`.
 
     `output` is absolute, or starts from that folder. `write_scratch_file(text)` writes a text to a new file there, and
-    returns the file's name.
+    returns the file's name. `overrides` are the names and values of settings that take the place of the config's.
     """
     arguments = ["-ApplyConfig", config.as_posix() if _arrives_intact(str(config)) else f"./{config.name}"]
     for name in project.sub_configs:

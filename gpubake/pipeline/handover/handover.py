@@ -1,8 +1,12 @@
-"""The handover phase of a bake.
+"""The phase of a bake in which the engine's baker runs the bakers that are handed over.
 
-1. Take a snapshot of all that the engine's baker could read, and compare it with the `HandoverRecord`.
-2. If any pack is stale, run the engine's baker in the staging tree.
+1. Take a snapshot of all that the engine's baker could read, and compare it with the last one, in the `HandoverRecord`.
+2. If any pack is stale, run the engine's baker in the *staging tree*, a folder of its own that it may sweep or wipe.
 3. Publish: copy its outputs from there into the output tree, and record them.
+
+The engine's baker goes by dates alone, so a staged output that it must make again is *aged*: dated far in the past.
+The outputs of other bakers that it needs are *shown* to it: put in the staging tree while it runs. A baker *opens*
+outputs if it reads certain ones, such as the metadata, and *browses* if it may ask for any.
 """
 
 import os
@@ -47,7 +51,10 @@ class Handover:
     """Brings the outputs of the handed-over bakers up to date. After `run`, its attributes say what came of that."""
 
     def __init__(self, plan: Plan, request: BakeRequest, tree: OutputTree, activities: list[Activity]) -> None:
-        """`activities` are those of all bakers that are not native. The ones of handed-over bakers are filled in."""
+        """An activity is what one baker did in one pack, for the report.
+
+        `activities` are those of all bakers that are not native. The ones of handed-over bakers are filled in.
+        """
         self._plan = plan
         self._request = request
         self._tree = tree
@@ -74,7 +81,11 @@ class Handover:
         self.failures: list[str] = []
 
     def run(self, native_outputs: set[str], why_forced: str | None) -> None:
-        """Go through the phase. `why_forced` is a reason to bake every pack, stale or not."""
+        """Go through the phase.
+
+        `native_outputs` has the `<Pack>/<path>` of what gpubake makes itself. `why_forced` is a reason to bake every
+        pack, stale or not.
+        """
         if self._visible.opens_any and not self._has_metadata():
             self.failures = ["the engine's baker was not started, as it needs the metadata"]
             return

@@ -8,7 +8,8 @@ from gpubake.pipeline.reporting.file_totals import Json
 def entries_of(report: Json, bakers_by_pack: Mapping[str, Collection[str]]) -> dict[str, Json]:
     """The entries of the given bakers: by `<Pack>/<baker>`, and by `/<baker>` for all packs together.
 
-    The engine's report also has the stand-ins of the derived config, which are left out.
+    The engine's report also has bakers with nothing to do, which gpubake lists only to make the engine's baker run
+    properly (see `config`). Those are left out.
     """
     all_bakers = {name for names in bakers_by_pack.values() for name in names}
     entries = {f"/{entry['name']}": entry for entry in report.get("bakers", ()) if entry["name"] in all_bakers}

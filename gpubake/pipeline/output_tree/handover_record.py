@@ -1,6 +1,7 @@
 """The record of the last run of the engine's baker that succeeded: what it could read, and what it made.
 
-It is one of `blocks`, in `.gpubake/handover`. If it is lost, the engine's baker runs again.
+It lies in the output tree's `.gpubake/handover` as one *block*: plain data with a version and a checksum. If it is
+lost, the engine's baker runs again.
 """
 
 from contextlib import suppress
@@ -19,14 +20,14 @@ class WatchedSource(NamedTuple):
 
     stamp: int
     digest: str
-    date: int  # in nanoseconds, where the outputs depend on it; else 0
+    date: int  # of its last change, in nanoseconds, if the outputs depend on that; else 0
 
 
 class PackInputs(NamedTuple):
     """All that the handed-over bakers of one pack can read, besides the settings."""
 
     bakers: list[str]
-    mount_paths: list[str]  # real paths. Compiled scripts embed them
+    mount_paths: list[str]  # the real paths of its input folders and archives. Compiled scripts embed them
     seen_outputs: str  # a digest of what they can learn of other bakers' outputs
     sources: dict[str, WatchedSource]  # by name
 
@@ -34,7 +35,7 @@ class PackInputs(NamedTuple):
 class EngineInputs(NamedTuple):
     """All that decides the outputs of the engine's baker."""
 
-    program: StampedDigest
+    program: StampedDigest  # of the baker's executable
     settings: str  # a digest
     packs: dict[int, PackInputs]  # by the pack's number in the project, since two packs may have one name
 
@@ -45,7 +46,7 @@ class HandoverRecord(NamedTuple):
     inputs: EngineInputs
     outputs: dict[str, str]  # the digest of each, by its `<Pack>/<path>`
     report_entries: dict[str, Any]  # for the report of a bake that need not start the engine's baker
-    build_hash: bytes | None
+    build_hash: bytes | None  # marks a complete output tree as baked for one build of the engine
 
     def encode(self) -> bytes:
         """The content of the file."""

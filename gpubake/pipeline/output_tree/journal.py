@@ -1,8 +1,9 @@
 """The journal, which has a record of what each output was made from.
 
-It is a log of `blocks` that is only added to, so a kill or a full disk costs one block at most. A block has records by
-their outputs' paths, and paths to forget; a later block wins. The log ends at a block that is damaged or of an unknown
-version. Each record is true by itself, so one that is lost only makes its job run again.
+It is a log of *blocks*, each a pickle with a version and a checksum. The log is only added to, so a kill or a full disk
+costs one block at most. A block has records by their outputs' paths, and paths to forget; a later block wins. The log
+ends at a block that is damaged or of an unknown version. Each record is true by itself, so one that is lost only makes
+its job run again.
 """
 
 import os
@@ -31,8 +32,8 @@ class Record(NamedTuple):
 
     # The rest is for native outputs alone.
     recipe: str = ""
-    source: str = ""  # as in its `Job`
-    argument: str = ""  # as in its `Job`
+    source: str = ""  # the job's main source, as a path inside the pack
+    argument: str = ""  # whatever else the baker decided for the job when it listed it
     index_entry: str = ""  # its part of the pack's index
     has_failed: bool = False  # its job has failed since, so the output is only the last good one
     dependencies: Sequence[Dependency] = ()
@@ -161,7 +162,7 @@ class Journal:
 
     def compact(self, replace_file: Callable[[str, bytes], object]) -> None:
         """Write the file anew, by `replace_file(path, content)`, once a fifth of it is outdated."""
-        if self._logged <= len(self.records) * 5 // 4 + 64:
+        if self._logged <= len(self.records) * 5 // 4 + 64:  # the 64 spares a small journal frequent rewrites
             return
         items = list(self.records.items())
         starts = range(0, len(items), _RECORDS_PER_BLOCK)

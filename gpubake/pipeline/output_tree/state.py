@@ -1,6 +1,10 @@
 """What gpubake remembers of an output tree besides its journal, in `.gpubake/tree.json`.
 
-Any of it may be missing or damaged. The loss can make gpubake set a file aside, but never delete one.
+Any of it may be missing or damaged. The loss can make gpubake *set aside* a file, which is to move it to `.displaced`,
+but never delete one.
+
+A *report* is a JSON file at the top of the tree that tells how a bake went. Both gpubake and the engine's baker write
+reports, under the names `REPORT` and `FULL_REPORT`. Only gpubake's have the key "gpubake".
 """
 
 import json
@@ -18,7 +22,7 @@ _T = TypeVar("_T")
 _MARK_OF_OUR_REPORT = b'\n  "gpubake": {'
 _ENGINE_RUNS_KEPT = 16
 _FLUSHED_WITHIN_SECONDS = 600  # systems write their caches to the disk far sooner
-_SAME_BOOT_WITHIN_SECONDS = 2
+_SAME_BOOT_WITHIN_SECONDS = 2  # two values of `boot_time` that are this close stand for the same start
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -73,7 +77,7 @@ class TreeState:
         """By pack, the file name of the config that baked it here. Several projects may share an output tree."""
 
         self.config_of_baker = _field(stored, "configs", dict[str, dict[str, str]]())
-        """By baker, the `Project.fingerprint` with which it last finished."""
+        """By baker, the digests of the config (`Project.fingerprint`) with which that baker last finished."""
 
         self._boot_time = _field(stored, "boot", 0.0)
         self._flushed_before = _field(stored, "flushedBefore", 0)  # in seconds since 1970
@@ -101,7 +105,8 @@ class TreeState:
     def take_unflushed_since(self) -> int | None:
         """If the system has been restarted, the date in nanoseconds from which a power cut may have spoilt outputs.
 
-        It is told only once after each restart. Every bake must ask, since that also moves the date on.
+        Otherwise the result is None. A date is returned only once after each restart. Every bake must call this, since
+        the call also moves on the date before which all outputs are taken to be on the disk.
         """
         unflushed_since = None
         booted = boot_time()

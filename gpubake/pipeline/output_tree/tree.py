@@ -1,7 +1,10 @@
 """The output tree while a bake has it locked: what its pack folders hold, and every change to them.
 
 Its invariant: no file is replaced or removed unless a baker is known to have written its bytes. Any other file that is
-in the way is set aside.
+in the way is *set aside*: moved to the tree's `.displaced` folder, with a warning.
+
+Several configs may bake into one tree. So the tree's `state` notes which project has *claimed* each pack, and a bake
+looks only at the folders of its own.
 """
 
 import errno
@@ -186,7 +189,10 @@ class OutputTree:
     # Changes to the packs.
 
     def store(self, path: str, content: bytes, newest_source_date: int) -> StoredOutput:
-        """Write an output, unless it has that content already, and see that it is no older than its sources."""
+        """Write an output, unless it has that content already, and see that it is no older than its sources.
+
+        `newest_source_date` is in nanoseconds.
+        """
         digest = digest_of(content)
         is_there = self.files.get(path, ABSENT).size == len(content) and self.has_content(path, digest)
         if not is_there:

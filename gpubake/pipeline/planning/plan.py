@@ -1,6 +1,7 @@
 """The plan of a bake: which native baker does which jobs, for which pack, in which order.
 
 `make_plan` in `listing` makes it. Every later phase takes the plan, which carries the project along.
+A baker is *idle* in a pack if nobody runs it there, neither gpubake nor the engine's baker.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,8 @@ class Step(NamedTuple):
     jobs: list[Job]
     index_name: str | None  # the path inside the pack of its index, if it has one
     failures: list[str]  # of jobs that could not be listed. With any, the baker's other outputs in the pack are kept
-    hidden_steps: Sequence["Step"] = ()  # those of earlier packs whose index has this one's name, and so is not read
+    # The steps of earlier packs whose index has the same name. The game reads only this step's, which lists theirs too.
+    hidden_steps: Sequence["Step"] = ()
 
     def path_of(self, job: Job) -> str:
         """The `<Pack>/<path>` of a job's output."""
@@ -54,8 +56,8 @@ class Plan(NamedTuple):
     """All that a bake is to do."""
 
     project: Project
-    assignments: Assignments  # here a baker is also idle if it cannot run, or if its pack cannot be listed
-    mounts: Mounts
+    assignments: Assignments  # who runs each baker. One that cannot run, or whose pack cannot be listed, is idle
+    mounts: Mounts  # the folders and archives that the sources lie in
     pack_files: list[PackFiles]  # the sources of each pack. They are empty for a pack whose bakers are all idle
     steps: list[Step]  # by order
     blocked_steps: list[Step]  # of the native bakers that have jobs, but cannot run on this machine

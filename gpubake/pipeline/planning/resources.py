@@ -1,6 +1,7 @@
 """Answers what a job asks about the project beyond its own pack. `gpubake.bakers.resources` has the questions.
 
-Packs are searched as the game mounts them: where several have a path, the last counts.
+Packs are searched as the game mounts them: where several have a path, the last counts. A *resource* is an output
+as the game finds it, by its path without the pack. A baker is *idle* in a pack if nobody runs it there.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -65,7 +66,11 @@ class PlannedResources:
         return next(filter(self.has_output, candidates), "")
 
     def will_have_resource(self, path: str, baker: str, source: str) -> bool:
-        """Whether a resource is baked. Anyone else who runs `baker` does so later, so its source must stand for it."""
+        """Whether the resource at `path` is baked, or is still to be made from `source` by `baker`.
+
+        A baker that is handed over or idle runs later, if at all. So for such a baker it is enough that a pack has the
+        source.
+        """
         if self.find_resource(path):
             return True
         return self._last_with(source, lambda pack: baker in pack.handed or baker in pack.idle) is not None

@@ -29,6 +29,7 @@ class _TargetInPack:
         written = Path(target.replace("\\", "/")).as_posix()
         names = [written, f"{written}/".removeprefix(f"{pack}/")]
         on_disk = Path(os.path.realpath(target))
+        # The target may be in the pack's baked folder, or in a *mount*: a folder or archive that has its sources.
         for folder in map(os.path.realpath, [tree.root / pack, *(mount.path for mount in files.mounts)]):
             if on_disk.is_relative_to(folder):
                 names.append("/".join(on_disk.relative_to(folder).parts))
@@ -70,7 +71,8 @@ def select_jobs(plan: Plan, targets: Collection[str], tree: OutputTree) -> JobSe
         jobs_by_step.append(list(dict.fromkeys(jobs)))
     unmatched = [target for target in targets if target not in matched_targets]
 
-    # A baker may read any output of a lower order, so those run whole. An unmatched target may be of the engine's.
+    # A baker may read any output of a lower order, so the steps of lower orders run whole. An unmatched target may
+    # belong to the engine's baker, which may read any native output, so then every step runs whole.
     orders = [step.order for step, jobs in zip(plan.steps, jobs_by_step, strict=True) if jobs]
     for number, step in enumerate(plan.steps):
         if unmatched or (orders and step.order < max(orders)):

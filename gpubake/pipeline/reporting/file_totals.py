@@ -1,4 +1,4 @@
-"""Sums up lists of files by their extensions, in the two forms that the report has."""
+"""Sums up lists of files by their extensions, for a bake's JSON report: as counts alone, or with their bytes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -28,7 +28,7 @@ def describe_counts(counts: Counter[str]) -> Json:
 
 
 class FileTotals:
-    """The number and the bytes of some files by extension, and the largest of them."""
+    """The number and the bytes of some files by extension, and the `TOP` largest of those files."""
 
     def __init__(self, sizes: Mapping[str, int] = {}) -> None:
         """`sizes` has each file's bytes, by its path."""

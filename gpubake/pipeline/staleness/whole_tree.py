@@ -2,6 +2,9 @@
 
 `pack` and `verify` refuse such a tree. Unlike a bake, this changes nothing, and runs no baker. So it must also cope
 with a machine that lacks some sources, a shader compiler, or the engine's baker.
+
+The *plan* has the steps that a bake would run now. A step is *blocked* if its native baker cannot run on this machine,
+and a baker is *idle* if the plan has nobody to run it. The project's *fingerprint* is a few digests of its config.
 """
 
 import json
@@ -41,7 +44,7 @@ def _change_of_recipe(old: str, new: str) -> str | None:
 
 
 def _by_content(sources: Mapping[str, WatchedSource]) -> dict[str, WatchedSource]:
-    """A snapshot without dates, which a copy loses, and without the log that the engine leaves among the sources."""
+    """These sources without their dates, which a copy loses, and without the log that the engine leaves among them."""
     return {name: source._replace(date=0) for name, source in sources.items() if not name.endswith(".log")}
 
 
@@ -56,8 +59,9 @@ class TreeComparison:
         completeness: Completeness,
         absent_packs: Collection[str],
     ) -> None:
-        """`records` are those of the project's packs, and `handed_packs` is from the `HandoverRecord`.
+        """`records` are the journal's records of the project's packs, by `<Pack>/<path>`.
 
+        `handed_packs` has what the engine's baker could read at its last run, by the pack's number in the project.
         The sources of the `absent_packs` are not on this machine, so the plan has no steps for them.
         """
         self._plan = plan
@@ -88,7 +92,7 @@ class TreeComparison:
     def _changes_of_config(self, baker: str) -> Iterator[str]:
         """Compare the whole config, for a baker that cannot say here which settings it reads.
 
-        A `$FILE{}` or `$ENV{}` that is not on this machine does not count.
+        A file or an environment variable that the config refers to does not count if it is not on this machine.
         """
         before = self._config_of_baker.get(baker)
         if not isinstance(before, dict):
@@ -139,7 +143,7 @@ class TreeComparison:
                     yield f"the pack {pack} does not list {record.baker} any more"
                 elif record.is_native and record.baker in self._plan.assignments.native_classes:
                     yield f"in the pack {pack}, {record.source or path} is gone, or is not baked any more"
-                elif record.is_native:  # of an added baker that is not installed here
+                elif record.is_native:  # its baker comes from a Python package that is not installed here
                     yield from self._changes_of_config(record.baker)
 
     def _outdated_indexes(self) -> Iterator[str]:
@@ -154,7 +158,7 @@ class TreeComparison:
                     yield f"the index of the pack {step.pack} does not list it as it is"
 
     def _changes_of_foreign_bakers(self, number: int, assignment: PackAssignment) -> Iterator[str]:
-        """Check the bakers of one pack that are not in the plan: those that the engine has run, or that nobody has."""
+        """Check the bakers of pack `number` that are not in the plan: those that the engine has run, or nobody has."""
         pack = assignment.pack
         if pack.name in self._absent_packs:
             for baker in pack.bakers:
