@@ -7,6 +7,7 @@ puts a digest of all that the content depends on into the entry's name.
 
 import logging
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -49,14 +50,24 @@ def write_cached(source_file: Path, name: str, content: bytes) -> None:
             return
 
 
+def _read_sources(folder: str) -> Iterator[bytes]:
+    """Yield the content of each Python file in and below a folder, in a fixed order. `pathlib` takes twice as long."""
+    for name in sorted(os.listdir(folder)):
+        path = f"{folder}/{name}"
+        if name.endswith(".py"):
+            with open(path, "rb", buffering=0) as file:
+                yield file.read()
+        elif name != "__pycache__" and os.path.isdir(path):
+            yield from _read_sources(path)
+
+
 @cache
 def source_digest() -> str:
     """A digest of all the source that compiled kernels depend on: every file of `kernels` and of `cpu_fallback`."""
     kernels = Path(__file__).parent
     # The two are siblings in every layout: installed, linked into a checkout's package, and at the top of a checkout.
     folders = kernels, kernels.with_name("cpu_fallback")
-    paths = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
-    return xxh3_64_hexdigest(b"".join(path.read_bytes() for path in paths))
+    return xxh3_64_hexdigest(b"".join(source for folder in folders for source in _read_sources(str(folder))))
 
 
 def announce_compiling(target: str) -> None:

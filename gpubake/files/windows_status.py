@@ -112,6 +112,7 @@ class WindowsEntry:
     def __init__(self, entry: os.DirEntry[str], change_ticks: int) -> None:
         self.name = entry.name
         self.is_file = entry.is_file
+        self.is_dir = entry.is_dir
         self.is_symlink = entry.is_symlink
         self._entry = entry
         self._change_ticks = change_ticks

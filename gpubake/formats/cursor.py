@@ -91,7 +91,7 @@ class Cursor:
     def expect(self, signature: bytes) -> None:
         """Move past `signature`, or raise `BakeError` if something else comes next."""
         if not self.data.startswith(signature, self.offset):
-            name = signature.rstrip(b"\0").decode()
+            name = "".join(filter(str.isprintable, signature.decode()))
             raise BakeError(f"lacks the signature {name} at byte {self.offset}")
         self.offset += len(signature)
 

@@ -19,7 +19,6 @@ from gpubake.errors import BakeError, Cancelled, ConfigError, UsageError
 from gpubake.files.replacing import patiently
 from gpubake.pipeline.output_tree.build_hash import BuildHash
 from gpubake.pipeline.output_tree.disk import pack_of
-from gpubake.pipeline.output_tree.handover_record import read_handover_record
 from gpubake.pipeline.output_tree.tree import OutputTree, describe_write_error
 from gpubake.pipeline.phases import BakePhases, wrong_target_error
 from gpubake.pipeline.planning.assignments import Assignments, assign_bakers
@@ -44,6 +43,8 @@ class _Planning(NamedTuple):
 
 def _was_folder(tree: OutputTree, pack: str, name: str) -> bool:
     """Whether an earlier bake has read sources below a name in a pack, or has handed any over."""
+    from gpubake.pipeline.output_tree.handover_record import read_handover_record  # few bakes need it
+
     sources = [
         dependency.name
         for path, record in tree.journal.records.items()

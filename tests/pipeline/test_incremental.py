@@ -183,7 +183,7 @@ def test_a_new_baker_version_code_or_profile_rebakes(game, monkeypatch):
     game.bake({"Art/a.png": DOT, "Art/b.json": ""})
     monkeypatch.setattr(ImageBaker, "version", 2)
     assert game.bake().baked == {"Art/a.png": "the baker's version changed"}
-    monkeypatch.setattr(recipe, "_digest_of_code", lambda module: "edited")
+    monkeypatch.setattr(recipe, "digest_of_package", lambda module: "edited")
     assert game.bake().baked.keys() == {"Art/a.png", "Art/b.json"}
     monkeypatch.setenv("GPUBAKE_ENGINE_PROFILE", "2026.08")
     assert game.bake().baked == {"Art/a.png": "the engine profile changed"}

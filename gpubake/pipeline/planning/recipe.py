@@ -5,42 +5,14 @@ journal keeps a recipe as the text of a JSON object, whose keys are worded for `
 """
 
 import json
-import os
 import sys
-from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 
-import gpubake.cpu_fallback
-import gpubake.kernels
 from gpubake.bakers.base import Baker
-from gpubake.files.stamps import digest_of, read_file
+from gpubake.files.code_digest import digest_of_package
 from gpubake.libraries import version_of
 from gpubake.project.settings import Settings
 from gpubake.version import __version__
-
-
-def _read_code(folders: Iterable[str]) -> Iterator[bytes]:
-    """Yield the content of every module in some packages' folders, in a fixed order."""
-    for folder in folders:
-        for parent, subfolders, names in os.walk(folder):
-            subfolders[:] = sorted(name for name in subfolders if name != "__pycache__" and name.isidentifier())
-            for name in sorted(names):
-                if name.endswith((".py", ".so", ".pyd")):
-                    yield read_file(f"{parent}/{name}")
-
-
-@cache
-def _digest_of_code(package: str) -> str:
-    """A digest of all of a top-level package or module, so that no change in it can leave an old output."""
-    module = sys.modules[package]
-    if package == "gpubake":  # in a checkout two of its packages lie beside it, and the walk does not follow links
-        folders = [module.__path__[0], gpubake.cpu_fallback.__path__[0], gpubake.kernels.__path__[0]]
-        return digest_of(b"".join(_read_code(folders)))
-    if hasattr(module, "__path__"):
-        return digest_of(b"".join(_read_code(module.__path__)))
-    path = Path(getattr(module, "__file__", None) or "")
-    return digest_of(path.read_bytes()) if path.is_file() else ""
 
 
 class Recipe:
@@ -60,8 +32,8 @@ class Recipe:
             **baker.tools(),
             **{name: version_of(name) for name in ("numpy", "numba", "llvmlite")},
             "Python": [sys.version_info.major, sys.version_info.minor],
-            "gpubake": [__version__, _digest_of_code("gpubake")],
-            "the baker's version": [baker.version, baker.order, _digest_of_code(package)],
+            "gpubake": [__version__, digest_of_package("gpubake")],
+            "the baker's version": [baker.version, baker.order, digest_of_package(package)],
             "the engine profile": [profile.name, *profile.limits] if baker.follows_profile else None,
         }
 
