@@ -1,5 +1,8 @@
 """Tells Numba what the primitives of `dsl` compile to. It imports Numba, so import it only in order to compile.
 
+A *primitive* is a function whose Python body is replaced when it is compiled. A *device function* is compiled as it is
+written, and a *variant* has one body for each target. An item's *deadline* is the time by which a GPU must give it up.
+
 The lowerings here hold for both targets, or need nothing of CUDA's. `cuda.compiler` adds the GPU's own instructions.
 An *intrinsic* is Numba's way to emit LLVM code directly: it takes the arguments' types, and returns a signature and a
 function that emits the code.
@@ -121,7 +124,7 @@ def _lower_arithmetic() -> None:
     lower(dsl.popcount, "generic", _unary_instruction(types.int64, ir.IRBuilder.ctpop))
     lower(dsl.sqrt, "cuda", lambda value: math.sqrt(value))
     lower(dsl.sqrt, "cpu", _unary_instruction(types.float32, _emit_sqrt))  # Numba's own would need the C library
-    lower(dsl.assume_int32, "cpu", lambda value: value + 0)
+    lower(dsl.assume_int32, "cpu", lambda value: value + 0)  # only a GPU gains by 32-bit arithmetic
 
 
 def _lower_cpu_warp() -> None:

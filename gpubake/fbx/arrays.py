@@ -25,7 +25,7 @@ _SKIN_WEIGHT = np.dtype({"names": ["slot", "weight"], "formats": ["u4", "f8"], "
 
 
 class NodeMatrices(NamedTuple):
-    """The transforms of all of a scene's nodes. Each field is (nodes, 12) float64: four columns of three.
+    """The transforms of all of a scene's nodes. Each field is (nodes, 12) float64: three axes, then the origin.
 
     FBX can offset a node's geometry from the node itself, without moving the node's children.
     """

@@ -15,6 +15,10 @@ one revision of the engine accepts.
     Setting <side> <type> <Group>.<Name>
     MigrationRule <kind> <owner> [<action>] <old> [<new>]
 
+An *entity* is a kind of game object. A *holder* is an entity that contains others, in a list that is called its *entry*.
+A `RefType` is passed by reference, and a `ValueType` by value. A `MigrationRule` renames or removes a name in saved
+data. The side `Common` stands for all sides.
+
 A tag's words are joined by single spaces, and that text is matched against a pattern. Each symbol is a word, so in the
 text, and in the patterns here, `int32=>bool[]` is `int32 = > bool [ ]`.
 """

@@ -8,7 +8,8 @@ four. A part of up to four triangles becomes a leaf, and a longer one a node of 
     level 1    [  node  ][leaf][   node    ][leaf]
     level 2    [leaf][lf]      [lf][lf][lf]
 
-The runs of one level do not overlap, and the host numbers their children in order. So threads cannot change the BVH.
+The runs of one level do not overlap, and the host numbers their children in order. So the BVH is the same for any
+number of threads. A function that is marked `@per_lane` is a kernel in which each lane takes one item.
 
 A node has four *slots* for children. It is 16 int32: four each for x, y and z, which pack a child's high and low bound
 as two int16 in units of GRID_STEP, and four *links*. A link is a node's index, `~index` for a leaf, or 0 for no child.
