@@ -32,7 +32,10 @@ def pack_half_floats(values: Float32Array) -> NDArray[np.uint16]:
 
 
 def pack_rotations(quaternions: Float32Array) -> NDArray[np.uint16]:
-    """Compress (n, 4) unit quaternions into (n, 4) u16, of which the last column is 0."""
+    """Compress (n, 4) unit quaternions into (n, 4) u16, of which the last column is 0.
+
+    That column gives the result the shape of the other packed keys. It is dropped before they are stored.
+    """
     rows = np.arange(len(quaternions))
     largest_index = abs(quaternions).argmax(axis=1)
     is_negative = quaternions[rows, largest_index] < 0

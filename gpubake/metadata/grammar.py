@@ -15,7 +15,7 @@ one revision of the engine accepts.
     Setting <side> <type> <Group>.<Name>
     MigrationRule <kind> <owner> [<action>] <old> [<new>]
 
-An *entity* is a kind of game object. A *holder* is an entity that contains others, in a list that is called its *entry*.
+An *entity* is a kind of game object. A *holder* is an entity that contains others, in a list called its *entry*.
 A `RefType` is passed by reference, and a `ValueType` by value. A `MigrationRule` renames or removes a name in saved
 data. The side `Common` stands for all sides.
 
