@@ -33,7 +33,7 @@ _WORKER_LIFETIME_BYTES = 48 << 20
 _WORKER_PROGRAM = Path(__file__).with_name("worker.py")
 
 # The worker has its own copy of these two, as it imports nothing of gpubake.
-_REQUEST_HEADER = struct.Struct("<Q??2xf")
+_REQUEST_HEADER = struct.Struct("<Q???xf")
 _REPLY_HEADER_BYTES = 8
 
 _UTF8_BOM = b"\xef\xbb\xbf"
@@ -44,6 +44,7 @@ class _ParseRequest(NamedTuple):
     data: bytes
     is_obj: bool
     wants_clips: bool
+    wants_materials: bool
     time_limit: float  # in seconds
 
     @property
@@ -91,7 +92,9 @@ class _ParserProcess:
         pipe = self._process.stdin
         assert pipe
         self.bytes_handled += len(request.data)
-        header = _REQUEST_HEADER.pack(len(request.data), request.is_obj, request.wants_clips, request.time_limit)
+        header = _REQUEST_HEADER.pack(
+            len(request.data), request.is_obj, request.wants_clips, request.wants_materials, request.time_limit
+        )
         pipe.writelines([header, request.data])
         pipe.flush()
 
@@ -128,14 +131,14 @@ class ParserPool:
         """Start a worker now, so that it is ready by the time of the first file."""
         self._idle.append(_ParserProcess(self._clamps_indices))
 
-    def parse(self, data: bytes, *, is_obj: bool, wants_clips: bool) -> FbxFile:
-        """Parse the bytes of an FBX or OBJ file.
+    def parse(self, data: bytes, *, is_obj: bool, wants_clips: bool, wants_materials: bool = False) -> FbxFile:
+        """Parse the bytes of an FBX or OBJ file. With `wants_materials`, it also gives materials and all UV sets.
 
         Raises `BakeError` if its scene cannot be read. A failure to read the clips is only noted in the result.
         """
         data = _cleaned(data, is_obj)
         time_limit = BASE_SECONDS + SECONDS_PER_MEGABYTE * len(data) / 1e6
-        replies = self._ask(self._take_worker(), _ParseRequest(data, is_obj, wants_clips, time_limit))
+        replies = self._ask(self._take_worker(), _ParseRequest(data, is_obj, wants_clips, wants_materials, time_limit))
 
         scene_reply = replies[0]
         if scene_reply.failure:

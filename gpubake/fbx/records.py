@@ -43,10 +43,32 @@ class FbxSkin(NamedTuple):
     influences: bytes  # each a `ufbx_skin_weight`: a slot and a weight
 
 
+class FbxTexture(NamedTuple):
+    """A picture that a material uses."""
+
+    path: str  # as the file has it
+    content: bytes  # the picture's file, if it is embedded; else empty
+    uv_set: str  # the name of the UV set that looks it up; may be empty
+    uv_transform: list[float] | None  # a matrix that takes a UV to its place in the picture
+    is_clamped: list[bool]  # along u and v; else it repeats
+
+
+class FbxMaterial(NamedTuple):
+    """A material's name and base colour. That of an OBJ has only a name, since the rest is in another file."""
+
+    name: str
+    color: list[float] | None  # red, green and blue, from 0 to 1
+    texture: FbxTexture | None
+
+
 class FbxMesh(NamedTuple):
-    """A polygon mesh, which several nodes may share."""
+    """A polygon mesh, which several nodes may share.
+
+    If materials were asked for, each UV set after the first adds attributes with its number, such as "uv1".
+    """
 
     attributes: dict[str, FbxAttribute]  # "position", and any of "normal", "tangent", "bitangent", "uv" and "color"
+    uv_set_names: list[str]  # empty unless materials were asked for
     faces: bytes  # (faces, 2) uint32: each face's first corner, and its number of corners
     faces_by_material: bytes  # uint32: the faces' indices, grouped by material
     material_ids: list[int]
@@ -62,6 +84,7 @@ class FbxScene(NamedTuple):
     nodes: list[FbxNode]  # depth first: each node is followed by all that are below it
     matrices: bytes  # four for each node: node to parent, node to world, geometry to node, and geometry to world
     meshes: dict[int, FbxMesh]  # by id
+    materials: dict[int, FbxMaterial]  # by id; empty unless they were asked for
     clip_count: int  # known even if the clips were not asked for
     metres_per_unit: float
 
@@ -106,7 +129,14 @@ def scene_from_reply(fields: dict[str, Any]) -> FbxScene:
     """Turn a scene as the worker sends it, with a dict in place of each record, into records. Changes `fields`."""
     fields["nodes"] = [FbxNode(**node) for node in fields["nodes"]]
     fields["meshes"] = {mesh_id: _mesh_from_reply(mesh) for mesh_id, mesh in fields["meshes"].items()}
+    fields["materials"] = {number: _material_from_reply(one) for number, one in fields["materials"].items()}
     return FbxScene(**fields)
+
+
+def _material_from_reply(fields: dict[str, Any]) -> FbxMaterial:
+    if fields["texture"] is not None:
+        fields["texture"] = FbxTexture(**fields["texture"])
+    return FbxMaterial(**fields)
 
 
 def _mesh_from_reply(fields: dict[str, Any]) -> FbxMesh:

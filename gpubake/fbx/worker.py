@@ -4,7 +4,8 @@
 
 It answers requests until its standard input ends. Numbers are little-endian.
 
-    request   u64 size, bool is OBJ, bool wants clips, 2 unused bytes, f32 time limit in seconds; the file's bytes
+    request   u64 size, bool is OBJ, bool wants clips, bool wants materials, an unused byte, f32 time limit in
+              seconds; the file's bytes
     reply     u64 size; a dict in `marshal` format, either {"content": ...} or {"failure": <why>}
 
 A request gets one reply for the scene and then, if wanted, one for the list of *clips*, which are its animations.
@@ -23,10 +24,12 @@ import signal
 import struct
 import sys
 from array import array
+from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 # `parsers.py` has its own copy of these two.
-_REQUEST_HEADER = struct.Struct("<Q??2xf")
+_REQUEST_HEADER = struct.Struct("<Q???xf")
 _REPLY_HEADER_BYTES = 8
 
 # The sizes of ufbx's C types. `arrays.py` gives their layouts.
@@ -98,18 +101,51 @@ def _matrix(owner: Any, name: str) -> list[float]:
     return [number for column in _field(owner, name) for number in column]
 
 
-def _export_attributes(mesh: Any) -> dict[str, dict[str, Any]]:
-    """By name, the fields of an `FbxAttribute` for each attribute that a mesh has."""
+def _export_attributes(owner: Any, names: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """By name, the fields of an `FbxAttribute` for each of the named attributes that a mesh or a UV set has."""
     attributes = {}
-    for name, width in _ATTRIBUTE_WIDTHS.items():
-        attribute = _field(mesh, f"vertex_{name}")
+    for name in names:
+        attribute = _field(owner, f"vertex_{name}")
         if attribute.exists:
+            width = _ATTRIBUTE_WIDTHS[name]
             attributes[name] = {
                 "width": width,
                 "values": _raw_items(attribute, "values", _DOUBLE_BYTES * width),
                 "indices": _raw_items(attribute, "indices", _INDEX_BYTES),
             }
     return attributes
+
+
+def _export_further_uv_sets(mesh: Any) -> dict[str, dict[str, Any]]:
+    """The attributes of a mesh's UV sets after the first, each with its set's number: "uv1", "tangent1" and so on."""
+    attributes = {}
+    for number, uv_set in enumerate(_items(mesh, "uv_sets")[1:], start=1):
+        for name, fields in _export_attributes(uv_set, ("uv", "tangent", "bitangent")).items():
+            attributes[f"{name}{number}"] = fields
+    return attributes
+
+
+def _export_texture(ufbx: Any, texture: Any) -> dict[str, Any]:
+    """The fields of an `FbxTexture`."""
+    return {
+        "path": texture.relative_filename or texture.filename,
+        "content": bytes(texture.content),
+        "uv_set": texture.uv_set,
+        "uv_transform": _matrix(texture, "uv_to_texture") if texture.has_uv_transform else None,
+        "is_clamped": [_field(texture, name) == ufbx.WrapMode.CLAMP for name in ("wrap_u", "wrap_v")],
+    }
+
+
+def _export_material(ufbx: Any, material: Any) -> dict[str, Any]:
+    """The fields of an `FbxMaterial`. Of a layered texture, only the first picture counts."""
+    base_color = _field(_field(material, "pbr"), "base_color")
+    texture = _field(base_color, "texture")
+    pictures = _items(texture, "file_textures") if texture else []
+    return {
+        "name": material.name,
+        "color": list(_field(base_color, "value_vec4"))[:3] if base_color.has_value else None,
+        "texture": _export_texture(ufbx, pictures[0]) if pictures else None,
+    }
 
 
 def _export_skin(skin: Any) -> dict[str, Any]:
@@ -132,12 +168,14 @@ def _has_smoothing(mesh: Any) -> bool:
     return any(len(_field(mesh, name)) for name in ("face_smoothing", "edge_smoothing"))
 
 
-def _export_mesh(mesh: Any) -> dict[str, Any]:
+def _export_mesh(mesh: Any, wants_materials: bool) -> dict[str, Any]:
     """The fields of an `FbxMesh`. Of several skins, only the first counts."""
     material_parts = _items(mesh, "material_parts")
     skins = _items(mesh, "skin_deformers")
+    attributes = _export_attributes(mesh, _ATTRIBUTE_WIDTHS)
     return {
-        "attributes": _export_attributes(mesh),
+        "attributes": attributes | _export_further_uv_sets(mesh) if wants_materials else attributes,
+        "uv_set_names": [uv_set.name for uv_set in _items(mesh, "uv_sets")] if wants_materials else [],
         "faces": _raw_items(mesh, "faces", _FACE_BYTES),
         "faces_by_material": b"".join(_raw_items(part, "face_indices", _INDEX_BYTES) for part in material_parts),
         "material_ids": [material.typed_id for material in _items(mesh, "materials")],
@@ -177,7 +215,7 @@ def _has_disabled_rotation(ufbx: Any, node: Any) -> bool:
     return bool(_field(node, "rotation_order") != ufbx.RotationOrder.XYZ)
 
 
-def _export_scene(ufbx: Any, scene: Any) -> dict[str, Any]:
+def _export_scene(ufbx: Any, scene: Any, wants_materials: bool) -> dict[str, Any]:
     """The fields of an `FbxScene`."""
     nodes: list[dict[str, Any]] = []
     matrices = array("d")
@@ -192,7 +230,7 @@ def _export_scene(ufbx: Any, scene: Any) -> dict[str, Any]:
         mesh = _field(node, "mesh")
         has_triangles = bool(mesh and mesh.num_triangles)
         if has_triangles and mesh.typed_id not in meshes:
-            meshes[mesh.typed_id] = _export_mesh(mesh)
+            meshes[mesh.typed_id] = _export_mesh(mesh, wants_materials)
         nodes.append(
             {
                 "id": node.typed_id,
@@ -206,7 +244,9 @@ def _export_scene(ufbx: Any, scene: Any) -> dict[str, Any]:
         for name in _NODE_MATRICES:
             matrices.extend(_matrix(node, name))
 
+    materials = _items(scene, "materials") if wants_materials else []
     return {
+        "materials": {material.typed_id: _export_material(ufbx, material) for material in materials},
         "nodes": nodes,
         "matrices": matrices.tobytes(),
         "meshes": meshes,
@@ -259,12 +299,16 @@ def _failure_reply(error: Exception) -> dict[str, Any]:
     return {"failure": str(error) or "it needs more memory than there is"}  # a MemoryError has no text
 
 
-def _answer_request(ufbx: Any, options: dict[str, Any], data: bytes, is_obj: bool, wants_clips: bool) -> None:
+def _answer_request(
+    ufbx: Any, options: dict[str, Any], data: bytes, is_obj: bool, wants_clips: bool, wants_materials: bool
+) -> None:
     """Parse one file, and send its replies. The scene's goes first, so that a crash in the clips does not lose it."""
-    exporters = [_export_scene, _export_clips] if wants_clips else [_export_scene]
+    exporters: list[Any] = [partial(_export_scene, wants_materials=wants_materials)]
+    if wants_clips:
+        exporters.append(_export_clips)
     file_format = ufbx.FileFormat.OBJ if is_obj else ufbx.FileFormat.UNKNOWN
     try:
-        scene = _keep(ufbx.load_memory(data, file_format=file_format, **options))
+        scene = _keep(ufbx.load_memory(data, file_format=file_format, ignore_embedded=not wants_materials, **options))
     except (ufbx.UfbxError, MemoryError) as error:
         for _ in exporters:
             _send(_failure_reply(error))
@@ -295,7 +339,6 @@ def _set_time_limit(seconds: float) -> None:
 def _serve(ufbx: Any, index_handling: str) -> None:
     """Answer requests until standard input ends."""
     options = {
-        "ignore_embedded": True,
         "clean_skin_weights": True,
         "generate_missing_normals": True,
         "normalize_normals": True,
@@ -303,10 +346,10 @@ def _serve(ufbx: Any, index_handling: str) -> None:
         "index_error_handling": ufbx.IndexErrorHandling[index_handling],
     }
     while header := sys.stdin.buffer.read(_REQUEST_HEADER.size):
-        size, is_obj, wants_clips, time_limit = _REQUEST_HEADER.unpack(header)
+        size, is_obj, wants_clips, wants_materials, time_limit = _REQUEST_HEADER.unpack(header)
         data = sys.stdin.buffer.read(size)
         _set_time_limit(time_limit)
-        _answer_request(ufbx, options, data, is_obj, wants_clips)
+        _answer_request(ufbx, options, data, is_obj, wants_clips, wants_materials)
         _set_time_limit(0)
 
 

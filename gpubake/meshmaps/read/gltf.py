@@ -1,34 +1,21 @@
-"""Reads glTF 2.0 and GLB files, through trimesh.
+"""Reads the meshes that a glTF 2.0 or GLB file shows.
 
-A `.gltf` file is a JSON document. Its *scenes* list *nodes*, which form trees and may each place a *mesh*. A mesh is a
-list of *primitives*, each with one material. A primitive's indices and attributes are *accessors*: typed arrays that
-lie in *buffers*, which are other files or `data:` URIs. A `.glb` file packs the document and one buffer, little-endian:
-
-    "glTF", uint32 version, uint32 length of the file
-    uint32 length, "JSON", the document
-    uint32 length, "BIN\\0", the buffer
-
-trimesh drops tangents, and the UVs of a primitive without a material. But it passes on untouched the attributes that
-glTF leaves to applications, whose names start with an underscore. So trimesh is given a simplified document, in which
-each primitive is a mesh by itself and `NORMAL` is called `_NORMAL`, and so on. trimesh decodes the accessors and each
-node's own matrix, and this module walks the scene.
+The file's *scenes* list *nodes*, which form trees and may each place a *mesh*: once, or with EXT_mesh_gpu_instancing as
+many *instances*. A mesh is a list of *primitives*, each with one material. `gltf_data` decodes the primitives' arrays,
+and `gltf_materials` their materials and UVs.
 """
 
-import json
-import struct
 from collections.abc import Iterator
-from io import BytesIO
-from pathlib import Path
+from functools import cache, partial
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 from numpy.typing import NDArray
-from trimesh.exchange.gltf import load_gltf
 
-from gpubake.errors import BakeError, within
-from gpubake.formats.mishaps import check_not_lfs_pointer
+from gpubake.errors import BakeError
 from gpubake.meshmaps.read.damage import reporting_damage
+from gpubake.meshmaps.read.gltf_data import GltfData, GltfObject
+from gpubake.meshmaps.read.gltf_materials import GltfMaterials, choose_layout, color_uvs
 from gpubake.meshmaps.read.mesh import (
     NO_MATERIAL,
     FloatArray,
@@ -38,124 +25,49 @@ from gpubake.meshmaps.read.mesh import (
     join_meshes,
     transform_mesh,
 )
+from gpubake.meshmaps.read.source import ModelSource, ReadOptions
 
-_GltfObject = dict[str, Any]  # the JSON document, or an object in it
+MAX_INSTANCES = 200_000  # in one file
 
-_GLB_HEADER_BYTES = 12
-_CHUNK_HEADER_BYTES = 8
-_USED_ATTRIBUTES = ("POSITION", "NORMAL", "TEXCOORD_0", "TANGENT")
-_TRANSFORM_KEYS = ("matrix", "translation", "rotation", "scale")
-
-# A primitive's modes: 0 to 3 are points and lines, and 5 is a strip of triangles.
+# A primitive's modes. Those from 0 to 3 are points and lines.
 _TRIANGLES_MODE = 4
-_FAN_MODE = 6
+_STRIP_MODE = 5
+
+Matrix = NDArray[np.float64]
+"""A (4, 4) affine transform, for column vectors."""
 
 
 class _PlacedGltfMesh(NamedTuple):
     """A node of the scene that has a mesh."""
 
-    node: _GltfObject
-    to_world: NDArray[np.float64]  # (4, 4), for column vectors
+    node: GltfObject
+    to_world: Matrix
 
 
-def _parse_container(data: bytes) -> tuple[_GltfObject, bytes]:
-    """The JSON document of a `.gltf` or `.glb` file, and the buffer in a `.glb`. A `.gltf` has an empty one."""
-    if not data.startswith(b"glTF"):
-        return json.loads(data), b""
-    (json_length,) = struct.unpack_from("<I", data, _GLB_HEADER_BYTES)
-    json_start = _GLB_HEADER_BYTES + _CHUNK_HEADER_BYTES
-    json_end = json_start + json_length
-    return json.loads(data[json_start:json_end]), data[json_end + _CHUNK_HEADER_BYTES :]
+def _compose(parts: dict[str, Any]) -> Matrix:
+    """The matrix that applies a "scale", then a "rotation" (a quaternion), then a "translation". Any may be missing."""
+    x, y, z, w = map(float, parts.get("rotation", (0, 0, 0, 1)))
+    factor = 2 / (x * x + y * y + z * z + w * w or 1)
+    rotation = np.eye(3) + factor * np.array(
+        [
+            [-y * y - z * z, x * y - z * w, x * z + y * w],
+            [x * y + z * w, -x * x - z * z, y * z - x * w],
+            [x * z - y * w, y * z + x * w, -x * x - y * y],
+        ]
+    )
+    matrix = np.eye(4)
+    matrix[:3, :3] = rotation * parts.get("scale", 1)
+    matrix[:3, 3] = parts.get("translation", 0)
+    return matrix
 
 
-def _triangle_primitives(document: _GltfObject) -> list[dict[str, _GltfObject]]:
-    """For each mesh, its primitives that are not points or lines, by a name that is unique in the document."""
-    return [
-        {
-            f"{mesh_index}.{primitive_index}": primitive
-            for primitive_index, primitive in enumerate(mesh["primitives"])
-            if primitive.get("mode", _TRIANGLES_MODE) >= _TRIANGLES_MODE
-        }
-        for mesh_index, mesh in enumerate(document.get("meshes", []))
-    ]
+def _multiply(outer: Matrix, inner: Matrix) -> Matrix:
+    """`outer @ inner`. It is spelt out, as the rounding of `@` depends on the CPU."""
+    product: Matrix = (outer[:, :, None] * inner).sum(axis=1)
+    return product
 
 
-def _check_not_compressed(document: _GltfObject) -> None:
-    for extension in document.get("extensionsRequired", []):
-        if "draco" in extension or "meshopt" in extension:
-            raise BakeError(f"is compressed with {extension}; export it without compression")
-
-
-def _read_buffer_file(folder: Path, uri: str) -> bytes:
-    """Read a buffer that is a file of its own. It must lie in or below `folder`, which is that of the document."""
-    path = (folder / unquote(uri)).resolve()
-    if not path.is_relative_to(folder.resolve()):
-        raise BakeError(f"its buffer {uri!r} lies outside its folder; move it there, or export a .glb")
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise BakeError(f"its buffer {uri!r}: {error.strerror}") from None
-    with within(f"its buffer {uri!r}"):
-        check_not_lfs_pointer(data)
-    return data
-
-
-def _take_in_buffers(document: _GltfObject, folder: Path, glb_buffer: bytes) -> dict[str, bytes]:
-    """Read the buffers, so that trimesh opens no file, and return them by new URIs, which are put into `document`.
-
-    A buffer in a `data:` URI is left for trimesh to decode.
-    """
-    content_by_uri = {}
-    for index, buffer in enumerate(document["buffers"]):
-        if buffer.get("uri", "").startswith("data:"):
-            continue
-        content = _read_buffer_file(folder, buffer["uri"]) if "uri" in buffer else glb_buffer
-        buffer["uri"] = str(index)
-        content_by_uri[buffer["uri"]] = content
-    return content_by_uri
-
-
-def _simplify_primitive(document: _GltfObject, primitive: _GltfObject) -> _GltfObject:
-    """A primitive without its material, and with an underscore before each attribute that a bake uses.
-
-    Raises `BakeError` for a primitive that trimesh would read wrongly or leave out.
-    """
-    attributes = {name: primitive["attributes"][name] for name in _USED_ATTRIBUTES if name in primitive["attributes"]}
-    simplified: _GltfObject = {key: primitive[key] for key in ("indices", "mode") if key in primitive}
-    simplified["attributes"] = {"POSITION": attributes["POSITION"]}  # trimesh needs this one under its own name too
-    simplified["attributes"] |= {f"_{name}": accessor_index for name, accessor_index in attributes.items()}
-
-    accessors = [document["accessors"][accessor_index] for accessor_index in attributes.values()]
-    if "indices" in primitive:
-        accessors.append(document["accessors"][primitive["indices"]])
-    are_plain_arrays = all("sparse" not in accessor and "bufferView" in accessor for accessor in accessors)
-    if primitive.get("mode") == _FAN_MODE or not are_plain_arrays:
-        raise BakeError("has a mesh that is compressed, sparse or made of fans; export it as plain triangles")
-    return simplified
-
-
-def _simplify_document(document: _GltfObject, primitives_by_mesh: list[dict[str, _GltfObject]]) -> _GltfObject:
-    """The document for trimesh: each primitive is a mesh, and each node is a root that has only its transform."""
-    nodes = [{key: node[key] for key in _TRANSFORM_KEYS if key in node} for node in document["nodes"]]
-    return {
-        "asset": document["asset"],
-        "buffers": document["buffers"],
-        "bufferViews": document["bufferViews"],
-        # trimesh fills an accessor that has no view with zeros, however many it claims, so such a one is emptied.
-        "accessors": [
-            accessor if "bufferView" in accessor else {**accessor, "count": 0} for accessor in document["accessors"]
-        ],
-        "meshes": [
-            {"name": name, "primitives": [_simplify_primitive(document, primitive)]}
-            for primitives in primitives_by_mesh
-            for name, primitive in primitives.items()
-        ],
-        "nodes": nodes,
-        "scenes": [{"nodes": list(range(len(nodes)))}],
-    }
-
-
-def _root_nodes(document: _GltfObject) -> list[int]:
+def _root_nodes(document: GltfObject) -> list[int]:
     """The roots of the scene that is shown. In a document without scenes, these are all nodes that have no parent."""
     if document.get("scenes"):
         roots: list[int] = document["scenes"][document.get("scene", 0)].get("nodes", [])
@@ -164,22 +76,50 @@ def _root_nodes(document: _GltfObject) -> list[int]:
     return [index for index in range(len(document["nodes"])) if index not in children]
 
 
-def _placed_meshes(document: _GltfObject, graph: list[dict[str, Any]]) -> Iterator[_PlacedGltfMesh]:
-    """Walk the scene that is shown, depth first, and yield each node that has a mesh.
-
-    `graph` is from trimesh, and has each node's matrix to its parent. trimesh names a nameless node by its index.
-    """
-    unvisited = {int(edge["frame_to"]): edge["matrix"] for edge in graph}
+def _placed_meshes(document: GltfObject) -> Iterator[_PlacedGltfMesh]:
+    """Walk the scene that is shown, depth first, and yield each node that has a mesh."""
+    unvisited = dict(enumerate(document["nodes"]))
     stack = [(root, np.eye(4)) for root in reversed(_root_nodes(document))]
     while stack:
         index, parent_to_world = stack.pop()
         if index not in unvisited:
             raise BakeError(f"its node {index} is missing, or has two parents")
-        to_world = parent_to_world @ unvisited.pop(index)
-        node = document["nodes"][index]
+        node = unvisited.pop(index)
+        to_parent = np.array(node["matrix"], float).reshape(4, 4).T if "matrix" in node else _compose(node)
+        to_world = _multiply(parent_to_world, to_parent)
         if "mesh" in node:
             yield _PlacedGltfMesh(node, to_world)
         stack += [(child, to_world) for child in reversed(node.get("children", []))]
+
+
+def _instance_accessors(node: GltfObject) -> dict[str, int]:
+    """The accessors of the "translation", "rotation" and "scale" of a node's instances. Empty if it has none."""
+    attributes = node.get("extensions", {}).get("EXT_mesh_gpu_instancing", {}).get("attributes", {})
+    return {name.lower(): index for name, index in attributes.items() if name in ("TRANSLATION", "ROTATION", "SCALE")}
+
+
+def _instance_count(document: GltfObject, node: GltfObject) -> int:
+    return max((document["accessors"][index]["count"] for index in _instance_accessors(node).values()), default=1)
+
+
+def _instance_matrices(gltf: GltfData, placed: _PlacedGltfMesh) -> Iterator[Matrix]:
+    """Yield the matrix to world space of each copy of its mesh that a node shows."""
+    arrays = {name: gltf.accessor(index) for name, index in _instance_accessors(placed.node).items()}
+    for instance in range(_instance_count(gltf.document, placed.node)):
+        yield _multiply(placed.to_world, _compose({name: rows[instance] for name, rows in arrays.items()}))
+
+
+def _triangles(indices: NDArray[Any], mode: int) -> NDArray[np.int32]:
+    """The (triangles, 3) vertices of a list, a strip or a fan of triangles."""
+    indices = indices.astype(np.int32)
+    if mode == _TRIANGLES_MODE:
+        return indices.reshape(-1, 3)
+    triangles = np.column_stack([indices[:-2], indices[1:-1], indices[2:]])
+    if mode == _STRIP_MODE:
+        triangles[1::2] = triangles[1::2, ::-1]  # every second triangle of a strip is listed clockwise
+    else:
+        triangles[:, 0] = indices[:1]
+    return triangles
 
 
 def _flat_normals(points: NDArray[np.float64], triangles: NDArray[np.int32]) -> FloatArray:
@@ -191,75 +131,80 @@ def _flat_normals(points: NDArray[np.float64], triangles: NDArray[np.int32]) -> 
     return gather_by_corner(normals, triangle_of_corner)
 
 
-def _convert_primitive(document: _GltfObject, primitive: _GltfObject, arrays: dict[str, Any]) -> InputMesh:
-    """Make a nameless mesh, in its node's space, from a primitive and the `arrays` that trimesh has loaded for it."""
+def _read_primitive(gltf: GltfData, materials: GltfMaterials, options: ReadOptions, primitive: GltfObject) -> InputMesh:
+    """Make a nameless mesh of a primitive, in its node's space."""
+    indices, attributes = gltf.primitive(primitive)
+    points = attributes["POSITION"].astype(float)
+    triangles = _triangles(indices, primitive.get("mode", _TRIANGLES_MODE))
 
-    def vertex_values(attribute: str) -> NDArray[Any]:
-        values: NDArray[Any] = arrays["vertex_attributes"][f"_{attribute}"]
-        accessor = document["accessors"][primitive["attributes"][attribute]]
-        if accessor.get("normalized"):  # integers that stand for 0 to 1, or for -1 to 1 if they have a sign
-            values = (values / np.iinfo(values.dtype).max).clip(-1)
-        return values
+    def by_corner(values: NDArray[Any] | None) -> FloatArray | None:
+        return None if values is None else gather_by_corner(values, triangles)
 
-    def corner_values(attribute: str) -> FloatArray | None:
-        if attribute not in primitive["attributes"]:
-            return None
-        return gather_by_corner(vertex_values(attribute), triangles)
-
-    points = vertex_values("POSITION").astype(float)
-    triangles = arrays["faces"].astype(np.int32)
-    normals = corner_values("NORMAL")
-    uvs = corner_values("TEXCOORD_0")
-    tangents = corner_values("TANGENT")
-
-    if uvs is not None:
-        uvs[..., 1] = 1 - uvs[..., 1]  # in glTF, v = 0 is the top of a picture
+    number = primitive.get("material", NO_MATERIAL)
+    layout = choose_layout(materials.definition(number), attributes, options)
+    normals = by_corner(attributes.get("NORMAL"))
+    tangents = by_corner(attributes.get("TANGENT")) if layout.fits_tangents else None
     if normals is None:  # the standard has such a mesh shaded flat, and its tangents ignored
         normals = _flat_normals(points, triangles)
         tangents = None
 
-    materials = np.full(len(triangles), primitive.get("material", NO_MATERIAL), np.int32)
-    return InputMesh("", points, triangles, materials, normals, uvs, tangents)
+    has_colors = options.wants_colors and "COLOR_0" in attributes
+    return InputMesh(
+        "",
+        points,
+        triangles,
+        np.full(len(triangles), number, np.int32),
+        normals,
+        by_corner(layout.uvs),
+        tangents,
+        material_by_number={} if number == NO_MATERIAL else {number: materials.read(number)},
+        colors=by_corner(np.nan_to_num(attributes["COLOR_0"][:, :3]).clip(0, 1)) if has_colors else None,
+        color_uvs=by_corner(color_uvs(materials.definition(number), attributes)) if options.wants_textures else None,
+    )
 
 
-def _build_meshes(
-    document: _GltfObject, primitives_by_mesh: list[dict[str, _GltfObject]], loaded: dict[str, Any]
-) -> list[InputMesh]:
-    """Make a mesh in world space for each node that places triangles, from what trimesh has `loaded`."""
-    arrays_by_name = loaded["geometry"]
-    placed = list(_placed_meshes(document, loaded["graph"]))
-
-    # A small file can place a mesh very many times, so count before any copy is made.
-    placed_names = (name for node, _ in placed for name in primitives_by_mesh[node["mesh"]])
-    check_triangle_count(sum(len(arrays_by_name[name]["faces"]) for name in placed_names))
-
-    meshes = []
-    for node, to_world in placed:
-        pieces = [
-            _convert_primitive(document, primitive, arrays_by_name[name])
-            for name, primitive in primitives_by_mesh[node["mesh"]].items()
-        ]
-        if pieces:
-            mesh_name = node.get("name") or document["meshes"][node["mesh"]].get("name", "")
-            meshes.append(transform_mesh(join_meshes(str(mesh_name), pieces), to_world[:3].T))
-    return meshes
+def _read_mesh(gltf: GltfData, materials: GltfMaterials, options: ReadOptions, index: int) -> InputMesh | None:
+    """One of the document's meshes, in its own space. None if it has only points and lines."""
+    definition = gltf.document["meshes"][index]
+    pieces = []
+    triangle_count = 0
+    for primitive in definition["primitives"]:
+        if primitive.get("mode", _TRIANGLES_MODE) >= _TRIANGLES_MODE:
+            pieces.append(_read_primitive(gltf, materials, options, primitive))
+            triangle_count += len(pieces[-1].triangles)
+            check_triangle_count(triangle_count)
+    return join_meshes(str(definition.get("name", "")), pieces) if pieces else None
 
 
-def read(path: Path, data: bytes) -> list[InputMesh]:
-    """The meshes of the glTF or GLB file at `path`, whose content is `data`: one for each node that shows triangles.
+def read(source: ModelSource, data: bytes) -> list[InputMesh]:
+    """The meshes of a glTF or GLB file whose content is `data`: one for each node that shows triangles.
 
-    Raises `BakeError` if the file is damaged, compressed or sparse, or if a buffer cannot be read.
+    Raises `BakeError` if the file is damaged, or if a file that it needs cannot be read.
     """
     with reporting_damage("glTF"):
-        document, glb_buffer = _parse_container(data)
-        primitives_by_mesh = _triangle_primitives(document)
-        if not any(primitives_by_mesh):
-            return []
-        _check_not_compressed(document)
+        gltf = GltfData(source, data)
+        document = gltf.document
         if "nodes" not in document:  # a bare library of meshes, each of which is then shown once
-            document["nodes"] = [{"mesh": index} for index in range(len(primitives_by_mesh))]
+            document["nodes"] = [{"mesh": index} for index in range(len(document.get("meshes", [])))]
+        read_mesh = cache(partial(_read_mesh, gltf, GltfMaterials(source, gltf), source.options))
 
-        content_by_uri: Any = _take_in_buffers(document, path.parent, glb_buffer)  # serves trimesh as its resolver
-        simplified = _simplify_document(document, primitives_by_mesh)
-        loaded = load_gltf(BytesIO(json.dumps(simplified).encode()), content_by_uri, skip_materials=True)
-        return _build_meshes(document, primitives_by_mesh, loaded)
+        # A small file can place a mesh very many times, so count before any copy is made.
+        shown = []
+        instance_count = 0
+        triangle_count = 0
+        for placed in _placed_meshes(document):
+            mesh = read_mesh(placed.node["mesh"])
+            copies = _instance_count(document, placed.node)
+            if mesh is not None and copies > 0:
+                shown.append((placed, mesh))
+                instance_count += copies
+                triangle_count += copies * len(mesh.triangles)
+                check_triangle_count(triangle_count)
+        if instance_count > MAX_INSTANCES:
+            raise BakeError(f"shows {instance_count:,} copies of its meshes, past the limit of {MAX_INSTANCES:,}")
+
+        meshes = []
+        for placed, mesh in shown:
+            instances = [transform_mesh(mesh, matrix[:3].T) for matrix in _instance_matrices(gltf, placed)]
+            meshes.append(join_meshes(str(placed.node.get("name") or mesh.name), instances))
+        return meshes

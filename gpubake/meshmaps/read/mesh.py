@@ -4,13 +4,15 @@ A *point* is a position, which triangles may share. A *corner* is one of a trian
 UVs and tangents are stored by corner, since they can differ between the triangles that meet at a point.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.errors import BakeError
+from gpubake.formats.srgb import srgb_to_linear
+from gpubake.meshmaps.read.materials import Material
 
 MAX_TRIANGLES = 50_000_000  # in one file
 NO_MATERIAL = -1
@@ -18,6 +20,9 @@ NO_MATERIAL = -1
 _LARGEST_POSITION = 1e30
 _LARGEST_UV = 1e6
 _LARGEST_DIRECTION = 1e15  # of a component of a normal or tangent, whose square must fit in a float32
+_BRIGHTEST_UNIT_COLOR = 2  # a file whose colours go up to 1 may overshoot a little
+_WINDING_SAMPLE_TRIANGLES = 2000
+_MAX_REVERSED_FRACTION = 0.02  # a sculpt has a few folded triangles, which are not a fault of its export
 
 FloatArray = NDArray[np.float32]
 
@@ -36,6 +41,13 @@ class InputMesh(NamedTuple):
     uvs: FloatArray | None = None  # (triangles, 3, 2); v = 1 is the top of a picture
     tangents: FloatArray | None = None  # (triangles, 3, 4): x, y, z, and the sign of the bitangent
     metres_per_unit: float = 1  # the length of the file's unit in metres, where the file says
+    material_by_number: Mapping[int, Material] = {}  # has at least the numbers in `materials`, but for NO_MATERIAL
+    colors: FloatArray | None = None  # (triangles, 3, 3): vertex colours, in linear light
+    color_uvs: FloatArray | None = None  # (triangles, 3, 2): those that look up the materials' textures, if not `uvs`
+
+    def material(self, number: int) -> Material:
+        """The material with one of the numbers in `materials`. That of NO_MATERIAL has an empty name."""
+        return self.material_by_number.get(number, Material(""))
 
 
 def check_triangle_count(triangle_count: int) -> None:
@@ -50,6 +62,15 @@ def gather_by_corner(values: NDArray[Any], indices: NDArray[Any]) -> FloatArray:
     `indices` has three row numbers for each triangle, either flat or as (triangles, 3).
     """
     return values.astype(np.float32).take(indices.reshape(-1, 3), axis=0)
+
+
+def vertex_colors_from_srgb(values: NDArray[Any]) -> FloatArray:
+    """Decode (rows, 3) sRGB colours. Integers span their type's range. Floats go up to 1, or else to 255."""
+    if values.dtype.kind in "iu":
+        white = 65535 if values.dtype.itemsize == 2 else 255
+    else:
+        white = 255 if values.max(initial=0) > _BRIGHTEST_UNIT_COLOR else 1
+    return srgb_to_linear(np.nan_to_num(values / white))
 
 
 def join_corner_values(parts: Sequence[FloatArray | None], meshes: Sequence[InputMesh], width: int) -> FloatArray:
@@ -80,6 +101,15 @@ def join_meshes(name: str, meshes: Sequence[InputMesh]) -> InputMesh:
         triangles.append(mesh.triangles + first_point)
         first_point += len(mesh.points)
 
+    colors = None
+    if any(mesh.colors is not None for mesh in meshes):  # white tints nothing
+        colors = np.concatenate(
+            [
+                np.ones((len(mesh.triangles), 3, 3), np.float32) if mesh.colors is None else mesh.colors
+                for mesh in meshes
+            ]
+        )
+
     return InputMesh(
         name,
         points=np.concatenate([mesh.points for mesh in meshes]),
@@ -88,6 +118,9 @@ def join_meshes(name: str, meshes: Sequence[InputMesh]) -> InputMesh:
         normals=join_if_any([mesh.normals for mesh in meshes], width=3),
         uvs=join_if_any([mesh.uvs for mesh in meshes], width=2),
         tangents=join_if_any([mesh.tangents for mesh in meshes], width=4),
+        material_by_number={number: one for mesh in meshes for number, one in mesh.material_by_number.items()},
+        colors=colors,
+        color_uvs=join_if_any([mesh.color_uvs for mesh in meshes], width=2),
     )
 
 
@@ -122,12 +155,43 @@ def transform_mesh(mesh: InputMesh, columns: NDArray[np.float64]) -> InputMesh:
     mesh = mesh._replace(points=_apply_axes(mesh.points, axes) + translation, triangles=mesh.triangles[:, corner_order])
     if mesh.normals is not None:
         mesh = mesh._replace(normals=_apply_axes(mesh.normals[:, corner_order], cofactors * sign))
-    if mesh.uvs is not None:
-        mesh = mesh._replace(uvs=mesh.uvs[:, corner_order])
+    for attribute in ("uvs", "colors", "color_uvs"):
+        values = getattr(mesh, attribute)
+        if values is not None:
+            mesh = mesh._replace(**{attribute: values[:, corner_order]})
     if mesh.tangents is not None:
         tangents = mesh.tangents[:, corner_order]
         bitangent_signs = tangents[..., 3:] * sign
         mesh = mesh._replace(tangents=np.concatenate([_apply_axes(tangents, direction_axes), bitangent_signs], axis=2))
+    return mesh
+
+
+def _opposes_normals(points: NDArray[np.float64], triangles: NDArray[np.int32], normals: FloatArray) -> NDArray[Any]:
+    """For each triangle, whether the normals of all three corners point to its back. (triangles,) bool."""
+    a, b, c = points[triangles.T]
+    fronts = np.cross(b - a, c - a)
+    is_opposed: NDArray[Any] = ((normals * fronts[:, None]).sum(axis=2) < 0).all(axis=1)
+    return is_opposed
+
+
+def wind_along_normals(mesh: InputMesh) -> InputMesh:
+    """The mesh with those triangles turned round whose normals point to their back, as after a mirrored export.
+
+    Projection and thickness tell outside from inside by the order of a triangle's corners.
+    """
+    if mesh.normals is None:
+        return mesh
+    sample = slice(None, None, len(mesh.triangles) // _WINDING_SAMPLE_TRIANGLES + 1)
+    if _opposes_normals(mesh.points, mesh.triangles[sample], mesh.normals[sample]).mean() <= _MAX_REVERSED_FRACTION:
+        return mesh
+
+    is_reversed = _opposes_normals(mesh.points, mesh.triangles, mesh.normals)
+    for attribute in ("triangles", "normals", "uvs", "tangents", "colors", "color_uvs"):
+        values = getattr(mesh, attribute)
+        if values is not None:
+            values = values.copy()
+            values[is_reversed] = values[is_reversed, ::-1]
+            mesh = mesh._replace(**{attribute: values})
     return mesh
 
 
@@ -163,8 +227,9 @@ def check_and_clean(mesh: InputMesh) -> InputMesh:
     mesh = _without_unused_points(mesh)
 
     _check_within(mesh.points, _LARGEST_POSITION, "a position")
-    if mesh.uvs is not None:
-        _check_within(mesh.uvs, _LARGEST_UV, "a texture coordinate")
+    for uvs in (mesh.uvs, mesh.color_uvs):
+        if uvs is not None:
+            _check_within(uvs, _LARGEST_UV, "a texture coordinate")
 
     for directions in (mesh.normals, mesh.tangents):
         if directions is not None and not _is_within(directions, _LARGEST_DIRECTION):

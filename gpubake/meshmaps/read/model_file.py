@@ -1,6 +1,6 @@
 """Reads the meshes of a model file, with the reader that its extension calls for.
 
-Each reader is a module of this package with a function `read(path, data)` that gives `InputMesh`es. A reader is
+Each reader is a module of this package with a function `read(source, data)` that gives `InputMesh`es. A reader is
 imported only when a file needs it, since trimesh and the FBX parser are slow to import.
 """
 
@@ -11,33 +11,31 @@ from pathlib import Path
 import numpy as np
 
 from gpubake.errors import BakeError, within
-from gpubake.formats.mishaps import check_not_lfs_pointer
 from gpubake.meshmaps.read.mesh import InputMesh, check_and_clean, check_triangle_count
+from gpubake.meshmaps.read.source import FileDigests, ModelSource, ReadOptions
+
+_SHAPE_ONLY = ReadOptions()
 
 # The names of the readers' modules. `fbx` reads OBJ too.
 _READER_BY_EXTENSION = {".obj": "fbx", ".fbx": "fbx", ".gltf": "gltf", ".glb": "gltf", ".ply": "ply", ".stl": "stl"}
 
 
-def _read_unchecked_meshes(path: Path) -> Iterable[InputMesh]:
+def _read_unchecked_meshes(source: ModelSource) -> Iterable[InputMesh]:
     """The file's meshes as its reader gives them. An empty file has none."""
-    extension = path.suffix.lower()
+    extension = source.path.suffix.lower()
     if extension not in _READER_BY_EXTENSION:
         raise BakeError(f"is not a kind of mesh that can be read; those are {', '.join(_READER_BY_EXTENSION)}")
 
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise BakeError(error.strerror) from None
-    check_not_lfs_pointer(data)
+    data = source.read_file(source.path)
     if not data:
         return []
 
     reader = import_module(f"{__package__}.{_READER_BY_EXTENSION[extension]}")
-    meshes: Iterable[InputMesh] = reader.read(path, data)
+    meshes: Iterable[InputMesh] = reader.read(source, data)
     return meshes
 
 
-def _with_unique_names(meshes: list[InputMesh], default_name: str) -> list[InputMesh]:
+def with_unique_names(meshes: list[InputMesh], default_name: str) -> list[InputMesh]:
     """The meshes, each with a name that no other has. Repeats of `Cube` become `Cube.001` and so on, as in Blender."""
     # The round trip through UTF-8 replaces lone surrogates, which no sidecar could hold.
     names = [(mesh.name.strip() or default_name).encode(errors="replace").decode() for mesh in meshes]
@@ -59,15 +57,17 @@ def _with_unique_names(meshes: list[InputMesh], default_name: str) -> list[Input
 
 
 @np.errstate(all="ignore")  # NaN and infinity get an error that names the mesh, so NumPy need not warn of them
-def read_meshes(path: Path) -> list[InputMesh]:
+def read_meshes(path: Path, options: ReadOptions = _SHAPE_ONLY, digests: FileDigests | None = None) -> list[InputMesh]:
     """Read a model file. The result has at least one mesh, and each has triangles and a unique name.
 
-    A mesh without a name is named after the file. Raises `BakeError`, which names the file.
+    A mesh without a name is named after the file. All files that are read are added to `digests`. Raises `BakeError`,
+    which names the file.
     """
+    source = ModelSource(path, options, {} if digests is None else digests)
     meshes = []
     triangle_count = 0
     with within(str(path)):
-        for mesh in _read_unchecked_meshes(path):
+        for mesh in _read_unchecked_meshes(source):
             triangle_count += len(mesh.triangles)
             check_triangle_count(triangle_count)
             if len(mesh.triangles):
@@ -75,4 +75,4 @@ def read_meshes(path: Path) -> list[InputMesh]:
                     meshes.append(check_and_clean(mesh))
         if not meshes:
             raise BakeError("holds no faces")
-    return _with_unique_names(meshes, path.stem)
+    return with_unique_names(meshes, path.stem)

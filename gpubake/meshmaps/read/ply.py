@@ -20,7 +20,6 @@ renumbers vertices in its own way.
 """
 
 import re
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +29,9 @@ from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint8Pointer
 from gpubake.errors import BakeError
 from gpubake.geometry.triangulate import triangulate
 from gpubake.meshmaps.read.damage import reporting_damage, with_decimal_points
-from gpubake.meshmaps.read.mesh import NO_MATERIAL, FloatArray, InputMesh, gather_by_corner
+from gpubake.meshmaps.read.materials import Material, Texture
+from gpubake.meshmaps.read.mesh import NO_MATERIAL, FloatArray, InputMesh, gather_by_corner, vertex_colors_from_srgb
+from gpubake.meshmaps.read.source import ModelSource
 
 _NUMPY_TYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",
@@ -44,6 +45,9 @@ _CUT_SHORT = "has less than its header says; it is cut short"
 # The names that programs give to a vertex's properties, in the order of preference.
 _NORMAL_NAMES: list[tuple[str, ...]] = [("nx", "ny", "nz")]
 _UV_NAMES: list[tuple[str, ...]] = [("s", "t"), ("u", "v"), ("texture_u", "texture_v")]
+_COLOR_NAMES = [("red", "green", "blue"), ("r", "g", "b"), ("diffuse_red", "diffuse_green", "diffuse_blue")]
+
+_TEXTURE_COMMENT = re.compile(rb"^comment TextureFile (.*\S)", re.MULTILINE)  # MeshLab's, which scanners write too
 
 
 class _PlyProperty(NamedTuple):
@@ -283,8 +287,28 @@ def _vertex_attribute(
     return None
 
 
-def _build_mesh(vertices: _PlyTable, faces: _PlyTable) -> InputMesh:
-    """Triangulate the faces, and give each corner its normal and UV. UVs on the faces win over those on vertices."""
+def _colors_of(table: _PlyTable) -> FloatArray | None:
+    """The colours of the vertices or the faces in linear light, (records, 3), or None if they have none."""
+    for names in _COLOR_NAMES:
+        if all(name in table.scalars for name in names):
+            return vertex_colors_from_srgb(np.column_stack([table.scalars[name] for name in names]))
+    return None
+
+
+def _read_materials(source: ModelSource, header_text: bytes) -> dict[int, Material]:
+    """A material for each texture that the header names. Its picture is read only if textures are wanted."""
+    materials = {}
+    for number, written_name in enumerate(_TEXTURE_COMMENT.findall(header_text)):
+        name = written_name.decode(errors="replace")
+        texture = Texture(source.read_texture(name)) if source.options.wants_textures else None
+        materials[number] = Material(name, texture=texture)
+    return materials
+
+
+def _build_mesh(
+    source: ModelSource, vertices: _PlyTable, faces: _PlyTable, materials: dict[int, Material]
+) -> InputMesh:
+    """Triangulate the faces, and give each corner its attributes. Those on the faces win over those on vertices."""
     point_of_corner, face_sizes = faces.lists.get("vertex_index") or faces.lists["vertex_indices"]
     points = np.column_stack([vertices.scalars[axis] for axis in "xyz"]).astype(float)
 
@@ -298,10 +322,24 @@ def _build_mesh(vertices: _PlyTable, faces: _PlyTable) -> InputMesh:
     else:
         uvs = _vertex_attribute(vertices, _UV_NAMES, triangles)
     normals = _vertex_attribute(vertices, _NORMAL_NAMES, triangles)
-    return InputMesh("", points, triangles, np.full(len(triangles), NO_MATERIAL, np.int32), normals, uvs)
+    mesh = InputMesh("", points, triangles, np.full(len(triangles), NO_MATERIAL, np.int32), normals, uvs)
+    if source.options.uv_set:  # a PLY has only the first
+        mesh = mesh._replace(uvs=None)
+    if not source.options.wants_colors:
+        return mesh
+
+    face_of_corner = np.repeat(np.arange(len(face_sizes)), face_sizes)[corners]
+    for table, record_of_corner in ((vertices, triangles), (faces, face_of_corner)):
+        colors = _colors_of(table)
+        if colors is not None:
+            mesh = mesh._replace(colors=gather_by_corner(colors, record_of_corner))
+    if materials:
+        face_materials = faces.scalars.get("texnumber", np.zeros(len(face_sizes))).astype(np.int32)
+        mesh = mesh._replace(materials=face_materials[face_of_corner[::3]], material_by_number=materials)
+    return mesh
 
 
-def read(path: Path, data: bytes) -> list[InputMesh]:
+def read(source: ModelSource, data: bytes) -> list[InputMesh]:
     """The one nameless mesh of the PLY file whose content is `data`, or no mesh if the file has no faces.
 
     Raises `BakeError` if the file is damaged or cut short.
@@ -311,4 +349,5 @@ def read(path: Path, data: bytes) -> list[InputMesh]:
         tables = _read_text_body(data, header) if header.is_text else _read_binary_body(data, header)
         if "face" not in tables:
             return []
-        return [_build_mesh(tables["vertex"], tables["face"])]
+        materials = _read_materials(source, data[: header.body_offset])
+        return [_build_mesh(source, tables["vertex"], tables["face"], materials)]

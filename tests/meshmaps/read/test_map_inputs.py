@@ -240,6 +240,7 @@ def _spoilt(shape, part, value):
     return shape.but(**{part: rows})
 
 
+NO_DRACO = {"KHR_draco_mesh_compression": {"bufferView": 0, "attributes": {"POSITION": 0}}}
 BAD = {
     "no UVs.obj": (obj(floor().but(uvs=None)), "texture coordinates"),
     "no UVs.stl": (stl(floor()), "texture coordinates"),
@@ -265,8 +266,8 @@ BAD = {
     "text.fbx": ("not a model", "cannot read"),
     "pointer.glb": ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     "model.blend": ("BLENDER", ".obj, .fbx"),
-    "draco.gltf": (_gltf_with(lambda d: d.update(extensionsRequired=["KHR_draco_mesh_compression"])), "compressed"),
-    "sparse.gltf": (_gltf_with(lambda d: d["accessors"][0].update(sparse={})), "sparse"),
+    "draco.gltf": (_gltf_with(lambda d: d["meshes"][0]["primitives"][0].update(extensions=NO_DRACO)), "glTF"),
+    "vast.gltf": (_gltf_with(lambda d: d["accessors"][0].update(count=10**12)), "past the limit"),
     "cycle.gltf": (_gltf_with(lambda d: d["nodes"][0].update(children=[0])), "two parents"),
     "far.gltf": (_gltf_with(lambda d: d["buffers"][0].update(uri="../a.bin")), "outside its folder"),
     "lost.gltf": (_gltf_with(lambda d: d["buffers"][0].update(uri="a.bin")), "'a.bin'"),
