@@ -17,10 +17,10 @@ if not os.path.isdir(os.path.join(__path__[0], "kernels")):
 
 __all__ = [
     "BakeError", "BakeFailed", "Baked", "BakedMeshMaps", "Baker", "Cancelled", "Catalog", "ConfigError", "Failed",
-    "Frame", "Job", "Listing", "Mesh", "MeshMap", "MeshMapAsset", "MeshMapLibrary", "MeshMapSettings", "Packed",
-    "Project", "Reader", "Result", "Settings", "Sprite", "Verified", "WrittenMeshMaps", "bake", "bake_mesh_maps",
-    "inspect", "load_mesh_map_settings", "load_project", "mesh_sprite", "pack", "preview", "read_sprite", "verify",
-    "write_mesh_maps",
+    "Frame", "Job", "Listing", "Mesh", "MeshMap", "MeshMapAsset", "MeshMapLibrary", "MeshMapName", "MeshMapRecipe",
+    "MeshMapSettings", "Packed", "Project", "Reader", "RebakedMeshMaps", "Result", "Settings", "Sprite", "Verified",
+    "WrittenMeshMaps", "bake", "bake_mesh_maps", "inspect", "load_mesh_map_settings", "load_project", "mesh_sprite",
+    "pack", "parse_mesh_map_name", "preview", "read_sprite", "rebake_mesh_maps", "verify", "write_mesh_maps",
 ]  # fmt: skip
 
 _NAMES_BY_MODULE = {
@@ -29,10 +29,13 @@ _NAMES_BY_MODULE = {
     "bakers.reader": ["Listing", "Reader"],
     "errors": ["BakeError", "Cancelled", "ConfigError"],
     "formats.sprite": ["Frame", "Mesh", "Sprite"],
+    "mesh_map_rebake": ["RebakedMeshMaps", "rebake_mesh_maps"],
     "meshmaps.assets.library": ["MeshMapAsset", "MeshMapLibrary"],
+    "meshmaps.assets.names": ["MeshMapName", "parse_mesh_map_name"],
     "meshmaps.assets.stored_settings": ["load_mesh_map_settings"],
     "meshmaps.assets.write": ["WrittenMeshMaps", "write_mesh_maps"],
     "meshmaps.baked": ["BakedMeshMaps", "MeshMap"],
+    "meshmaps.recipe": ["MeshMapRecipe"],
     "meshmaps.settings": ["MeshMapSettings"],
     "packing.package": ["Packed"],
     "pipeline.catalog": ["Catalog"],
@@ -48,10 +51,13 @@ if TYPE_CHECKING:
     from gpubake.bakers.reader import Listing, Reader
     from gpubake.errors import BakeError, Cancelled, ConfigError
     from gpubake.formats.sprite import Frame, Mesh, Sprite
+    from gpubake.mesh_map_rebake import RebakedMeshMaps, rebake_mesh_maps
     from gpubake.meshmaps.assets.library import MeshMapAsset, MeshMapLibrary
+    from gpubake.meshmaps.assets.names import MeshMapName, parse_mesh_map_name
     from gpubake.meshmaps.assets.stored_settings import load_mesh_map_settings
     from gpubake.meshmaps.assets.write import WrittenMeshMaps, write_mesh_maps
     from gpubake.meshmaps.baked import BakedMeshMaps, MeshMap
+    from gpubake.meshmaps.recipe import MeshMapRecipe
     from gpubake.meshmaps.settings import MeshMapSettings
     from gpubake.packing.package import Packed
     from gpubake.pipeline.catalog import Catalog

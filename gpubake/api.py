@@ -186,7 +186,7 @@ def inspect(path: PathLike) -> dict[str, Any]:
 
 def bake_mesh_maps(
     low: PathLike,
-    high: PathLike | None = None,
+    high: PathLike | Collection[PathLike] | None = None,
     settings: "MeshMapSettings | None" = None,
     *,
     cage: PathLike | None = None,
@@ -195,37 +195,46 @@ def bake_mesh_maps(
     name: str | None = None,
     match_names: bool = False,
     udim: bool = False,
+    uv_set: int | None = None,
+    sets: str = "auto",
+    ids: str = "auto",
+    occluders: str = "all",
+    ground: str = "none",
     device: str = "auto",
     jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
     cancel: Event | None = None,
 ) -> "BakedMeshMaps":
-    """Bake a model's maps into PNG files in memory, for `write_mesh_maps`. The options are those of the command line.
+    """Bake a model's maps into files in memory, for `write_mesh_maps`. The options are those of the command line.
 
     `progress(done, total)` is called on this thread, and counts rows of texels. Setting `cancel`, from any thread, soon
     raises `Cancelled`. Raises `BakeError` if a mesh cannot be baked; `ConfigError` if an option is wrong.
     """
-    from gpubake.mesh_map_bake import MeshMapBake
-    from gpubake.meshmaps.plan import MeshMapRequest
+    from gpubake.mesh_map_bake import plan_bake, run_bake
+    from gpubake.meshmaps.local_bake import BakeControls
+    from gpubake.meshmaps.recipe import MeshMapRecipe
     from gpubake.meshmaps.settings import MeshMapSettings
 
     _check_jobs(jobs)
-    request = MeshMapRequest(
+    high_files = [high] if isinstance(high, str | os.PathLike) else high or []
+    recipe = MeshMapRecipe(
         low=Path(low),
-        high=None if high is None else Path(high),
+        high=tuple(map(Path, high_files)),
         settings=settings or MeshMapSettings(),
         cage=None if cage is None else Path(cage),
-        meshes=_as_names(meshes),
-        merge=merge,
+        meshes=tuple(_as_names(meshes)),
+        merge=bool(merge),
         name=name,
-        match_names=match_names,
-        udim=udim,
-        device=device,
-        jobs=jobs,
-        progress=progress,
-        cancel=cancel,
+        match_names=bool(match_names),
+        udim=bool(udim),
+        uv_set=uv_set,
+        sets=sets,
+        ids=ids,
+        occluders=occluders,
+        ground=ground,
     )
-    return MeshMapBake(request).run()
+    controls = BakeControls(device, jobs, progress, cancel)
+    return run_bake(plan_bake(recipe, controls), controls)
 
 
 def mesh_sprite(

@@ -1,4 +1,4 @@
-"""`gpubake mesh-maps`: bakes a model's maps into a project, and lists them.
+"""`gpubake mesh-maps`: bakes a model's maps into a project, bakes stale ones again, and lists them.
 
 A project here is a folder that keeps its maps under `Assets`. A *painted* map is one that was changed by hand.
 
@@ -10,99 +10,34 @@ import argparse
 import dataclasses
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 
-from gpubake.cli.options import REPEATABLE, add_device_option, format_count, positive_integer, printable
+from gpubake.cli.mesh_map_options import given_settings, make_parser
+from gpubake.cli.options import format_count, printable
 from gpubake.cli.progress import progress_bar
 from gpubake.devices import start_early, usable_cores
-from gpubake.errors import ConfigError
+from gpubake.errors import BakeError, ConfigError
 from gpubake.meshmaps.assets import stored_settings
+from gpubake.meshmaps.assets.earlier_bake import HighMeshLeftOut
 from gpubake.meshmaps.assets.library import MeshMapAsset, MeshMapLibrary
+from gpubake.meshmaps.assets.plan import AssetPlan, WriteOptions
+from gpubake.meshmaps.assets.stored_recipe import stored_path
+from gpubake.meshmaps.assets.write import write_mesh_maps
 from gpubake.meshmaps.baked import BakedMeshMaps
 from gpubake.meshmaps.cost import estimate_cpu_seconds
-from gpubake.meshmaps.settings import ALWAYS_BAKED_USAGES, CHOICES_BY_SETTING, USAGES, MeshMapSettings, parse_usage
+from gpubake.meshmaps.recipe import MeshMapRecipe
+from gpubake.meshmaps.settings import MeshMapSettings, parse_usage
 
 _log = logging.getLogger("gpubake")
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run `gpubake mesh-maps` with the arguments that follow those words, and return the exit code."""
-    options = _make_parser().parse_args(arguments)
-    project = options.project or _default_project()
-    if options.command == "bake":
-        return _run_bake(options, project)
-    return _run_list(options, project)
-
-
-def _make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("gpubake mesh-maps", description="Mesh maps, kept as a project's assets.")
-    commands = parser.add_subparsers(dest="command", required=True)
-    bake_parser = commands.add_parser("bake", allow_abbrev=False, help="bake a model's maps into Assets/MeshMaps")
-    list_parser = commands.add_parser("list", allow_abbrev=False, help="print a line for each map in a project")
-    for command in (bake_parser, list_parser):
-        command.add_argument("--project", type=Path, metavar="DIR", help="the folder with Assets (default: this one)")
-
-    _add_bake_options(bake_parser)
-    _add_setting_options(bake_parser)
-
-    list_parser.add_argument("--set", metavar="NAME", help="only this set")
-    list_parser.add_argument("--usage", metavar="MAP", help="only this kind of map, such as ao")
-    return parser
-
-
-def _add_bake_options(parser: argparse.ArgumentParser) -> None:
-    """Add the options that hold for one bake only."""
-    add = parser.add_argument
-    add("low", type=Path, metavar="LOW", help="the mesh with the UVs: OBJ, FBX, glTF, GLB or PLY")
-    add("--high", type=Path, metavar="HIGH", help="the detailed mesh, which may also be STL (default: LOW itself)")
-    add("--cage", type=Path, metavar="FILE", help="a blown-up copy of LOW, from which the rays start")
-    add("--mesh", **REPEATABLE, metavar="NAME", help="take only this mesh of LOW; may be repeated")
-    add("--merge", action="store_true", help="one set for all meshes, which share an atlas (default: one each)")
-    add("--name", help="the set's name (default: the mesh's)")
-    add("--match-names", action="store_true", help="project x_low only on x_high")
-    add("--udim", action="store_true", help="a set for each UDIM tile")
-    add("--overwrite-painted", action="store_true", help="replace maps that were changed by hand; never saved")
-    add_device_option(parser)
-    add("--jobs", type=positive_integer, metavar="N", help="threads (default: one a core)")
-    add("--quiet", action="store_true", help="print only warnings and errors")
-
-
-def _add_setting_options(parser: argparse.ArgumentParser) -> None:
-    """Add an option for each field of `MeshMapSettings`, under that field's name. One that is not given is None."""
-    description = "What you give is saved as the project's, and is the default from then on. At first:"
-    add = parser.add_argument_group("settings", description).add_argument
-    defaults = MeshMapSettings()
-    choices = CHOICES_BY_SETTING
-    optional_usages = ", ".join(usage for usage in USAGES if usage not in ALWAYS_BAKED_USAGES)
-
-    add("--resolution", type=int, metavar="N", help=f"texels a side ({defaults.resolution})")
-    add("--samples", type=int, metavar="N", help=f"rays a texel for ao, bent and thickness ({defaults.samples})")
-    add("--maps", type=_split_map_names, metavar="A,B", help=f"besides normal and height: {optional_usages} (all)")
-    add("--gutter", type=int, metavar="N", help=f"texels of padding ({defaults.gutter})")
-    add(
-        "--search-radius",
-        type=float,
-        metavar="R",
-        help=f"how far HIGH is looked for, in its diagonals ({defaults.search_radius})",
-    )
-    add(
-        "--occlusion-radius",
-        type=float,
-        metavar="R",
-        help=f"how far the rays go, likewise ({defaults.occlusion_radius})",
-    )
-    add("--space", choices=choices["space"], type=str.lower, help=f"of normal and bent ({defaults.space})")
-    add("--green", choices=choices["green"], type=str.lower, help=f"up or down, in tangent space ({defaults.green})")
-    add("--bits", choices=choices["bits"], type=int, help=f"a channel ({defaults.bits})")
-    add("--supersampling", type=int, metavar="N", help=f"N by N samples a texel ({defaults.supersampling})")
-
-
-def _split_map_names(text: str) -> Sequence[str]:
-    """The names in the value of `--maps`, which is `all` or a list with commas. `MeshMapSettings` checks them."""
-    if text.strip().lower() == "all":
-        return USAGES
-    return [name for name in text.split(",") if name.strip()]
+    options = make_parser().parse_args(arguments)
+    run_command = {"bake": _run_bake, "rebake": _run_rebake, "list": _run_list}[options.command]
+    return run_command(options, options.project or _default_project())
 
 
 def _default_project() -> Path:
@@ -121,14 +56,14 @@ def _run_bake(options: argparse.Namespace, project: Path) -> int:
     _log.setLevel(logging.WARNING if options.quiet else logging.INFO)
 
     project_settings = stored_settings.load_mesh_map_settings(project)
-    settings = _override_settings(project_settings, options)
-    _start_device_early(options, settings)
-    baked = _bake_in_memory(options, settings, project)
-
-    from gpubake.meshmaps.assets.write import write_mesh_maps
-
+    settings = dataclasses.replace(project_settings, **given_settings(options))
+    baked = _bake_in_memory(options, _make_recipe(options, settings), project)
     written = write_mesh_maps(
-        baked, project, overwrite_painted=options.overwrite_painted, save_settings=settings != project_settings
+        baked,
+        project,
+        overwrite_painted=options.overwrite_painted,
+        save_settings=settings != project_settings,
+        drop_high=options.no_high,
     )
 
     for warning in written.warnings:
@@ -139,49 +74,113 @@ def _run_bake(options: argparse.Namespace, project: Path) -> int:
             print(f"Saved the settings in {project / stored_settings.PATH}; later bakes use them.")
         map_count = format_count(len(written.maps), "map")
         seconds = time.perf_counter() - started
-        print(f"Baked {map_count} of {settings.resolution} px in {seconds:.2f} s on {baked.device}.")
+        size = f"{settings.resolution} x {settings.resolution_y}" if settings.resolution_y else settings.resolution
+        print(f"Baked {map_count} of {size} px in {seconds:.2f} s on {baked.device}.")
     return 0
 
 
-def _override_settings(settings: MeshMapSettings, options: argparse.Namespace) -> MeshMapSettings:
-    """`settings`, with the values that the command line gives. Raises `ConfigError` for one that is not allowed."""
-    values = {field.name: getattr(options, field.name) for field in dataclasses.fields(MeshMapSettings)}
-    given_values = {name: value for name, value in values.items() if value is not None}
-    return dataclasses.replace(settings, **given_values)
+def _make_recipe(options: argparse.Namespace, settings: MeshMapSettings) -> MeshMapRecipe:
+    return MeshMapRecipe(
+        low=options.low,
+        high=tuple(options.high),
+        settings=settings,
+        cage=options.cage,
+        meshes=tuple(options.mesh),
+        merge=options.merge,
+        name=options.name,
+        match_names=options.match_names,
+        udim=options.udim,
+        uv_set=options.uv_set,
+        sets=options.sets,
+        ids=options.ids,
+        occluders=options.occluders,
+        ground=options.ground,
+    )
 
 
-def _start_device_early(options: argparse.Namespace, settings: MeshMapSettings) -> None:
-    """If the bake is going to take a GPU, have the card opened in the background."""
-    is_projected = options.high is not None or options.match_names
-    cpu_seconds = estimate_cpu_seconds(settings, is_projected, thread_count=options.jobs or usable_cores())
-    start_early(options.device, "mesh maps", cpu_seconds)
+def _with_earlier_high_mesh(recipe: MeshMapRecipe, refusal: HighMeshLeftOut) -> MeshMapRecipe:
+    """The recipe with the high meshes and the cage that its sets remember. Raises the refusal if they remember none."""
+    earlier = refusal.recipe
+    if earlier is None:
+        raise refusal
+    for path in earlier.high:
+        if not path.is_file():
+            raise BakeError(f"{path}: the set's high mesh is missing; give --high, or --no-high to bake without one")
+
+    arguments = [f"--high {path}" for path in earlier.high]
+    if earlier.cage:
+        arguments.append(f"--cage {earlier.cage}")
+    if earlier.match_names:
+        arguments.append("--match-names")
+    _log.info("Baking with %s, as the last time. To do without, give --no-high.", printable(" ".join(arguments)))
+    return recipe._replace(high=earlier.high, cage=earlier.cage, match_names=earlier.match_names)
 
 
-def _bake_in_memory(options: argparse.Namespace, settings: MeshMapSettings, project: Path) -> BakedMeshMaps:
+def _bake_in_memory(options: argparse.Namespace, recipe: MeshMapRecipe, project: Path) -> BakedMeshMaps:
     """Bake the maps, with a progress bar. If the project would refuse them, raise before any ray is cast."""
-    from gpubake.mesh_map_bake import MeshMapBake
-    from gpubake.meshmaps.assets.plan import AssetPlan
-    from gpubake.meshmaps.plan import MeshMapRequest
+    cpu_seconds = estimate_cpu_seconds(recipe.settings, recipe.is_projected, options.jobs or usable_cores())
+    start_early(options.device, "mesh maps", cpu_seconds)  # a card opens while NumPy is imported
+
+    from gpubake.mesh_map_bake import plan_bake, run_bake
+    from gpubake.meshmaps.local_bake import BakeControls
 
     with progress_bar(" rows", options.quiet) as progress:
-        request = MeshMapRequest(
-            options.low,
-            options.high,
-            settings,
-            cage=options.cage,
-            meshes=options.mesh,
-            merge=options.merge,
-            name=options.name,
-            match_names=options.match_names,
-            udim=options.udim,
-            device=options.device,
-            jobs=options.jobs,
-            progress=progress,
+        controls = BakeControls(options.device, options.jobs, progress)
+        write_options = WriteOptions(options.overwrite_painted, drop_high=options.no_high)
+        # Each plan of the assets is thrown away. Making it runs the project's guards, such as the one for painted maps.
+        try:
+            plan = plan_bake(recipe, controls)
+            AssetPlan(plan.outline, project, write_options)
+        except HighMeshLeftOut as refusal:
+            plan = plan_bake(_with_earlier_high_mesh(recipe, refusal), controls)
+            AssetPlan(plan.outline, project, write_options)
+        return run_bake(plan, controls)
+
+
+def _run_rebake(options: argparse.Namespace, project: Path) -> int:
+    """Bake the project's stale sets, and say why each was. Return 1 if any could not be baked."""
+    from gpubake.mesh_map_rebake import rebake_mesh_maps
+
+    started = time.perf_counter()
+    _log.setLevel(logging.WARNING if options.quiet else logging.INFO)
+
+    def print_reasons(set_name: str, reasons: Sequence[str]) -> None:
+        if not options.quiet:
+            print(printable(f"{set_name}: {'; '.join(reasons)}"), flush=True)
+
+    result = rebake_mesh_maps(
+        project,
+        sets=options.set,
+        settings=given_settings(options),
+        force=options.force,
+        dry_run=options.dry_run,
+        overwrite_painted=options.overwrite_painted,
+        scheduler=options.scheduler,
+        device=options.device,
+        jobs=options.jobs,
+        on_start=print_reasons,
+    )
+    if options.dry_run:
+        for set_name, reasons in result.baked.items():
+            print_reasons(set_name, reasons)
+    for set_name in result.without_recipe:
+        message = "warning: %s has no recipe, and is left as it is; bake it once with `gpubake mesh-maps bake`"
+        _log.warning(message, printable(set_name))
+    for warning in result.warnings:
+        _log.warning("warning: %s", printable(warning))
+    for set_name, failure in result.failures.items():
+        _log.error("error: %s", printable(f"the set {set_name}: {failure}"))
+
+    if not options.quiet:
+        baked_count = format_count(len(result.baked), "set")
+        done = (
+            f"Would bake {baked_count}"
+            if options.dry_run
+            else f"Baked {baked_count} in {time.perf_counter() - started:.2f} s"
         )
-        bake = MeshMapBake(request)
-        # The plan is thrown away. Making it runs the project's guards, such as the one for painted maps.
-        AssetPlan(bake.outline, project, options.overwrite_painted, save_settings=False)
-        return bake.run()
+        failed = f", {len(result.failures):,} failed" if result.failures else ""
+        print(f"{done}; {len(result.up_to_date):,} up to date{failed}.")
+    return 1 if result.failures else 0
 
 
 def _run_list(options: argparse.Namespace, project: Path) -> int:
@@ -190,7 +189,8 @@ def _run_list(options: argparse.Namespace, project: Path) -> int:
     if not project.is_dir():
         raise ConfigError(f"the project {project} is not a folder")
 
-    all_maps = MeshMapLibrary(project).maps
+    library = MeshMapLibrary(project)
+    all_maps = library.maps
     if not all_maps:
         _log.error("There are no mesh maps under %s.", project / "Assets")
         return 1
@@ -206,8 +206,29 @@ def _run_list(options: argparse.Namespace, project: Path) -> int:
         _log.error("The %s map was not baked%s.", usage, f" for {options.set}" if options.set else "")
         return 1
 
-    _print_maps(matching_maps)
+    for set_name, assets in groupby(matching_maps, key=lambda asset: asset.set):
+        _print_maps(list(assets))
+        if options.details:
+            for line in _describe_last_bake(library, set_name, project):
+                print(printable(f"  {line}"))
     return 0
+
+
+def _describe_last_bake(library: MeshMapLibrary, set_name: str, project: Path) -> Iterator[str]:
+    """Yield lines about the meshes and the warnings of a set's last bake."""
+    try:
+        recipe = library.recipe(set_name)
+    except BakeError as error:
+        yield str(error)
+        return
+    if recipe is None:
+        yield "no recipe"
+        return
+    yield f"low: {stored_path(recipe.low, project)}"
+    yield from (f"high: {stored_path(path, project)}" for path in recipe.high)
+    if recipe.cage:
+        yield f"cage: {stored_path(recipe.cage, project)}"
+    yield from (f"warning: {warning}" for warning in library.warnings(set_name))
 
 
 def _print_maps(assets: Sequence[MeshMapAsset]) -> None:

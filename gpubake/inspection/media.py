@@ -11,8 +11,6 @@ from gpubake.inspection.plain_data import Summary, SummaryRow
 if TYPE_CHECKING:
     from gpubake.formats.sprite import Frame
 
-_PNG_BIT_DEPTH_OFFSET = 24  # past the signature (8 bytes), IHDR's length and name (8), and the width and height (8)
-
 
 def summarize_sprite(data: bytes) -> Summary:
     """List every frame of a baked sprite, direction by direction. A *repeat* gives the index of an earlier frame."""
@@ -59,11 +57,11 @@ def summarize_sprite_index(data: bytes) -> Summary:
     return {"kind": "sprite index", "sprites": [entry._asdict() for entry in read_index(data)]}
 
 
-def summarize_png(data: bytes) -> Summary:
-    """Give the size of a PNG, such as a mesh map, and each channel's range, from 0 to 255 at any bit depth."""
-    from gpubake.formats.png import decode_png
+def summarize_picture(data: bytes) -> Summary:
+    """Give the size of a mesh map or another picture, and each channel's range, from 0 to 255 at any bit depth."""
+    from gpubake.formats.map_picture import decode_map_picture
 
-    pixels = decode_png(data)
+    format_name, bits, pixels = decode_map_picture(data)
     height, width, _ = pixels.shape
     rows = []
     for channel, name in enumerate("RGBA"):
@@ -71,7 +69,7 @@ def summarize_png(data: bytes) -> Summary:
         rows.append(
             {"name": name, "least": int(samples.min()), "mean": float(samples.mean()), "most": int(samples.max())}
         )
-    return {"kind": "PNG picture", "size": (width, height), "bits": data[_PNG_BIT_DEPTH_OFFSET], "channels": rows}
+    return {"kind": f"{format_name} picture", "size": (width, height), "bits": bits, "channels": rows}
 
 
 def summarize_sound(data: bytes) -> Summary:

@@ -33,7 +33,9 @@ _BY_SIGNATURE: dict[bytes, _Summarizer] = {
     b"LFMODMSH": models.summarize_model_mesh,
     b"LFMODINF": models.summarize_model_description,
     b"FMDF": game_data.summarize_metadata,
-    b"\x89PNG": media.summarize_png,
+    b"\x89PNG": media.summarize_picture,
+    b"II*\0": media.summarize_picture,
+    b"v/1\x01": media.summarize_picture,
     b"OggS": media.summarize_sound,
 }
 

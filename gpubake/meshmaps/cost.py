@@ -7,6 +7,8 @@ a ray takes it to a high mesh, and in a *self-bake* it stays on the low mesh. `s
 of rays that each texel casts for occlusion, and again for thickness.
 """
 
+import math
+
 from gpubake.meshmaps.settings import MeshMapSettings
 
 # Rough costs on one core.
@@ -30,5 +32,5 @@ def estimate_cpu_seconds(
 
     sample_seconds = _PROJECTED_SAMPLE_SECONDS if is_projected else _SELF_BAKE_SAMPLE_SECONDS
     texel_seconds = settings.samples * ray_seconds + settings.supersampling**2 * sample_seconds
-    texel_count = tile_count * _TYPICAL_COVERAGE * settings.resolution**2
+    texel_count = tile_count * _TYPICAL_COVERAGE * math.prod(settings.size)
     return texel_count * texel_seconds / thread_count

@@ -17,8 +17,8 @@ from gpubake.errors import BakeError
 from gpubake.kernels.maps.layout import MISSED, OVERLAPPED
 from gpubake.meshmaps.mesh_names import quote_names
 from gpubake.meshmaps.pairing import Pairing
+from gpubake.meshmaps.scene.surface import SurfaceBounds, bounds_of
 from gpubake.meshmaps.settings import MeshMapSettings
-from gpubake.meshmaps.surface import SurfaceBounds, bounds_of
 
 # The fractions of the covered texels above which there is a warning.
 _MAX_MISSED_FRACTION = 0.02
@@ -102,12 +102,12 @@ def set_warnings(set_name: str, texels: TexelCounts) -> Iterator[str]:
     if texels.missed > _MAX_MISSED_FRACTION * texels.covered:
         yield (
             f"{set_name}: the rays of {texels.missed:,} texels ({texels.missed / texels.covered:.0%}) missed the high "
-            "mesh, so its closest point was taken; raise --search-radius, or give --cage"
+            "mesh, so its closest point was taken; raise --search-radius, give --cage, or look for flipped faces"
         )
     if texels.overlapped > _MAX_OVERLAPPED_FRACTION * texels.covered:
         yield (
             f"{set_name}: UVs overlap in {texels.overlapped:,} texels ({texels.overlapped / texels.covered:.1%}), "
-            "which show the first of their triangles; if that is meant, move the copies out of the tile for the bake"
+            "which show the copy that is most in the open"
         )
 
 

@@ -15,24 +15,31 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from gpubake.meshmaps.pairing import Pairing
-from gpubake.meshmaps.scene import RAY_MAPS
-from gpubake.meshmaps.settings import USAGES, MeshMapSettings
+from gpubake.meshmaps.recipe import MeshMapRecipe
+from gpubake.meshmaps.settings import USAGES
+
+# These are hashed only where they differ from their defaults, so that the digests of stored maps stay the same.
+_OCCLUSION_OPTIONS = ("occlusion_falloff", "occlusion_cone", "occluders", "ground")
+_OPTIONS_BY_USAGE = {
+    "ao": _OCCLUSION_OPTIONS,
+    "bent": _OCCLUSION_OPTIONS,
+    "curvature": ("shared_scale", "curvature_scale"),
+    "thickness": ("shared_scale", "thickness_scale", "occluders"),
+    "id": ("ids",),
+}
 
 
-def digest_inputs(pairing: Pairing, settings: MeshMapSettings, match_names: bool, udim: bool) -> dict[str, str]:
-    """A digest in hexadecimal for every usage, whether `settings` ask for it or not.
-
-    `pairing` has the meshes of the bake. `match_names` and `udim` are the options `--match-names` and `--udim`.
-    """
+def digest_inputs(pairing: Pairing, recipe: MeshMapRecipe) -> dict[str, str]:
+    """A digest in hexadecimal for every usage, whether the recipe asks for it or not. `pairing` has its meshes."""
     hasher = xxh3_64()
     for array in _mesh_arrays(pairing):
         hasher.update(b"none" if array is None else np.ascontiguousarray(array).data)
-    common_options = (settings.resolution, settings.search_radius, match_names, udim)
+    common_options = (recipe.settings.resolution, recipe.settings.search_radius, recipe.match_names, recipe.udim)
     hasher.update(repr(common_options).encode())
     common_digest = hasher.hexdigest()
 
     return {
-        usage: xxh3_64_hexdigest(f"{common_digest}{_settings_of_usage(usage, settings)!r}".encode()) for usage in USAGES
+        usage: xxh3_64_hexdigest(f"{common_digest}{_options_of_usage(usage, recipe)!r}".encode()) for usage in USAGES
     }
 
 
@@ -43,11 +50,18 @@ def _mesh_arrays(pairing: Pairing) -> Iterator[NDArray[Any] | None]:
     yield pairing.cage_corners
 
 
-def _settings_of_usage(usage: str, settings: MeshMapSettings) -> tuple[object, ...]:
-    """The values of the settings that matter to this usage, but not to all."""
+def _options_of_usage(usage: str, recipe: MeshMapRecipe) -> tuple[object, ...]:
+    """The values of the further options that matter to this usage."""
+    settings = recipe.settings
     values: list[object] = []
-    if usage in RAY_MAPS:
+    if usage in ("ao", "bent", "thickness"):
         values.append(settings.occlusion_radius)
     if usage == "bent":  # `normal` depends on these too, but no bake leaves it out
         values += [settings.space, settings.green]
+
+    defaults = MeshMapRecipe(recipe.low)
+    for name in ("resolution_y", *_OPTIONS_BY_USAGE.get(usage, ())):
+        given, default = (recipe, defaults) if name in MeshMapRecipe._fields else (settings, defaults.settings)
+        if getattr(given, name) != getattr(default, name):
+            values.append((name, getattr(given, name)))
     return tuple(values)

@@ -4,7 +4,8 @@ A low mesh is *projected* on high meshes: rays from its surface find the points 
 is an optional blown-up copy of the low meshes, from which those rays start.
 """
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.errors import BakeError, ConfigError, within
-from gpubake.meshmaps.cage import match_cage_corners
+from gpubake.meshmaps.cage_file import match_cage_corners
 from gpubake.meshmaps.mesh_names import match_by_name, parse_mesh_name, quote_names
-from gpubake.meshmaps.read.mesh import InputMesh
-from gpubake.meshmaps.read.model_file import read_meshes
-from gpubake.meshmaps.surface import bounds_of
+from gpubake.meshmaps.read.mesh import InputMesh, wind_along_normals
+from gpubake.meshmaps.read.model_file import read_meshes, with_unique_names
+from gpubake.meshmaps.read.source import FileDigests, ReadOptions
+from gpubake.meshmaps.recipe import MeshMapRecipe
+from gpubake.meshmaps.scene.surface import bounds_of
 
 _SIMILAR_SIZE_RATIO = 2  # two lengths are similar if they are within this factor of each other
 
@@ -24,47 +27,69 @@ _SIMILAR_SIZE_RATIO = 2  # two lengths are similar if they are within this facto
 class Pairing(NamedTuple):
     """The meshes of one bake, and which of them go together."""
 
-    all_low_names: list[str]  # of all the low meshes in the file, also those that the bake leaves out
     low: list[InputMesh]  # those that the bake takes; at least one has UVs
-    high: list[InputMesh] | None  # None in a self-bake, which measures the low meshes themselves
+    high: list[InputMesh] | None = None  # None in a self-bake, which measures the low meshes themselves
+    other_low: Sequence[InputMesh] = ()  # the low meshes of the file that the bake leaves out
     # By a low mesh's name, the names of the high meshes that it is projected on. Empty if each is projected on all.
-    high_names_by_low: dict[str, tuple[str, ...]]
-    cage_corners: NDArray[np.float64] | None  # (triangles, 3, 3): the cage's point for each corner of the `low` meshes
+    high_names_by_low: Mapping[str, tuple[str, ...]] = {}
+    cage_corners: NDArray[np.float64] | None = None  # (triangles, 3, 3): the cage's point for each corner of `low`
+
+    @property
+    def measured(self) -> list[InputMesh]:
+        """The high meshes or, in a self-bake, the low ones."""
+        return self.high or self.low
 
 
-def read_pairing(
-    low_path: Path, high_path: Path | None, cage_path: Path | None, chosen_names: Collection[str], match_names: bool
-) -> Pairing:
-    """Read the meshes of a bake. It takes the low meshes in `chosen_names`, or all if that is empty.
+def read_pairing(recipe: MeshMapRecipe, digests: FileDigests) -> Pairing:
+    """Read the meshes of a bake, and add every file that is read to `digests`.
 
-    With `match_names`, a low mesh is projected only on the high meshes that its name matches. If there is then no
-    separate high file, the high meshes are those of `low_path` with a name such as `lid_high`.
-
-    Raises `BakeError` if a file cannot be read or used, and `ConfigError` if an option does not fit the files.
+    If the recipe matches names but has no separate high file, the high meshes are those of the low file with a name
+    such as `lid_high`. Raises `BakeError` if a file cannot be read or used, and `ConfigError` if an option does not fit
+    the files.
     """
-    all_low_meshes = read_meshes(low_path)
+    wants_textures = "color" in recipe.settings.maps
+    wants_colors = wants_textures or ("id" in recipe.settings.maps and recipe.ids.endswith("-color"))
+    high_options = ReadOptions(wants_colors=wants_colors, wants_textures=wants_textures)
+    has_separate_high = not all(_is_same_file(path, recipe.low) for path in recipe.high)
+    low_options = ReadOptions() if has_separate_high else high_options
+    all_low_meshes = read_meshes(recipe.low, low_options._replace(uv_set=recipe.uv_set, is_udim=recipe.udim), digests)
+
     high_meshes = None
-    if high_path is not None and not _is_same_file(high_path, low_path):
-        high_meshes = _read_in_units_of(all_low_meshes, high_path)
-    elif match_names:
+    if has_separate_high:
+        by_file = [
+            _read_in_units_of(all_low_meshes, path, high_options, digests) for path in dict.fromkeys(recipe.high)
+        ]
+        high_meshes = with_unique_names([mesh for meshes in by_file for mesh in meshes], default_name="")
+    elif recipe.match_names:
         high_meshes = [mesh for mesh in all_low_meshes if parse_mesh_name(mesh.name).is_high]
         all_low_meshes = [mesh for mesh in all_low_meshes if not parse_mesh_name(mesh.name).is_high]
-    if cage_path and high_meshes is None:
+    if recipe.cage and high_meshes is None:
         raise ConfigError("a cage is for projecting on a high mesh, and there is none")
 
-    low_meshes = _choose_meshes(all_low_meshes, chosen_names, low_path)
-    with within(str(low_path)):
+    low_meshes = _choose_meshes(all_low_meshes, recipe.meshes, recipe.low)
+    with within(str(recipe.low)):
         if all(mesh.uvs is None for mesh in low_meshes):
+            if recipe.uv_set:
+                raise BakeError(f"has no low mesh with the UV set {recipe.uv_set}; the first set is 0")
             raise BakeError("has no low mesh with texture coordinates; unwrap it, and export it with its UVs")
-        partners = match_by_name(low_meshes, high_meshes or []) if match_names else {}
+        partners = match_by_name(low_meshes, high_meshes or []) if recipe.match_names else {}
 
     cage_corners = None
-    if cage_path:
-        cages = _read_in_units_of(all_low_meshes, cage_path)
-        with within(str(cage_path)):
+    if recipe.cage:
+        cages = _read_in_units_of(all_low_meshes, recipe.cage, ReadOptions(), digests)
+        with within(str(recipe.cage)):
             cage_corners = match_cage_corners(cages, all_low_meshes, low_meshes)
+    else:  # a cage's points are matched by corner, so with one the corners must keep their order
+        low_meshes = [wind_along_normals(mesh) for mesh in low_meshes]
 
-    return Pairing([mesh.name for mesh in all_low_meshes], low_meshes, high_meshes, partners, cage_corners)
+    chosen_names = {mesh.name for mesh in low_meshes}
+    return Pairing(
+        low=low_meshes,
+        high=None if high_meshes is None else [wind_along_normals(mesh) for mesh in high_meshes],
+        other_low=[wind_along_normals(mesh) for mesh in all_low_meshes if mesh.name not in chosen_names],
+        high_names_by_low=partners,
+        cage_corners=cage_corners,
+    )
 
 
 def _is_same_file(path: Path, existing_path: Path) -> bool:
@@ -80,23 +105,29 @@ def _choose_meshes(meshes: Sequence[InputMesh], chosen_names: Collection[str], p
     return [mesh for mesh in meshes if not chosen_names or mesh.name in chosen_names]
 
 
-def _read_in_units_of(low_meshes: Sequence[InputMesh], path: Path) -> list[InputMesh]:
+def _read_in_units_of(
+    low_meshes: Sequence[InputMesh], path: Path, options: ReadOptions, digests: FileDigests
+) -> list[InputMesh]:
     """Read a high mesh's or a cage's file, and convert it to the low meshes' unit if that makes the sizes agree.
 
     Blender, for one, writes FBX in centimetres and OBJ in metres. But a file may have no unit or the wrong one, so
     the units alone do not decide.
     """
-    meshes = read_meshes(path)
+    meshes = read_meshes(path, options, digests)
     unit_ratio = meshes[0].metres_per_unit / low_meshes[0].metres_per_unit
     if 1 / _SIMILAR_SIZE_RATIO <= unit_ratio <= _SIMILAR_SIZE_RATIO:
         return meshes
 
     size = bounds_of(meshes).diagonal
     low_size = bounds_of(low_meshes).diagonal
-    if _is_similar(size * unit_ratio, low_size) and not _is_similar(size, low_size):
+    # One of several high files may be just a small part, so the sizes need not be alike. The nearer reading is taken.
+    if _mismatch(size * unit_ratio, low_size) < _mismatch(size, low_size):
         return [mesh._replace(points=mesh.points * unit_ratio) for mesh in meshes]
     return meshes
 
 
-def _is_similar(size: float, other_size: float) -> bool:
-    return other_size / _SIMILAR_SIZE_RATIO < size < other_size * _SIMILAR_SIZE_RATIO
+def _mismatch(size: float, low_size: float) -> float:
+    """How badly a size fits the low meshes'. A part can be smaller than those, but hardly larger."""
+    if size > _SIMILAR_SIZE_RATIO * low_size or size == 0:
+        return math.inf
+    return max(size, low_size) / min(size, low_size)

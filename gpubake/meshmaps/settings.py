@@ -1,7 +1,7 @@
 """The settings of a mesh-map bake, and the names of the maps.
 
 These are the choices that belong to a project and hold for all its models. Those of a single bake, such as its files,
-are in `plan.MeshMapRequest`.
+are in `recipe.MeshMapRecipe`.
 """
 
 from collections.abc import Collection
@@ -11,31 +11,45 @@ from typing import NoReturn
 
 from gpubake.errors import ConfigError
 
-USAGES = ("normal", "height", "ao", "bent", "curvature", "thickness", "position", "world", "id")
+DEFAULT_USAGES = ("normal", "height", "ao", "bent", "curvature", "thickness", "position", "world", "id")
+"""The nine maps that measure a shape. Together they are called `all`."""
+
+USAGES = (*DEFAULT_USAGES, "color")
 """All kinds of map, in the order in which they are written and listed. A map's usage also ends its file's name."""
 
 ALWAYS_BAKED_USAGES = ("normal", "height")
 """The usages that every bake makes, whether they are asked for or not."""
 
+EXTENSION_BY_FORMAT = {"png": ".png", "tiff": ".tif", "exr": ".exr"}
+
 CHOICES_BY_SETTING: dict[str, tuple[object, ...]] = {
+    "background": ("fill", "plain"),
+    "occlusion_falloff": ("none", "linear"),
     "space": ("tangent", "object"),
     "green": ("opengl", "directx"),
+    "format": tuple(EXTENSION_BY_FORMAT),
     "bits": (8, 16),
+    "dither": (True, False),
+    "shared_scale": (True, False),
 }
 
 _LIMITS_BY_INTEGER_SETTING = {  # the least and the greatest value
     "resolution": (1, 8192),
+    "resolution_y": (0, 8192),
     "gutter": (0, 256),
     "samples": (1, 4096),
     "supersampling": (1, 8),
 }
-_MAX_RADIUS = 10
+_LIMIT_BY_POSITIVE_SETTING = {"search_radius": 10, "occlusion_radius": 10, "occlusion_cone": 180}
+_MIN_SCALE = 1e-30
+_MAX_SCALE = 1e30
 
 _USAGE_BY_LONG_NAME = {
     "displacement": "height",
     "ambientocclusion": "ao",
     "bentnormal": "bent",
     "worldnormal": "world",
+    "colour": "color",
 }
 
 
@@ -59,16 +73,30 @@ class MeshMapSettings:
     or long. It is stored as a tuple of usages in their usual order, which always has `normal` and `height`.
     """
 
-    resolution: int = 1024  # texels along each side of a map
-    gutter: int = 4  # texels of padding round each UV chart
+    resolution: int = 1024  # texels across a map
+    resolution_y: int = 0  # texels down a map; 0 for a square one
+    gutter: int = 4  # texels by which each UV chart is blended outwards
+    background: str = "fill"  # beyond the gutter: "fill" copies the nearest texel, and "plain" is grey or black
     search_radius: float = 0.05  # how far from the low mesh the high mesh is looked for, inwards and outwards
     samples: int = 64  # rays a texel, for `ao`, `bent` and `thickness`
-    occlusion_radius: float = 0.5  # how far those rays go
-    maps: Collection[str] = USAGES
+    occlusion_radius: float = 0.5  # how far the rays of `ao` and `bent` go
+    occlusion_falloff: str = "none"  # with "linear", a face occludes less the farther away it is
+    occlusion_cone: float = 180.0  # the degrees that those rays span, from side to side
+    maps: Collection[str] = DEFAULT_USAGES
     space: str = "tangent"  # of the `normal` and `bent` maps
     green: str = "opengl"  # in tangent space, green points up for "opengl" and down for "directx"
-    bits: int = 8  # in each channel of the PNG files
+    format: str = "png"
+    bits: int = 8  # in each channel of a PNG or TIFF file. EXR always has 32-bit floats
+    dither: bool = True  # of a `normal` map with 8 bits
     supersampling: int = 1  # a texel has this many samples along each side, which share its rays
+    shared_scale: bool = False  # all sets of a bake have one scale of curvature, and one of thickness
+    curvature_scale: float = 0.0  # the curvature that is white, in 1 / the model's units; 0 to measure it
+    thickness_scale: float = 0.0  # the thickness that is white, in the model's units; 0 to measure it
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and the height of a map, in texels."""
+        return self.resolution, self.resolution_y or self.resolution
 
     def __post_init__(self) -> None:
         """Check the settings, and give each its plain type, so that equal settings are stored and hashed alike."""
@@ -78,19 +106,31 @@ class MeshMapSettings:
                 self._refuse(name, allowed=f"whole, from {least} to {greatest}")
             self._store(name, int(value))
 
-        for name in ("search_radius", "occlusion_radius"):
+        if self.resolution_y == self.resolution:
+            self._store("resolution_y", 0)
+
+        for name, limit in _LIMIT_BY_POSITIVE_SETTING.items():
             value = getattr(self, name)
-            if not (isinstance(value, Real) and 0 < float(value) <= _MAX_RADIUS):
-                self._refuse(name, allowed=f"above 0, and at most {_MAX_RADIUS}")
+            if not (isinstance(value, Real) and 0 < float(value) <= limit):
+                self._refuse(name, allowed=f"above 0, and at most {limit}")
+            self._store(name, float(value))
+
+        for name in ("curvature_scale", "thickness_scale"):
+            value = getattr(self, name)
+            if not (isinstance(value, Real) and (float(value) == 0 or _MIN_SCALE <= float(value) <= _MAX_SCALE)):
+                self._refuse(name, allowed=f"from {_MIN_SCALE} to {_MAX_SCALE}, or 0 to measure it")
             self._store(name, float(value))
 
         for name, choices in CHOICES_BY_SETTING.items():
-            if getattr(self, name) not in choices:
+            value = getattr(self, name)
+            if value not in choices:
                 self._refuse(name, allowed=" or ".join(map(str, choices)))
-        self._store("bits", int(self.bits))  # 16.0 is among the choices too
+            self._store(name, choices[choices.index(value)])  # 16.0 is among the choices too
 
         map_names = [self.maps] if isinstance(self.maps, str) else self.maps
-        wanted_usages = {*ALWAYS_BAKED_USAGES, *map(parse_usage, map_names)}
+        wanted_usages = set(ALWAYS_BAKED_USAGES)
+        for name in map_names:
+            wanted_usages.update(DEFAULT_USAGES if name.strip().lower() == "all" else [parse_usage(name)])
         self._store("maps", tuple(usage for usage in USAGES if usage in wanted_usages))
 
     def _refuse(self, name: str, allowed: str) -> NoReturn:

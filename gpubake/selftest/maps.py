@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.kernels.device import Device
+from gpubake.meshmaps.local_bake import bake_plan_on
 from gpubake.meshmaps.pairing import Pairing
-from gpubake.meshmaps.plan import MeshMapPlan, MeshMapRequest
+from gpubake.meshmaps.plan import MeshMapPlan
+from gpubake.meshmaps.read.materials import Material, Texture
 from gpubake.meshmaps.read.mesh import InputMesh
-from gpubake.meshmaps.settings import MeshMapSettings
+from gpubake.meshmaps.recipe import MeshMapRecipe
+from gpubake.meshmaps.settings import USAGES, MeshMapSettings
 
 # The part of the UV square that a torus is unwrapped into. The margin gives the gutter something to fill.
 _CHART_WIDTH = 0.8
@@ -57,48 +60,65 @@ def torus(segments: int, bump_height: float = 0, tube_radius: float = 0.45) -> I
     mirrored[..., 1] = 1 - mirrored[..., 1]
 
     materials = np.arange(len(triangles), dtype=np.int32) * _MATERIAL_COUNT // len(triangles)
-    return InputMesh("ring", points, triangles, materials, uvs=corner_uvs)
+    return InputMesh("ring", points, triangles, materials, uvs=corner_uvs, material_by_number=_sample_materials())
 
 
-def _pair(low: InputMesh, high: InputMesh | None, cage: InputMesh | None = None) -> Pairing:
-    """The meshes of one bake. A *cage* is an inflated copy of the low mesh, from which the projection starts."""
-    cage_corners = None if cage is None else cage.points[cage.triangles]
-    return Pairing(
-        all_low_names=[],
-        low=[low],
-        high=None if high is None else [high],
-        high_names_by_low={},
-        cage_corners=cage_corners,
-    )
+def _sample_materials() -> dict[int, Material]:
+    """Materials with a colour each. The first three have a texture too, each with another way of repeating."""
+    pixels = (np.arange(5 * 7 * 4).reshape(5, 7, 4) * 37).astype(np.uint8)
+    tiling = np.array([[3.0, 1], [-1, 2], [-0.5, 0]])
+    textures = [Texture(pixels, (wrap, wrap), tiling) for wrap in ("repeat", "clamp", "mirror")]
+    return {
+        number: Material(f"paint {number}", (1, 0.5, number / 4), texture, multiplies=True)
+        for number, texture in enumerate([*textures, None, None])
+    }
+
+
+def _with_hard_edges(mesh: InputMesh) -> InputMesh:
+    """The mesh shaded flat, so that every edge is a crease."""
+    a, b, c = mesh.points[mesh.triangles.T]
+    return mesh._replace(normals=np.cross(b - a, c - a).astype(np.float32)[:, None].repeat(3, axis=1))
 
 
 def sample_bakes(resolution: int, ray_count: int) -> Iterator[tuple[str, MeshMapPlan]]:
     """Three bakes, each with its name, that between them take every path through the kernels.
 
-    The meshes grow with the resolution.
+    The meshes grow with the resolution. A *cage* is an inflated copy of the low mesh, from which the projection starts.
     """
     low_segments = max(resolution // 8, 3) * 2
     low = torus(low_segments)
     cage = torus(low_segments, tube_radius=0.6)
     high = torus(max(resolution // 2, 4) * 2, _BUMP_HEIGHT)
 
-    def plan(pairing: Pairing, settings: MeshMapSettings) -> MeshMapPlan:
-        return MeshMapPlan(MeshMapRequest(_MODEL_PATH, None, settings), pairing)
+    # A second ring that cuts through the first gives rays parts to pass through, and the cage a neighbour.
+    shift = np.array([0.3, 0.1, 0.5])
+    neighbour = _with_hard_edges(low._replace(name="neighbour", points=low.points + shift))
+    pairing = Pairing([_with_hard_edges(low)], [high, neighbour], other_low=[neighbour])
+    settings = MeshMapSettings(resolution=resolution, samples=ray_count, gutter=2, maps=USAGES, bits=16)
+    yield "projected", MeshMapPlan(MeshMapRecipe(_MODEL_PATH, settings=settings, sets="mesh"), pairing=pairing)
 
-    settings = MeshMapSettings(resolution=resolution, samples=ray_count, gutter=2, search_radius=0.01, bits=16)
-    yield "projected", plan(_pair(low, high), settings)
-
-    settings = MeshMapSettings(resolution=resolution // 2, samples=ray_count, supersampling=2, space="object", bits=16)
-    yield "supersampled in a cage", plan(_pair(low, high, cage), settings)
+    pairing = Pairing([low], [high, neighbour], cage_corners=cage.points[cage.triangles])
+    settings = MeshMapSettings(
+        resolution=resolution // 2,
+        resolution_y=resolution // 3,
+        samples=ray_count,
+        supersampling=2,
+        space="object",
+        bits=16,
+        occlusion_falloff="linear",
+        occlusion_cone=150,
+    )
+    recipe = MeshMapRecipe(_MODEL_PATH, settings=settings, sets="mesh", occluders="own", ground="z")
+    yield "supersampled in a cage", MeshMapPlan(recipe, pairing=pairing)
 
     settings = MeshMapSettings(resolution=resolution // 2, samples=3 * ray_count + 50)
-    yield "self-baked", plan(_pair(high, None), settings)
+    yield "self-baked", MeshMapPlan(MeshMapRecipe(_MODEL_PATH, settings=settings, sets="mesh"), pairing=Pairing([high]))
 
 
 def count_differences(plan: MeshMapPlan, device: Device, cpu: Device) -> int:
     """How many of a bake's maps come out differently on `device` than on `cpu`."""
-    on_device = plan.bake_on(device).maps
-    on_cpu = plan.bake_on(cpu).maps
+    on_device = bake_plan_on(plan, device).maps
+    on_cpu = bake_plan_on(plan, cpu).maps
     return sum(baked != expected for baked, expected in zip(on_device, on_cpu, strict=True))
 
 
@@ -121,8 +141,6 @@ def time_occlusion(resolution: int, device: Device) -> float:
     settings = MeshMapSettings(resolution=resolution, samples=_rays_per_texel(resolution), maps=["ao"])
 
     progress_times: list[float] = []
-    request = MeshMapRequest(
-        _MODEL_PATH, None, settings, progress=lambda *_: progress_times.append(time.perf_counter())
-    )
-    MeshMapPlan(request, _pair(low, high)).bake_on(device)
+    plan = MeshMapPlan(MeshMapRecipe(_MODEL_PATH, settings=settings, sets="mesh"), pairing=Pairing([low], [high]))
+    bake_plan_on(plan, device, progress=lambda *_: progress_times.append(time.perf_counter()))
     return progress_times[-1] - progress_times[0]

@@ -29,11 +29,12 @@ def _run_baker_kernels(device: Device) -> list[object]:
 
 
 def _run_mesh_map_kernels(device: Device) -> list[object]:
-    """All nine maps of a small mesh."""
+    """All maps of a small mesh."""
+    from gpubake.meshmaps.local_bake import bake_plan_on
     from gpubake.selftest import maps
 
     _, plan = next(maps.sample_bakes(resolution=6, ray_count=8))
-    return list(plan.bake_on(device).maps)
+    return list(bake_plan_on(plan, device).maps)
 
 
 JOBS: dict[str, Callable[[Device], list[object]]] = {"bakers": _run_baker_kernels, "mesh maps": _run_mesh_map_kernels}

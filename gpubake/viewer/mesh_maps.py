@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from gpubake.errors import BakeError
-from gpubake.formats.png import decode_png
+from gpubake.formats.map_picture import decode_map_picture
 from gpubake.meshmaps.assets.library import MeshMapAsset, MeshMapLibrary
 from gpubake.pipeline.baking.pool import map_batches
 from gpubake.pipeline.reporting.file_totals import Json
@@ -54,7 +54,7 @@ def _describe_batch(
     faults = []
     for asset in assets:
         try:
-            picture = Image.fromarray(decode_png((project_folder / asset.path).read_bytes()))
+            picture = Image.fromarray(decode_map_picture((project_folder / asset.path).read_bytes()).pixels)
         except BakeError as error:
             faults.append(f"{asset.path}: {error}")
         except OSError as error:

@@ -1,4 +1,4 @@
-r"""Points of a triangle in barycentric coordinates: interpolating at one, and finding the closest.
+r"""Points of a triangle in barycentric coordinates: interpolating at one, moving one inwards, and finding the closest.
 
 In every mesh-map kernel, `u` is the weight of a triangle's second corner and `v` is that of its third:
 
@@ -11,8 +11,11 @@ In every mesh-map kernel, `u` is the weight of a triangle's second corner and `v
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gpubake.kernels.dsl import FloatPointer, device_function
 from gpubake.kernels.maps.vector_math import (
+    HALF,
     ONE,
     TINY,
     ZERO,
@@ -22,12 +25,15 @@ from gpubake.kernels.maps.vector_math import (
     clamp,
     cross,
     dot,
+    length,
     load_vector,
     scale,
     sub,
 )
 
 NO_TRIANGLE = -1
+
+_THIRD = np.float32(1 / 3)
 
 
 class SurfacePoint(NamedTuple):
@@ -59,6 +65,53 @@ def interpolate_attribute(corner_vectors: FloatPointer, point: SurfacePoint) -> 
     b = load_vector(corner_vectors, 3 * point.triangle + 1)
     c = load_vector(corner_vectors, 3 * point.triangle + 2)
     return interpolate(a, b, c, point.u, point.v)
+
+
+@device_function
+def _limited_step(step: Float32, weight: Float32, rate: Float32) -> Float32:
+    """Shorten a step, during which a weight changes at some rate, so that it keeps at least half of that weight."""
+    return -HALF * weight / rate if weight * HALF + step * rate < ZERO else step
+
+
+@device_function
+def keep_off_edges(a: Vector, b: Vector, c: Vector, point: SurfacePoint, margin: Float32) -> SurfacePoint:
+    """Move a point of the triangle a b c to `margin` inside its nearest edge, as far as there is room.
+
+    A step towards the centroid gets it out of a corner. In a long, thin triangle that step runs almost along the edge,
+    so a second one goes straight away from the edge.
+    """
+    across_a = sub(c, b)
+    across_b = sub(a, c)
+    across_c = sub(b, a)
+    double_area = length(cross(across_b, across_c))
+    u = point.u
+    v = point.v
+
+    # A corner's weight, over the length of the edge across from it, is the distance to that edge over twice the area.
+    nearest_edge = across_a
+    nearest = (ONE - u - v) / (length(across_a) + TINY)
+    for edge, weight in ((across_b, u), (across_c, v)):
+        distance = weight / (length(edge) + TINY)
+        if distance < nearest:
+            nearest_edge = edge
+            nearest = distance
+    shortfall = margin - nearest * double_area
+    if not (shortfall > ZERO and double_area > TINY):
+        return point
+
+    to_centroid = length(sub(interpolate(a, b, c, _THIRD, _THIRD), interpolate(a, b, c, u, v)))
+    fraction = shortfall / to_centroid if shortfall < to_centroid else ONE
+    u += (_THIRD - u) * fraction
+    v += (_THIRD - v) * fraction
+
+    # The rates at which the weights change for each unit of length away from the edge.
+    to_rate = ONE / (length(nearest_edge) * double_area + TINY)
+    u_rate = dot(across_b, nearest_edge) * to_rate
+    v_rate = dot(across_c, nearest_edge) * to_rate
+    step = _limited_step(shortfall, clamp(u, ZERO, ONE), u_rate)
+    step = _limited_step(step, clamp(v, ZERO, ONE), v_rate)
+    step = _limited_step(step, clamp(ONE - u - v, ZERO, ONE), -u_rate - v_rate)
+    return SurfacePoint(point.triangle, u + step * u_rate, v + step * v_rate)
 
 
 @device_function

@@ -107,6 +107,15 @@ def leaf_triangle(leaf: FloatPointer, slot: int) -> int:
     return as_ints(leaf)[4 * LEAF_INDICES + slot] + 0  # adding 0 makes Numba widen it to int64
 
 
+@device_function
+def filled_slot_count(leaf: FloatPointer) -> int:
+    """How many triangles a leaf has. Its spare slots follow them."""
+    count = 1
+    while count < LEAF_TRIANGLE_COUNT and leaf_triangle(leaf, count) != leaf_triangle(leaf, count - 1):
+        count += 1
+    return count
+
+
 # The stack of a traversal by one ray or point. An entry is one int64 word: a float32 distance, and an int32 link.
 
 

@@ -54,10 +54,11 @@ from gpubake.kernels.maps.sah import (
     store_aabb,
     union,
 )
-from gpubake.kernels.maps.vector_math import ONE, TINY, ZERO, Vector, cross, dot, scale, sub
+from gpubake.kernels.maps.vector_math import ONE, TINY, ZERO, Vector, clamp, cross, dot, scale, sub
 from gpubake.kernels.per_lane import per_lane
 
 _STEPS_PER_UNIT = np.float32(1 / GRID_STEP)
+_GRID_LIMIT = np.float32(0.999)  # the bounds of an AABB are cut off here, so that they fit in an int16
 _MIN_SQUARED_AREA = np.float32(1e-14)  # of the parallelogram of a triangle's two edges, once the longer has length 1
 _NO_SLOT = -1
 
@@ -168,8 +169,10 @@ def _write_child_aabb(children: _NodeChildren, slot: int, node_out: IntPointer) 
     extra_step = int(end - first > LEAF_TRIANGLE_COUNT)
     for axis in range(3):
         # `int` rounds towards 0. Adding 1 first, and taking it off afterwards, makes it round down.
-        low = int((component(aabb.low, axis) - AABB_PADDING + ONE) * _STEPS_PER_UNIT) - int(_STEPS_PER_UNIT)
-        high = int((component(aabb.high, axis) + AABB_PADDING + ONE) * _STEPS_PER_UNIT) - int(_STEPS_PER_UNIT)
+        least = clamp(component(aabb.low, axis), -_GRID_LIMIT, _GRID_LIMIT)
+        greatest = clamp(component(aabb.high, axis), -_GRID_LIMIT, _GRID_LIMIT)
+        low = int((least - AABB_PADDING + ONE) * _STEPS_PER_UNIT) - int(_STEPS_PER_UNIT)
+        high = int((greatest + AABB_PADDING + ONE) * _STEPS_PER_UNIT) - int(_STEPS_PER_UNIT)
         high += 1 + extra_step
         node_out[4 * axis + slot] = (high << 16) | (low & 0xFFFF)
 
@@ -260,6 +263,15 @@ def _aligned_floats(count: int) -> NDArray[np.float32]:
     return memory[bytes_to_skip // 4 :][:count]
 
 
+def realigned(bvh: BVH) -> BVH:
+    """A copy of a BVH whose arrays have lost their alignment, as on the way to another process."""
+    nodes = _aligned_floats(bvh.nodes.size)
+    leaves = _aligned_floats(bvh.leaves.size)
+    nodes[:] = bvh.nodes
+    leaves[:] = bvh.leaves
+    return BVH(nodes, leaves, bvh.depth)
+
+
 def _build_level(
     cpu: Device, order: TriangleOrder, runs: NDArray[np.int32], capacity_below: int, next_node: int, next_leaf: int
 ) -> _BVHLevel:
@@ -302,7 +314,7 @@ def _build_leaves(
 def build_bvh(cpu: Device, mesh: WeldedMesh, groups: Sequence[NDArray[np.int32]]) -> BVH:
     """Build a BVH in which node i is the root over the triangles whose indices are in `groups[i]`.
 
-    No group may be empty, and the mesh must lie well within -1 to 1 on each axis.
+    No group may be empty. A search may overlook what lies beyond -1 to 1 on any axis, which the high mesh never does.
     """
     triangles = np.concatenate(groups)
     order = TriangleOrder(triangles, _aligned_floats(AABB_FLOATS * len(triangles)))

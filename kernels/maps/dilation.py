@@ -48,17 +48,17 @@ def _append_if_filled(args: DilationRound, texel: int, texels: IntPointer, count
 @device_function
 def _find_filled_neighbours(args: DilationRound, texel: int, neighbours_out: IntPointer) -> int:
     """List the neighbours that earlier rounds have filled, in the order left, right, below, above. Return how many."""
-    side = args.planes.side
-    x = texel % side
+    width = args.planes.width
+    x = texel % width
     count = 0
     if x > 0:
         count = _append_if_filled(args, texel - 1, neighbours_out, count)
-    if x < side - 1:
+    if x < width - 1:
         count = _append_if_filled(args, texel + 1, neighbours_out, count)
-    if texel >= side:
-        count = _append_if_filled(args, texel - side, neighbours_out, count)
-    if texel + side < side * side:
-        count = _append_if_filled(args, texel + side, neighbours_out, count)
+    if texel >= width:
+        count = _append_if_filled(args, texel - width, neighbours_out, count)
+    if texel + width < width * args.planes.height:
+        count = _append_if_filled(args, texel + width, neighbours_out, count)
     return count
 
 
@@ -73,7 +73,7 @@ def dilate_texel(texel: int, neighbours: IntPointer, args: DilationRound) -> Non
         return
 
     planes.dilation_rounds[texel] = args.number
-    plane_size = planes.side * planes.side
+    plane_size = planes.width * planes.height
     for plane in range(planes.plane_count):
         # The id map copies the first neighbour, since the mean of two ids would be a third id.
         used_count = 1 if plane == planes.first_planes.id else neighbour_count

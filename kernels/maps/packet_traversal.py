@@ -1,6 +1,6 @@
 """Traces all rays of a packet through the BVH together. This is the CPU's tracer.
 
-A *packet* is up to 64 rays from one origin, all as long as its *reach*. Their directions are rows of a *pattern* on a
+A *packet* is up to 64 rays from one origin, none longer than its *reach*. Their directions are rows of a *pattern* on a
 hemisphere, rotated into place; the *horizon* is that hemisphere's base. A *ray mask* has a bit for each ray. A node of
 the BVH has up to four children, and a leaf up to four triangles. A *link* is a node's index, or `~index` for a leaf.
 
@@ -25,6 +25,7 @@ from gpubake.kernels.dsl import (
     FloatPointer,
     IntPointer,
     as_floats,
+    as_ints,
     device_function,
     lowest_set_bit,
     pointer_at,
@@ -37,17 +38,21 @@ from gpubake.kernels.maps.angle_tables import ANGLE_SCRATCH_WORDS, ChildRayMasks
 from gpubake.kernels.maps.bvh import BVH, NO_CHILD, child_link, leaf_at, node_at
 from gpubake.kernels.maps.intersection import NUDGE, ChildAABBs, leaf_slab_test, load_child_aabbs, slab_test
 from gpubake.kernels.maps.ray_packet import (
+    NO_CROSSING,
+    NO_FADE,
     PACKET_RAYS,
-    PacketResult,
+    RayCrossings,
     RayPacket,
     above_horizon,
     any_plane_within,
-    nearest_plane,
+    crossing_of_ray,
+    first_crossing_between,
+    ray_direction,
+    ray_reach,
     set_up_triangles,
-    to_mesh_space,
     within_edges,
 )
-from gpubake.kernels.maps.vector_math import ONE, ZERO, ZERO_VECTOR, Float32, Vector, add, load_vector
+from gpubake.kernels.maps.vector_math import ONE, ZERO, Vector, load_vector
 
 _MAX_SLAB_TEST_RAYS = 12  # up to so many rays, slab tests are quicker than the angle tables
 _BATCH_ENTRIES = 12  # are taken off the stack together, so that the waits for their memory overlap
@@ -58,7 +63,8 @@ _CACHE_LINE_FLOATS = 16
 _DIRECTIONS = 0
 _INVERSE_DIRECTIONS = _DIRECTIONS + 3 * PACKET_RAYS // 2
 _LIMITS = _INVERSE_DIRECTIONS + 3 * PACKET_RAYS // 2
-_ANGLE_SCRATCH = _LIMITS + PACKET_RAYS // 2
+_CODES = _LIMITS + PACKET_RAYS // 2
+_ANGLE_SCRATCH = _CODES + PACKET_RAYS // 2
 _BATCH = _ANGLE_SCRATCH + ANGLE_SCRATCH_WORDS
 _STACK = _BATCH + _ENTRY_WORDS * _BATCH_ENTRIES
 
@@ -85,8 +91,14 @@ def _inverse_directions(scratch: IntPointer) -> FloatPointer:
 
 @device_function
 def _limits(scratch: IntPointer) -> FloatPointer:
-    """How far each ray goes, (PACKET_RAYS,): the packet's reach, or to the nearest hit so far."""
+    """How far each ray goes, (PACKET_RAYS,): its reach, or to the first crossing so far."""
     return as_floats(pointer_at(scratch, _LIMITS))
+
+
+@device_function
+def _first_crossings(scratch: IntPointer) -> RayCrossings:
+    """Each ray's first crossing so far. Its distance is the ray's limit."""
+    return RayCrossings(_limits(scratch), as_ints(pointer_at(scratch, _CODES)))
 
 
 @device_function
@@ -111,13 +123,16 @@ def _set_up_rays(packet: RayPacket, scratch: IntPointer) -> None:
             make_float4(a[1], b[1], c[1], d[1]),
             make_float4(a[2], b[2], c[2], d[2]),
         )
-        directions = to_mesh_space(in_pattern, packet.axes)
+        directions = ray_direction(packet, in_pattern)
         for axis in range(3):
             index = axis * (PACKET_RAYS // 4) + group
             store(_directions(scratch), index, directions[axis])
             store(_inverse_directions(scratch), index, ones / (directions[axis] + NUDGE))
         store(_limits(scratch), group, ones * packet.reach)
 
+    if packet.fade_phase != NO_FADE:
+        for ray in range(packet.ray_count):
+            _limits(scratch)[ray] = ray_reach(packet, ray)
     if packet.ray_count > _MAX_SLAB_TEST_RAYS:
         build_angle_tables(_directions(scratch), packet.ray_count, pointer_at(scratch, _ANGLE_SCRATCH))
 
@@ -148,10 +163,13 @@ def _cull_by_slab_tests(aabbs: ChildAABBs, rays: int, scratch: IntPointer) -> Ch
 
 
 @device_function
-def _intersect_leaf(leaf: FloatPointer, packet: RayPacket, rays: int, wants_nearest: bool, scratch: IntPointer) -> int:
+def _intersect_leaf(
+    leaf: FloatPointer, packet: RayPacket, rays: int, wants_crossings: bool, after: RayCrossings, scratch: IntPointer
+) -> int:
     """Test the ray mask `rays` against a leaf's triangles, and return the mask of those that need go no further.
 
-    Those are the rays that hit. With `wants_nearest` there are none: a hit only shortens its ray's limit.
+    Those are the rays that hit. With `wants_crossings` there are none: a hit that follows the ray's crossing in
+    `after` only shortens its limit.
     """
     is_above_horizon = above_horizon(leaf, packet)
     if not mask_bits(is_above_horizon):
@@ -171,10 +189,20 @@ def _intersect_leaf(leaf: FloatPointer, packet: RayPacket, rays: int, wants_near
         to_entry, to_exit = leaf_slab_test(leaf, packet.origin, _vector_of_ray(_inverse_directions(scratch), ray))
         limit = _limits(scratch)[ray]
         enters_aabb = (to_entry <= to_exit) & (to_exit >= ZERO) & (to_entry <= limit)
-        if wants_nearest:
-            distance = nearest_plane(triangles, direction, candidates)
-            distance = distance if distance > to_entry else to_entry
-            _limits(scratch)[ray] = distance if enters_aabb & (distance <= limit) else limit
+        if wants_crossings:
+            if enters_aabb:
+                firsts = _first_crossings(scratch)
+                first = first_crossing_between(
+                    leaf,
+                    triangles,
+                    direction,
+                    candidates,
+                    to_entry,
+                    crossing_of_ray(after, ray),
+                    crossing_of_ray(firsts, ray),
+                )
+                firsts.distances[ray] = first.distance
+                firsts.codes[ray] = first.code
         else:
             is_hit = enters_aabb & any_plane_within(triangles, direction, candidates, limit)
             finished |= _mask_of_ray_if(ray, int(is_hit))
@@ -217,15 +245,16 @@ def _push_children(stack: IntPointer, top: int, node: FloatPointer, child_rays: 
 
 
 @device_function
-def _traverse(bvh: BVH, packet: RayPacket, wants_nearest: bool, scratch: IntPointer) -> int:
-    """Trace the rays that are set up in the scratch from the BVH's first root. Return the mask of those that escape.
+def _traverse(
+    bvh: BVH, packet: RayPacket, active_rays: int, wants_crossings: bool, after: RayCrossings, scratch: IntPointer
+) -> int:
+    """Trace the ray mask `active_rays`, which are set up in the scratch. Return the mask of those that hit nothing.
 
-    With `wants_nearest` the result is all rays, and each ray's limit ends as the distance to its nearest hit.
+    With `wants_crossings` that is all of them, and the scratch is given each one's first crossing after `after`.
     """
     stack = pointer_at(scratch, _STACK)
     batch = pointer_at(scratch, _BATCH)
-    active_rays = -1 if packet.ray_count == PACKET_RAYS else ~(-1 << packet.ray_count)  # a shift by 64 is undefined
-    stack[0] = 0
+    stack[0] = packet.root
     stack[1] = active_rays
     top = _ENTRY_WORDS
     while top:
@@ -239,7 +268,7 @@ def _traverse(bvh: BVH, packet: RayPacket, wants_nearest: bool, scratch: IntPoin
             if not rays:
                 continue
             if link < 0:
-                active_rays &= ~_intersect_leaf(leaf_at(bvh, link), packet, rays, wants_nearest, scratch)
+                active_rays &= ~_intersect_leaf(leaf_at(bvh, link), packet, rays, wants_crossings, after, scratch)
                 continue
 
             node = node_at(bvh, link)
@@ -254,31 +283,24 @@ def _traverse(bvh: BVH, packet: RayPacket, wants_nearest: bool, scratch: IntPoin
 
 @device_function
 def trace_together(
-    bvh: BVH,
-    scratch: IntPointer,
-    packet: RayPacket,
-    wants_thickness: bool,
-    wants_direction_sum: bool,
-    thickness_sum: Float32,
-) -> PacketResult:
-    """Trace a packet from the BVH's first root. `scratch` has `packet_scratch_words`, and is 16-byte aligned.
+    bvh: BVH, scratch: IntPointer, packet: RayPacket, rays: int, wants_crossings: bool, crossings: RayCrossings
+) -> int:
+    """Trace the ray mask `rays` of a packet. `scratch` has `packet_scratch_words`, and is 16-byte aligned.
 
-    With `wants_thickness`, find each ray's nearest hit, and add its distance to `thickness_sum`, as a share of the
-    reach; a ray without a hit adds 1. Otherwise, find which rays *escape* (hit nothing), and pass `thickness_sum`
-    through. With `wants_direction_sum`, the directions of those rays are summed too.
+    With `wants_crossings`, replace each of those rays' `crossings` by the one that follows it, and return 0. Otherwise
+    leave `crossings` alone, and return the mask of the rays that *escape*: that hit nothing.
     """
     _set_up_rays(packet, scratch)
-    escaped = _traverse(bvh, packet, wants_thickness, scratch)
+    if not wants_crossings:
+        return _traverse(bvh, packet, rays, wants_crossings, crossings, scratch)
 
-    if wants_thickness:
-        for ray in range(packet.ray_count):
-            thickness_sum += _limits(scratch)[ray] / packet.reach
-        return PacketResult(0, ZERO_VECTOR, thickness_sum)
-
-    direction_sum = ZERO_VECTOR
-    rays_to_add = escaped if wants_direction_sum else 0
-    while rays_to_add:
-        ray = lowest_set_bit(rays_to_add)
-        rays_to_add ^= single_bit(ray)
-        direction_sum = add(direction_sum, _vector_of_ray(_directions(scratch), ray))
-    return PacketResult(escaped, direction_sum, thickness_sum)
+    firsts = _first_crossings(scratch)
+    for ray in range(packet.ray_count):
+        firsts.codes[ray] = NO_CROSSING
+    _traverse(bvh, packet, rays, wants_crossings, crossings, scratch)
+    while rays:
+        ray = lowest_set_bit(rays)
+        rays ^= single_bit(ray)
+        crossings.distances[ray] = firsts.distances[ray]
+        crossings.codes[ray] = firsts.codes[ray]
+    return 0

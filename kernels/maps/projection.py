@@ -1,186 +1,178 @@
-"""The two BVH queries that take a point of the low mesh to the high mesh: along a line, and to the closest point.
+r"""Projection takes a point of the low mesh to the high mesh, along a ray that comes in from a *cage* round the mesh.
 
-                 ahead
-                   ^
-    ~~~~~~~~~~~~~~~x~~~~~~~~~~    high mesh; x is the nearest hit
-    ---------------o----------    low mesh; o is the origin
-                   |
-    ~~~~~~~~~~~~~~~+~~~~~~~~~~    a hit that is farther away
-                   v
-                 behind
+The ray takes the first face that looks at it. So it finds a bolt before the plate under it, and never the far side of a
+thin sheet. If it hits nothing, it takes the closest point that faces the same way.
 
-Both are the usual branch and bound: a depth-first traversal that visits the nearest child first, and skips any AABB
-that is farther than the best point so far. One that is just as far is still visited, and of equally good triangles the
-lowest index wins. So the shape of the BVH does not show in the result.
+The *automatic cage* lies one search radius outside the low mesh, but only halfway to any low face in between. On flat
+faces its rays are straight, so details are not skewed. Near a *crease*, which is a sharp edge, they lean towards the
+*mitre*: the direction in which that edge moves if all faces move outwards. So both sides meet, and leave no gap:
 
-A node has up to four children and a leaf up to four triangles, each in a *slot*, so one float4 tests all four. A *link*
-is a node's index, or a negative number for a leaf. An entry of the stack is a link with the distance to its AABB.
+        \  \  |  |  |  |  |  /  /       rays
+         . . . . . . . . . . . .        the cage
+           ~~~~~~~~~~/\~~~~~~~~         the high mesh
+            +----------------+          the low mesh, with a crease at each end
+            |                |
+
+The method is gpubake's own. Lengths are in diagonals of the high mesh's AABB.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from gpubake.kernels.dsl import FloatPointer, IntPointer, device_function, lowest_set_bit
-from gpubake.kernels.float4 import Float4, component, mask_bits, maximum, minimum
-from gpubake.kernels.maps.barycentric import NO_TRIANGLE, SurfacePoint, closest_on_triangle
-from gpubake.kernels.maps.bvh import (
-    BVH,
-    LEAF_TRIANGLE_COUNT,
-    NO_CHILD,
-    child_link,
-    leaf_at,
-    leaf_sizes,
-    leaf_triangle,
-    node_at,
-    set_stack_entry,
-    stack_distance,
-    stack_link,
+from gpubake.kernels.dsl import IntPointer, device_function
+from gpubake.kernels.maps.barycentric import NO_TRIANGLE, SurfacePoint, interpolate_attribute
+from gpubake.kernels.maps.bvh import AABB_PADDING, BVH
+from gpubake.kernels.maps.bvh_queries import (
+    BACK,
+    FRONT,
+    LineSegment,
+    SurfaceHit,
+    closest_point,
+    faces_towards,
+    first_hit,
 )
-from gpubake.kernels.maps.intersection import (
-    EDGE_TOLERANCE,
-    edge_planes,
-    invert_direction,
-    load_child_aabbs,
-    load_triangles,
-    slab_test,
-    squared_distances,
+from gpubake.kernels.maps.layout import (
+    FROM_GIVEN_CAGE,
+    MISSED,
+    NO_ROOT,
+    Cage,
+    MapScene,
+    Segments,
+    WeldedMesh,
+    triangle_positions,
 )
-from gpubake.kernels.maps.layout import WeldedMesh, triangle_positions
-from gpubake.kernels.maps.vector_math import FAR, ONE, ZERO, Float32, Vector, clamp, dot
+from gpubake.kernels.maps.vector_math import (
+    FAR,
+    HALF,
+    ONE,
+    Z_AXIS,
+    ZERO,
+    ZERO_VECTOR,
+    Float32,
+    Vector,
+    add,
+    clamp,
+    dot,
+    length,
+    normalize,
+    scale,
+    sub,
+)
 
-_DISTANCE_SLACK = np.float32(1.0001)  # far from the mesh, the rounding of a distance outgrows the padding of the AABBs
+_TWO = np.float32(2)
+_TOUCHING = np.float32(2e-5)  # faces that are this close are one surface, such as the two sides of a card
 
-
-class ProjectionLine(NamedTuple):
-    """A line segment that reaches both ways from its origin."""
-
-    origin: Vector
-    direction: Vector  # of unit length
-    reach_behind: Float32  # not negative
-    reach_ahead: Float32
-
-
-class _LineHit(NamedTuple):
-    point: SurfacePoint
-    distance: Float32  # from the line's origin, not negative
-    is_behind: bool
-
-
-@device_function
-def _push_children(stack: IntPointer, top: int, node: FloatPointer, distances: Float4, slot_bits: int) -> int:
-    """Push those children of a node whose bits are set in `slot_bits`, with the nearest on top. Return the new top."""
-    first_pushed = top
-    while slot_bits:
-        slot = lowest_set_bit(slot_bits)
-        slot_bits &= slot_bits - 1  # clears that bit
-        link = child_link(node, slot)
-        distance = component(distances, slot)
-        if link == NO_CHILD:
-            continue
-
-        # An insertion sort, among this node's children alone.
-        index = top
-        while index > first_pushed and stack_distance(stack, index - 1) < distance:
-            stack[index] = stack[index - 1]
-            index -= 1
-        set_stack_entry(stack, index, distance, link)
-        top += 1
-    return top
+# A mitre at the end of a crease also leans along that crease. That lean counts in full up to the first of these
+# distances from the end, and not at all from the second on. Both are in search radii.
+_FULL_LEAN_FROM_END = np.float32(0.7)
+_NO_LEAN_FROM_END = np.float32(1.5)
 
 
 @device_function
-def _intersect_leaf(leaf: FloatPointer, line: ProjectionLine, best: _LineHit) -> _LineHit:
-    """The best of `best` and the line's hits on a leaf's triangles."""
-    corners, normals = load_triangles(leaf, line.origin)
-    planes = edge_planes(leaf, corners, normals)
-    slopes = dot(normals, line.direction)
-
-    # The barycentric weights, times the slope. Inside a triangle all three have one sign, which tells its face.
-    us = dot(planes.u, line.direction)
-    vs = dot(planes.v, line.direction)
-    ws = dot(planes.w, line.direction)
-    through_back = minimum(minimum(us, vs), ws) >= -EDGE_TOLERANCE
-    through_front = maximum(maximum(us, vs), ws) <= EDGE_TOLERANCE
-    not_parallel = abs(slopes) > leaf_sizes(leaf) * EDGE_TOLERANCE
-
-    slot_bits = mask_bits((through_back | through_front) & not_parallel)
-    while slot_bits:
-        slot = lowest_set_bit(slot_bits)
-        slot_bits &= slot_bits - 1  # clears that bit
-        slope = component(slopes, slot)
-        triangle = leaf_triangle(leaf, slot)
-        signed_distance = component(dot(corners, normals), slot) / slope
-        distance = abs(signed_distance)
-        is_behind = signed_distance < ZERO
-        if signed_distance < -line.reach_behind or signed_distance > line.reach_ahead or distance > best.distance:
-            continue
-
-        wins_tie = best.is_behind if is_behind != best.is_behind else triangle < best.point.triangle
-        if best.point.triangle == NO_TRIANGLE or distance < best.distance or wins_tie:
-            u = clamp(component(us, slot) / slope, ZERO, ONE)
-            v = clamp(component(vs, slot) / slope, ZERO, ONE - u)
-            best = _LineHit(SurfacePoint(triangle, u, v), distance, is_behind)
-    return best
+def _closest_segment(segments: Segments, root: int, origin: Vector, reach: Float32, stack: IntPointer) -> SurfaceHit:
+    """The closest point within `reach` on the segments below `root`."""
+    return closest_point(segments.bvh, root, segments.mesh, origin, reach, ZERO_VECTOR, stack)
 
 
 @device_function
-def nearest_hit(bvh: BVH, root: int, line: ProjectionLine, stack: IntPointer) -> SurfacePoint:
-    """The hit nearest to a line's origin, either way along it and on either face, among the triangles below `root`.
+def _automatic_offset(cage: Cage, on_low: SurfacePoint, position: Vector, radius: Float32, stack: IntPointer) -> Vector:
+    """The way from a point of the low mesh to the automatic cage, in search radii."""
+    straight = normalize(interpolate_attribute(cage.offsets, on_low), Z_AXIS)
+    root = cage.crease_roots[on_low.triangle] + 0  # adding 0 makes Numba widen it to int64
+    if root == NO_ROOT:
+        return straight
+    crease = _closest_segment(cage.creases, root, position, radius, stack)
+    if crease.point.triangle == NO_TRIANGLE:
+        return straight
 
-    Of two that are equally near, the one ahead wins. Without a hit, the triangle is NO_TRIANGLE. `stack` is scratch
-    with room for `stack_words(depth)` entries, where the depth is the BVH's.
+    # Without this, the details along a beam would all lean towards its ends.
+    mitre = interpolate_attribute(cage.mitres, on_low)
+    start, end, _ = triangle_positions(cage.creases.mesh, crease.point.triangle)
+    along = normalize(sub(end, start), ZERO_VECTOR)
+    to_end = _closest_segment(cage.creases, root + 1, position, radius * _NO_LEAN_FROM_END, stack).distance / radius
+    removed = clamp((to_end - _FULL_LEAN_FROM_END) / (_NO_LEAN_FROM_END - _FULL_LEAN_FROM_END), ZERO, ONE)
+    mitre = sub(mitre, scale(along, dot(mitre, along) * removed))
+
+    nearness = ONE - crease.distance / radius
+    return add(straight, scale(sub(mitre, straight), nearness * nearness))  # the square sets in without a kink
+
+
+@device_function
+def _distance_to_low_face_ahead(cage: Cage, own_root: int, outwards: LineSegment, stack: IntPointer) -> Float32:
+    """How far a segment goes before it meets another part of the low meshes, or its `end` if it meets none.
+
+    Of other meshes, only a face that looks back counts. One that looks away may be another level of detail.
     """
-    inverse_direction = invert_direction(line.direction)
-    longer_reach = line.reach_behind if line.reach_behind > line.reach_ahead else line.reach_ahead
-    best = _LineHit(SurfacePoint(NO_TRIANGLE, ZERO, ZERO), longer_reach, True)
-
-    set_stack_entry(stack, 0, ZERO, root)
-    top = 1
-    while top:
-        top -= 1
-        link = stack_link(stack, top)
-        if stack_distance(stack, top) > best.distance:
-            continue
-
-        if link >= 0:
-            node = node_at(bvh, link)
-            entries, exits = slab_test(load_child_aabbs(node, line.origin), inverse_direction)
-            entries = maximum(entries, -line.reach_behind)
-            exits = minimum(exits, line.reach_ahead)
-            distances = abs(maximum(entries, minimum(exits, ZERO)))  # to the nearest point between entry and exit
-            top = _push_children(stack, top, node, distances, mask_bits(entries <= exits))
-        else:
-            best = _intersect_leaf(leaf_at(bvh, link), line, best)
-    return best.point
+    distance = first_hit(cage.low_bvh, own_root, outwards, FRONT | BACK, stack).distance
+    if cage.shared_root != NO_ROOT:
+        to_other = first_hit(cage.low_bvh, cage.shared_root, outwards, FRONT, stack).distance
+        distance = to_other if to_other < distance else distance
+    return distance
 
 
 @device_function
-def closest_point(bvh: BVH, root: int, mesh: WeldedMesh, origin: Vector, stack: IntPointer) -> SurfacePoint:
-    """The point closest to `origin` on the triangles below `root`, however far. `stack` is as for `nearest_hit`."""
-    best = SurfacePoint(NO_TRIANGLE, ZERO, ZERO)
-    best_squared = FAR  # here all distances are squared, also those on the stack
+def _ends_at_part_behind(cage: Cage, own_root: int, inwards: LineSegment, stack: IntPointer) -> bool:
+    """Whether a segment leaves its low mesh on the far side, and then gets more than halfway to another part."""
+    leaving = first_hit(cage.low_bvh, own_root, inwards, BACK, stack)
+    if leaving.point.triangle == NO_TRIANGLE:
+        return False
+    root = own_root if cage.shared_root == NO_ROOT else cage.shared_root
+    onwards = LineSegment(inwards.origin, inwards.direction, leaving.distance, _TWO * inwards.end - leaving.distance)
+    return first_hit(cage.low_bvh, root, onwards, FRONT, stack).point.triangle != NO_TRIANGLE
 
-    set_stack_entry(stack, 0, ZERO, root)
-    top = 1
-    while top:
-        top -= 1
-        link = stack_link(stack, top)
-        if stack_distance(stack, top) > best_squared * _DISTANCE_SLACK:
-            continue
 
-        if link >= 0:
-            node = node_at(bvh, link)
-            distances = squared_distances(load_child_aabbs(node, origin))
-            top = _push_children(stack, top, node, distances, mask_bits(distances <= best_squared * _DISTANCE_SLACK))
-            continue
+@device_function
+def _closest_facing_point(
+    bvh: BVH, root: int, mesh: WeldedMesh, origin: Vector, outwards: Vector, radius: Float32, stack: IntPointer
+) -> SurfacePoint:
+    """The closest point that faces outwards, unless that is two radii farther than the closest point of all."""
+    closest = closest_point(bvh, root, mesh, origin, FAR, ZERO_VECTOR, stack)
+    if faces_towards(mesh, closest.point.triangle, outwards):
+        return closest.point
+    facing = closest_point(bvh, root, mesh, origin, closest.distance + _TWO * radius, outwards, stack)
+    return closest.point if facing.point.triangle == NO_TRIANGLE else facing.point
 
-        leaf = leaf_at(bvh, link)
-        for slot in range(LEAF_TRIANGLE_COUNT):
-            triangle = leaf_triangle(leaf, slot)
-            a, b, c = triangle_positions(mesh, triangle)
-            squared, u, v = closest_on_triangle(a, b, c, origin)
-            if squared < best_squared or (squared == best_squared and triangle < best.triangle):
-                best = SurfacePoint(triangle, u, v)
-                best_squared = squared
-    return best
+
+@device_function
+def project(
+    scene: MapScene, on_low: SurfacePoint, position: Vector, normal: Vector, stack: IntPointer
+) -> tuple[SurfacePoint, int]:
+    """Take a point of the low mesh, which has this position and normal, to the high mesh.
+
+    Returns the point there, and MISSED if the ray hit nothing or else 0. `stack` has room for a search of any BVH.
+    """
+    cage = scene.low.cage
+    radius = np.float32(scene.rules.search_radius)
+    is_automatic = scene.rules.projection != FROM_GIVEN_CAGE
+    if is_automatic:
+        offset = _automatic_offset(cage, on_low, position, radius, stack)
+        reach_outwards = radius * clamp(length(offset), ONE, _TWO)
+        reach_inwards = reach_outwards
+    else:
+        offset = interpolate_attribute(cage.offsets, on_low)
+        reach_outwards = length(offset) + AABB_PADDING  # rounding must not lose a face that lies on the cage
+        reach_inwards = radius
+    outwards = normalize(offset, normalize(normal, Z_AXIS))
+    inwards = scale(outwards, -ONE)
+
+    # The ray's origin is on the low mesh, so a hit outside that has a negative distance.
+    bvh = scene.high.bvh
+    root = scene.low.bvh_roots[on_low.triangle] + 0  # adding 0 makes Numba widen it to int64
+    hit = first_hit(bvh, root, LineSegment(position, inwards, -reach_outwards, reach_inwards), FRONT, stack)
+    is_hit = hit.point.triangle != NO_TRIANGLE
+
+    # The other parts are looked for only now, and only as far as they could matter for this hit.
+    if is_automatic and is_hit:
+        own_root = cage.own_roots[on_low.triangle] + 0
+        if hit.distance < -_TOUCHING:
+            ahead = LineSegment(position, outwards, _TOUCHING, -_TWO * hit.distance)
+            gap = _distance_to_low_face_ahead(cage, own_root, ahead, stack)
+            if gap < ahead.end:
+                hit = first_hit(bvh, root, LineSegment(position, inwards, -gap * HALF, reach_inwards), FRONT, stack)
+                is_hit = hit.point.triangle != NO_TRIANGLE
+        if is_hit and hit.distance > _TOUCHING:
+            behind = LineSegment(position, inwards, -_TOUCHING, hit.distance)
+            is_hit = not _ends_at_part_behind(cage, own_root, behind, stack)
+
+    if is_hit:
+        return hit.point, 0
+    return _closest_facing_point(bvh, root, scene.high.mesh, position, outwards, radius, stack), MISSED

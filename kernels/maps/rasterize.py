@@ -11,7 +11,7 @@ the nearest of the triangles that touch the square, and takes that triangle's po
     |#######|##\    |       |      c: it has no triangle
     +-------+-------+-------+
 
-A lane takes one row of samples, and goes through the triangles in the mesh's order, so that the first wins a tie. The
+A lane takes one row of samples, and goes through the triangles in the order given, so that the first wins a tie. The
 inside test uses edge functions (Pineda, "A Parallel Algorithm for Polygon Rasterization", 1988). Two triangles compute
 their common edge's function from the same two products, so no centre falls between them.
 
@@ -32,13 +32,15 @@ from gpubake.kernels.per_lane import per_lane
 INSIDE = ZERO
 INSIDE_SEVERAL = -ONE  # it is also strictly inside a later triangle
 
+_CLEARLY_NEARER = np.float32(0.999)  # or rounding would give the rim of a chart to a copy that is stacked under it
+
 
 class TriangleBands(NamedTuple):
     """The UV triangles of a tile, sorted into bands of rows, so that a row need not look at all of them."""
 
     rows_per_band: int
     starts: Any  # (bands + 1,) int64: where each band starts in `triangles`, and where the last ends
-    triangles: Any  # int32: for one band after another, the triangles that may reach it, in rising order
+    triangles: Any  # int32: for one band after another, the triangles that may reach it, in the order given
     corners: Any  # (triangles of the mesh, 3, 2) float32: x and y
 
 
@@ -68,32 +70,32 @@ class _SampleRow(NamedTuple):
 
 
 def sort_into_bands(
-    uvs: NDArray[np.float32], triangles: NDArray[np.int32], tile_corner: tuple[int, int], side: int
+    uvs: NDArray[np.float32], triangles: NDArray[np.int32], tile_corner: tuple[int, int], width: int, height: int
 ) -> TriangleBands:
-    """Sort some triangles into the bands of a tile that has `side` samples each way. This runs on the host.
+    """Sort some triangles into the bands of a tile that has `width` by `height` samples. This runs on the host.
 
     `uvs` is (triangles of the mesh, 3, 2), and `triangles` has the indices of those to rasterize. `tile_corner` is
     the tile's lowest u and v.
     """
-    corners = (uvs - np.array(tile_corner, np.float32)) * np.float32(side)
+    corners = (uvs - np.array(tile_corner, np.float32)) * np.array([width, height], np.float32)
     a_y, b_y, c_y = corners[triangles, :, 1].T
     lowest_y = np.minimum(np.minimum(a_y, b_y), c_y)
     highest_y = np.maximum(np.maximum(a_y, b_y), c_y)
-    first_rows = (lowest_y - 1).clip(0, side - 1).astype(np.int32)  # a corner on a row's border touches the row below
-    last_rows = highest_y.clip(0, side - 1).astype(np.int32)
+    first_rows = (lowest_y - 1).clip(0, height - 1).astype(np.int32)  # a corner on a row's border touches the row below
+    last_rows = highest_y.clip(0, height - 1).astype(np.int32)
 
     # Bands as high as the mean triangle put a triangle in at most three on average.
     rows_per_band = int((last_rows - first_rows).sum() // max(len(triangles), 1)) + 1
     first_bands = first_rows // rows_per_band
     band_counts = last_rows // rows_per_band - first_bands + 1
 
-    # Make an entry for each band of each triangle, and sort them as keys with the band above the triangle.
+    # Make an entry for each band of each triangle, and sort them as keys with the band above its place in line.
     first_entries = np.cumsum(band_counts) - band_counts
     entry_bands = np.repeat(first_bands - first_entries, band_counts) + np.arange(band_counts.sum())
-    keys = np.sort((entry_bands << 32) | np.repeat(triangles, band_counts))
-    band_count = side // rows_per_band + 1
+    keys = np.sort((entry_bands << 32) | np.repeat(np.arange(len(triangles)), band_counts))
+    band_count = height // rows_per_band + 1
     starts = np.searchsorted(keys, np.arange(band_count + 1) << 32)
-    return TriangleBands(rows_per_band, starts, keys.astype(np.int32), corners)
+    return TriangleBands(rows_per_band, starts, triangles[keys.astype(np.int32)], corners)
 
 
 def row_scratch_words(width: int) -> int:
@@ -198,7 +200,7 @@ def _rasterize_triangle(
         elif row.distances[x] > INSIDE:
             closest = closest_on_boundary(a, b, c)
             distance = closest.distance_squared + TINY  # never INSIDE
-            if distance < row.distances[x]:
+            if distance < row.distances[x] * _CLEARLY_NEARER:
                 _assign_sample(row, x, triangle, distance, closest.u, closest.v)
         x = _next_open_sample(skips, x + 1)
 

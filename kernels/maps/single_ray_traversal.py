@@ -1,7 +1,7 @@
 """Traces the rays of a packet through the BVH one at a time, nearest child first. This is a GPU's tracer.
 
 A *packet* is up to 64 rays from one origin. Their directions are a fixed *pattern* in a hemisphere, whose base is the
-*horizon*, and their length is the packet's *reach*. A node of the BVH has four *slots* for children. A child's *link*
+*horizon*, and none is longer than its *reach*. A node of the BVH has four *slots* for children. A child's *link*
 is the index of a node, or a negative number for a leaf, which has up to four triangles.
 
 This is the "while-while" traversal of Aila and Laine, "Understanding the Efficiency of Ray Traversal on GPUs" (2009):
@@ -11,22 +11,12 @@ The lanes of a warp have neighbouring texels, but each texel turns the ray patte
 takes its rays in an order that undoes its turn. Then all point nearly the same way at the same time, and go through
 the same nodes. On an H100 that order makes it 1.2 to 1.5 times as fast.
 
-Sums are made afterwards in the rays' own order, so the results are those of `packet_traversal`, to the last bit.
+The results are those of `packet_traversal`, to the last bit.
 """
 
 from typing import NamedTuple
 
-from gpubake.kernels.dsl import (
-    FloatPointer,
-    IntPointer,
-    as_floats,
-    assume_int32,
-    device_function,
-    local_words,
-    lowest_set_bit,
-    pointer_at,
-    single_bit,
-)
+from gpubake.kernels.dsl import FloatPointer, IntPointer, assume_int32, device_function, local_words, single_bit
 from gpubake.kernels.float4 import Float4, component, mask_bits, maximum, minimum, where
 from gpubake.kernels.maps.bvh import (
     BVH,
@@ -41,17 +31,20 @@ from gpubake.kernels.maps.bvh import (
 from gpubake.kernels.maps.intersection import invert_direction, load_child_aabbs, slab_test
 from gpubake.kernels.maps.layout import TURNS
 from gpubake.kernels.maps.ray_packet import (
-    PACKET_RAYS,
-    PacketResult,
+    NO_CROSSING,
+    Crossing,
+    RayCrossings,
     RayPacket,
     above_horizon,
     any_plane_within,
-    nearest_plane,
+    crossing_of_ray,
+    first_crossing_between,
+    ray_direction,
+    ray_reach,
     set_up_triangles,
-    to_mesh_space,
     within_edges,
 )
-from gpubake.kernels.maps.vector_math import FAR, ZERO, ZERO_VECTOR, Float32, Vector, add, load_vector
+from gpubake.kernels.maps.vector_math import FAR, ZERO, Float32, Vector, load_vector
 
 # The circle about the normal is divided into sectors, for ordering the rays.
 _SECTOR_BITS = 4
@@ -63,12 +56,6 @@ _NOTHING_LEFT = -1  # in place of a link. It is negative as a leaf's is, and so 
 class _ChildHit(NamedTuple):
     to_entry: Float32  # the distance at which the ray enters the child's AABB, or FAR if it does not
     link: int
-
-
-@device_function
-def _ray_direction(packet: RayPacket, ray: int) -> Vector:
-    """The direction of one of a packet's rays, in the space of the meshes."""
-    return to_mesh_space(load_vector(packet.pattern, assume_int32(packet.stride * ray)), packet.axes)
 
 
 @device_function
@@ -139,84 +126,67 @@ def _pop(stack: IntPointer, top: int, limit: Float32) -> tuple[Float32, int, int
 
 
 @device_function
-def _trace_ray(bvh: BVH, packet: RayPacket, ray: int, stack: IntPointer, stops_at_any_hit: bool) -> Float32:
-    """The distance to one ray's nearest hit within reach, or else FAR. With `stops_at_any_hit`, a hit gives 0."""
-    direction = _ray_direction(packet, ray)
-    inverse_direction = invert_direction(direction)
-    nearest = FAR
-    limit = packet.reach
+def _trace_ray(
+    bvh: BVH, packet: RayPacket, ray: int, stack: IntPointer, wants_crossing: bool, after: Crossing
+) -> Crossing:
+    """One ray's first crossing after `after`.
 
-    # The node or leaf in hand, which starts as the root, node 0.
+    Without `wants_crossing`, any hit ends the search, and gives the code 0.
+    """
+    direction = ray_direction(packet, load_vector(packet.pattern, assume_int32(packet.stride * ray)))
+    inverse_direction = invert_direction(direction)
+    first = Crossing(ray_reach(packet, ray), NO_CROSSING)
+
+    # The node or leaf in hand, which starts as the root.
     to_entry = ZERO
-    link = 0
+    link = packet.root
     top = 0
     while True:
         while link >= 0:
-            children = _sorted_children(node_at(bvh, link), packet.origin, inverse_direction, limit)
+            children = _sorted_children(node_at(bvh, link), packet.origin, inverse_direction, first.distance)
             top = _push(stack, top, children[3])
             top = _push(stack, top, children[2])
             top = _push(stack, top, children[1])
             to_entry, link = children[0]
             if to_entry == FAR:
-                to_entry, link, top = _pop(stack, top, limit)
+                to_entry, link, top = _pop(stack, top, first.distance)
         if to_entry == FAR:  # the stack has run out
-            return nearest
+            return first
 
         leaf = leaf_at(bvh, link)
         is_above_horizon = above_horizon(leaf, packet)
         if mask_bits(is_above_horizon):
             triangles = set_up_triangles(leaf, packet.origin, is_above_horizon)
             candidates = within_edges(triangles, direction)
-            if stops_at_any_hit:
-                if any_plane_within(triangles, direction, candidates, limit):
-                    return ZERO
-            elif mask_bits(candidates):
-                distance = nearest_plane(triangles, direction, candidates)
-                if distance <= limit:
-                    nearest = distance if distance > to_entry else to_entry  # no hit is nearer than its leaf's AABB
-                    limit = nearest
+            if wants_crossing:
+                first = first_crossing_between(leaf, triangles, direction, candidates, to_entry, after, first)
+            elif any_plane_within(triangles, direction, candidates, first.distance):
+                return Crossing(ZERO, 0)
 
-        to_entry, link, top = _pop(stack, top, limit)
+        to_entry, link, top = _pop(stack, top, first.distance)
 
 
 @device_function
 def trace_singly(
-    bvh: BVH,
-    _: IntPointer,
-    packet: RayPacket,
-    wants_thickness: bool,
-    wants_direction_sum: bool,
-    thickness_sum: Float32,
-) -> PacketResult:
-    """Trace a packet from the BVH's node 0. It works in local memory, and ignores the scratch that it is given.
+    bvh: BVH, _: IntPointer, packet: RayPacket, rays: int, wants_crossings: bool, crossings: RayCrossings
+) -> int:
+    """Trace the ray mask `rays` of a packet. It works in local memory, and ignores the scratch that it is given.
 
-    With `wants_thickness`, find each ray's nearest hit, and add the rays' lengths, as fractions of the reach, to
-    `thickness_sum`. Otherwise, find which rays escape, as a bit for each, and pass `thickness_sum` through. With
-    `wants_direction_sum`, also add up the directions of the rays that escape.
+    With `wants_crossings`, replace each of those rays' `crossings` by the one that follows it, and return 0. Otherwise
+    leave `crossings` alone, and return the mask of the rays that *escape*: that hit nothing.
     """
-    local_memory = local_words()
-    ray_lengths = as_floats(local_memory)  # (PACKET_RAYS,)
-    stack = pointer_at(local_memory, PACKET_RAYS // 2)  # after the lengths, of which two fit in a 64-bit word
-
+    stack = local_words()
     escaped = 0
     step_count = (packet.ray_count + _SECTORS - 1) & -_SECTORS  # rounded up to whole runs
     for step in range(step_count):
         ray = _ray_for_step(packet, step)
-        if ray < packet.ray_count:
-            distance = _trace_ray(bvh, packet, ray, stack, not wants_thickness)
-            if wants_thickness:
-                ray_lengths[ray] = packet.reach if distance == FAR else distance
-            elif distance == FAR:
-                escaped |= single_bit(ray)
-
-    if wants_thickness:
-        for ray in range(packet.ray_count):
-            thickness_sum += ray_lengths[ray] / packet.reach
-
-    direction_sum = ZERO_VECTOR
-    rays_to_add = escaped if wants_direction_sum else 0
-    while rays_to_add:
-        ray = lowest_set_bit(rays_to_add)
-        rays_to_add ^= single_bit(ray)
-        direction_sum = add(direction_sum, _ray_direction(packet, ray))
-    return PacketResult(escaped, direction_sum, thickness_sum)
+        if not rays & single_bit(ray):
+            continue
+        after = crossing_of_ray(crossings, ray) if wants_crossings else Crossing(ZERO, 0)
+        first = _trace_ray(bvh, packet, ray, stack, wants_crossings, after)
+        if wants_crossings:
+            crossings.distances[ray] = first.distance
+            crossings.codes[ray] = first.code
+        elif first.code == NO_CROSSING:
+            escaped |= single_bit(ray)
+    return escaped

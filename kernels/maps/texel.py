@@ -1,10 +1,10 @@
-"""Measures all nine maps at a texel. A lane writes only its own texel, so the order of the lanes does not matter.
+"""Measures all maps at a texel. A lane writes only its own texel, so the order of the lanes does not matter.
 
 A texel has one *sample*, or with supersampling a square of them. For each of the texel's samples, the kernel
 
 1. takes the point of the low mesh that `rasterize` found,
 2. projects it on the high mesh,
-3. reads the normal, height, position, curvature and id there, and
+3. reads the normal, height, position, curvature, id and colour there, and
 4. traces the sample's part of the rays from there, for occlusion, the bent normal and thickness.
 
 The texel gets the mean over its samples, or for the id map the commonest value.
@@ -12,11 +12,10 @@ The texel gets the mean over its samples, or for the id map the commonest value.
 A GPU must not spend long on one item, so the host may launch the kernel several times, each with a *window* of the
 rays. Between those launches, the planes of the three ray maps hold the sums so far. The last launch writes every map.
 
-    tile    the square of texels that one picture covers
+    tile    the rectangle of texels that one picture covers
     strip   some whole rows of a tile's samples, each with its triangle of the low mesh and its place in that triangle
     plane   one float for each texel of a tile. A map has one or three planes, and `first_planes` says where they start
     marks   a texel's warning bits: MISSED if a projection hit nothing, OVERLAPPED if UV triangles overlap there
-    cage    a mesh round the low one, from which the projection may start
 
 Lengths are in diagonals of the high mesh's AABB.
 """
@@ -26,17 +25,24 @@ from typing import NamedTuple
 import numpy as np
 
 from gpubake.kernels.dsl import IntPointer, device_function, pointer_at
-from gpubake.kernels.maps.barycentric import NO_TRIANGLE, SurfacePoint, interpolate, interpolate_attribute
+from gpubake.kernels.maps.barycentric import (
+    NO_TRIANGLE,
+    SurfacePoint,
+    interpolate,
+    interpolate_attribute,
+    keep_off_edges,
+)
 from gpubake.kernels.maps.bvh import AABB_PADDING
+from gpubake.kernels.maps.color import color_at
+from gpubake.kernels.maps.curvature import curvature_at
 from gpubake.kernels.maps.layout import (
     EMPTY,
-    FROM_CAGE,
-    MISSED,
     NO_PROJECTION,
     OVERLAPPED,
     HighMesh,
     MapPlanes,
     MapScene,
+    SetLengths,
     WeldedMesh,
     is_wanted,
     read_scalar_map,
@@ -45,9 +51,9 @@ from gpubake.kernels.maps.layout import (
     write_scalar_map,
     write_vector_map,
 )
-from gpubake.kernels.maps.projection import ProjectionLine, closest_point, nearest_hit
+from gpubake.kernels.maps.projection import project
 from gpubake.kernels.maps.rasterize import INSIDE, SampleStrip
-from gpubake.kernels.maps.rays import RaySource, RaySums, RayWindow, move_off_edge, rays_before, trace_sample
+from gpubake.kernels.maps.rays import RaySource, RaySums, RayWindow, rays_before, trace_sample
 from gpubake.kernels.maps.vector_math import (
     ONE,
     Z_AXIS,
@@ -79,6 +85,10 @@ SAMPLE_SCRATCH_WORDS = 2 * _MAX_SAMPLES
 
 _ROUNDING_NOISE = AABB_PADDING  # a length that rounding alone may cause
 
+# How far a sample is kept from its triangle's edges before it is projected, or it could land on the next face.
+_RIM_MARGIN_TEXELS = np.float32(1 / 8)  # for a sample that only touches the triangle
+_MIN_MARGIN = np.float32(4e-6)  # for any, in diagonals
+
 
 class MeasureArgs(NamedTuple):
     """The arguments of `measure_texel`."""
@@ -87,6 +97,7 @@ class MeasureArgs(NamedTuple):
     strip: SampleStrip  # the samples of this launch's texels
     planes: MapPlanes  # are written
     window: RayWindow
+    lengths: SetLengths
 
 
 class _SurfaceSums(NamedTuple):
@@ -97,11 +108,12 @@ class _SurfaceSums(NamedTuple):
     position: Vector  # from 0 to 1 across the high mesh's AABB
     height: Float32
     curvature: Float32
+    color: Vector
 
 
 @device_function
-def _texel_of_item(item: int, side: int) -> tuple[int, int]:
-    """The x and y of an item's texel in a strip that is `side` texels wide. It may lie beyond the tile's edge.
+def _texel_of_item(item: int, width: int) -> tuple[int, int]:
+    """The x and y of an item's texel in a strip that is `width` texels wide. It may lie beyond the tile's edge.
 
     Blocks go row by row. Within a block, the item's ten low bits are dealt to x and y, so that 32 consecutive items,
     which a warp takes, cover 8 by 4 texels:
@@ -110,7 +122,7 @@ def _texel_of_item(item: int, side: int) -> tuple[int, int]:
         becomes            y4  x4  y3  x3  y2  y1  y0  x2  x1  x0
     """
     block = item // (BLOCK_SIDE * BLOCK_SIDE)
-    blocks_per_row = (side + BLOCK_SIDE - 1) // BLOCK_SIDE
+    blocks_per_row = (width + BLOCK_SIDE - 1) // BLOCK_SIDE
     x = block % blocks_per_row * BLOCK_SIDE + (item & 7) + ((item >> 3) & 8) + ((item >> 4) & 16)
     y = block // blocks_per_row * BLOCK_SIDE + ((item >> 3) & 7) + ((item >> 4) & 8) + ((item >> 5) & 16)
     return x, y
@@ -147,10 +159,19 @@ def _has_rays_in_window(sample: int, sample_count: int, ray_count: int, window: 
 
 
 @device_function
-def _point_on_low_mesh(strip: SampleStrip, index: int) -> SurfacePoint:
-    """The point that was rasterized for the sample at `index` in the strip."""
+def _point_on_low_mesh(args: MeasureArgs, index: int) -> SurfacePoint:
+    """The point of the low mesh that stands for the sample at `index` in the strip."""
+    strip = args.strip
     triangle = int(strip.triangles[index]) + 0  # adding 0 makes Numba widen it to int64
-    return SurfacePoint(triangle, strip.barycentrics[2 * index], strip.barycentrics[2 * index + 1])
+    point = SurfacePoint(triangle, strip.barycentrics[2 * index], strip.barycentrics[2 * index + 1])
+    if args.scene.rules.projection == NO_PROJECTION:
+        return point
+
+    margin = _MIN_MARGIN
+    if strip.distances[index] > INSIDE:
+        margin += np.float32(args.lengths.texel) * _RIM_MARGIN_TEXELS
+    a, b, c = triangle_positions(args.scene.low.mesh, triangle)
+    return keep_off_edges(a, b, c, point, margin)
 
 
 @device_function
@@ -158,35 +179,6 @@ def _position_and_normal(mesh: WeldedMesh, point: SurfacePoint) -> tuple[Vector,
     """Interpolate a mesh's position and normal at a point. The normal is not brought back to unit length."""
     a, b, c = triangle_positions(mesh, point.triangle)
     return interpolate(a, b, c, point.u, point.v), interpolate_attribute(mesh.normals, point)
-
-
-@device_function
-def _project(
-    scene: MapScene, on_low: SurfacePoint, position: Vector, normal: Vector, stack: IntPointer
-) -> tuple[SurfacePoint, int]:
-    """Take a point of the low mesh, which has this position and normal, to the high mesh. Return that point and marks.
-
-    If the line of projection hits nothing, the result is the closest point, marked MISSED.
-    """
-    search_radius = np.float32(scene.rules.search_radius)
-    projection_vector = interpolate_attribute(scene.low.projection_vectors, on_low)
-    root = int(scene.low.bvh_roots[on_low.triangle])
-
-    origin = position
-    reach_behind = search_radius
-    reach_ahead = search_radius
-    if scene.rules.projection == FROM_CAGE:
-        # The line points outwards, so the way in from the cage, and on past the low mesh, is behind its origin.
-        origin = add(position, projection_vector)
-        reach_behind = search_radius + length(projection_vector)
-        reach_ahead = _ROUNDING_NOISE
-    direction = normalize(projection_vector, normalize(normal, Z_AXIS))
-
-    bvh = scene.high.projection_bvh
-    hit = nearest_hit(bvh, root, ProjectionLine(origin, direction, reach_behind, reach_ahead), stack)
-    if hit.triangle > NO_TRIANGLE:
-        return hit, 0
-    return closest_point(bvh, root, scene.high.mesh, position, stack), MISSED
 
 
 @device_function
@@ -221,16 +213,6 @@ def _signed_height(low_to_high: Vector, low_normal: Vector) -> Float32:
     if distance < _ROUNDING_NOISE:  # the map is scaled to its greatest height, which would blow the noise up
         return ZERO
     return distance if dot(low_to_high, low_normal) >= ZERO else -distance
-
-
-@device_function
-def _curvature_at(high: HighMesh, point: SurfacePoint) -> Float32:
-    """Interpolate the curvatures of the high mesh's vertices at a point."""
-    vertices = high.mesh.corner_vertices
-    a = high.curvatures[vertices[3 * point.triangle]]
-    b = high.curvatures[vertices[3 * point.triangle + 1]]
-    c = high.curvatures[vertices[3 * point.triangle + 2]]
-    return a + (b - a) * point.u + (c - a) * point.v
 
 
 @device_function
@@ -291,58 +273,67 @@ def _write_means(
     write_scalar_map(planes, first_planes.thickness, texel, rays.thickness / np.float32(ray_count))
     write_vector_map(planes, first_planes.position, texel, scale(surface.position, sample_weight))
     write_vector_map(planes, first_planes.world, texel, normalize(surface.world, ZERO_VECTOR))
+    write_vector_map(planes, first_planes.color, texel, scale(surface.color, sample_weight))
 
 
 @per_lane
 def measure_texel(item: int, scratch: IntPointer, args: MeasureArgs) -> None:
-    """Measure one texel of a strip. The scratch has SAMPLE_SCRATCH_WORDS, and then enough for any one traversal."""
+    """Measure one texel of a strip. The scratch has SAMPLE_SCRATCH_WORDS, and then enough for rays or any search."""
     scene = args.scene
     low, high, rules = scene
     planes = args.planes
-    x, y = _texel_of_item(item, planes.side)
+    x, y = _texel_of_item(item, planes.width)
     y += args.strip.first_row // rules.supersampling
-    if x >= planes.side or y >= planes.side:
+    if x >= planes.width or y >= planes.first_row + planes.height:
         return
 
-    texel = y * planes.side + x
+    texel = (y - planes.first_row) * planes.width + x
+    first_planes = planes.first_planes
+    has_rays = is_wanted(first_planes.ao) or is_wanted(first_planes.bent) or is_wanted(first_planes.thickness)
     strip_indices = scratch
     ids = pointer_at(scratch, _MAX_SAMPLES)
     traversal_scratch = pointer_at(scratch, SAMPLE_SCRATCH_WORDS)
     sample_count, marks = _gather_samples(args.strip, x, y, rules.supersampling, strip_indices)
     is_last_window = args.window.end >= rules.ray_count
     ray_sums = _load_ray_sums(planes, texel) if args.window.first else RaySums(ZERO, ZERO_VECTOR, ZERO)
-    sums = _SurfaceSums(ZERO_VECTOR, ZERO_VECTOR, ZERO_VECTOR, ZERO, ZERO)
+    sums = _SurfaceSums(ZERO_VECTOR, ZERO_VECTOR, ZERO_VECTOR, ZERO, ZERO, ZERO_VECTOR)
 
     for sample in range(sample_count):
         if not _has_rays_in_window(sample, sample_count, rules.ray_count, args.window) and not is_last_window:
             continue
 
         # Go from the low mesh to the high one.
-        on_low = _point_on_low_mesh(args.strip, strip_indices[sample])
+        on_low = _point_on_low_mesh(args, strip_indices[sample])
         low_position, low_normal = _position_and_normal(low.mesh, on_low)
         on_high = on_low
         if rules.projection != NO_PROJECTION:
-            on_high, projection_marks = _project(scene, on_low, low_position, low_normal, traversal_scratch)
+            on_high, projection_marks = project(scene, on_low, low_position, low_normal, traversal_scratch)
             marks |= projection_marks
 
         # Read the surface there. Where its normals cancel out, the triangle's first one stands in.
         position, normal = _position_and_normal(high.mesh, on_high)
         to_map_space = _map_space_matrix(scene, on_low, low_normal)
         normal = normalize(normal, load_vector(high.mesh.normals, 3 * on_high.triangle))
+        curvature = ZERO
+        if is_wanted(first_planes.curvature):
+            shell = high.shells[on_high.triangle]
+            edge_radius = np.float32(args.lengths.edge_radius)
+            curvature = curvature_at(high.curvature, on_high, position, normal, shell, edge_radius, traversal_scratch)
+        color = color_at(high.colors, on_high) if is_wanted(first_planes.color) else ZERO_VECTOR
         sums = _SurfaceSums(
             normal=add(sums.normal, normalize(transform(to_map_space, normal), ZERO_VECTOR)),
             world=add(sums.world, normal),
             position=add(sums.position, _position_in_aabb(high, position)),
             height=sums.height + _signed_height(sub(position, low_position), low_normal),
-            curvature=sums.curvature
-            + (_curvature_at(high, on_high) if is_wanted(planes.first_planes.curvature) else ZERO),
+            curvature=sums.curvature + curvature,
+            color=add(sums.color, color),
         )
-        ids[sample] = int(high.ids[on_high.triangle]) if is_wanted(planes.first_planes.id) else 0
+        ids[sample] = int(high.ids[on_high.triangle]) if is_wanted(first_planes.id) else 0
 
-        # Trace the rays from there.
-        ray_start = move_off_edge(high.mesh, on_high.triangle, position)
-        source = RaySource(texel, sample, sample_count, ray_start, normal, to_map_space)
-        ray_sums = trace_sample(scene, planes.first_planes, traversal_scratch, source, args.window, ray_sums)
+        if has_rays:
+            texel_of_tile = y * planes.width + x
+            source = RaySource(texel_of_tile, sample, sample_count, on_high.triangle, position, normal, to_map_space)
+            ray_sums = trace_sample(high, rules, first_planes, traversal_scratch, source, args.window, ray_sums)
 
     if not is_last_window:
         _store_ray_sums(planes, texel, ray_sums)
@@ -352,4 +343,4 @@ def measure_texel(item: int, scratch: IntPointer, args: MeasureArgs) -> None:
     planes.marks[texel] = marks
     _write_means(planes, texel, sums, sample_count, ray_sums, rules.ray_count)
     stored_id = np.float32(_commonest(ids, sample_count) + 1) if sample_count else ZERO  # 0 means no id
-    write_scalar_map(planes, planes.first_planes.id, texel, stored_id)
+    write_scalar_map(planes, first_planes.id, texel, stored_id)

@@ -2,7 +2,7 @@
 
 A texel has `supersampling` x `supersampling` *samples*. Rasterizing finds the low triangle under each sample, and
 measuring projects that point on the high mesh and casts rays from there. The results go into *planes*, each of which
-has one float for each texel: one channel of one map. Dilating then grows the UV charts into the empty texels.
+has one float for each texel: one channel of one map. Padding then grows the UV charts into the empty texels.
 
 The work is divided three times over:
 
@@ -11,23 +11,42 @@ The work is divided three times over:
             rasterize
             for each window     some of each texel's rays, so that no item keeps a GPU busy for long
                 measure
-        dilate
+        pad
 
 None of these divisions changes a result. The CPU has just one pass and one window.
 """
 
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.kernels.device import Device, Scratch
+from gpubake.kernels.maps.background import (
+    BackgroundArgs,
+    envelope_scratch_words,
+    fill_from_nearest,
+    find_nearest_rows,
+    find_nearest_texels,
+)
+from gpubake.kernels.maps.barycentric import NO_TRIANGLE
 from gpubake.kernels.maps.bvh import stack_words
 from gpubake.kernels.maps.dilation import DILATION_SCRATCH_WORDS, DilationRound, dilate_texel
-from gpubake.kernels.maps.layout import NOT_WANTED, PLANE_COUNTS, MapPlanes, MapRules, MapScene, PerMap
+from gpubake.kernels.maps.layout import (
+    MISSED,
+    NOT_WANTED,
+    PLANE_COUNTS,
+    MapPlanes,
+    MapRules,
+    MapScene,
+    PerMap,
+    SetLengths,
+)
 from gpubake.kernels.maps.packet_traversal import packet_scratch_words
 from gpubake.kernels.maps.rasterize import (
+    INSIDE,
     RasterizeArgs,
     SampleStrip,
     TriangleBands,
@@ -37,6 +56,7 @@ from gpubake.kernels.maps.rasterize import (
 )
 from gpubake.kernels.maps.rays import RayWindow
 from gpubake.kernels.maps.texel import BLOCK_SIDE, SAMPLE_SCRATCH_WORDS, MeasureArgs, measure_texel
+from gpubake.kernels.maps.thickness import THICKNESS_SCRATCH_WORDS
 
 TileProgress = Callable[[float], None]
 """A callback that is told the fraction of some work that is done, from 0 to 1."""
@@ -55,10 +75,21 @@ _INWARD_RAY_COST = 4
 _SAMPLE_COST = 8
 _MEASURE_BATCH_COST = 1 << 18
 
-_RASTERIZE_BATCH_ROWS = 64
-_DILATION_BATCH_TEXELS = 1 << 19
+_BATCH_ROWS = 64
+_PADDING_BATCH_TEXELS = 1 << 19
 
 _PASS_BASE_WEIGHT = 0.01  # how much a pass without rays counts in the progress. One with rays counts 1 more
+
+
+class TileLayout(NamedTuple):
+    """Where the low mesh lies in one tile."""
+
+    uvs: NDArray[np.float32]  # (triangles of the low mesh, 3, 2)
+    triangles: NDArray[np.int32]  # those to rasterize. Where some overlap, the first in this order wins
+    corner: tuple[int, int]  # the least u and v of the tile
+    width: int  # in texels
+    height: int
+    lengths: SetLengths
 
 
 def _ray_cost(maps: Collection[str]) -> int:
@@ -82,13 +113,11 @@ def _divide_into_passes(maps: Collection[str], rules: MapRules, device: Device) 
 
 
 def _texel_scratch(scene: MapScene, device: Device) -> Scratch:
-    """The working memory of `measure_texel`: some for a sample, and some to traverse a BVH.
-
-    Projection and the CPU's ray tracer use the second part in turn. On a GPU, only projection uses it.
-    """
-    depth = max(scene.high.occlusion_bvh.depth, scene.high.projection_bvh.depth)
-    traversal_words = stack_words(depth) if device.is_gpu else packet_scratch_words(depth)
-    return Scratch(np.int64, SAMPLE_SCRATCH_WORDS + traversal_words)
+    """The working memory of `measure_texel`: some for its samples, and some that searches and rays use in turn."""
+    bvhs = scene.high.bvh, scene.high.curvature.edges.bvh, scene.low.cage.low_bvh, scene.low.cage.creases.bvh
+    search_words = stack_words(max(bvh.depth for bvh in bvhs))
+    tracer_words = 0 if device.is_gpu else packet_scratch_words(scene.high.bvh.depth)  # a GPU's works in local memory
+    return Scratch(np.int64, SAMPLE_SCRATCH_WORDS + max(search_words, THICKNESS_SCRATCH_WORDS + tracer_words))
 
 
 def _round_up_to_blocks(texels: int) -> int:
@@ -100,78 +129,116 @@ def _report_part(progress: TileProgress, done_before: float, weight: float, done
     progress(done_before + weight * done_in_part)
 
 
-class TileMeasurer:
-    """Measures the named `maps` of one scene, for any number of tiles that are `side` texels wide and high.
+def allocate_planes(device: Device, maps: Collection[str], width: int, rows: range) -> MapPlanes:
+    """Planes for these maps and these rows of a tile. They are not initialised."""
+    first_planes = []
+    plane_count = 0
+    for name, map_planes in PLANE_COUNTS._asdict().items():
+        if name in maps:
+            first_planes.append(plane_count)
+            plane_count += map_planes
+        else:
+            first_planes.append(NOT_WANTED)
 
-    The arrays of `scene` must be on the device already.
+    texel_count = width * len(rows)
+    values = device.empty(plane_count * texel_count, np.float32)
+    rounds = device.empty(texel_count, np.int16)
+    marks = device.empty(texel_count, np.uint8)
+    return MapPlanes(width, len(rows), rows.start, PerMap(*first_planes), plane_count, values, rounds, marks)
+
+
+def allocate_strip(device: Device, width: int, row_count: int) -> SampleStrip:
+    """The arrays for so many rows of `width` samples. They are not initialised."""
+    return SampleStrip(
+        width=width,
+        first_row=0,
+        triangles=device.empty(row_count * width, np.int32),
+        distances=device.empty(row_count * width, np.float32),
+        barycentrics=device.empty(2 * row_count * width, np.float32),
+    )
+
+
+def rasterize_strip(device: Device, bands: TriangleBands, strip: SampleStrip, row_count: int) -> None:
+    """Rasterize the first so many rows of a strip."""
+    scratch = Scratch(np.int64, row_scratch_words(strip.width))
+    device.launch(rasterize_row, row_count, RasterizeArgs(bands, strip), scratch, batch_size=_BATCH_ROWS)
+
+
+def pad_planes(device: Device, planes: MapPlanes, gutter: int, fills_background: bool) -> None:
+    """Grow the charts of a whole tile by `gutter` texels, and then perhaps fill all that is still empty."""
+    texel_count = planes.width * planes.height
+    scratch = Scratch(np.int64, DILATION_SCRATCH_WORDS)
+    for number in range(1, gutter + 1):
+        device.launch(
+            dilate_texel, texel_count, DilationRound(planes, number), scratch, batch_size=_PADDING_BATCH_TEXELS
+        )
+
+    if fills_background:
+        args = BackgroundArgs(planes, device.empty(texel_count, np.int32))
+        scratch = Scratch(np.int64, envelope_scratch_words(planes.width))
+        device.launch(find_nearest_rows, planes.width, args, batch_size=_BATCH_ROWS)
+        device.launch(find_nearest_texels, planes.height, args, scratch, batch_size=_BATCH_ROWS)
+        device.launch(fill_from_nearest, texel_count, args, batch_size=_PADDING_BATCH_TEXELS)
+
+
+def measure_openness(
+    cpu: Device, scene: MapScene, triangles: NDArray[np.int32], barycentrics: NDArray[np.float32]
+) -> NDArray[np.float32]:
+    """The ambient occlusion at some points of the low mesh, (points,). It is 0 where projection misses the high mesh.
+
+    `barycentrics` is (points, 2). The points take the place of a tile's samples, so `scene` must not supersample.
     """
+    point_count = len(triangles)
+    row_count = _round_up_to_blocks(point_count) // BLOCK_SIDE
+    strip = allocate_strip(cpu, BLOCK_SIDE, row_count)
+    strip.triangles[:] = NO_TRIANGLE
+    strip.triangles[:point_count] = triangles
+    strip.distances[:] = INSIDE
+    strip.barycentrics[: 2 * point_count] = barycentrics.ravel()
 
-    def __init__(self, device: Device, scene: MapScene, maps: Collection[str], side: int) -> None:
+    planes = allocate_planes(cpu, ["ao"], BLOCK_SIDE, range(row_count))
+    args = MeasureArgs(cpu.upload_args(scene), strip, planes, RayWindow(0, scene.rules.ray_count), SetLengths(0.0, 0.0))
+    item_count = BLOCK_SIDE * _round_up_to_blocks(row_count)
+    cpu.launch(measure_texel, item_count, args, _texel_scratch(scene, cpu), batch_size=BLOCK_SIDE**2)
+    openness: NDArray[np.float32] = planes.values * ((planes.marks & MISSED) == 0)
+    return openness[:point_count]
+
+
+class TileMeasurer:
+    """Measures the named `maps` of one scene, for any number of tiles. The scene's arrays must be on the device."""
+
+    def __init__(self, device: Device, scene: MapScene, maps: Collection[str]) -> None:
         self._device = device
         self._scene = scene
-        self._side = side
-        self._side_in_samples = side * scene.rules.supersampling
         self._passes = _divide_into_passes(maps, scene.rules, device)
         self._texel_scratch = _texel_scratch(scene, device)
 
-        strip_samples = min(device.batch_pixels, _MAX_STRIP_SAMPLES)
-        block_row_samples = side * BLOCK_SIDE * scene.rules.supersampling**2
-        self._strip_rows = max(strip_samples // block_row_samples, 1) * BLOCK_SIDE  # of texels
+    def measure(self, layout: TileLayout, rows: range, progress: TileProgress) -> Iterator[MapPlanes]:
+        """Measure some rows of a tile, and yield the planes of each pass.
 
-    def measure(
-        self,
-        uvs: NDArray[np.float32],
-        triangles: NDArray[np.int32],
-        corner: tuple[int, int],
-        gutter: int,
-        progress: TileProgress,
-    ) -> Iterator[MapPlanes]:
-        """Measure one tile, and yield the finished planes of each pass. Their arrays are on the device.
-
-        uvs:       (triangles of the low mesh, 3, 2).
-        triangles: the indices of the low triangles to rasterize.
-        corner:    the least u and v of the tile.
-        gutter:    how many texels to dilate the charts by.
+        They are on the device, and are not padded.
         """
-        bands = self._device.upload_args(sort_into_bands(uvs, triangles, corner, self._side_in_samples))
-        strip = self._allocate_strip()
+        supersampling = self._scene.rules.supersampling
+        sample_width = layout.width * supersampling
+        bands = sort_into_bands(
+            layout.uvs, layout.triangles, layout.corner, sample_width, layout.height * supersampling
+        )
+        bands = self._device.upload_args(bands)
+        strip = allocate_strip(self._device, sample_width, min(self._strip_rows(layout), len(rows)) * supersampling)
+
         weights = [_PASS_BASE_WEIGHT + bool(_ray_cost(maps)) for maps in self._passes]
         for index, maps in enumerate(self._passes):
-            planes = self._allocate_planes(maps)
+            planes = allocate_planes(self._device, maps, layout.width, rows)
             done_before = sum(weights[:index]) / sum(weights)
             pass_progress = partial(_report_part, progress, done_before, weights[index] / sum(weights))
-            self._measure_pass(maps, bands, strip, planes, pass_progress)
-            self._dilate(planes, gutter)
+            self._measure_pass(maps, layout, bands, strip, planes, pass_progress)
             yield planes
 
-    def _allocate_strip(self) -> SampleStrip:
-        """The arrays that every strip of a tile uses in turn."""
-        rows = min(self._strip_rows, self._side) * self._scene.rules.supersampling
-        sample_count = rows * self._side_in_samples
-        return SampleStrip(
-            width=self._side_in_samples,
-            first_row=0,
-            triangles=self._device.empty(sample_count, np.int32),
-            distances=self._device.empty(sample_count, np.float32),
-            barycentrics=self._device.empty(2 * sample_count, np.float32),
-        )
-
-    def _allocate_planes(self, maps: Collection[str]) -> MapPlanes:
-        """Planes for these maps alone, which are not initialised."""
-        first_planes = []
-        plane_count = 0
-        for name, map_planes in PLANE_COUNTS._asdict().items():
-            if name in maps:
-                first_planes.append(plane_count)
-                plane_count += map_planes
-            else:
-                first_planes.append(NOT_WANTED)
-
-        texel_count = self._side**2
-        values = self._device.empty(plane_count * texel_count, np.float32)
-        rounds = self._device.empty(texel_count, np.int16)
-        marks = self._device.empty(texel_count, np.uint8)
-        return MapPlanes(self._side, PerMap(*first_planes), plane_count, values, rounds, marks)
+    def _strip_rows(self, layout: TileLayout) -> int:
+        """How many rows of texels a strip has."""
+        strip_samples = min(self._device.batch_pixels, _MAX_STRIP_SAMPLES)
+        block_row_samples = layout.width * BLOCK_SIDE * self._scene.rules.supersampling**2
+        return max(strip_samples // block_row_samples, 1) * BLOCK_SIDE
 
     def _ray_windows(self, maps: Collection[str]) -> list[RayWindow]:
         """Divide a texel's rays among launches."""
@@ -181,37 +248,33 @@ class TileMeasurer:
         return [RayWindow(first, first + window_rays) for first in range(0, ray_count, window_rays)]
 
     def _measure_pass(
-        self, maps: Collection[str], bands: TriangleBands, strip: SampleStrip, planes: MapPlanes, progress: TileProgress
+        self,
+        maps: Collection[str],
+        layout: TileLayout,
+        bands: TriangleBands,
+        strip: SampleStrip,
+        planes: MapPlanes,
+        progress: TileProgress,
     ) -> None:
         """Write every texel of the planes, strip by strip. `strip` only lends its arrays."""
         rules = self._scene.rules
         texel_cost = _ray_cost(maps) * rules.ray_count + _SAMPLE_COST * rules.supersampling**2
         windows = self._ray_windows(maps)
-        for first_row in range(0, self._side, self._strip_rows):
-            row_count = min(self._strip_rows, self._side - first_row)
-            strip = strip._replace(first_row=first_row * rules.supersampling)
-            self._rasterize(bands, strip, row_count * rules.supersampling)
+        strip_rows = self._strip_rows(layout)
+        for rows_done in range(0, planes.height, strip_rows):
+            row_count = min(strip_rows, planes.height - rows_done)
+            strip = strip._replace(first_row=(planes.first_row + rows_done) * rules.supersampling)
+            rasterize_strip(self._device, bands, strip, row_count * rules.supersampling)
 
-            item_count = _round_up_to_blocks(self._side) * _round_up_to_blocks(row_count)
-            item_weight = row_count / len(windows) / self._side / item_count
+            item_count = _round_up_to_blocks(planes.width) * _round_up_to_blocks(row_count)
+            item_weight = row_count / len(windows) / planes.height / item_count
             for index, window in enumerate(windows):
-                done_before = (first_row + row_count * index / len(windows)) / self._side
+                done_before = (rows_done + row_count * index / len(windows)) / planes.height
                 self._device.launch(
                     measure_texel,
                     item_count,
-                    MeasureArgs(self._scene, strip, planes, window),
+                    MeasureArgs(self._scene, strip, planes, window, layout.lengths),
                     self._texel_scratch,
                     batch_size=_MEASURE_BATCH_COST // texel_cost,
                     on_progress=partial(_report_part, progress, done_before, item_weight),
                 )
-
-    def _rasterize(self, bands: TriangleBands, strip: SampleStrip, sample_rows: int) -> None:
-        args = RasterizeArgs(bands, strip)
-        scratch = Scratch(np.int64, row_scratch_words(strip.width))
-        self._device.launch(rasterize_row, sample_rows, args, scratch, batch_size=_RASTERIZE_BATCH_ROWS)
-
-    def _dilate(self, planes: MapPlanes, gutter: int) -> None:
-        scratch = Scratch(np.int64, DILATION_SCRATCH_WORDS)
-        for number in range(1, gutter + 1):
-            args = DilationRound(planes, number)
-            self._device.launch(dilate_texel, self._side**2, args, scratch, batch_size=_DILATION_BATCH_TEXELS)

@@ -1,7 +1,7 @@
-r"""What a vertex takes from the triangles round it: missing normals, averaged normals, tangents and curvature.
+r"""What a vertex takes from the triangles round it: missing normals, tangents, and the directions of a cage.
 
 A *corner* is one triangle's use of a vertex: triangle t has the corners 3t, 3t + 1 and 3t + 2. Each kernel sums
-something over a *fan*: the corners at one vertex, or for tangents those of them that share a tangent.
+something over a *fan*: the corners at one vertex, or those of them that share a tangent or a normal.
 
 A corner is seen through its two edges, which both start at the vertex:
 
@@ -21,10 +21,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpubake.kernels.dsl import FloatPointer, IntPointer, as_floats, device_function, sqrt
+from gpubake.kernels.dsl import FloatPointer, IntPointer, as_floats, device_function
 from gpubake.kernels.maps.layout import WeldedMesh
 from gpubake.kernels.maps.vector_math import (
-    HALF,
+    ONE,
     TINY,
     Z_AXIS,
     ZERO,
@@ -41,6 +41,7 @@ from gpubake.kernels.maps.vector_math import (
     scale,
     store_vector,
     sub,
+    transform,
 )
 from gpubake.kernels.per_lane import per_lane
 
@@ -52,9 +53,9 @@ NORMAL_SCRATCH_WORDS = 3 * _MAX_COMPARED_FACES
 _CREASE_COSINE = np.float32(0.49)  # a little over 60 degrees, so that a hexagonal prism does not hang on rounding
 _HALF_CREASE_COSINE = np.float32(0.866)  # 30 degrees
 _MIN_AGREEMENT = np.float32(0.05)  # a mean normal replaces a corner's own only if their dot product is above this
-_SLIVER_SINE_SQUARED = np.float32(1e-10)  # of a corner's angle, below which its cotangents are noise
-_QUARTER = np.float32(0.25)
-_EIGHTH = np.float32(0.125)
+
+_MITRE_STIFFNESS = np.float32(1e-3)  # how firmly a mitre keeps to the mean normal where its faces leave it free
+_MAX_MITRE_LENGTH = np.float32(3)
 
 
 class FanArgs(NamedTuple):
@@ -68,7 +69,7 @@ class FanArgs(NamedTuple):
 
 
 @device_function
-def _adjacent_corners(corner: int) -> tuple[int, int]:
+def adjacent_corners(corner: int) -> tuple[int, int]:
     """Return the next corner of the same triangle, and the previous one."""
     index_in_triangle = corner % 3
     next_corner = corner + (1 if index_in_triangle < 2 else -2)
@@ -77,9 +78,9 @@ def _adjacent_corners(corner: int) -> tuple[int, int]:
 
 
 @device_function
-def _corner_edges(mesh: WeldedMesh, corner: int) -> tuple[Vector, Vector]:
+def corner_edges(mesh: WeldedMesh, corner: int) -> tuple[Vector, Vector]:
     """Return the vectors from a corner to the next corner of its triangle, and to the previous one."""
-    next_corner, previous_corner = _adjacent_corners(corner)
+    next_corner, previous_corner = adjacent_corners(corner)
     position = load_vector(mesh.positions, mesh.corner_vertices[corner])
     to_next = sub(load_vector(mesh.positions, mesh.corner_vertices[next_corner]), position)
     to_previous = sub(load_vector(mesh.positions, mesh.corner_vertices[previous_corner]), position)
@@ -87,7 +88,7 @@ def _corner_edges(mesh: WeldedMesh, corner: int) -> tuple[Vector, Vector]:
 
 
 @device_function
-def _face_normal(to_next: Vector, to_previous: Vector) -> Vector:
+def unit_face_normal(to_next: Vector, to_previous: Vector) -> Vector:
     """The unit normal of a triangle, from the edges of one corner. It is 0 if the triangle has no area."""
     return normalize(cross(normalize(to_next, ZERO_VECTOR), normalize(to_previous, ZERO_VECTOR)), ZERO_VECTOR)
 
@@ -101,8 +102,8 @@ def _list_face_normals(args: FanArgs, first: int, end: int, faces_out: FloatPoin
     """
     total = ZERO_VECTOR
     for index in range(first, end):
-        to_next, to_previous = _corner_edges(args.mesh, args.corners[index])
-        normal = _face_normal(to_next, to_previous)
+        to_next, to_previous = corner_edges(args.mesh, args.corners[index])
+        normal = unit_face_normal(to_next, to_previous)
         weighted_normal = scale(normal, angle_between(to_next, to_previous))
         face = min(index - first, _MAX_COMPARED_FACES - 1)
         store_vector(faces_out, 2 * face, normal)
@@ -143,8 +144,8 @@ def complete_normals(vertex: int, scratch: IntPointer, args: FanArgs) -> None:
                 are_faces_listed = True
 
             if end - first > _MAX_COMPARED_FACES:
-                to_next, to_previous = _corner_edges(args.mesh, corner)
-                face_normal = _face_normal(to_next, to_previous)
+                to_next, to_previous = corner_edges(args.mesh, corner)
+                face_normal = unit_face_normal(to_next, to_previous)
                 normal = face_normal if dot(face_normal, fan_normal) < _HALF_CREASE_COSINE else fan_normal
             else:
                 normal = _sum_within_crease(faces, end - first, index - first)
@@ -153,28 +154,65 @@ def complete_normals(vertex: int, scratch: IntPointer, args: FanArgs) -> None:
 
 
 @per_lane
-def average_normals(vertex: int, _: IntPointer, args: FanArgs) -> None:
-    """Give each corner at one vertex the unit mean of all their normals, across hard edges too. Results: (corners, 3).
+def smooth_face_normals(fan: int, _: IntPointer, args: FanArgs) -> None:
+    """Give all corners of one fan the unit mean of its faces' normals, whatever the file's are. Results: (corners, 3).
 
-    A corner keeps its own normal where the mean would not point to its side, as on a sheet with faces on both sides.
+    The faces are weighted by area as well as by angle, so that a narrow bevel does not tilt the large face beside it.
+    """
+    first = args.starts[fan]
+    end = args.starts[fan + 1]
+    total = ZERO_VECTOR
+    for index in range(first, end):
+        to_next, to_previous = corner_edges(args.mesh, args.corners[index])
+        total = add(total, scale(cross(to_next, to_previous), angle_between(to_next, to_previous)))
+
+    for index in range(first, end):
+        corner = args.corners[index]
+        store_vector(args.results, corner, normalize(total, load_vector(args.mesh.normals, corner)))
+
+
+@per_lane
+def make_mitres(vertex: int, _: IntPointer, args: FanArgs) -> None:
+    """Give the corners at one vertex its *mitre*: where it goes if all its faces move out by 1. Results: (corners, 3).
+
+    That is the least-squares solution of `dot(normal, mitre) = 1` for the faces. At a spike it would be too long, and
+    the mean normal stands in. A corner keeps its face's normal if neither points to its side, as on a two-sided card.
     """
     first = args.starts[vertex]
     end = args.starts[vertex + 1]
-    total = ZERO_VECTOR
-    total_angle = ZERO
+    x_row = ZERO_VECTOR  # the rows of the normal equations' symmetric matrix
+    y_row = ZERO_VECTOR
+    z_row = ZERO_VECTOR
+    normal_sum = ZERO_VECTOR
+    angle_sum = ZERO
     for index in range(first, end):
-        corner = args.corners[index]
-        to_next, to_previous = _corner_edges(args.mesh, corner)
+        to_next, to_previous = corner_edges(args.mesh, args.corners[index])
+        normal = unit_face_normal(to_next, to_previous)
         angle = angle_between(to_next, to_previous)
-        total = add(total, scale(load_vector(args.mesh.normals, corner), angle))
-        total_angle += angle
+        x_row = add(x_row, scale(normal, normal[0] * angle))
+        y_row = add(y_row, scale(normal, normal[1] * angle))
+        z_row = add(z_row, scale(normal, normal[2] * angle))
+        normal_sum = add(normal_sum, scale(normal, angle))
+        angle_sum += angle
+
+    # Faces in one or two planes leave directions free, so a small pull to the mean is added. Cramer's rule solves it.
+    mean = normalize(normal_sum, ZERO_VECTOR)
+    pull = _MITRE_STIFFNESS * angle_sum
+    x_row = add(x_row, (pull, ZERO, ZERO))
+    y_row = add(y_row, (ZERO, pull, ZERO))
+    z_row = add(z_row, (ZERO, ZERO, pull))
+    adjugate = (cross(y_row, z_row), cross(z_row, x_row), cross(x_row, y_row))
+    determinant = dot(x_row, adjugate[0])
+    mitre = scale(transform(adjugate, add(normal_sum, scale(mean, pull))), ONE / (determinant + TINY))
+    mitre = mitre if length(mitre) < _MAX_MITRE_LENGTH else mean
+    faces_cancel = dot(normal_sum, mean) <= _MIN_AGREEMENT * angle_sum
 
     for index in range(first, end):
         corner = args.corners[index]
-        normal = load_vector(args.mesh.normals, corner)
-        if dot(total, normal) > _MIN_AGREEMENT * total_angle:
-            normal = normalize(total, normal)
-        store_vector(args.results, corner, normal)
+        to_next, to_previous = corner_edges(args.mesh, corner)
+        normal = unit_face_normal(to_next, to_previous)
+        agrees = dot(mitre, normal) > _MIN_AGREEMENT and not faces_cancel
+        store_vector(args.results, corner, mitre if agrees else normal)
 
 
 @device_function
@@ -201,9 +239,9 @@ def make_tangents(fan: int, _: IntPointer, args: FanArgs) -> None:
     total = ZERO_VECTOR
     for index in range(first, end):
         corner = args.corners[index]
-        to_next, to_previous = _corner_edges(args.mesh, corner)
+        to_next, to_previous = corner_edges(args.mesh, corner)
         normal = load_vector(args.mesh.normals, corner)
-        next_corner, previous_corner = _adjacent_corners(corner)
+        next_corner, previous_corner = adjacent_corners(corner)
         next_u, next_v = _uv_edge(args.uvs, corner, next_corner)
         previous_u, previous_v = _uv_edge(args.uvs, corner, previous_corner)
         uv_area = next_u * previous_v - previous_u * next_v
@@ -216,42 +254,3 @@ def make_tangents(fan: int, _: IntPointer, args: FanArgs) -> None:
 
     for index in range(first, end):
         store_vector(args.results, args.corners[index], normalize(total, ZERO_VECTOR))
-
-
-@per_lane
-def measure_curvature(vertex: int, _: IntPointer, args: FanArgs) -> None:
-    """Write the mean curvature at one vertex, which is positive where the mesh is convex. Results: (vertices,).
-
-    It is the cotangent Laplacian over the mixed Voronoi area, from Meyer et al., "Discrete Differential-Geometry
-    Operators for Triangulated 2-Manifolds" (2003). On a boundary of the mesh it means nothing.
-    """
-    laplacian = ZERO_VECTOR  # the edges, each times the cotangents of the angles opposite it. It points into a bulge
-    outwards = ZERO_VECTOR
-    mixed_area = ZERO
-    for index in range(args.starts[vertex], args.starts[vertex + 1]):
-        to_next, to_previous = _corner_edges(args.mesh, args.corners[index])
-        normal = cross(to_next, to_previous)
-        next_squared = dot(to_next, to_next)
-        previous_squared = dot(to_previous, to_previous)
-        edges_dot = dot(to_next, to_previous)
-        normal_squared = dot(normal, normal)
-        has_area = normal_squared > _SLIVER_SINE_SQUARED * next_squared * previous_squared and normal_squared > TINY
-        if not has_area:
-            continue
-
-        double_area = sqrt(normal_squared)
-        cotangent_at_previous = (previous_squared - edges_dot) / double_area
-        cotangent_at_next = (next_squared - edges_dot) / double_area
-        laplacian = add(laplacian, add(scale(to_next, cotangent_at_previous), scale(to_previous, cotangent_at_next)))
-        outwards = add(outwards, normal)
-
-        if edges_dot < ZERO:  # obtuse at this corner, which gets half of the triangle
-            mixed_area += double_area * _QUARTER
-        elif cotangent_at_previous < ZERO or cotangent_at_next < ZERO:  # obtuse at another, so this gets a quarter
-            mixed_area += double_area * _EIGHTH
-        else:  # the corner's Voronoi region
-            mixed_area += (next_squared * cotangent_at_previous + previous_squared * cotangent_at_next) * _EIGHTH
-
-    curvature = length(laplacian) * HALF * HALF / mixed_area if mixed_area > ZERO else ZERO
-    is_concave = dot(laplacian, outwards) > ZERO
-    args.results[vertex] = -curvature if is_concave else curvature

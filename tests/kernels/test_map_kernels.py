@@ -11,7 +11,7 @@ from pytest import approx
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.kernels.maps.layout import TURNS
 from gpubake.kernels.maps.rays import ray_tables, texel_turn
-from gpubake.meshmaps.topology import connected_components
+from gpubake.meshmaps.scene.topology import connected_components
 from gpubake.selftest.maps import count_differences, sample_bakes
 from tests.support.surfaces import Shape, bake, ball, centres, cube, diagonal, floor, joined, pixels, sheet, unit
 

@@ -13,15 +13,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubake.errors import BakeError
+from gpubake.errors import BakeError, within
 from gpubake.meshmaps.assets import transaction, yaml_nodes
-from gpubake.meshmaps.assets.names import parse_file_name
-from gpubake.meshmaps.assets.sidecar import KEY_PREFIX, Sidecar, parse_guid, parse_sidecar, read_sidecar
-from gpubake.meshmaps.settings import USAGES, parse_usage
+from gpubake.meshmaps.assets.names import parse_mesh_map_name
+from gpubake.meshmaps.assets.sidecar import KEY_PREFIX, Sidecar, parse_guid, parse_sidecar, read_sidecar, sidecar_path
+from gpubake.meshmaps.assets.stored_recipe import parse_recipe, parse_warnings
+from gpubake.meshmaps.recipe import MeshMapRecipe
+from gpubake.meshmaps.settings import EXTENSION_BY_FORMAT, USAGES, parse_usage
 
 MAPS_FOLDER = Path("Assets", "MeshMaps")  # where new maps go
 
 _LOWER_CASE_USAGE_KEY = f"{KEY_PREFIX}usage".lower().encode()
+_SIDECAR_ENDINGS = tuple(f"{extension}.meta" for extension in EXTENSION_BY_FORMAT.values())
 _GUID_REFERENCE_PREFIX = "vx:"  # the editor's files write a reference to an asset as this and its GUID
 
 
@@ -33,9 +36,8 @@ class MeshMapAsset(NamedTuple):
     guid: str
     path: str  # from the project's folder, with forward slashes
     model: str | None  # the GUID of the model that it was baked from
-    scale: (
-        float  # a texel's value s, from 0 to 1, stands for (2 s - 1) times this; 0 if the map has no scale, or is flat
-    )
+    scale: float  # a texel's value s, from 0 to 1, stands for (2 s - 1) times this; 0 if the map has none, or is flat
+    depth: float = 0  # in a thickness map, s stands for s times this
 
 
 class ScannedMap(NamedTuple):
@@ -46,13 +48,13 @@ class ScannedMap(NamedTuple):
 
 
 def _sidecar_paths(project: Path) -> Iterator[Path]:
-    """The sidecars of all PNG files under `Assets/`. The only link to a folder that is followed is `MAPS_FOLDER`."""
+    """The sidecars of all files of a map's format under `Assets/`. Of links to folders, it follows `MAPS_FOLDER`."""
     roots = [project / "Assets"]
     if (project / MAPS_FOLDER).is_symlink():
         roots.append(project / MAPS_FOLDER)
     for root in roots:
         for folder, _, names in os.walk(root):
-            yield from (Path(folder, name) for name in names if name.lower().endswith(".png.meta"))
+            yield from (Path(folder, name) for name in names if name.lower().endswith(_SIDECAR_ENDINGS))
 
 
 def _read_if_of_a_map(path: Path) -> Sidecar | None:
@@ -79,8 +81,8 @@ def _parse_scale(text: str | None) -> float:
 def _set_name_from_path(path: str) -> str:
     """The set of a map whose sidecar names none: that in `<set>_<usage>.png`, or else the file's whole stem."""
     name = path.rpartition("/")[2]
-    parsed = parse_file_name(name)
-    return parsed.set_name if parsed else name[: -len(".png")]
+    parsed = parse_mesh_map_name(name)
+    return parsed.set if parsed else name.rpartition(".")[0]
 
 
 def _describe_asset(path: str, sidecar: Sidecar) -> MeshMapAsset | None:
@@ -96,6 +98,7 @@ def _describe_asset(path: str, sidecar: Sidecar) -> MeshMapAsset | None:
         path=path,
         model=parse_guid(facts.model or ""),
         scale=_parse_scale(facts.scale),
+        depth=_parse_scale(facts.depth),
     )
 
 
@@ -128,6 +131,13 @@ def scan_maps(project: Path, warns: bool = False) -> list[ScannedMap]:
     return sorted(scanned, key=_listing_order)
 
 
+def stored_recipe_of(scanned: ScannedMap, project: Path) -> MeshMapRecipe | None:
+    """The recipe in a map's sidecar, or None if it has none. Raises `BakeError`, which names the sidecar."""
+    text = scanned.sidecar.facts.recipe
+    with within(str(sidecar_path(project / scanned.asset.path))):
+        return parse_recipe(text, project) if text else None
+
+
 class MeshMapLibrary:
     """A snapshot of a project's maps, which are listed in `maps`. Make a new one after a bake.
 
@@ -137,11 +147,14 @@ class MeshMapLibrary:
     def __init__(self, project: str | os.PathLike[str] = ".") -> None:
         self._project = Path(project)
         transaction.recover(self._project)
-        self.maps = [
-            asset
-            for asset, sidecar in scan_maps(self._project, warns=True)
-            if not sidecar.fault and (self._project / asset.path).is_file()
+        usable_maps = [
+            scanned
+            for scanned in scan_maps(self._project, warns=True)
+            if not scanned.sidecar.fault and (self._project / scanned.asset.path).is_file()
         ]
+        self.maps = [scanned.asset for scanned in usable_maps]
+        # A set's first map is its normal map, which every bake makes.
+        self._first_map_by_set = {scanned.asset.set: scanned for scanned in reversed(usable_maps)}
         # Reversed, so that an original wins over its copies.
         self._by_set_and_usage = {(asset.set, asset.usage): asset for asset in reversed(self.maps)}
 
@@ -163,6 +176,19 @@ class MeshMapLibrary:
     def sets_of(self, model: str | os.PathLike[str]) -> list[str]:
         """The names of a model's sets, sorted. `model` is a GUID, or a path from the project's folder."""
         return list(dict.fromkeys(asset.set for asset in self._maps_of_model(model)))
+
+    def recipe(self, set_name: str) -> MeshMapRecipe | None:
+        """The files and options that a set was last baked with. It is None if there is no such set, or it has none.
+
+        Raises `BakeError` if the recipe cannot be read.
+        """
+        first_map = self._first_map_by_set.get(set_name)
+        return stored_recipe_of(first_map, self._project) if first_map else None
+
+    def warnings(self, set_name: str) -> list[str]:
+        """The warnings of a set's last bake."""
+        first_map = self._first_map_by_set.get(set_name)
+        return parse_warnings(first_map.sidecar.facts.warnings) if first_map else []
 
     def _maps_of_model(self, model: str | os.PathLike[str]) -> list[MeshMapAsset]:
         guid = parse_guid(str(model).removeprefix(_GUID_REFERENCE_PREFIX))

@@ -1,15 +1,16 @@
 """The names of sets and of their maps' files.
 
 A *set* is the maps of one mesh, and is named after that mesh. A map's *usage* says what it shows, such as `ao`. Its
-file is `<set>_<usage>.png`. With UDIM, each tile is a set of its own, such as `Barrel.1001`.
+file is `<set>_<usage>.png`, or `.tif` or `.exr`. With UDIM, each tile is a set of its own: `Barrel.1001`.
 
 A project is shared between systems, so a name follows the rules of Windows everywhere.
 """
 
+import os
 import re
 from typing import NamedTuple
 
-from gpubake.meshmaps.settings import USAGES
+from gpubake.meshmaps.settings import EXTENSION_BY_FORMAT, USAGES
 
 MAX_SETS_OF_ONE_NAME = 100
 _MAX_NAME_BYTES = 120  # in UTF-8; this leaves room for the suffixes within the 255 that file systems allow
@@ -18,10 +19,10 @@ _FORBIDDEN_CHARACTER = re.compile(r'[\x00-\x1f\x7f-\x9f/\\:*?"<>|\ud800-\udfff]'
 _WINDOWS_DEVICE = re.compile(r"^(?i:con|prn|aux|nul|com\d|lpt\d) *(?=\.)")  # reserved, whatever follows the dot
 
 
-class MapFileName(NamedTuple):
+class MeshMapName(NamedTuple):
     """The two parts of the name of a map's file."""
 
-    set_name: str
+    set: str
     usage: str
 
 
@@ -43,16 +44,20 @@ def tile_suffix(tile: int) -> str:
     return f".{tile}" if tile else ""
 
 
-def file_name(set_name: str, usage: str) -> str:
+def file_name(set_name: str, usage: str, extension: str) -> str:
     """The name of a new map's file. A start that Windows takes for a device gets an underscore: `con_.1001_ao.png`."""
-    return _WINDOWS_DEVICE.sub(r"\g<0>_", f"{set_name}_{usage}.png")
+    return _WINDOWS_DEVICE.sub(r"\g<0>_", f"{set_name}_{usage}{extension}")
 
 
-def parse_file_name(name: str) -> MapFileName | None:
-    """Split `<set>_<usage>.png` at its last underscore. Returns None for a name of any other form."""
-    if not name.lower().endswith(".png"):
+def parse_mesh_map_name(path: str | os.PathLike[str]) -> MeshMapName | None:
+    """Split the name `<set>_<usage>.png`, `.tif` or `.exr` at its last underscore. Any folders before it are ignored.
+
+    Returns None for a name of any other form. It is for a reader that has only a name, since a map's sidecar decides.
+    """
+    stem, dot, extension = os.path.basename(path).rpartition(".")
+    if dot + extension.lower() not in EXTENSION_BY_FORMAT.values():
         return None
-    set_name, _, usage = name[: -len(".png")].rpartition("_")
+    set_name, _, usage = stem.rpartition("_")
     if not set_name or usage not in USAGES:
         return None
-    return MapFileName(set_name, usage)
+    return MeshMapName(set_name, usage)

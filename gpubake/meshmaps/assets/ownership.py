@@ -20,7 +20,7 @@ from gpubake.meshmaps.assets.library import MAPS_FOLDER, ScannedMap
 from gpubake.meshmaps.assets.names import (
     MAX_SETS_OF_ONE_NAME,
     candidate_set_names,
-    parse_file_name,
+    parse_mesh_map_name,
     safe_name,
     tile_suffix,
 )
@@ -50,7 +50,19 @@ def tile_of(scanned: ScannedMap) -> int:
     return int(tile) if tile.isdecimal() and len(tile) == _TILE_DIGITS else 0
 
 
-def _name_without_tile(scanned: ScannedMap) -> str:
+def originals_by_tile_and_usage(maps: Sequence[ScannedMap], project: Path) -> dict[tuple[int, str], ScannedMap]:
+    """One of a set's maps for each tile and usage: the first that still has its picture, or else the first.
+
+    Any other is a user's copy, and is left alone.
+    """
+    originals: dict[tuple[int, str], ScannedMap] = {}
+    for scanned in sorted(maps, key=lambda scanned: not (project / scanned.asset.path).is_file()):
+        originals.setdefault((tile_of(scanned), scanned.asset.usage), scanned)
+    return originals
+
+
+def name_without_tile(scanned: ScannedMap) -> str:
+    """The name of a map's set, less the suffix of its UDIM tile."""
     return scanned.asset.set.removesuffix(tile_suffix(tile_of(scanned)))
 
 
@@ -59,9 +71,9 @@ def _names_blocked_by_files(project_maps: Sequence[ScannedMap]) -> set[str]:
     blocked = set()
     for scanned in project_maps:
         path = Path(scanned.asset.path)
-        parsed = parse_file_name(path.name)
-        if path.parent == MAPS_FOLDER and parsed and parsed.set_name.casefold() != scanned.asset.set.casefold():
-            blocked.add(parsed.set_name.casefold())
+        parsed = parse_mesh_map_name(path.name)
+        if path.parent == MAPS_FOLDER and parsed and parsed.set.casefold() != scanned.asset.set.casefold():
+            blocked.add(parsed.set.casefold())
     return blocked
 
 
@@ -85,7 +97,7 @@ class _SetAllocator:
         self._claimed: set[str] = set()
         self._maps_by_set: dict[str, list[ScannedMap]] = {}
         for scanned in project_maps:
-            self._maps_by_set.setdefault(_name_without_tile(scanned).casefold(), []).append(scanned)
+            self._maps_by_set.setdefault(name_without_tile(scanned).casefold(), []).append(scanned)
 
     def claim_owned_set(self, mesh_name: str) -> SetClaim | None:
         """Claim the set that the mesh was baked into before, if there is one.
@@ -103,7 +115,7 @@ class _SetAllocator:
             if name.casefold() in self._blocked or self._is_name_of_other_mesh(name, mesh_name):
                 continue
             if all(self._may_adopt(scanned) and self._is_of_mesh(scanned, name, mesh_name) for scanned in maps):
-                set_name = _name_without_tile(maps[0]) if maps else name  # an old set keeps its letter case
+                set_name = name_without_tile(maps[0]) if maps else name  # an old set keeps its letter case
                 self._claimed.add(set_name.casefold())
                 return SetClaim(set_name, maps, _warnings_for_new_set(mesh_name, set_name, maps))
         raise BakeError(
@@ -117,7 +129,7 @@ class _SetAllocator:
             owned = [scanned for scanned in maps if is_owned(scanned) and self._is_of_mesh(scanned, name, mesh_name)]
             if owned:
                 self._claimed.add(name.casefold())
-                return SetClaim(_name_without_tile(owned[0]), owned)
+                return SetClaim(name_without_tile(owned[0]), owned)
         return None
 
     def _unclaimed_candidates(self, mesh_name: str) -> list[tuple[str, list[ScannedMap]]]:

@@ -39,11 +39,15 @@ class MapFacts(NamedTuple):
     mesh: str | None = None  # the name of the map's set
     model: str | None = None  # the GUID of the model that it was baked from
     scale: str | None = None  # of a height or curvature map
-    digest: str | None = None  # of the PNG file as it was baked, to tell whether it has been painted on
+    digest: str | None = None  # of the picture as it was baked, to tell whether it has been painted on
     source: str | None = None  # the mesh's name as the model has it
     file: str | None = None  # for a model without a GUID, a digest of its path
     tile: str | None = None  # the UDIM tile
     inputs: str | None = None  # a digest of the meshes and settings, to tell when the map is out of date
+    depth: str | None = None  # the thickness that is white in a thickness map
+    recipe: str | None = None  # JSON: the files and options that it was baked with; see `stored_recipe.py`
+    record: str | None = None  # JSON: the state of those files, and of the baker, at that time
+    warnings: str | None = None  # JSON: a list of the warnings of that bake
 
     def items(self) -> list[tuple[str, str]]:
         """The name and value of each fact that is present."""
@@ -176,8 +180,8 @@ def _identity_entries(guid: str) -> dict[str, Node]:
     return {"guid": yaml_nodes.plain(guid), "metaVersion": yaml_nodes.plain("1")}
 
 
-def _importer_node(is_normal_map: bool) -> Node:
-    settings = {"version": "1", "content": "NormalMap" if is_normal_map else "Linear", **_IMPORTER_SETTINGS}
+def _importer_node(content: str) -> Node:
+    settings = {"version": "1", "content": content, **_IMPORTER_SETTINGS}
     entries: dict[str, Node] = {key: yaml_nodes.plain(value) for key, value in settings.items()}
     entries["sprites"] = yaml_nodes.sequence([])
     return yaml_nodes.mapping(entries, tag="!TextureImporter")
@@ -188,10 +192,10 @@ def encode_model_sidecar(guid: str) -> bytes:
     return yaml_nodes.serialize(yaml_nodes.mapping(_identity_entries(guid)))
 
 
-def encode_map_sidecar(guid: str, old_entries: Mapping[str, Node], is_normal_map: bool, facts: MapFacts) -> bytes:
+def encode_map_sidecar(guid: str, old_entries: Mapping[str, Node], content: str, facts: MapFacts) -> bytes:
     """A map's sidecar. It keeps all of the old one's entries but the importer and gpubake's own keys.
 
-    `is_normal_map` is for a normal map in tangent space. A fact that is empty is left out.
+    `content` is the importer's "Linear", "NormalMap" or "Colour". A fact that is empty is left out.
     """
     old_extensions = yaml_nodes.entries_of(old_entries.get("extensions"))
     extensions = {key: node for key, node in old_extensions.items() if key not in _FACT_KEYS}
@@ -199,7 +203,7 @@ def encode_map_sidecar(guid: str, old_entries: Mapping[str, Node], is_normal_map
 
     entries = {
         **_identity_entries(guid),
-        "importer": _importer_node(is_normal_map),
+        "importer": _importer_node(content),
         "addressable": old_entries.get("addressable", yaml_nodes.plain("null")),
         "subAssets": old_entries.get("subAssets", yaml_nodes.sequence([])),
         "extensions": yaml_nodes.mapping(extensions),

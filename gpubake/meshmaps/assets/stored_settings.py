@@ -5,6 +5,11 @@ The file is a YAML mapping. Its keys are read in any letter case, and those that
     resolution: 1024
     searchRadius: 0.05
     maps: [ao, curvature]       also as a block list, or as one text with commas
+    givenToOneBake:             the values above that a bake saved, because they were on its command line
+      resolution: 1024
+
+A value that was given to one bake is the default for later bakes, but unlike an edit of the file, it is no reason to
+bake other sets again.
 """
 
 import os
@@ -21,17 +26,29 @@ PATH = Path("ProjectSettings", "MeshMapBake.vxsettings")
 
 _KEY_BY_FIELD = {  # for each field of `MeshMapSettings`, in the order in which the file is written
     "resolution": "resolution",
+    "resolution_y": "resolutionY",
     "gutter": "gutter",
+    "background": "background",
     "search_radius": "searchRadius",
     "samples": "occlusionSamples",
     "occlusion_radius": "occlusionRadius",
+    "occlusion_falloff": "occlusionFalloff",
+    "occlusion_cone": "occlusionCone",
     "maps": "maps",
     "space": "space",
     "green": "green",
+    "format": "format",
     "bits": "bits",
+    "dither": "dither",
     "supersampling": "supersampling",
+    "shared_scale": "sharedScale",
+    "curvature_scale": "curvatureScale",
+    "thickness_scale": "thicknessScale",
 }
+_GIVEN_KEY = "givenToOneBake"
+_FLAG_BY_WORD = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TYPE_DESCRIPTIONS = {
+    bool: "true or false",
     int: "a whole number",
     float: "a number, with a point for decimals",
     str: "a word",
@@ -44,6 +61,15 @@ class MeshMapSettingsFile(NamedTuple):
 
     entries: dict[str, Node]  # all that it has, known or not
     settings: MeshMapSettings
+    given: dict[
+        str, str
+    ]  # by field, the `setting_text` of each value that a bake has saved. It may since have been edited
+
+
+def setting_text(settings: MeshMapSettings, field: str) -> str:
+    """One setting's value as a single word, such as `1024`, `true` or `normal,height,ao`."""
+    value = getattr(settings, field)
+    return ",".join(value) if isinstance(value, tuple) else str(value).lower()
 
 
 def _parse_value(key: str, node: Node, value_type: type) -> Any:
@@ -58,8 +84,9 @@ def _parse_value(key: str, node: Node, value_type: type) -> Any:
     if len(items) != 1:
         raise wrong_type
     try:
-        return value_type(items[0].value.lower())
-    except ValueError:
+        word = items[0].value.lower()
+        return _FLAG_BY_WORD[word] if value_type is bool else value_type(word)
+    except (KeyError, ValueError):
         raise wrong_type from None
 
 
@@ -74,12 +101,14 @@ def parse_settings(data: bytes) -> MeshMapSettingsFile:
             for field, key in _KEY_BY_FIELD.items()
             if key.lower() in node_by_lower_key
         }
-        return MeshMapSettingsFile(entries, MeshMapSettings(**values))
+        given_by_key = yaml_nodes.scalars_of(node_by_lower_key.get(_GIVEN_KEY.lower()))
+        given = {field: given_by_key[key] for field, key in _KEY_BY_FIELD.items() if key in given_by_key}
+        return MeshMapSettingsFile(entries, MeshMapSettings(**values), given)
     except (ValueError, ConfigError) as error:
         raise BakeError(error) from None
 
 
-def _read_settings_file(project: Path) -> MeshMapSettingsFile:
+def read_settings_file(project: Path) -> MeshMapSettingsFile:
     """Read a project's stored settings; a missing file counts as empty. Raises `ConfigError`, which names the file."""
     path = project / PATH
     try:
@@ -97,19 +126,24 @@ def load_mesh_map_settings(project: str | os.PathLike[str] = ".") -> MeshMapSett
     project was cut short, that is first finished or undone, and `BakeError` is raised if it cannot be.
     """
     transaction.recover(Path(project))
-    return _read_settings_file(Path(project)).settings
+    return read_settings_file(Path(project)).settings
 
 
 def updated_file(project: Path, settings: MeshMapSettings) -> bytes | None:
     """The new content of a project's file with `settings` stored in it, or None if it has those settings already."""
-    stored = _read_settings_file(project)
+    stored = read_settings_file(project)
     if stored.settings == settings:
         return None
 
-    entries: dict[str, Node] = {
-        key: yaml_nodes.plain(str(getattr(settings, field))) for field, key in _KEY_BY_FIELD.items()
-    }
+    entries: dict[str, Node] = {}
+    given: dict[str, Node] = {}
+    for field, key in _KEY_BY_FIELD.items():
+        text = setting_text(settings, field)
+        entries[key] = yaml_nodes.plain(text)
+        if text != setting_text(stored.settings, field) or text == stored.given.get(field):
+            given[key] = yaml_nodes.plain(text)
     entries["maps"] = yaml_nodes.sequence([usage for usage in settings.maps if usage not in ALWAYS_BAKED_USAGES])
+    entries[_GIVEN_KEY] = yaml_nodes.mapping(given)
 
     known_keys = {key.lower() for key in entries}
     unknown_entries = {key: node for key, node in stored.entries.items() if key.lower() not in known_keys}

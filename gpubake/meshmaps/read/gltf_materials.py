@@ -16,6 +16,7 @@ from gpubake.errors import within
 from gpubake.meshmaps.read.gltf_data import GltfData, GltfObject, decode_data_uri
 from gpubake.meshmaps.read.materials import IDENTITY_UV_TRANSFORM, Material, Texture, decode_texture, transform_uvs
 from gpubake.meshmaps.read.mesh import FloatArray
+from gpubake.meshmaps.read.model_file import unique_names
 from gpubake.meshmaps.read.source import ModelSource, ReadOptions
 
 _WRAPS = {10497: "repeat", 33071: "clamp", 33648: "mirror"}
@@ -114,6 +115,8 @@ class GltfMaterials:
     def __init__(self, source: ModelSource, gltf: GltfData) -> None:
         self._source = source
         self._gltf = gltf
+        definitions = enumerate(gltf.document.get("materials", []))
+        self._names = unique_names([str(one.get("name") or f"Material{number}") for number, one in definitions])
         self._pixels_by_image: dict[int, NDArray[np.uint8]] = {}
 
     def definition(self, number: int) -> GltfObject:
@@ -127,7 +130,7 @@ class GltfMaterials:
         (red, green, blue, *_), texture_info = _base_color(definition)
         has_texture = texture_info is not None and self._source.options.wants_textures
         texture = self._read_texture(texture_info["index"]) if texture_info and has_texture else None
-        name = str(definition.get("name") or f"Material{number}")
+        name = self._names[number] if definition else f"Material{number}"
         return Material(name, (float(red), float(green), float(blue)), texture, multiplies=True)
 
     def _read_texture(self, index: int) -> Texture:

@@ -50,6 +50,27 @@ class InputMesh(NamedTuple):
         return self.material_by_number.get(number, Material(""))
 
 
+class MaterialLabels(NamedTuple):
+    """The materials of some meshes, numbered by name, so that the order in their files does not matter."""
+
+    names: list[str]  # sorted. That of triangles without a material is empty
+    labels: NDArray[np.int32]  # (triangles,) of all the meshes in turn: indices into `names`
+
+
+def label_materials(meshes: Sequence[InputMesh]) -> MaterialLabels:
+    """Number the materials that the meshes' triangles have. Those of one name are one, even in different files."""
+    used_numbers = [np.unique(mesh.materials) for mesh in meshes]
+    used_names = [[mesh.material(n).name for n in numbers] for mesh, numbers in zip(meshes, used_numbers, strict=True)]
+    all_names = sorted({name for names in used_names for name in names})
+    label_by_name = {name: label for label, name in enumerate(all_names)}
+
+    labels = []
+    for mesh, numbers, names in zip(meshes, used_numbers, used_names, strict=True):
+        used_labels = np.array([label_by_name[name] for name in names], np.int32)
+        labels.append(used_labels[np.searchsorted(numbers, mesh.materials)])
+    return MaterialLabels(all_names, np.concatenate(labels))
+
+
 def check_triangle_count(triangle_count: int) -> None:
     """Raise `BakeError` if a file with so many triangles is past the limit."""
     if triangle_count > MAX_TRIANGLES:

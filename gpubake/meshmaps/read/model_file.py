@@ -4,7 +4,7 @@ Each reader is a module of this package with a function `read(source, data)` tha
 imported only when a file needs it, since trimesh and the FBX parser are slow to import.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 
@@ -35,15 +35,15 @@ def _read_unchecked_meshes(source: ModelSource) -> Iterable[InputMesh]:
     return meshes
 
 
-def with_unique_names(meshes: list[InputMesh], default_name: str) -> list[InputMesh]:
-    """The meshes, each with a name that no other has. Repeats of `Cube` become `Cube.001` and so on, as in Blender."""
+def unique_names(wanted_names: Sequence[str]) -> list[str]:
+    """The names, changed so that no two are equal. Repeats of `Cube` become `Cube.001` and so on, as in Blender."""
     # The round trip through UTF-8 replaces lone surrogates, which no sidecar could hold.
-    names = [(mesh.name.strip() or default_name).encode(errors="replace").decode() for mesh in meshes]
+    names = [name.encode(errors="replace").decode() for name in wanted_names]
     taken = set(names)
     last_number: dict[str, int] = {}  # for each name that has been met
 
     renamed = []
-    for mesh, name in zip(meshes, names, strict=True):
+    for name in names:
         unique_name = name
         if name in last_number:
             while unique_name in taken:
@@ -52,8 +52,14 @@ def with_unique_names(meshes: list[InputMesh], default_name: str) -> list[InputM
             taken.add(unique_name)
         else:
             last_number[name] = 0
-        renamed.append(mesh._replace(name=unique_name))
+        renamed.append(unique_name)
     return renamed
+
+
+def with_unique_names(meshes: Sequence[InputMesh], default_name: str) -> list[InputMesh]:
+    """The meshes, each with a name that no other has. One without a name gets `default_name`."""
+    names = unique_names([mesh.name.strip() or default_name for mesh in meshes])
+    return [mesh._replace(name=name) for mesh, name in zip(meshes, names, strict=True)]
 
 
 @np.errstate(all="ignore")  # NaN and infinity get an error that names the mesh, so NumPy need not warn of them

@@ -18,7 +18,7 @@ from gpubake import MeshMapLibrary
 from gpubake.cli import main
 from gpubake.mesh_map_bake import MeshMapBake
 from gpubake.meshmaps.assets import transaction
-from gpubake.meshmaps.assets.names import file_name, parse_file_name, safe_name
+from gpubake.meshmaps.assets.names import file_name, parse_mesh_map_name, safe_name
 from tests.support.game import ROOT
 from tests.support.surfaces import bake, ball, floor, ply, save
 
@@ -167,8 +167,8 @@ def test_a_meshs_name_is_made_safe_and_stays_text(name, expected, run):
 def test_file_names():
     assert [safe_name(name) for name in (" a\nb ", " ", "\ud800")] == ["a_b", "Mesh", "_"]
     assert (file_name("aux.001", "ao"), file_name("aux", "ao")) == ("aux_.001_ao.png", "aux_ao.png")
-    assert parse_file_name("Old_Barrel_ao.PNG") == ("Old_Barrel", "ao")
-    assert [parse_file_name(name) for name in ("_ao.png", "a_AO.png", "a_ao.tga", "ao.png")] == [None] * 4
+    assert parse_mesh_map_name("Old_Barrel_ao.PNG") == ("Old_Barrel", "ao")
+    assert [parse_mesh_map_name(name) for name in ("_ao.png", "a_AO.png", "a_ao.tga", "ao.png")] == [None] * 4
 
 
 def test_a_rebake_keeps_guids_and_what_others_wrote(run):

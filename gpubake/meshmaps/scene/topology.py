@@ -1,4 +1,4 @@
-"""Which corners, edges and vertices of a mesh belong together: grouping, connected components and boundaries.
+"""Which corners, edges and vertices of a mesh belong together: labels, groups and connected components.
 
 Everything here works on arrays of indices, and knows nothing of geometry. Triangle t has the corners 3t, 3t + 1 and
 3t + 2. Each corner also stands for the edge that goes from it to the next corner of its triangle.
@@ -98,26 +98,11 @@ def at_next_corner(corner_values: NDArray[Any]) -> NDArray[Any]:
     return corner_values.reshape(-1, 3)[:, [1, 2, 0]].ravel()
 
 
-def boundary_vertices(corner_vertices: IndexArray) -> NDArray[np.int64]:
-    """The vertices of all edges that do not have exactly two triangles. A vertex may be listed more than once.
+def next_corners(corners: IndexArray) -> IndexArray:
+    """For each of some corners, the next corner of its triangle."""
+    return np.where(corners % 3 == 2, corners - 2, corners + 1)
 
-    `corner_vertices` is (corners,). A triangle that has the same vertex twice does not count.
-    """
-    triangles = corner_vertices.reshape(-1, 3)
-    a, b, c = triangles.T
-    starts = triangles[(a != b) & (b != c) & (c != a)].ravel()
-    ends = at_next_corner(starts)
 
-    # An edge's key has the smaller vertex index in its high 32 bits, and the larger in its low ones. So both directions
-    # give one key, and sorting makes a run of each edge's uses.
-    keys = (np.minimum(starts, ends).astype(np.int64) << 32) | np.maximum(starts, ends)
-    if not len(keys):
-        return np.empty(0, np.int64)
-    keys.sort()
-
-    repeats_previous = np.concatenate([[False], keys[1:] == keys[:-1], [False, False]])
-    is_first_use = ~repeats_previous[:-2]
-    has_second_use = repeats_previous[1:-1]
-    has_third_use = repeats_previous[2:]
-    boundary_keys = keys[is_first_use & (~has_second_use | has_third_use)]
-    return np.append(boundary_keys >> 32, boundary_keys & 0xFFFFFFFF)
+def split_groups(groups: IndexGroups) -> list[IndexArray]:
+    """An array for each group."""
+    return np.split(groups.members, groups.starts[1:-1])

@@ -3,9 +3,10 @@
 Welding gives all corners at the same position one vertex, even across UV seams and between meshes. So what depends on a
 vertex's neighbours, such as a smoothed normal or the curvature, has no seam there. Triangles keep their order.
 
-A *corner* is one vertex of one triangle, and the triangle `t` has the corners `3 * t` to `3 * t + 2`. A *fan* is a
-group of corners at one vertex, and a *shell* is a connected piece of a mesh. In *kernel space*, the origin is the
-centre of the high meshes' AABB, and the unit is its diagonal.
+A *corner* is one vertex of one triangle, and the triangle `t` has the corners `3 * t` to `3 * t + 2`. A corner also
+stands for the edge to the next one, and its *twin* is the corner that stands for that edge in the neighbouring
+triangle. A *fan* is a group of corners at one vertex, and a *shell* is a connected piece of a mesh. In *kernel space*,
+the origin is the centre of the high meshes' AABB, and the unit is its diagonal.
 """
 
 from collections.abc import Sequence
@@ -16,30 +17,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.kernels.device import NO_SCRATCH, Device, PerLaneKernel, Scratch
+from gpubake.kernels.maps.edges import NO_TWIN, EdgeArgs, measure_edge
 from gpubake.kernels.maps.layout import WeldedMesh
 from gpubake.kernels.maps.vertex_attributes import (
     NORMAL_SCRATCH_WORDS,
     FanArgs,
-    average_normals,
     complete_normals,
+    make_mitres,
     make_tangents,
-    measure_curvature,
+    smooth_face_normals,
 )
 from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, join_corner_values
-from gpubake.meshmaps.topology import (
+from gpubake.meshmaps.scene.topology import (
     IndexArray,
     IndexGroups,
     at_next_corner,
-    boundary_vertices,
     connected_components,
     group_by_label,
     label_rows,
+    next_corners,
 )
 
 UNUSED_FLOATS = np.zeros(4, np.float32)
 """Stands in for an array that a kernel will not touch, since its arguments' types must be the same in every launch."""
 
-_BATCH_FANS = 1 << 15  # what a thread takes at once
+UNUSED_INDICES = np.zeros(1, np.int32)
+
+BATCH_ITEMS = 1 << 15
+"""How many fans, corners or triangles a thread takes at once."""
 
 
 class SurfaceBounds(NamedTuple):
@@ -70,11 +75,12 @@ class TangentFrames(NamedTuple):
     bitangent_signs: FloatArray  # (triangles,): 1 or -1
 
 
-class TriangleIds(NamedTuple):
-    """The labels of the id map, which shows each material or shell in a colour of its own."""
+class Edges(NamedTuple):
+    """For each corner, what lies across its edge. Angles are in radians, and positive where the surface is convex."""
 
-    ids: IndexArray  # (triangles,): from 0, in the order in which they first occur
-    are_shells: bool  # whether they label connected shells, and not materials
+    twins: IndexArray  # (corners,): NO_TWIN for an open edge
+    bends: FloatArray  # (corners,): the angle between the two faces, or 0 if that is under 30 degrees
+    splits: FloatArray  # (corners,): the angle between the shading normals on the two sides
 
 
 def bounds_of(meshes: Sequence[InputMesh]) -> SurfaceBounds:
@@ -93,7 +99,15 @@ def uv_areas(uvs: FloatArray) -> FloatArray:
     return areas
 
 
-def _weld(meshes: Sequence[InputMesh], bounds: SurfaceBounds) -> WeldedMesh:
+def triangle_shells(corner_vertices: IndexArray) -> IndexArray:
+    """For each triangle, the lowest vertex that it is connected with."""
+    vertex_shells = connected_components(
+        int(corner_vertices.max()) + 1, corner_vertices, at_next_corner(corner_vertices)
+    )
+    return vertex_shells[corner_vertices[::3]]
+
+
+def weld(meshes: Sequence[InputMesh], bounds: SurfaceBounds) -> WeldedMesh:
     """Join the meshes in kernel space, and merge the points that are equal there. The normals are still the files'."""
     points = np.concatenate([bounds.to_kernel_space(mesh.points) for mesh in meshes])
     point_vertices, first_points = label_rows(points)  # equal rows get one label, and each label has its first row
@@ -115,8 +129,8 @@ class Surface:
     """
 
     def __init__(self, meshes: Sequence[InputMesh], bounds: SurfaceBounds, cpu: Device) -> None:
-        self._meshes = meshes
-        self._cpu = cpu
+        self.meshes = meshes
+        self.cpu = cpu
 
         self._triangle_ranges: dict[str, range] = {}  # by the mesh's name
         self.triangle_count = 0
@@ -124,33 +138,72 @@ class Surface:
             self._triangle_ranges[mesh.name] = range(self.triangle_count, self.triangle_count + len(mesh.triangles))
             self.triangle_count += len(mesh.triangles)
 
-        self.welded = _weld(meshes, bounds)
-        self._vertex_fans = group_by_label(self.welded.corner_vertices)
+        self.welded = weld(meshes, bounds)
+        self.vertex_fans = group_by_label(self.welded.corner_vertices)
         scratch = Scratch(np.int64, NORMAL_SCRATCH_WORDS)
-        self._launch_on_fans(complete_normals, self._vertex_fans, UNUSED_FLOATS, scratch=scratch)
+        self._launch_on_fans(complete_normals, self.vertex_fans, UNUSED_FLOATS, scratch=scratch)
 
     @cached_property
     def uvs(self) -> FloatArray:
         """The UVs of all corners, (triangles, 3, 2). A mesh that has none gets zeros."""
-        return join_corner_values([mesh.uvs for mesh in self._meshes], self._meshes, 2)
+        return join_corner_values([mesh.uvs for mesh in self.meshes], self.meshes, 2)
 
     def triangle_indices(self, mesh_names: Sequence[str]) -> IndexArray:
         """The indices in the welded mesh of the triangles of the named meshes, one mesh after another."""
         ranges = [self._triangle_ranges[name] for name in mesh_names]
         return np.concatenate([np.arange(indices.start, indices.stop, dtype=np.int32) for indices in ranges])
 
-    def averaged_normals(self) -> FloatArray:
-        """Unit normals that are averaged across hard edges, so that projection leaves no gap there. (corners, 3)."""
+    @cached_property
+    def triangle_meshes(self) -> IndexArray:
+        """For each triangle, the index of its mesh."""
+        return np.arange(len(self.meshes), dtype=np.int32).repeat([len(mesh.triangles) for mesh in self.meshes])
+
+    @cached_property
+    def areas(self) -> NDArray[np.float64]:
+        """The area of each triangle."""
+        a, b, c = self.welded.positions[self.welded.corner_vertices.reshape(-1, 3).T]
+        areas: NDArray[np.float64] = np.sqrt(np.square(np.cross(b - a, c - a), dtype=float).sum(axis=1)) / 2
+        return areas
+
+    @cached_property
+    def edges(self) -> Edges:
+        """The twin and the angles of every edge."""
+        corner_count = 3 * self.triangle_count
+        edges = Edges(np.empty(corner_count, np.int32), *np.empty((2, corner_count), np.float32))
+        args = EdgeArgs(self.welded, self.vertex_fans.starts, self.vertex_fans.members, *edges)
+        self.cpu.launch(measure_edge, corner_count, args, batch_size=BATCH_ITEMS)
+        return edges
+
+    @cached_property
+    def shells(self) -> IndexArray:
+        """For each triangle, a number that it shares with the others of its shell. Meshes that touch are one shell."""
+        return triangle_shells(self.welded.corner_vertices)
+
+    def joined_corners(self, is_hard: NDArray[np.bool_]) -> IndexArray:
+        """The corners whose edges have a twin and are not among the (corners,) `is_hard`."""
+        return np.flatnonzero((self.edges.twins != NO_TWIN) & ~is_hard).astype(np.int32)
+
+    def pieces(self, joined_corners: IndexArray) -> IndexArray:
+        """Label the triangles, from 0, by the pieces that hang together through the edges of these corners."""
+        neighbours = self.edges.twins[joined_corners] // 3
+        return label_rows(connected_components(self.triangle_count, joined_corners // 3, neighbours)).labels
+
+    def fans(self, joined_corners: IndexArray) -> IndexGroups:
+        """Group the corners of each vertex that hang together through the edges of these corners."""
+        across = next_corners(self.edges.twins[joined_corners])
+        return group_by_label(connected_components(3 * self.triangle_count, joined_corners, across))
+
+    def face_normals(self, fans: IndexGroups) -> FloatArray:
+        """For each corner, the unit mean of the face normals of its fan. (corners, 3)."""
         normals: FloatArray = np.empty_like(self.welded.normals)
-        self._launch_on_fans(average_normals, self._vertex_fans, normals)
+        self._launch_on_fans(smooth_face_normals, fans, normals)
         return normals
 
-    def curvatures(self) -> FloatArray:
-        """The mean curvature at each vertex, in 1 / diagonals. It is positive where convex, and 0 on a boundary."""
-        curvatures = np.empty(len(self.welded.positions), np.float32)
-        self._launch_on_fans(measure_curvature, self._vertex_fans, curvatures)
-        curvatures[boundary_vertices(self.welded.corner_vertices)] = 0
-        return curvatures
+    def mitres(self) -> FloatArray:
+        """For each corner, where its vertex goes if all its faces move outwards by 1. (corners, 3)."""
+        mitres: FloatArray = np.empty_like(self.welded.normals)
+        self._launch_on_fans(make_mitres, self.vertex_fans, mitres)
+        return mitres
 
     def tangent_frames(self) -> TangentFrames:
         """The file's tangents for each triangle that has all three, and MikkTSpace's for the others."""
@@ -159,7 +212,7 @@ class Surface:
         tangents = np.empty((self.triangle_count, 3, 3), np.float32)
         self._launch_on_fans(make_tangents, self._tangent_fans(is_mirrored), tangents, uvs=self.uvs)
 
-        for mesh in self._meshes:
+        for mesh in self.meshes:
             if mesh.tangents is None:
                 continue
             directions = mesh.tangents[..., :3]
@@ -170,22 +223,6 @@ class Surface:
             tangents[triangles] = directions[complete] / lengths[complete]
             signs[triangles] = np.where(first_corner_signs[complete] < 0, -1, 1)
         return TangentFrames(tangents, signs)
-
-    def triangle_ids(self) -> TriangleIds:
-        """Label the triangles by material, or if all have the same, by the connected shells of each mesh."""
-        materials = np.concatenate([mesh.materials for mesh in self._meshes])
-        if materials.min() < materials.max():
-            return TriangleIds(label_rows(materials).labels, are_shells=False)
-
-        vertices = self.welded.corner_vertices
-        if len(self._meshes) > 1:
-            # Undo the welding between meshes, so that two which touch are still two shells.
-            corner_counts = [3 * len(mesh.triangles) for mesh in self._meshes]
-            corner_meshes = np.arange(len(self._meshes), dtype=np.int32).repeat(corner_counts)
-            vertices = label_rows(vertices, corner_meshes).labels
-        vertex_shells = connected_components(int(vertices.max()) + 1, vertices, at_next_corner(vertices))
-        triangle_shells = vertex_shells[vertices[::3]]
-        return TriangleIds(label_rows(triangle_shells).labels, are_shells=True)
 
     def _tangent_fans(self, is_mirrored: NDArray[np.bool_]) -> IndexGroups:
         """Group the corners that share a tangent. `is_mirrored` says for each triangle whether its UVs are.
@@ -225,4 +262,4 @@ class Surface:
     ) -> None:
         """Run a kernel of `vertex_attributes` for each group of corners. It fills `results`, which is contiguous."""
         args = FanArgs(self.welded, fans.starts, fans.members, uvs.ravel(), results.ravel())
-        self._cpu.launch(kernel, len(fans.starts) - 1, args, scratch, batch_size=_BATCH_FANS)
+        self.cpu.launch(kernel, len(fans.starts) - 1, args, scratch, batch_size=BATCH_ITEMS)
