@@ -23,7 +23,7 @@ from gpubake.meshmaps.recipe import MeshMapRecipe
 from gpubake.meshmaps.settings import MeshMapSettings
 
 if TYPE_CHECKING:
-    from gpubake.cluster.client import Cluster, SubmittedBake
+    from gpubake.cluster.client import DaskCluster, SubmittedBake
     from gpubake.meshmaps.plan import MeshMapPlan
 
 _QUEUED_BANDS_PER_THREAD = (
@@ -70,7 +70,9 @@ class _Rebake:
             with self._noting_failure(sets):
                 self._write(run_bake(self._plan(recipe, sets), BakeControls(device, jobs, cancel=self._cancel)), sets)
 
-    def bake_on_cluster(self, groups: Mapping[MeshMapRecipe, list[SetStatus]], device: str, cluster: "Cluster") -> None:
+    def bake_on_cluster(
+        self, groups: Mapping[MeshMapRecipe, list[SetStatus]], device: str, cluster: "DaskCluster"
+    ) -> None:
         """Keep a cluster supplied with groups, and write each as it comes back."""
         queue: deque[tuple[SubmittedBake, list[SetStatus]]] = deque()
 
@@ -161,9 +163,9 @@ def rebake_mesh_maps(
     with ExitStack() as closing:
         cluster = None
         if scheduler is not None and not dry_run:
-            from gpubake.cluster.client import Cluster
+            from gpubake.cluster.client import DaskCluster
 
-            cluster = closing.enter_context(Cluster(scheduler))
+            cluster = closing.enter_context(DaskCluster(scheduler))
         transaction.recover(folder)
 
         result = RebakedMeshMaps({}, {}, [], [], [])

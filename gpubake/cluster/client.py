@@ -67,7 +67,7 @@ def _usages_by_places(plan: MeshMapPlan) -> dict[tuple[SetTile, ...], list[str]]
     return usages_by_places
 
 
-class Cluster:
+class DaskCluster:
     """A connection to a Dask scheduler whose workers all have this very gpubake. Use it in a `with` statement.
 
     Raises `ConfigError` if Dask is not installed, the scheduler does not answer, or its workers are unfit.

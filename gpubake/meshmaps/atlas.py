@@ -23,11 +23,17 @@ from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.errors import BakeError, ConfigError
 from gpubake.kernels.maps.rasterize import INSIDE, sort_into_bands
 from gpubake.kernels.maps.tile import allocate_strip, rasterize_strip
-from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, MaterialLabels, join_corner_values, label_materials
+from gpubake.meshmaps.read.mesh import (
+    FloatArray,
+    InputMesh,
+    MaterialLabels,
+    join_corner_values,
+    label_materials,
+    uv_areas,
+)
 from gpubake.meshmaps.read.model_file import unique_names
 from gpubake.meshmaps.recipe import MeshMapRecipe
-from gpubake.meshmaps.scene.surface import uv_areas
-from gpubake.meshmaps.scene.topology import IndexArray, group_by_label, split_groups
+from gpubake.meshmaps.topology import IndexArray, group_by_label, split_groups
 
 MAX_TILES = 100  # in one atlas
 

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from gpubake.errors import BakeError
 from gpubake.meshmaps.read.mesh import InputMesh
-from gpubake.meshmaps.scene.topology import at_next_corner
+from gpubake.meshmaps.topology import at_next_corner
 
 # A quad that is split the other way keeps four of its triangles' six edges. Unrelated meshes share hardly any.
 _MIN_SHARED_EDGE_FRACTION = 0.5

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from gpubake.errors import BakeError
 from gpubake.kernels.maps.layout import MISSED, OVERLAPPED
+from gpubake.meshmaps.bounds import SurfaceBounds, bounds_of
 from gpubake.meshmaps.mesh_names import quote_names
 from gpubake.meshmaps.pairing import Pairing
-from gpubake.meshmaps.scene.surface import SurfaceBounds, bounds_of
 from gpubake.meshmaps.settings import MeshMapSettings
 
 # The fractions of the covered texels above which there is a warning.

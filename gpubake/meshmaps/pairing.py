@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.errors import BakeError, ConfigError, within
+from gpubake.meshmaps.bounds import bounds_of
 from gpubake.meshmaps.cage_file import match_cage_corners
 from gpubake.meshmaps.mesh_names import match_by_name, parse_mesh_name, quote_names
 from gpubake.meshmaps.read.mesh import InputMesh, wind_along_normals
 from gpubake.meshmaps.read.model_file import read_meshes, with_unique_names
 from gpubake.meshmaps.read.source import FileDigests, ReadOptions
 from gpubake.meshmaps.recipe import MeshMapRecipe
-from gpubake.meshmaps.scene.surface import bounds_of
 
 _SIMILAR_SIZE_RATIO = 2  # two lengths are similar if they are within this factor of each other
 

@@ -23,6 +23,7 @@ from gpubake.kernels.maps.tile import TileLayout
 from gpubake.meshmaps import diagnostics
 from gpubake.meshmaps.atlas import make_atlases
 from gpubake.meshmaps.baked import BakedMeshMaps, MeshMap
+from gpubake.meshmaps.bounds import bounds_of
 from gpubake.meshmaps.encode import MapEncoding
 from gpubake.meshmaps.input_digests import digest_inputs
 from gpubake.meshmaps.mesh_names import quote_names
@@ -32,7 +33,6 @@ from gpubake.meshmaps.recipe import MeshMapRecipe
 from gpubake.meshmaps.scene.colors import has_colors
 from gpubake.meshmaps.scene.ids import choose_id_source
 from gpubake.meshmaps.scene.prepare import PreparedScene, prepare_scene
-from gpubake.meshmaps.scene.surface import bounds_of
 from gpubake.meshmaps.settings import USAGES
 from gpubake.meshmaps.tile_encoder import EncodedMap, EncodedTiles, SetTile
 

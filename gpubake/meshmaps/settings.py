@@ -78,7 +78,7 @@ class MeshMapSettings:
     gutter: int = 4  # texels by which each UV chart is blended outwards
     background: str = "fill"  # beyond the gutter: "fill" copies the nearest texel, and "plain" is grey or black
     search_radius: float = 0.05  # how far from the low mesh the high mesh is looked for, inwards and outwards
-    samples: int = 64  # rays a texel, for `ao`, `bent` and `thickness`
+    samples: int = 64  # rays a texel, for `ao` and `bent`; `thickness` takes half as many
     occlusion_radius: float = 0.5  # how far the rays of `ao` and `bent` go
     occlusion_falloff: str = "none"  # with "linear", a face occludes less the farther away it is
     occlusion_cone: float = 180.0  # the degrees that those rays span, from side to side

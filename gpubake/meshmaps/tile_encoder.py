@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from gpubake.kernels.device import Device, wait_for
 from gpubake.kernels.maps.layout import PLANE_COUNTS, MapPlanes
-from gpubake.kernels.maps.tile import pad_planes
+from gpubake.kernels.maps.tile import finish_planes
 from gpubake.meshmaps.atlas import UvTile
 from gpubake.meshmaps.diagnostics import TexelCounts, count_texels
 from gpubake.meshmaps.encode import SCALED_USAGES, MapEncoding, encode_map, find_scale
@@ -104,7 +104,7 @@ class TileEncoder:
                 self._texels[place] = count_texels(is_covered, self._device.download(planes.marks))
                 if not self._texels[place].covered:
                     break
-            pad_planes(self._device, planes, settings.gutter, fills_background=settings.background == "fill")
+            finish_planes(self._device, planes, settings.gutter, fills_background=settings.background == "fill")
             downloads += [self._add_map(place, usage, planes, is_covered) for usage in usages_of(planes)]
 
         # Maps that have been encoded hold far less memory, so no more than two tiles are ever on their way.

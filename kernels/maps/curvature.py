@@ -14,6 +14,9 @@ That
        ------------+                    the surface
                    |
 
+A bevel that is narrower than that bell would fall between the texels, and show as a dashed line. So a triangle that is
+so tightly curved hands its curvature over to an edge along its middle, which is spread like a hard one.
+
 See Cohen-Steiner and Morvan, "Restricted Delaunay Triangulations and Normal Cycle" (2003), for the part of the edges.
 A *fan* is the corners at one vertex that no hard edge parts, and a *shell* is a connected piece of a mesh.
 """
@@ -48,13 +51,16 @@ from gpubake.kernels.maps.vector_math import (
 from gpubake.kernels.per_lane import per_lane
 
 _FLAT_SQUARED = np.float32(2e-4**2)  # normals that differ by less are equal but for the digits of their file
-_SLIVER_SINE_SQUARED = np.float32(1e-8)  # of a corner's angle, below which a triangle's gradient is noise
-_MAX_BLENDED_CORNERS = 64  # in a larger fan, comparing each triangle with each would take too long
+_SLIVER_SINE_SQUARED = np.float32(1e-11)  # of a corner's angle, below which a triangle's gradient is noise
+_MAX_BLENDED_CORNERS = 256  # in a larger fan, comparing each triangle with each would take too long
 
 # Triangles are blended in full up to the first of these ratios of their areas, and not at all from the second on. That
 # keeps the curvature of a narrow bevel out of the large face beside it.
 _FULL_BLEND_RATIO = np.float32(4)
 _NO_BLEND_RATIO = np.float32(10)
+
+TIGHT_CURVATURE = np.float32(0.4)
+"""In 1 / the bell's radius. From here to twice as much, a triangle's curvature goes over to its edge."""
 
 _BELL_FACTOR = np.float32(3 / math.pi)  # makes the volume under (1 - r^2)^2 equal to 1
 _TWO_THIRDS = np.float32(2 / 3)
@@ -68,7 +74,7 @@ class SmoothCurvatureArgs(NamedTuple):
     fan_starts: Any  # (fans + 1,) int32: where each fan starts in `fan_corners`
     fan_corners: Any  # (corners,) int32
     of_triangles: Any  # (triangles,) float32: written by the first kernel; exactly 0 for a flat triangle
-    areas: Any  # (triangles,) float32: likewise. Each is twice the triangle's area
+    areas: Any  # (triangles,) float32: likewise. Twice the triangle's area, or 0 for a sliver
     at_corners: Any  # (corners,) float32: written by the second kernel
 
 
@@ -86,7 +92,7 @@ def measure_triangle_curvature(triangle: int, _: IntPointer, args: SmoothCurvatu
 
     is_flat = dot(change_to_b, change_to_b) + dot(change_to_c, change_to_c) < _FLAT_SQUARED
     is_sliver = not face_squared > _SLIVER_SINE_SQUARED * dot(ab, ab) * dot(ac, ac) + TINY
-    args.areas[triangle] = sqrt(face_squared)
+    args.areas[triangle] = ZERO if is_sliver else sqrt(face_squared)
     args.of_triangles[triangle] = ZERO
     if not (is_flat or is_sliver):
         # Each cross product, over `face_squared`, is the gradient of one corner's barycentric weight.
@@ -94,31 +100,44 @@ def measure_triangle_curvature(triangle: int, _: IntPointer, args: SmoothCurvatu
         args.of_triangles[triangle] = HALF * divergence / face_squared
 
 
+@device_function
+def _likeness(own_area: Float32, other_area: Float32) -> Float32:
+    """How much of another triangle's curvature a triangle takes in, from 0 to 1."""
+    if own_area == ZERO:
+        return ONE
+    ratio = other_area / own_area if other_area > own_area else own_area / other_area
+    return clamp((_NO_BLEND_RATIO - ratio) / (_NO_BLEND_RATIO - _FULL_BLEND_RATIO), ZERO, ONE)
+
+
 @per_lane
 def blend_curvature(fan: int, _: IntPointer, args: SmoothCurvatureArgs) -> None:
     """Give each corner of one fan the mean, by area, of the fan's curved triangles of about its own size.
 
-    A flat triangle stays flat.
+    A flat triangle stays flat. A sliver has no curvature of its own, and takes the mean of all.
     """
     first = args.fan_starts[fan]
     end = args.fan_starts[fan + 1]
     for index in range(first, end):
         corner = args.fan_corners[index]
         curvature = args.of_triangles[corner // 3]
-        if curvature != ZERO and end - first <= _MAX_BLENDED_CORNERS:
-            own_area = args.areas[corner // 3]
+        own_area = args.areas[corner // 3]
+        if (curvature != ZERO or own_area == ZERO) and end - first <= _MAX_BLENDED_CORNERS:
             weighted_sum = ZERO
-            weight_sum = ZERO
+            weight_sum = TINY
             for other_index in range(first, end):
                 other = args.fan_corners[other_index] // 3
                 if args.of_triangles[other] != ZERO:
-                    area = args.areas[other]
-                    ratio = area / own_area if area > own_area else own_area / area
-                    weight = area * clamp((_NO_BLEND_RATIO - ratio) / (_NO_BLEND_RATIO - _FULL_BLEND_RATIO), ZERO, ONE)
+                    weight = args.areas[other] * _likeness(own_area, args.areas[other])
                     weighted_sum += weight * args.of_triangles[other]
                     weight_sum += weight
             curvature = weighted_sum / weight_sum
         args.at_corners[corner] = curvature
+
+
+@device_function
+def _spread_share(tightness: Float32, radius: Float32) -> Float32:
+    """How much of a curvature of this size is spread from an edge, from 0 to 1."""
+    return clamp(tightness * radius / TIGHT_CURVATURE - ONE, ZERO, ONE)
 
 
 @device_function
@@ -148,7 +167,7 @@ def _bell_along_edge(start: Vector, end: Vector) -> Float32:
 def _edge_curvature(
     curvature: Curvature, position: Vector, normal: Vector, shell: int, radius: Float32, stack: IntPointer
 ) -> Float32:
-    """What the hard edges within `radius` add at a point.
+    """What the edges within `radius` add at a point.
 
     Those of other shells, and of a wall's far side, do not count.
     """
@@ -172,6 +191,7 @@ def _edge_curvature(
             if curvature.edge_shells[edge] == shell and dot(load_vector(curvature.edge_normals, edge), normal) > ZERO:
                 start, end, _ = triangle_positions(curvature.edges.mesh, edge)
                 weight = _bell_along_edge(scale(sub(start, position), to_radii), scale(sub(end, position), to_radii))
+                weight *= _spread_share(curvature.edge_tightness[edge], radius)
                 angle_sum += curvature.edge_angles[edge] * weight
     return HALF * angle_sum * _BELL_FACTOR * to_radii
 
@@ -196,4 +216,5 @@ def curvature_at(
     smooth_part = a + (b - a) * point.u + (c - a) * point.v
     if not curvature.edge_count:
         return smooth_part
+    smooth_part *= ONE - _spread_share(abs(smooth_part), edge_radius)
     return smooth_part + _edge_curvature(curvature, position, normal, shell, edge_radius, stack)

@@ -78,13 +78,14 @@ class LowMesh(NamedTuple):
 
 
 class Curvature(NamedTuple):
-    """The mean curvature of the high mesh: a smooth part, and the angles of its hard edges."""
+    """The mean curvature of the high mesh: a smooth part, and *edges* for hard edges and tightly curved triangles."""
 
     at_corners: Any  # (corners,) float32
     edge_count: int
     edges: Segments  # one root
     edge_angles: Any  # (edges,) float32: in radians, and positive where convex
-    edge_normals: Any  # (edges, 3) float32: the sum of the normals on both sides
+    edge_tightness: Any  # (edges,) float32: the size of a triangle's curvature, or FAR for a hard edge
+    edge_normals: Any  # (edges, 3) float32: the sum of the normals round it
     edge_shells: Any  # (edges,) int32
 
 
@@ -125,8 +126,9 @@ class MapRules(NamedTuple):
     is_tangent_space: int  # a flag
     supersampling: int  # the samples along a texel's side
     ray_count: int  # for each texel, shared among its samples
+    thickness_ray_count: int  # half of that, rounded up
     occlusion_pattern: Any  # (ray_count, 3) float32: unit directions in a cone about z
-    thickness_pattern: Any  # (ray_count, 3) float32: unit directions in the hemisphere about z
+    thickness_pattern: Any  # (thickness_ray_count, 3) float32: unit directions in the hemisphere about z
     turns: Any  # (TURNS, 2) float32: the cosine and sine of each step
 
 

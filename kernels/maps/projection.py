@@ -35,6 +35,7 @@ from gpubake.kernels.maps.layout import (
     MISSED,
     NO_ROOT,
     Cage,
+    LowMesh,
     MapScene,
     Segments,
     WeldedMesh,
@@ -60,6 +61,11 @@ from gpubake.kernels.maps.vector_math import (
 
 _TWO = np.float32(2)
 _TOUCHING = np.float32(2e-5)  # faces that are this close are one surface, such as the two sides of a card
+
+# A hit this far out, in search radii, may be on another part whose high mesh bulges into a ray that passes its low
+# mesh. It is taken to be so if that low mesh is nearer to the hit than this share of the hit's own distance.
+_FAR_HIT = np.float32(1 / 8)
+_OTHER_PART_NEARNESS = np.float32(1 / 8)
 
 # A mitre at the end of a crease also leans along that crease. That lean counts in full up to the first of these
 # distances from the end, and not at all from the second on. Both are in search radii.
@@ -107,6 +113,14 @@ def _distance_to_low_face_ahead(cage: Cage, own_root: int, outwards: LineSegment
         to_other = first_hit(cage.low_bvh, cage.shared_root, outwards, FRONT, stack).distance
         distance = to_other if to_other < distance else distance
     return distance
+
+
+@device_function
+def _lies_on_other_part(low: LowMesh, own_root: int, hit_position: Vector, height: Float32, stack: IntPointer) -> bool:
+    """Whether a hit that is `height` outside the low mesh is very much nearer to another place of that mesh."""
+    reach = height * _OTHER_PART_NEARNESS
+    nearby = closest_point(low.cage.low_bvh, own_root, low.mesh, hit_position, reach, ZERO_VECTOR, stack)
+    return nearby.point.triangle != NO_TRIANGLE
 
 
 @device_function
@@ -164,8 +178,12 @@ def project(
     if is_automatic and is_hit:
         own_root = cage.own_roots[on_low.triangle] + 0
         if hit.distance < -_TOUCHING:
-            ahead = LineSegment(position, outwards, _TOUCHING, -_TWO * hit.distance)
+            height = -hit.distance
+            ahead = LineSegment(position, outwards, _TOUCHING, _TWO * height)
             gap = _distance_to_low_face_ahead(cage, own_root, ahead, stack)
+            if gap > height > _FAR_HIT * radius:
+                hit_position = add(position, scale(outwards, height))
+                gap = height if _lies_on_other_part(scene.low, own_root, hit_position, height, stack) else gap
             if gap < ahead.end:
                 hit = first_hit(bvh, root, LineSegment(position, inwards, -gap * HALF, reach_inwards), FRONT, stack)
                 is_hit = hit.point.triangle != NO_TRIANGLE

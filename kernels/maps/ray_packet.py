@@ -49,8 +49,11 @@ NO_FADE = -1
 NO_CROSSING = 0x7FFF_FFFF
 """The code of a crossing that was not found. It is above all others."""
 
-EXIT_DELAY = np.float32(2e-5)
-"""An exit counts as this much farther away. So where two solids touch, a ray enters one before it leaves the other."""
+EXIT_DELAY = np.float32(5e-4)
+"""An exit counts as this much farther away.
+
+So a ray enters a solid that nearly touches its own before it leaves that.
+"""
 
 _FADE_STEPS = 1024
 _FADE_STRIDE = 633  # the golden section of the steps, which spreads any run of rays evenly over them

@@ -144,6 +144,12 @@ def rays_before(sample: int, sample_count: int, ray_count: int) -> int:
 
 
 @device_function
+def _rays_of_sample(source: RaySource, ray_count: int) -> int:
+    """How many of its texel's `ray_count` rays a source casts."""
+    return ray_count // source.sample_count + int(source.sample < ray_count % source.sample_count)
+
+
+@device_function
 def _turned_basis(normal: Vector, cosine: Float32, sine: Float32) -> tuple[Vector, Vector]:
     """The x and y axes of an orthonormal basis about `normal`, turned by the angle with this cosine and sine."""
     x, y = orthonormal_basis(normal)
@@ -201,20 +207,19 @@ def trace_sample(
     start, face_normal = _start_and_face_normal(high.mesh, source)
     root = high.part_roots[source.triangle] + 0 if rules.parts_are_alone else 0  # adding 0 widens it to int64
     earlier_rays = rays_before(source.sample, source.sample_count, rules.ray_count)
-    ray_count = rays_before(source.sample + 1, source.sample_count, rules.ray_count) - earlier_rays
+    ray_count = _rays_of_sample(source, rules.ray_count)
+    inward_ray_count = _rays_of_sample(source, rules.thickness_ray_count)
     escaped, bent, thickness = sums
 
     for first_ray in range(0, ray_count, PACKET_RAYS):
         if not window.first <= earlier_rays + first_ray < window.end:
             continue
-        first_in_pattern = 3 * (source.sample + first_ray * source.sample_count)
-        packet_rays = min(ray_count - first_ray, PACKET_RAYS)
 
         if is_wanted(first_planes.ao) or is_wanted(first_planes.bent):
             outwards = RayPacket(
-                pattern=pointer_at(rules.occlusion_pattern, first_in_pattern),
+                pattern=pointer_at(rules.occlusion_pattern, 3 * (source.sample + first_ray * source.sample_count)),
                 stride=source.sample_count,
-                ray_count=packet_rays,
+                ray_count=min(ray_count - first_ray, PACKET_RAYS),
                 axes=(x_axis, y_axis, source.normal),
                 up=face_normal,
                 turn=turn,
@@ -230,11 +235,14 @@ def trace_sample(
             if is_wanted(first_planes.bent):
                 bent = add(bent, transform(source.to_map_space, _direction_sum(outwards, rays)))
 
-        if is_wanted(first_planes.thickness):
+        first_inward_ray = first_ray // 2  # each packet of outward rays comes with half as many inward ones
+        if is_wanted(first_planes.thickness) and first_inward_ray < inward_ray_count:
             inwards = RayPacket(
-                pattern=pointer_at(rules.thickness_pattern, first_in_pattern),
+                pattern=pointer_at(
+                    rules.thickness_pattern, 3 * (source.sample + first_inward_ray * source.sample_count)
+                ),
                 stride=source.sample_count,
-                ray_count=packet_rays,
+                ray_count=min(inward_ray_count - first_inward_ray, PACKET_RAYS // 2),
                 axes=(x_axis, y_axis, scale(source.normal, -ONE)),
                 up=scale(face_normal, -ONE),
                 turn=turn,

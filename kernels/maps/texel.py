@@ -41,6 +41,7 @@ from gpubake.kernels.maps.layout import (
     OVERLAPPED,
     HighMesh,
     MapPlanes,
+    MapRules,
     MapScene,
     SetLengths,
     WeldedMesh,
@@ -259,7 +260,7 @@ def _store_ray_sums(planes: MapPlanes, texel: int, sums: RaySums) -> None:
 
 @device_function
 def _write_means(
-    planes: MapPlanes, texel: int, surface: _SurfaceSums, sample_count: int, rays: RaySums, ray_count: int
+    planes: MapPlanes, texel: int, surface: _SurfaceSums, sample_count: int, rays: RaySums, rules: MapRules
 ) -> None:
     """Write a texel's final values in all wanted maps but the id map. Without samples, they are all 0."""
     first_planes = planes.first_planes
@@ -267,10 +268,10 @@ def _write_means(
     normal = normalize(surface.normal, ZERO_VECTOR)
     write_vector_map(planes, first_planes.normal, texel, normal)
     write_scalar_map(planes, first_planes.height, texel, surface.height * sample_weight)
-    write_scalar_map(planes, first_planes.ao, texel, rays.escaped / np.float32(ray_count))
+    write_scalar_map(planes, first_planes.ao, texel, rays.escaped / np.float32(rules.ray_count))
     write_vector_map(planes, first_planes.bent, texel, normalize(rays.bent, normal))
     write_scalar_map(planes, first_planes.curvature, texel, surface.curvature * sample_weight)
-    write_scalar_map(planes, first_planes.thickness, texel, rays.thickness / np.float32(ray_count))
+    write_scalar_map(planes, first_planes.thickness, texel, rays.thickness / np.float32(rules.thickness_ray_count))
     write_vector_map(planes, first_planes.position, texel, scale(surface.position, sample_weight))
     write_vector_map(planes, first_planes.world, texel, normalize(surface.world, ZERO_VECTOR))
     write_vector_map(planes, first_planes.color, texel, scale(surface.color, sample_weight))
@@ -341,6 +342,6 @@ def measure_texel(item: int, scratch: IntPointer, args: MeasureArgs) -> None:
 
     planes.dilation_rounds[texel] = 0 if sample_count else EMPTY  # dilation may fill an EMPTY one from its neighbours
     planes.marks[texel] = marks
-    _write_means(planes, texel, sums, sample_count, ray_sums, rules.ray_count)
+    _write_means(planes, texel, sums, sample_count, ray_sums, rules)
     stored_id = np.float32(_commonest(ids, sample_count) + 1) if sample_count else ZERO  # 0 means no id
     write_scalar_map(planes, first_planes.id, texel, stored_id)

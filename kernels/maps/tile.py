@@ -11,7 +11,7 @@ The work is divided three times over:
             rasterize
             for each window     some of each texel's rays, so that no item keeps a GPU busy for long
                 measure
-        pad
+        smooth and pad
 
 None of these divisions changes a result. The CPU has just one pass and one window.
 """
@@ -56,7 +56,12 @@ from gpubake.kernels.maps.rasterize import (
 )
 from gpubake.kernels.maps.rays import RayWindow
 from gpubake.kernels.maps.texel import BLOCK_SIDE, SAMPLE_SCRATCH_WORDS, MeasureArgs, measure_texel
-from gpubake.kernels.maps.thickness import THICKNESS_SCRATCH_WORDS
+from gpubake.kernels.maps.thickness import (
+    THICKNESS_SCRATCH_WORDS,
+    SmoothingArgs,
+    smooth_thickness,
+    store_smoothed_thickness,
+)
 
 TileProgress = Callable[[float], None]
 """A callback that is told the fraction of some work that is done, from 0 to 1."""
@@ -71,7 +76,7 @@ _GPU_WINDOW_RAYS = 256
 _MIN_RAYS_FOR_PASSES = 16  # for each sample. From here on, it costs little that every pass projects the samples again
 
 # Rough costs on the CPU, in outward rays. They only set the size of a thread's batch.
-_INWARD_RAY_COST = 4
+_INWARD_RAY_COST = 3
 _SAMPLE_COST = 8
 _MEASURE_BATCH_COST = 1 << 18
 
@@ -164,9 +169,14 @@ def rasterize_strip(device: Device, bands: TriangleBands, strip: SampleStrip, ro
     device.launch(rasterize_row, row_count, RasterizeArgs(bands, strip), scratch, batch_size=_BATCH_ROWS)
 
 
-def pad_planes(device: Device, planes: MapPlanes, gutter: int, fills_background: bool) -> None:
-    """Grow the charts of a whole tile by `gutter` texels, and then perhaps fill all that is still empty."""
+def finish_planes(device: Device, planes: MapPlanes, gutter: int, fills_background: bool) -> None:
+    """Smooth a whole tile's thickness, grow its charts by `gutter` texels, and perhaps fill all that is still empty."""
     texel_count = planes.width * planes.height
+    if planes.first_planes.thickness != NOT_WANTED:
+        smoothing = SmoothingArgs(planes, device.empty(texel_count, np.float32))
+        for kernel in (smooth_thickness, store_smoothed_thickness):
+            device.launch(kernel, texel_count, smoothing, batch_size=_PADDING_BATCH_TEXELS)
+
     scratch = Scratch(np.int64, DILATION_SCRATCH_WORDS)
     for number in range(1, gutter + 1):
         device.launch(

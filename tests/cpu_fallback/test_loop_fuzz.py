@@ -23,8 +23,8 @@ from gpubake.formats.property_record import PropertyValues, encode_records, make
 from gpubake.formats.sprite import Frame, Mesh
 from gpubake.formats.text_pack import encode_texts
 from gpubake.geometry.distinct_rows import distinct_rows
+from gpubake.meshmaps import topology
 from gpubake.meshmaps.read import ply
-from gpubake.meshmaps.scene import topology
 from gpubake.properties.values import _encode_hex_list
 from gpubake.verification.cover import check_mesh_cover
 from tests.formats.test_damage import LOOPED, damaged, small_sprites  # noqa: F401

@@ -10,10 +10,10 @@ from pytest import approx
 
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.kernels.maps.layout import TURNS
-from gpubake.kernels.maps.rays import ray_tables, texel_turn
-from gpubake.meshmaps.scene.topology import connected_components
+from gpubake.kernels.maps.rays import ray_pattern, texel_turn
+from gpubake.meshmaps.topology import connected_components
 from gpubake.selftest.maps import count_differences, sample_bakes
-from tests.support.surfaces import Shape, bake, ball, centres, cube, diagonal, floor, joined, pixels, sheet, unit
+from tests.support.surfaces import Shape, bake, ball, block, centres, cube, diagonal, floor, joined, pixels, sheet, unit
 
 PALETTE = [
     (242, 85, 85), (85, 131, 242), (177, 242, 85), (242, 85, 223),
@@ -44,37 +44,57 @@ def floor_points(side):
 def test_the_hemisphere_finds_what_trying_every_triangle_finds(count, size, rays):
     clutter = soup(count, size)
     maps = bake(floor(), [floor(), clutter], resolution=12, samples=rays, search_radius=1e-6, occlusion_radius=0.3)
-    length, (pattern, _), wrong = diagonal(floor(), clutter), ray_tables(rays), 0
+    length, pattern, wrong = diagonal(floor(), clutter), ray_pattern(rays), 0
     for texel, point in enumerate(floor_points(12)):
         turned = (pattern[:, 0] + 1j * pattern[:, 1]) * np.exp(2j * np.pi * texel_turn(texel) / TURNS)
         middle = floor().points[floor().faces[int(point[1] > point[0])]].mean(axis=0)
-        origin, found = point + unit(middle - point) * 1e-4 * length, []
-        for up in (1, -1):
-            directions = np.column_stack([turned.real, turned.imag, up * pattern[:, 2]])
-            along = distances(clutter, origin + np.array([0, 0, up * 1e-4 * length]), directions)
-            found.append(np.where(along > 0, along, np.inf).min(axis=1) / (0.3 * length))
-        escaped, at = (found[0] > 1), np.divmod(texel, 12)
-        bent = unit((directions[escaped] * (1, 1, -1)).sum(axis=0)) if escaped.any() else (0, 0, 1)
-        ours, theirs = (
-            (maps.ao[at], maps.thickness[at], *maps.bent[at]),
-            (escaped.mean(), found[1].clip(0, 1).mean(), *bent),
-        )
-        wrong += ours != approx(theirs, abs=1e-4)
+        origin = point + (unit(middle - point) + np.array([0, 0, 1])) * 1e-4 * length
+        directions = np.column_stack([turned.real, turned.imag, pattern[:, 2]])
+        along = distances(clutter, origin, directions)
+        escaped, at = np.where(along > 0, along, np.inf).min(axis=1) > 0.3 * length, np.divmod(texel, 12)
+        bent = unit(directions[escaped].sum(axis=0)) if escaped.any() else (0, 0, 1)
+        wrong += (maps.ao[at], *maps.bent[at]) != approx((escaped.mean(), *bent), abs=1e-4)
     assert wrong <= 2  # a ray that grazes an edge
     assert 0.1 < maps.ao.mean() < 0.97
 
 
-def test_projection_takes_the_nearest_hit_or_else_the_closest_point():
+def test_thickness_is_what_counting_every_crossing_gives():
+    """One texel has no neighbours to be smoothed with."""
+    random = np.random.default_rng(4)
+    solids = [block((-0.3, -0.3, -0.2), (0.3, 0.3, 0))]
+    solids += [block(corner, corner + 0.5) for corner in random.uniform((-1, -1, -1.3), (0.5, 0.5, -0.55), (40, 3))]
+    model, pattern, crossed, wrong = joined(*solids), ray_pattern(50), [], 0
+    length = diagonal(model)
+    turned = (pattern[:, 0] + 1j * pattern[:, 1]) * np.exp(2j * np.pi * texel_turn(0) / TURNS)
+    directions = np.column_stack([turned.real, turned.imag, -pattern[:, 2]])
+    is_exit = directions @ model.normals[model.faces[:, 0]].T > 0
+    for x, y in random.uniform(-0.2, 0.2, (8, 2)):
+        lengths = []
+        for along, exits in zip(distances(model, np.array([x, y, -1e-4 * length]), directions), is_exit, strict=True):
+            hits = np.flatnonzero((along > 0) & (along < np.inf))
+            hits = hits[np.argsort(along[hits] + 5e-4 * length * exits[hits])]
+            last = (np.cumsum(np.where(exits[hits], -1, 1)) < 0).argmax()
+            lengths.append(along[hits[last]])
+            crossed.append(last)
+        maps = bake(floor(0.01).moved(x, y, 0), model, resolution=1, samples=100, maps="thickness")
+        wrong += maps.thickness.item() != approx(np.mean(lengths), rel=0.002)
+    assert wrong <= 2  # a ray that grazes an edge
+    assert max(crossed) > 10
+
+
+def test_projection_takes_the_first_front_face_from_outside_or_else_a_close_point():
     clutter = soup(400, 0.08)
-    maps = bake(floor(), clutter, resolution=24, search_radius=0.1, maps="position")
+    maps, reach = bake(floor(), clutter, resolution=24, search_radius=0.1, maps="position"), 0.1 * diagonal(clutter)
     found = (clutter.points.min(axis=0) + maps.position * np.ptp(clutter.points, axis=0)).reshape(-1, 3)
+    a, b, c = clutter.points[clutter.faces.T]
+    rise = unit(np.cross(b - a, c - a))[:, 2]
     shares = np.random.default_rng(0).dirichlet([0.3] * 3, 300)
-    spread, missed = (shares @ clutter.points[clutter.faces]).reshape(-1, 3), 0
+    spread, missed = (shares @ clutter.points[clutter.faces[rise > 0.1]]).reshape(-1, 3), 0
     for point, ours, height in zip(floor_points(24), found, maps.height.ravel(), strict=True):
         along = distances(clutter, point, np.array([[0, 0, 1.0]]))[0]
-        nearest = along[abs(along).argmin()]
-        if abs(nearest) <= 0.1 * diagonal(clutter):
-            assert (*ours, height) == approx((*point[:2], nearest, nearest), abs=1e-4)
+        hits = along[(abs(along) <= reach) & (rise > 0)]
+        if len(hits):
+            assert (*ours, height) == approx((*point[:2], hits.max(), hits.max()), abs=2e-4)
         else:
             missed += 1
             assert -1e-4 < np.linalg.norm(spread - point, axis=1).min() - abs(height) < 0.02
@@ -82,11 +102,9 @@ def test_projection_takes_the_nearest_hit_or_else_the_closest_point():
     assert f"the rays of {missed} texels" in maps.warnings
 
 
-def test_a_tie_goes_outwards_and_then_to_the_first_triangle():
-    assert bake(floor(), [floor(z=-0.0625), floor(z=0.0625)]).height == approx(0.0625)
-    assert bake(floor(), [floor(z=0.0625), floor(z=-0.0625)]).height == approx(0.0625)
+def test_a_tie_goes_to_the_first_triangle():
     for count in (2, 40):
-        stack = [floor(z=0.0625, material=f"m{number}") for number in range(count)]
+        stack = [floor(z=0.0625, material=f"m{number:02}") for number in range(count)]
         for radius in (0.1, 0.001):
             assert (bake(floor(), stack, bits=8, search_radius=radius).stored("id") == PALETTE[0]).all()
 
@@ -116,7 +134,7 @@ def test_triangles_in_one_place_or_of_every_size_make_a_sound_tree():
     same = one.but(faces=np.tile(one.faces, (3000, 1)))
     shrinking = joined(*(floor(0.7**step, -(0.7**step)) for step in range(150)))
     assert bake(floor(), same, resolution=4).height == approx(0.05)
-    assert bake(floor(), [floor(), shrinking], resolution=4).thickness.max() < 1
+    assert bake(floor(), shrinking, resolution=4, search_radius=1).height.max() > -0.7
 
 
 def charts(triangles):
@@ -130,7 +148,7 @@ def charts(triangles):
 def test_coverage_is_conservative_and_a_centre_beats_a_touch(seed):
     random = np.random.default_rng(seed)
     triangles = random.uniform(0, 1, (8, 1, 2)) + random.normal(0, 0.15, (8, 3, 2))
-    stored = bake(charts(triangles), merge=True, resolution=40, bits=8, maps="id").stored("id")
+    stored = bake(charts(triangles), merge=True, sets="mesh", resolution=40, bits=8, maps="id").stored("id")
     u, v = (part[..., None] for part in centres(40))
     polygons = shapely.polygons(triangles)
     gaps = shapely.distance(shapely.points(u, v), polygons)
@@ -156,6 +174,18 @@ def test_the_gutter_grows_evenly_and_leaves_the_charts_alone():
         assert np.linalg.norm(getattr(padded, usage)[steps <= 3], axis=1) == approx(1, abs=1e-4)
     y, x = inside.max(axis=0) + 1
     assert padded.position[y, x] == approx((padded.position[y - 1, x] + padded.position[y, x - 1]) / 2, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_background_copies_the_nearest_texel(seed):
+    random = np.random.default_rng(seed)
+    low = charts(random.uniform(0, 1, (7, 1, 2)) + random.normal(0, 0.04, (7, 3, 2)))
+    options = {"merge": True, "sets": "mesh", "resolution": 53, "resolution_y": 37, "maps": ["id", "position"]}
+    bare, filled = bake(low, **options), bake(low, background="fill", **options)
+    inside, everywhere = np.argwhere(bare.covered), np.argwhere(np.ones((37, 53)))
+    squared = np.square(everywhere[:, None] - inside).sum(axis=2)
+    is_copy = (filled.stored("position").reshape(-1, 1, 3) == bare.stored("position")[bare.covered]).all(axis=2)
+    assert (is_copy & (squared == squared.min(axis=1, keepdims=True))).any(axis=1).all()
 
 
 def test_ids_are_never_averaged():

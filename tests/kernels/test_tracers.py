@@ -8,15 +8,16 @@ import pytest
 
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.kernels.device import Scratch
-from gpubake.kernels.dsl import LOCAL_WORDS
+from gpubake.kernels.dsl import LOCAL_WORDS, pointer_at
 from gpubake.kernels.maps import bvh_build
 from gpubake.kernels.maps.bvh import BVH, MAX_DEPTH
 from gpubake.kernels.maps.bvh_build import build_bvh
 from gpubake.kernels.maps.layout import WeldedMesh
 from gpubake.kernels.maps.packet_traversal import packet_scratch_words, trace_together
-from gpubake.kernels.maps.ray_packet import PACKET_RAYS, RayPacket
-from gpubake.kernels.maps.rays import ray_tables
+from gpubake.kernels.maps.ray_packet import NO_FADE, PACKET_RAYS, RayPacket, all_rays
+from gpubake.kernels.maps.rays import ray_pattern
 from gpubake.kernels.maps.single_ray_traversal import trace_singly
+from gpubake.kernels.maps.thickness import THICKNESS_SCRATCH_WORDS, crossings_in
 from gpubake.kernels.maps.vector_math import ZERO, load_vector, orthonormal_basis
 from gpubake.kernels.per_lane import per_lane
 
@@ -29,7 +30,7 @@ class Probes(NamedTuple):
     origins: Any
     ups: Any
     escaped: Any  # for each probe, together and singly
-    sums: Any  # likewise: x of the sum of directions, and the thickness
+    sums: Any  # likewise: of the codes and of the distances of each ray's first two crossings
 
 
 @per_lane
@@ -37,13 +38,25 @@ def trace_both_ways(probe, scratch, work):
     up = load_vector(work.ups, probe)
     x, y = orthonormal_basis(up)
     size = PACKET_RAYS if probe % 3 else 1 + probe % PACKET_RAYS
-    packet = RayPacket(work.pattern, 1, size, (x, y, up), probe % 1024, load_vector(work.origins, probe), REACH)
-    work.escaped[2 * probe], directions, _ = trace_together(work.bvh, scratch, packet, False, True, ZERO)
-    work.sums[4 * probe] = directions[0]
-    work.sums[4 * probe + 1] = trace_together(work.bvh, scratch, packet, True, False, ZERO).thickness_sum
-    work.escaped[2 * probe + 1], directions, _ = trace_singly(work.bvh, scratch, packet, False, True, ZERO)
-    work.sums[4 * probe + 2] = directions[0]
-    work.sums[4 * probe + 3] = trace_singly(work.bvh, scratch, packet, True, False, ZERO).thickness_sum
+    horizon = up if probe % 5 else load_vector(work.ups, probe // 5)
+    fade = NO_FADE if probe % 7 else probe
+    origin = load_vector(work.origins, probe)
+    packet = RayPacket(work.pattern, 1, size, (x, y, up), horizon, probe % 1024, origin, REACH, fade, 0)
+    crossings, rays = crossings_in(scratch), all_rays(packet)
+    rest = pointer_at(scratch, THICKNESS_SCRATCH_WORDS)
+    work.escaped[2 * probe] = trace_together(work.bvh, rest, packet, rays, False, crossings)
+    work.escaped[2 * probe + 1] = trace_singly(work.bvh, rest, packet, rays, False, crossings)
+    for way in range(2):
+        for ray in range(size):
+            crossings.distances[ray], crossings.codes[ray] = ZERO, 0
+        for _ in range(2):
+            if way:
+                trace_singly(work.bvh, rest, packet, rays, True, crossings)
+            else:
+                trace_together(work.bvh, rest, packet, rays, True, crossings)
+            for ray in range(size):
+                work.sums[4 * probe + 2 * way] += np.float32(crossings.codes[ray] % 10_007)
+                work.sums[4 * probe + 2 * way + 1] += crossings.distances[ray]
 
 
 def trace(corners, origins, ups, pattern):
@@ -53,10 +66,14 @@ def trace(corners, origins, ups, pattern):
     with ThreadPoolExecutor(2) as pool:
         cpu = Cpu().with_threads(pool)
         bvh = build_bvh(cpu, mesh, [np.arange(len(corners), dtype=np.int32)])
-        escaped, sums = np.empty((len(origins), 2), np.int64), np.empty((len(origins), 2, 2), np.float32)
+        escaped, sums = np.empty((len(origins), 2), np.int64), np.zeros((len(origins), 2, 2), np.float32)
         probes = Probes(bvh, pattern, origins.astype(np.float32), ups.astype(np.float32), escaped, sums)
         cpu.launch(
-            trace_both_ways, len(origins), probes, Scratch(np.int64, packet_scratch_words(bvh.depth)), batch_size=1000
+            trace_both_ways,
+            len(origins),
+            probes,
+            Scratch(np.int64, THICKNESS_SCRATCH_WORDS + packet_scratch_words(bvh.depth)),
+            batch_size=1000,
         )
     return bvh, escaped, sums
 
@@ -76,7 +93,7 @@ def test_clutter_with_slivers():
     corners = random.uniform(-0.25, 0.25, (3000, 1, 3)) + random.normal(0, 0.01, (3000, 3, 3))
     corners[::2, 2] = corners[::2, 1] + random.normal(0, 1e-6, (1500, 3))
     origins, ups = random.uniform(-0.25, 0.25, (20_000, 3)), unit(random.normal(size=(20_000, 3)))
-    assert_equal_and_telling(*trace(corners, origins, ups, ray_tables(PACKET_RAYS).pattern)[1:])
+    assert_equal_and_telling(*trace(corners, origins, ups, ray_pattern(PACKET_RAYS))[1:])
 
 
 def test_rays_that_lie_in_the_plane_of_the_triangles():
@@ -99,11 +116,11 @@ def test_rays_that_lie_in_the_plane_of_the_triangles():
 
 @pytest.mark.parametrize("most_levels", [MAX_DEPTH, 5])
 def test_triangles_of_ever_smaller_sizes_keep_to_the_depth_that_a_ray_has_room_for(monkeypatch, most_levels):
-    assert PACKET_RAYS // 2 + 3 * MAX_DEPTH <= LOCAL_WORDS
+    assert 3 * MAX_DEPTH <= LOCAL_WORDS
     random = np.random.default_rng(2)
     sizes = 0.25 * 0.96 ** np.arange(1000)[:, None, None]
     corners = sizes * (1 + random.uniform(-0.5, 0.5, (1000, 3, 3)))
-    probes = random.uniform(0, 0.1, (2000, 3)), unit(random.normal(size=(2000, 3))), ray_tables(PACKET_RAYS).pattern
+    probes = random.uniform(0, 0.1, (2000, 3)), unit(random.normal(size=(2000, 3))), ray_pattern(PACKET_RAYS)
     free_bvh, expected, _ = trace(corners, *probes)
     monkeypatch.setattr(bvh_build, "MAX_DEPTH", most_levels)
     bvh, escaped, sums = trace(corners, *probes)

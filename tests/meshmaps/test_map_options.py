@@ -11,10 +11,10 @@ from gpubake import BakeError, ConfigError
 from tests.support.surfaces import Maps, Shape, bake, ball, centres, cube, floor, joined, sheet
 
 
-def test_rays_follow_averaged_normals_so_a_hard_edge_leaves_no_gap():
+def test_rays_lean_at_a_hard_edge_and_leave_no_gap():
     maps = bake(cube(), cube(1.1), resolution=96, search_radius=0.1)
     reached = np.sort(abs(2 * maps.position[maps.covered] - 1), axis=1)
-    assert reached.max(axis=0) == approx(1, abs=1e-4)  # along its own normals, a side would end at 1 / 1.1
+    assert reached.max(axis=0) == approx(1, abs=0.02)  # along its own normals, a side would end at 1 / 1.1
     assert "missed" not in maps.warnings
 
 
@@ -26,7 +26,7 @@ def test_a_card_with_two_sides_is_projected_along_each_sides_own_normal():
 
 def test_a_cage_takes_the_first_hit_from_outside():
     layers = [floor(z=0.01), floor(z=0.3), floor(z=0.6)]
-    assert bake(floor(), layers).height == approx(0.01, abs=1e-5)
+    assert bake(floor(), layers, search_radius=0.01).height == approx(0.01, abs=1e-5)
     assert bake(floor(), layers, cage=floor(z=0.5).but(uvs=None)).height == approx(0.3, abs=1e-5)
     assert bake(floor(), floor(z=-0.1), cage=floor(z=0.5)).height == approx(-0.1, abs=1e-5)
     assert bake(floor(), floor(z=-0.1), cage=floor()).height == approx(-0.1, abs=1e-5)
@@ -53,7 +53,7 @@ def test_a_cage_that_does_not_fit_is_refused():
 def test_matching_names_limits_projection_but_not_occlusion(one_file):
     low = [floor(name="Lid_low").at((0, 0), (0.4, 1)), floor(name="box_LP.001").at((0.6, 0), (1, 1))]
     high = [floor(z=0.08, name="lid_high_top"), floor(z=0.02, name="Box_hp"), floor(z=5, name="Lid_hi")]
-    assert bake(low, high, merge=True).height[16, [5, 26]] == approx((0.02, 0.02), abs=1e-5)
+    assert bake(low, high, merge=True).height[16, [5, 26]] == approx((0.08, 0.08), abs=1e-5)
     maps = bake(*([low + high] if one_file else [low, high]), merge=True, match_names=True)
     assert maps.height[16, [5, 26]] == approx((0.08, 0.02), abs=1e-5)
     assert maps.ao[16, 5] > 0.9 > 0.1 > maps.ao[16, 26]
@@ -104,7 +104,7 @@ def test_supersampling_averages_within_a_texel_and_shares_the_rays():
     assert (maps.stored("id")[9, 16] == maps.stored("id")[9, 15]).all()
     for side, rays in ((3, 100), (8, 5)):
         assert bake(floor(), supersampling=side, samples=rays).ao.min() == 1
-    scene = [floor(), floor(4, 0.5)]
+    scene = [floor(), floor(4, 0.5).flipped()]
     assert bake(floor(), scene, supersampling=3, samples=900, occlusion_radius=1 / 128.25**0.5).ao == approx(
         0.25, abs=0.01
     )
@@ -133,14 +133,14 @@ def test_warnings_name_what_is_wrong_and_a_sound_pair_has_none():
     assert "UVs overlap in 256 texels" in bake(joined(floor(), floor().at((0, 0), (0.5, 0.51)))).warnings
 
 
-def test_many_faces_stacked_on_the_whole_atlas_show_the_first():
+def test_many_faces_stacked_on_the_whole_atlas_are_baked():
     stack = floor()
     stack = Shape(
-        np.vstack([stack.points, stack.points + 1]),
+        np.vstack([stack.points, stack.points - (0, 0, 1)]),
         [*stack.faces, *np.tile(stack.faces + 4, (2000, 1))],
         np.tile(stack.uvs, (2, 1)),
     )
-    assert bake(stack, resolution=256, maps="position").position[..., 2].max() == 0
+    assert bake(stack, resolution=256, maps="position").position[..., 2].min() == 1
 
 
 def test_a_float_that_equals_a_bit_depth_is_that_depth():
@@ -151,7 +151,8 @@ def test_a_float_that_equals_a_bit_depth_is_that_depth():
     "wrong",
     [{"resolution": 0}, {"resolution": 8193}, {"resolution": 1.5}, {"gutter": -1}, {"samples": 5000},
      {"bits": 32}, {"search_radius": float("nan")}, {"occlusion_radius": 0},
-     {"supersampling": 9}, {"space": "world"}, {"maps": "oa"}],
+     {"supersampling": 9}, {"resolution_y": -1}, {"occlusion_cone": 181}, {"format": "jpg"}, {"dither": "no"},
+     {"thickness_scale": -1}, {"space": "world"}, {"maps": "oa"}],
 )  # fmt: skip
 def test_a_wrong_setting_is_named(wrong):
     ((name, value),) = wrong.items()

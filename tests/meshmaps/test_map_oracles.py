@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from gpubake.kernels.maps.rays import ray_tables
-from tests.support.surfaces import Maps, bake, ball, centres, cube, diagonal, floor, sheet, unit
+from gpubake.kernels.maps.rays import ray_pattern
+from tests.support.surfaces import Maps, bake, ball, block, centres, cube, diagonal, floor, sheet, unit
 
 
 def reach(length, *shapes):
@@ -13,7 +13,7 @@ def reach(length, *shapes):
 
 
 def test_the_rays_have_the_cosine_density():
-    pattern, _ = ray_tables(4096)
+    pattern = ray_pattern(4096)
     assert 0.660 < pattern[:, 2].mean() < 0.674
     assert np.linalg.norm(pattern, axis=1) == approx(1, abs=1e-6)
     assert np.arctan2(pattern[:4, 1], pattern[:4, 0]) % (2 * np.pi) == approx(np.array([0, 2, 1, 3]) * np.pi / 2)
@@ -42,10 +42,9 @@ def test_the_inside_of_a_sphere_is_concave_and_dark():
     assert maps.bent == approx(maps.normal)
 
 
-def test_the_curvature_of_a_cylinder_is_0_only_on_its_rims():
+def test_the_curvature_of_a_cylinder_is_the_same_up_to_its_rims():
     maps = bake(sheet(lambda u, v: (3 * np.cos(2 * np.pi * u), 3 * np.sin(2 * np.pi * u), 4 * v), 64, 8))
-    assert maps.curvature[4:-4] == approx(1 / 6, rel=0.02)
-    assert maps.curvature[[0, -1]] == approx(1 / 6 / 8, rel=0.02)
+    assert maps.curvature == approx(1 / 6, rel=0.03)
 
 
 def test_a_spike_does_not_set_the_scale_of_curvature():
@@ -53,7 +52,7 @@ def test_a_spike_does_not_set_the_scale_of_curvature():
     spiky.points[129 * 32 + 40] *= 1.02
     maps = bake(spiky, resolution=256, maps="curvature")
     assert maps.scale("curvature") == approx(1, rel=0.02)
-    assert maps.stored("curvature").min() == 0
+    assert maps.stored("curvature").min() < 60_000
 
 
 def test_a_plane_is_flat_open_and_has_nothing_behind_it():
@@ -63,7 +62,7 @@ def test_a_plane_is_flat_open_and_has_nothing_behind_it():
     assert (maps.stored("height") == 128).all()
     assert (maps.stored("curvature") == 128).all()
     assert (maps.scale("height"), maps.scale("curvature")) == (0, 0)
-    assert (maps.ao.min(), maps.thickness.min(), maps.position[..., 2].max()) == (1, 1, 0)
+    assert (maps.ao.min(), maps.stored("thickness").max(), maps.position[..., 2].max()) == (1, 0, 0)
     assert maps.bent[..., 2].min() > 0.99
     assert maps.position[..., :2] == approx(np.stack(centres(32), axis=2), abs=0.5 / 255)
 
@@ -76,7 +75,7 @@ def test_a_tilted_plane_with_rounded_positions_is_flat_too():
 
 def test_a_floor_under_a_wide_ceiling_is_black():
     maps = bake(floor(), [floor(), floor(9, 0.1)], search_radius=0.001)
-    assert (maps.ao.max(), maps.thickness.min()) == (0, 1)
+    assert (maps.ao.max(), maps.stored("thickness").max()) == (0, 0)
 
 
 def test_the_bent_normal_leans_away_from_a_ceiling():
@@ -109,19 +108,19 @@ def test_the_foot_of_a_wall():
     assert maps.bent == approx(np.broadcast_to((-0.537, 0, 0.844), (32, 32, 3)), abs=0.015)
 
 
-@pytest.mark.parametrize("depth", [0.05, 0.5])
-def test_a_thin_slab_is_dark(depth):
-    """A ray at the cosine c goes depth / c, or its full reach of 1. Over the density 2c, that is 2t - t^2."""
-    scene = [floor(4), floor(4, -depth).flipped()]
-    maps = bake(floor(), scene, samples=1000, search_radius=0.001, **reach(1, *scene))
-    assert maps.thickness == approx(2 * depth - depth**2, abs=0.004)
+@pytest.mark.parametrize("depth", [0.01, 0.05])
+def test_the_thickness_of_a_wide_slab(depth):
+    """A ray at the cosine c goes depth / c. Over the density 2c, that is twice the depth."""
+    maps = bake(floor(), block((-9, -9, -depth), (9, 9, 0)), samples=2000, thickness_scale=1)
+    ray_offset = 1e-4 * 18 * 2**0.5
+    assert maps.thickness == approx(2 * (depth - ray_offset), rel=0.02)
 
 
-@pytest.mark.parametrize(("length", "mean"), [(3, 4 / 3), (1, 1 - 1 / 12)])
-def test_the_thickness_of_a_sphere(length, mean):
-    """Its chords have the mean 4r / 3, or when cut off at R, R - R^3 / 12r^2."""
-    maps = bake(ball(cuts=96), samples=256, **reach(length, ball()))
-    assert maps.thickness == approx(mean / length, abs=0.004)
+@pytest.mark.parametrize("occlusion_radius", [0.01, 1])
+def test_the_thickness_of_a_sphere_is_its_mean_chord(occlusion_radius):
+    maps = bake(ball(3, cuts=96), samples=256, occlusion_radius=occlusion_radius)
+    assert maps.thickness == approx(4, rel=0.005)
+    assert maps.stored("thickness").min() > 0.99 * 65535
 
 
 @pytest.mark.parametrize("height", [0.05, -0.05])
@@ -197,7 +196,7 @@ def test_rays_at_the_edges_of_a_room_do_not_start_in_its_walls():
     assert room.ao[room.covered].max() == 0
     solid = bake(cube(), resolution=50, occlusion_radius=1)
     assert solid.ao[solid.covered].min() == 1
-    assert solid.thickness[solid.covered].max() < 0.5
+    assert 0.3 < solid.thickness[solid.covered].min() < solid.thickness.max() < 2
 
 
 def test_a_self_bake_does_not_take_the_far_side_of_a_thin_wall():

@@ -75,6 +75,20 @@ def cube(half=1.0, **more):
     return joined(*sides).but(**more)
 
 
+def block(low, high, **more):
+    """A box between two corners, laid out like `cube`."""
+    shape = cube(0.5, **more)
+    return shape.but(points=(shape.points + 0.5) * np.subtract(high, low) + low)
+
+
+def smoothed(shape):
+    """With one normal at each place, as "shade smooth" leaves it."""
+    _, place = np.unique(shape.points.round(9), axis=0, return_inverse=True)
+    sums = np.zeros_like(shape.points)
+    np.add.at(sums, place, shape.normals)
+    return shape.but(normals=unit(sums[place]))
+
+
 def joined(*shapes):
     firsts = np.cumsum([0, *(len(shape.points) for shape in shapes)])
     faces = np.vstack([shape.faces + first for shape, first in zip(shapes, firsts, strict=False)])
@@ -185,12 +199,14 @@ class Maps:
         values = self.stored(usage) / (2**self.baked.settings.bits - 1)
         if usage in ("height", "curvature"):
             return (2 * values[..., 0] - 1) * self.scale(usage)
-        return values if usage == "position" else values[..., 0] if usage in ("ao", "thickness") else 2 * values - 1
+        if usage == "thickness":
+            return values[..., 0] * self.files[usage].depth
+        return values if usage in ("position", "color") else values[..., 0] if usage == "ao" else 2 * values - 1
 
 
 def save(name, content):
-    """Shapes become an OBJ file. A path is left as it is."""
-    if content is None or isinstance(content, Path):
+    """Shapes become an OBJ file. A path, or a tuple of paths, is left as it is."""
+    if content is None or isinstance(content, Path | tuple):
         return content
     if not isinstance(content, str | bytes):
         content = obj(*(content if isinstance(content, list) else [content]))
@@ -201,7 +217,7 @@ def save(name, content):
 
 def bake(low, high=None, cage=None, **options):
     """In the working folder; small, in 16 bits and without padding, unless `options` say otherwise."""
-    options = {"resolution": 32, "bits": 16, "gutter": 0, **options}
+    options = {"resolution": 32, "bits": 16, "gutter": 0, "background": "plain", **options}
     fields = gpubake.MeshMapSettings.__dataclass_fields__
     settings = gpubake.MeshMapSettings(**{name: options.pop(name) for name in list(options) if name in fields})
     files = save("low.obj", low), save("high.obj", high)

@@ -22,10 +22,10 @@ from gpubake.meshmaps.read.mesh import (
     vertex_colors_from_srgb,
 )
 from gpubake.meshmaps.read.mtl import read_obj_materials
-from gpubake.meshmaps.read.source import ModelSource, ReadOptions
+from gpubake.meshmaps.read.source import MeshFile, ReadOptions
 
 
-def read(source: ModelSource, data: bytes) -> Iterator[InputMesh]:
+def read(source: MeshFile, data: bytes) -> Iterator[InputMesh]:
     """Yield a mesh in world space for each node that has one. `data` is the content of the file.
 
     Raises `BakeError` if the file cannot be read, or ufbx is not installed.
@@ -47,7 +47,7 @@ def read(source: ModelSource, data: bytes) -> Iterator[InputMesh]:
             yield transform_mesh(mesh, matrix.reshape(4, 3))._replace(metres_per_unit=metres_per_unit)
 
 
-def _read_texture(source: ModelSource, texture: FbxTexture) -> Texture:
+def _read_texture(source: MeshFile, texture: FbxTexture) -> Texture:
     """Decode a texture from its embedded picture, or else from its file."""
     if texture.content:
         with within(f"its texture {texture.path!r}"):
@@ -62,7 +62,7 @@ def _read_texture(source: ModelSource, texture: FbxTexture) -> Texture:
     return Texture(pixels, (wrap_u, wrap_v), uv_transform)
 
 
-def _read_materials(source: ModelSource, scene: FbxScene, obj_text: bytes | None) -> dict[int, Material]:
+def _read_materials(source: MeshFile, scene: FbxScene, obj_text: bytes | None) -> dict[int, Material]:
     """By id, the materials that the scene's meshes have. `obj_text` is the file's content, if it is an OBJ."""
     used = {number: scene.materials[number] for mesh in scene.meshes.values() for number in mesh.material_ids}
     if not source.options.wants_colors:

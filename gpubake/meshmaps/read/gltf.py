@@ -25,7 +25,7 @@ from gpubake.meshmaps.read.mesh import (
     join_meshes,
     transform_mesh,
 )
-from gpubake.meshmaps.read.source import ModelSource, ReadOptions
+from gpubake.meshmaps.read.source import MeshFile, ReadOptions
 
 MAX_INSTANCES = 200_000  # in one file
 
@@ -176,7 +176,7 @@ def _read_mesh(gltf: GltfData, materials: GltfMaterials, options: ReadOptions, i
     return join_meshes(str(definition.get("name", "")), pieces) if pieces else None
 
 
-def read(source: ModelSource, data: bytes) -> list[InputMesh]:
+def read(source: MeshFile, data: bytes) -> list[InputMesh]:
     """The meshes of a glTF or GLB file whose content is `data`: one for each node that shows triangles.
 
     Raises `BakeError` if the file is damaged, or if a file that it needs cannot be read.

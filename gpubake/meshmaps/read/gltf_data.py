@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 
 from gpubake.errors import BakeError, within
 from gpubake.meshmaps.read.mesh import MAX_TRIANGLES
-from gpubake.meshmaps.read.source import ModelSource
+from gpubake.meshmaps.read.source import MeshFile
 
 GltfObject = dict[str, Any]
 """The JSON document, or an object in it."""
@@ -67,7 +67,7 @@ def _as_numbers(rows: NDArray[Any], accessor: GltfObject) -> NDArray[Any]:
 class GltfData:
     """A file's `document`, and its data, which is decoded when it is asked for. `data` is the content of the file."""
 
-    def __init__(self, source: ModelSource, data: bytes) -> None:
+    def __init__(self, source: MeshFile, data: bytes) -> None:
         self._source = source
         self._buffers: dict[int, bytes] = {}
         self._views: dict[int, memoryview] = {}

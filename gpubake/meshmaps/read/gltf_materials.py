@@ -17,7 +17,7 @@ from gpubake.meshmaps.read.gltf_data import GltfData, GltfObject, decode_data_ur
 from gpubake.meshmaps.read.materials import IDENTITY_UV_TRANSFORM, Material, Texture, decode_texture, transform_uvs
 from gpubake.meshmaps.read.mesh import FloatArray
 from gpubake.meshmaps.read.model_file import unique_names
-from gpubake.meshmaps.read.source import ModelSource, ReadOptions
+from gpubake.meshmaps.read.source import MeshFile, ReadOptions
 
 _WRAPS = {10497: "repeat", 33071: "clamp", 33648: "mirror"}
 _MAX_LAYOUT_SPAN = 1.1  # UVs that span more of a texture than this repeat it, and are no layout
@@ -112,7 +112,7 @@ def choose_layout(material: GltfObject, attributes: dict[str, NDArray[Any]], opt
 class GltfMaterials:
     """Reads the materials of one file as they are asked for, and each picture once."""
 
-    def __init__(self, source: ModelSource, gltf: GltfData) -> None:
+    def __init__(self, source: MeshFile, gltf: GltfData) -> None:
         self._source = source
         self._gltf = gltf
         definitions = enumerate(gltf.document.get("materials", []))

@@ -94,6 +94,14 @@ def vertex_colors_from_srgb(values: NDArray[Any]) -> FloatArray:
     return srgb_to_linear(np.nan_to_num(values / white))
 
 
+def uv_areas(uvs: FloatArray) -> FloatArray:
+    """Twice the area of each triangle of the (triangles, 3, 2) `uvs`. It is negative where the UVs are mirrored."""
+    u1, v1 = (uvs[:, 1] - uvs[:, 0]).T
+    u2, v2 = (uvs[:, 2] - uvs[:, 0]).T
+    areas: FloatArray = u1 * v2 - u2 * v1
+    return areas
+
+
 def join_corner_values(parts: Sequence[FloatArray | None], meshes: Sequence[InputMesh], width: int) -> FloatArray:
     """Concatenate the normals, UVs or tangents of several meshes into one (triangles, 3, width) array.
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpubake.errors import BakeError, within
 from gpubake.meshmaps.read.mesh import InputMesh, check_and_clean, check_triangle_count
-from gpubake.meshmaps.read.source import FileDigests, ModelSource, ReadOptions
+from gpubake.meshmaps.read.source import FileDigests, MeshFile, ReadOptions
 
 _SHAPE_ONLY = ReadOptions()
 
@@ -20,7 +20,7 @@ _SHAPE_ONLY = ReadOptions()
 _READER_BY_EXTENSION = {".obj": "fbx", ".fbx": "fbx", ".gltf": "gltf", ".glb": "gltf", ".ply": "ply", ".stl": "stl"}
 
 
-def _read_unchecked_meshes(source: ModelSource) -> Iterable[InputMesh]:
+def _read_unchecked_meshes(source: MeshFile) -> Iterable[InputMesh]:
     """The file's meshes as its reader gives them. An empty file has none."""
     extension = source.path.suffix.lower()
     if extension not in _READER_BY_EXTENSION:
@@ -69,7 +69,7 @@ def read_meshes(path: Path, options: ReadOptions = _SHAPE_ONLY, digests: FileDig
     A mesh without a name is named after the file. All files that are read are added to `digests`. Raises `BakeError`,
     which names the file.
     """
-    source = ModelSource(path, options, {} if digests is None else digests)
+    source = MeshFile(path, options, {} if digests is None else digests)
     meshes = []
     triangle_count = 0
     with within(str(path)):

@@ -13,13 +13,13 @@ import numpy as np
 from gpubake.errors import BakeError, within
 from gpubake.meshmaps.read.damage import with_decimal_points
 from gpubake.meshmaps.read.materials import Material, Texture, color_from_srgb
-from gpubake.meshmaps.read.source import ModelSource
+from gpubake.meshmaps.read.source import MeshFile
 
 _LIBRARY_LINE = re.compile(rb"mtllib[ \t]+([^\r\n]*[^\s])")
 _TEXTURE_OPTION = re.compile(r"-(\w+)((?:\s+(?:on|off|[-+]?[\d.]+(?:e[-+]?\d+)?)(?=\s))+|\s+\w+)\s+")
 
 
-def _parse_texture(source: ModelSource, arguments: str) -> Texture:
+def _parse_texture(source: MeshFile, arguments: str) -> Texture:
     """Read the texture that the arguments of a `map_Kd` line describe."""
     options = {}
     while option := _TEXTURE_OPTION.match(arguments):
@@ -33,7 +33,7 @@ def _parse_texture(source: ModelSource, arguments: str) -> Texture:
     return Texture(source.read_texture(arguments.strip('"')), (wrap, wrap), uv_transform)
 
 
-def _parse_library(source: ModelSource, data: bytes, used_names: set[str]) -> dict[str, Material]:
+def _parse_library(source: MeshFile, data: bytes, used_names: set[str]) -> dict[str, Material]:
     """The materials of one library that are among `used_names`, by name."""
     materials: dict[str, Material] = {}
     name = ""
@@ -60,7 +60,7 @@ def _parse_library(source: ModelSource, data: bytes, used_names: set[str]) -> di
     return materials
 
 
-def read_obj_materials(source: ModelSource, obj_text: bytes, used_names: set[str]) -> dict[str, Material]:
+def read_obj_materials(source: MeshFile, obj_text: bytes, used_names: set[str]) -> dict[str, Material]:
     """By name, those of the used materials that an OBJ's libraries define. A missing library defines none."""
     materials: dict[str, Material] = {}
     for written in dict.fromkeys(_LIBRARY_LINE.findall(obj_text)):

@@ -31,7 +31,7 @@ from gpubake.geometry.triangulate import triangulate
 from gpubake.meshmaps.read.damage import reporting_damage, with_decimal_points
 from gpubake.meshmaps.read.materials import Material, Texture
 from gpubake.meshmaps.read.mesh import NO_MATERIAL, FloatArray, InputMesh, gather_by_corner, vertex_colors_from_srgb
-from gpubake.meshmaps.read.source import ModelSource
+from gpubake.meshmaps.read.source import MeshFile
 
 _NUMPY_TYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",
@@ -295,7 +295,7 @@ def _colors_of(table: _PlyTable) -> FloatArray | None:
     return None
 
 
-def _read_materials(source: ModelSource, header_text: bytes) -> dict[int, Material]:
+def _read_materials(source: MeshFile, header_text: bytes) -> dict[int, Material]:
     """A material for each texture that the header names. Its picture is read only if textures are wanted."""
     materials = {}
     for number, written_name in enumerate(_TEXTURE_COMMENT.findall(header_text)):
@@ -305,9 +305,7 @@ def _read_materials(source: ModelSource, header_text: bytes) -> dict[int, Materi
     return materials
 
 
-def _build_mesh(
-    source: ModelSource, vertices: _PlyTable, faces: _PlyTable, materials: dict[int, Material]
-) -> InputMesh:
+def _build_mesh(source: MeshFile, vertices: _PlyTable, faces: _PlyTable, materials: dict[int, Material]) -> InputMesh:
     """Triangulate the faces, and give each corner its attributes. Those on the faces win over those on vertices."""
     point_of_corner, face_sizes = faces.lists.get("vertex_index") or faces.lists["vertex_indices"]
     points = np.column_stack([vertices.scalars[axis] for axis in "xyz"]).astype(float)
@@ -339,7 +337,7 @@ def _build_mesh(
     return mesh
 
 
-def read(source: ModelSource, data: bytes) -> list[InputMesh]:
+def read(source: MeshFile, data: bytes) -> list[InputMesh]:
     """The one nameless mesh of the PLY file whose content is `data`, or no mesh if the file has no faces.
 
     Raises `BakeError` if the file is damaged or cut short.

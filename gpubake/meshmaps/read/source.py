@@ -24,7 +24,7 @@ class ReadOptions(NamedTuple):
     wants_textures: bool = False
 
 
-class ModelSource:
+class MeshFile:
     """One model file that is being read. Every file that is read through it is noted in `digests`."""
 
     def __init__(self, path: Path, options: ReadOptions, digests: FileDigests) -> None:

@@ -25,7 +25,7 @@ from trimesh.exchange.stl import load_stl
 
 from gpubake.meshmaps.read.damage import reporting_damage, with_decimal_points
 from gpubake.meshmaps.read.mesh import NO_MATERIAL, InputMesh
-from gpubake.meshmaps.read.source import ModelSource
+from gpubake.meshmaps.read.source import MeshFile
 
 _HEADER_BYTES = 80
 _FIRST_TRIANGLE_OFFSET = 84
@@ -58,7 +58,7 @@ def _convert_solid(solid: dict[str, Any]) -> InputMesh:
     )
 
 
-def read(source: ModelSource, data: bytes) -> list[InputMesh]:
+def read(source: MeshFile, data: bytes) -> list[InputMesh]:
     """The meshes of the STL file whose content is `data`, one for each solid. Raises `BakeError` if it is damaged.
 
     `path` is not used. The readers of all formats take the same arguments.

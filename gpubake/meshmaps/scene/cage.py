@@ -9,10 +9,11 @@ import numpy as np
 
 from gpubake.kernels.maps.bvh_build import build_bvh
 from gpubake.kernels.maps.layout import NO_ROOT, Cage
+from gpubake.meshmaps.bounds import SurfaceBounds
 from gpubake.meshmaps.pairing import Pairing
 from gpubake.meshmaps.scene.segments import UNUSED_BVH, UNUSED_SEGMENTS, make_segments
-from gpubake.meshmaps.scene.surface import UNUSED_FLOATS, UNUSED_INDICES, Surface, SurfaceBounds, weld
-from gpubake.meshmaps.scene.topology import group_by_label, label_rows, next_corners, split_groups
+from gpubake.meshmaps.scene.surface import UNUSED_FLOATS, UNUSED_INDICES, Surface, weld
+from gpubake.meshmaps.topology import group_by_label, label_rows, next_corners, split_groups
 
 # An edge is a crease if its faces bend by more than the first angle, or its shading is split by more than the second.
 _CREASE_BEND = np.radians(40)
@@ -36,7 +37,9 @@ def _with_directions(cage: Cage, low: Surface) -> Cage:
     patches = low.pieces(joined_corners)
     creased_patches = label_rows(patches[creases // 3]).labels
     groups = split_groups(group_by_label(np.concatenate([2 * creased_patches, 2 * creased_patches + 1])))
-    segments = make_segments(low, np.append(creases, creases), np.append(next_corners(creases), creases), groups)
+    starts = low.corner_positions(np.append(creases, creases))
+    ends = low.corner_positions(np.append(next_corners(creases), creases))
+    segments = make_segments(low.cpu, starts, ends, groups)
 
     patch_roots = np.full(patches.max() + 1, NO_ROOT, np.int32)
     patch_roots[patches[creases // 3]] = 2 * creased_patches

@@ -13,7 +13,7 @@ from gpubake.errors import BakeError
 from gpubake.formats.srgb import linear_to_srgb
 from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, label_materials
 from gpubake.meshmaps.scene.surface import Surface, triangle_shells
-from gpubake.meshmaps.scene.topology import IndexArray, group_by_label, label_rows
+from gpubake.meshmaps.topology import IndexArray, group_by_label, label_rows
 
 _HUE_STEP = np.float32(0.6180339887)  # in turns; steps of the golden ratio keep any number of hues well apart
 _SATURATION = np.float32(0.65)

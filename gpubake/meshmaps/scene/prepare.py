@@ -29,17 +29,18 @@ from gpubake.kernels.maps.layout import (
     SetLengths,
 )
 from gpubake.kernels.maps.rays import ray_pattern, turn_table
+from gpubake.meshmaps.bounds import SurfaceBounds
 from gpubake.meshmaps.pairing import Pairing
-from gpubake.meshmaps.read.mesh import FloatArray
+from gpubake.meshmaps.read.mesh import FloatArray, uv_areas
 from gpubake.meshmaps.recipe import MeshMapRecipe
 from gpubake.meshmaps.scene.cage import make_cage
 from gpubake.meshmaps.scene.colors import UNUSED_COLORS, make_colors
 from gpubake.meshmaps.scene.curvature import UNUSED_CURVATURE, make_curvature
 from gpubake.meshmaps.scene.ids import TriangleIds, make_ids
 from gpubake.meshmaps.scene.stacked_uvs import rank_by_openness
-from gpubake.meshmaps.scene.surface import UNUSED_INDICES, Surface, SurfaceBounds, uv_areas
-from gpubake.meshmaps.scene.topology import IndexArray
+from gpubake.meshmaps.scene.surface import UNUSED_INDICES, Surface
 from gpubake.meshmaps.settings import MeshMapSettings
+from gpubake.meshmaps.topology import IndexArray
 
 _FLAT_SIDE = 1e-6  # in diagonals. Along a side of the AABB that is this short, the position map is 0
 
@@ -129,14 +130,19 @@ def _position_range(bounds: SurfaceBounds) -> FloatArray:
 
 
 def _make_high_mesh(
-    high: Surface, parts: _HighParts, ids: IndexArray, bounds: SurfaceBounds, settings: MeshMapSettings
+    high: Surface,
+    parts: _HighParts,
+    ids: IndexArray,
+    edge_radius: float,
+    bounds: SurfaceBounds,
+    settings: MeshMapSettings,
 ) -> HighMesh:
     return HighMesh(
         mesh=high.welded,
         bvh=build_bvh(high.cpu, high.welded, parts.groups),
         part_roots=parts.part_roots,
         shells=high.shells if "curvature" in settings.maps or "thickness" in settings.maps else UNUSED_INDICES,
-        curvature=make_curvature(high) if "curvature" in settings.maps else UNUSED_CURVATURE,
+        curvature=make_curvature(high, edge_radius) if "curvature" in settings.maps else UNUSED_CURVATURE,
         colors=make_colors(high.meshes) if "color" in settings.maps else UNUSED_COLORS,
         ids=ids,
         position_range=_position_range(bounds),
@@ -157,6 +163,7 @@ def _make_rules(pairing: Pairing, bounds: SurfaceBounds, recipe: MeshMapRecipe) 
         ground_plane[3] = bounds.to_kernel_space(bounds.low)[axis]
 
     settings = recipe.settings
+    thickness_ray_count = (settings.samples + 1) // 2
     return MapRules(
         projection=projection,
         search_radius=settings.search_radius,
@@ -168,27 +175,21 @@ def _make_rules(pairing: Pairing, bounds: SurfaceBounds, recipe: MeshMapRecipe) 
         is_tangent_space=int(settings.space == "tangent"),
         supersampling=settings.supersampling,
         ray_count=settings.samples,
+        thickness_ray_count=thickness_ray_count,
         occlusion_pattern=ray_pattern(settings.samples, settings.occlusion_cone),
-        thickness_pattern=ray_pattern(settings.samples),
+        thickness_pattern=ray_pattern(thickness_ray_count),
         turns=turn_table(),
     )
 
 
-def _lay_out_sets(
-    low: Surface, scene: MapScene, triangles_by_set: Sequence[IndexArray], settings: MeshMapSettings
-) -> list[SetLayout]:
-    """Put each set's triangles into the order in which they win, and work out the size of its texels."""
+def _set_lengths(low: Surface, triangles_by_set: Sequence[IndexArray], settings: MeshMapSettings) -> list[SetLengths]:
+    """For each set, the size of its texels on the mesh, and how far its curvature map spreads an edge."""
     texel_counts = abs(uv_areas(low.uvs)).astype(float) / 2 * math.prod(settings.size)
     texel_sides = [math.sqrt(low.areas[ones].sum() / texel_counts[ones].sum()) for ones in triangles_by_set]
     radii = [min(max(_EDGE_RADIUS_TEXELS * side, _MIN_EDGE_RADIUS), _MAX_EDGE_RADIUS) for side in texel_sides]
     if settings.shared_scale:  # an edge's curvature depends on how far it is spread
         radii = [max(radii)] * len(radii)
-
-    ranks = rank_by_openness(low, scene)
-    return [
-        SetLayout(triangles[np.argsort(ranks[triangles], kind="stable")], SetLengths(side, radius))
-        for triangles, side, radius in zip(triangles_by_set, texel_sides, radii, strict=True)
-    ]
+    return list(map(SetLengths, texel_sides, radii))
 
 
 def prepare_scene(
@@ -207,9 +208,14 @@ def prepare_scene(
         if "id" in settings.maps
         else TriangleIds(UNUSED_INDICES, np.zeros((3, 0), np.float32))
     )
+    set_lengths = _set_lengths(low, triangles_by_set, settings)
+    edge_radius = max(lengths.edge_radius for lengths in set_lengths)
     scene = MapScene(
         _make_low_mesh(pairing, low, parts, bounds, settings),
-        _make_high_mesh(high, parts, ids.labels, bounds, settings),
+        _make_high_mesh(high, parts, ids.labels, edge_radius, bounds, settings),
         _make_rules(pairing, bounds, recipe),
     )
-    return PreparedScene(scene, low.uvs, _lay_out_sets(low, scene, triangles_by_set, settings), ids.palette)
+
+    ranks = rank_by_openness(low, scene)
+    winners_first = [triangles[np.argsort(ranks[triangles], kind="stable")] for triangles in triangles_by_set]
+    return PreparedScene(scene, low.uvs, list(map(SetLayout, winners_first, set_lengths)), ids.palette)

@@ -12,8 +12,9 @@ import numpy as np
 from gpubake.kernels.maps.layout import MapScene
 from gpubake.kernels.maps.rays import ray_pattern
 from gpubake.kernels.maps.tile import measure_openness
-from gpubake.meshmaps.scene.surface import Surface, uv_areas
-from gpubake.meshmaps.scene.topology import IndexArray, at_next_corner, group_by_label
+from gpubake.meshmaps.read.mesh import uv_areas
+from gpubake.meshmaps.scene.surface import Surface
+from gpubake.meshmaps.topology import IndexArray, at_next_corner, group_by_label
 
 _PROBE_RAYS = 16
 _PROBE_REACH = 0.5  # in diagonals of the high mesh's AABB

@@ -27,8 +27,9 @@ from gpubake.kernels.maps.vertex_attributes import (
     make_tangents,
     smooth_face_normals,
 )
-from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, join_corner_values
-from gpubake.meshmaps.scene.topology import (
+from gpubake.meshmaps.bounds import SurfaceBounds
+from gpubake.meshmaps.read.mesh import FloatArray, InputMesh, join_corner_values, uv_areas
+from gpubake.meshmaps.topology import (
     IndexArray,
     IndexGroups,
     at_next_corner,
@@ -47,27 +48,6 @@ BATCH_ITEMS = 1 << 15
 """How many fans, corners or triangles a thread takes at once."""
 
 
-class SurfaceBounds(NamedTuple):
-    """The AABB of some meshes, in the units of their file."""
-
-    low: NDArray[np.float64]  # (3,): the least x, y and z
-    high: NDArray[np.float64]  # (3,): the greatest
-
-    @property
-    def centre(self) -> NDArray[np.float64]:
-        """The point halfway between the two corners."""
-        return (self.low + self.high) / 2
-
-    @property
-    def diagonal(self) -> float:
-        """The distance between the two corners."""
-        return float(np.sqrt(np.square(self.high - self.low).sum()))
-
-    def to_kernel_space(self, points: NDArray[np.float64]) -> FloatArray:
-        """Express (..., 3) points in diagonals from the centre, where 32 bits suit a model of any size and place."""
-        return ((points - self.centre) / self.diagonal).astype(np.float32)
-
-
 class TangentFrames(NamedTuple):
     """What makes tangent space, together with a mesh's normals."""
 
@@ -81,22 +61,6 @@ class Edges(NamedTuple):
     twins: IndexArray  # (corners,): NO_TWIN for an open edge
     bends: FloatArray  # (corners,): the angle between the two faces, or 0 if that is under 30 degrees
     splits: FloatArray  # (corners,): the angle between the shading normals on the two sides
-
-
-def bounds_of(meshes: Sequence[InputMesh]) -> SurfaceBounds:
-    """The AABB of all points of the meshes."""
-    # NumPy reduces one column at a time much faster than it does `points.min(axis=0)`.
-    lows = np.array([[column.min() for column in mesh.points.T] for mesh in meshes])
-    highs = np.array([[column.max() for column in mesh.points.T] for mesh in meshes])
-    return SurfaceBounds(lows.min(axis=0), highs.max(axis=0))
-
-
-def uv_areas(uvs: FloatArray) -> FloatArray:
-    """Twice the area of each triangle of the (triangles, 3, 2) `uvs`. It is negative where the UVs are mirrored."""
-    u1, v1 = (uvs[:, 1] - uvs[:, 0]).T
-    u2, v2 = (uvs[:, 2] - uvs[:, 0]).T
-    areas: FloatArray = u1 * v2 - u2 * v1
-    return areas
 
 
 def triangle_shells(corner_vertices: IndexArray) -> IndexArray:
@@ -178,6 +142,11 @@ class Surface:
     def shells(self) -> IndexArray:
         """For each triangle, a number that it shares with the others of its shell. Meshes that touch are one shell."""
         return triangle_shells(self.welded.corner_vertices)
+
+    def corner_positions(self, corners: IndexArray) -> FloatArray:
+        """The positions of an array of corners, which gains an axis of 3."""
+        positions: FloatArray = self.welded.positions[self.welded.corner_vertices[corners]]
+        return positions
 
     def joined_corners(self, is_hard: NDArray[np.bool_]) -> IndexArray:
         """The corners whose edges have a twin and are not among the (corners,) `is_hard`."""

@@ -8,60 +8,20 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import yaml
 
 import gpubake
 from gpubake import MeshMapLibrary
-from gpubake.cli import main
-from gpubake.mesh_map_bake import MeshMapBake
 from gpubake.meshmaps.assets import transaction
 from gpubake.meshmaps.assets.names import file_name, parse_mesh_map_name, safe_name
 from tests.support.game import ROOT
+from tests.support.map_projects import MAPS, SETTINGS, edit, everything, guids, meta
 from tests.support.surfaces import bake, ball, floor, ply, save
 
-MAPS, SETTINGS = Path("Assets/MeshMaps"), Path("ProjectSettings/MeshMapBake.vxsettings")
 CUBE, OTHER = ball(cuts=8, name="Cube"), ball(2, 6, name="Cube")
 GUID = "0123456789abcdef0123456789abcdef"
-
-
-@pytest.fixture
-def run(capsys):
-    """Bakes a model, which it saves first if it is given one; small, unless the project has settings."""
-
-    def command(*arguments):
-        code = main(["mesh-maps", *map(str, arguments)])
-        return SimpleNamespace(code=code, **capsys.readouterr()._asdict())
-
-    def run_bake(path, shapes=None, *arguments, code=0):
-        save(path, shapes)
-        result = command("bake", path, *(() if SETTINGS.exists() else ("--resolution", 8)), *arguments)
-        assert result.code == code, result.err
-        result.sets = list(dict.fromkeys(re.findall(r"(?m)^(.*)  normal  ", result.out)))
-        return result
-
-    run_bake.command = command
-    return run_bake
-
-
-def everything():
-    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
-
-
-def meta(name, folder=MAPS):
-    return yaml.load((folder / f"{name}.meta").read_text("utf-8"), yaml.BaseLoader)
-
-
-def guids():
-    return {(asset.set, asset.usage): asset.guid for asset in MeshMapLibrary().maps}
-
-
-def edit(path, pattern, replacement=""):
-    text, count = re.subn(pattern, replacement, path.read_text("utf-8"))
-    assert count
-    path.write_bytes(text.encode())
 
 
 def strip_keys(name, keys):
@@ -116,39 +76,6 @@ def test_a_mesh_whose_name_ends_like_no_tile_keeps_its_set(run):
     assert guids() == before
 
 
-def test_a_project_as_it_was_first_released_is_read_whole():
-    """Format 1, with the keys of a set of UDIM tiles from a model outside the project."""
-    save(MAPS / "a.png", b"")
-    save(SETTINGS, "resolution: 512\ngutter: 8\nsearchRadius: 0.1\nocclusionSamples: 32\nocclusionRadius: 0.25\n"
-         "maps: [ao, id]\nspace: object\ngreen: directx\nbits: 16\nsupersampling: 2\n")  # fmt: skip
-    facts = {
-        "usage": "height",
-        "mesh": "Cube.1002",
-        "scale": "'1e-05'",
-        "source": "Cube",
-        "file": "ab",
-        "tile": "'1002'",
-    }
-    save(
-        MAPS / "a.png.meta",
-        f"guid: {GUID}\nmetaVersion: 1\nextensions:\n" + "".join(f"  meshMap.{k}: {v}\n" for k, v in facts.items()),
-    )
-    assert MeshMapLibrary().maps == [("Cube.1002", "height", GUID, "Assets/MeshMaps/a.png", None, 1e-5)]
-    stored = vars(gpubake.load_mesh_map_settings())
-    assert list(stored.values()) == [
-        512,
-        8,
-        0.1,
-        32,
-        0.25,
-        ("normal", "height", "ao", "id"),
-        "object",
-        "directx",
-        16,
-        2,
-    ]
-
-
 @pytest.mark.parametrize(
     ("name", "expected"),
     [("Wall/2", "Wall_2"), ("../x", ".._x"), ("..", ".."), ('a\\b:c*?"<>|', "a_b_c______"), ("Бочка", "Бочка"),
@@ -166,8 +93,9 @@ def test_a_meshs_name_is_made_safe_and_stays_text(name, expected, run):
 
 def test_file_names():
     assert [safe_name(name) for name in (" a\nb ", " ", "\ud800")] == ["a_b", "Mesh", "_"]
-    assert (file_name("aux.001", "ao"), file_name("aux", "ao")) == ("aux_.001_ao.png", "aux_ao.png")
+    assert (file_name("aux.001", "ao", ".png"), file_name("aux", "ao", ".png")) == ("aux_.001_ao.png", "aux_ao.png")
     assert parse_mesh_map_name("Old_Barrel_ao.PNG") == ("Old_Barrel", "ao")
+    assert gpubake.parse_mesh_map_name(Path("a_b/Rock.1002_color.exr")).set == "Rock.1002"
     assert [parse_mesh_map_name(name) for name in ("_ao.png", "a_AO.png", "a_ao.tga", "ao.png")] == [None] * 4
 
 
@@ -182,7 +110,7 @@ def test_a_rebake_keeps_guids_and_what_others_wrote(run):
     edit(path, "  version: 1\n", "  version: 1\n  sourceHash: abc\n")
     edit(path, r"guid: (.{8})(.{4})(.{4})(.{4})", "\ufeff" + r"guid: \1-\2-\3-\4-")
     edit(path, "\n", " \r\n")
-    assert run("Assets/a.obj", OTHER).err.count("warning") == 1  # of its one shell
+    assert run("Assets/a.obj", OTHER).err == ""
     text = path.read_text()
     assert guids() == before
     assert all(kept in text for kept in ("{key: 007}", "- !Sprite {a: '1'}", "labels: [x]", "other.tool: '1e3'"))
@@ -203,7 +131,7 @@ def test_another_models_cube_lands_beside_it_and_stays_there(folder, run):
     second = run(f"{folder}/b/model.obj", OTHER.but(name="cube"))
     assert (second.sets, "so this one is cube_2" in second.err) == (["cube_2"], True)
     assert all(path.read_bytes() == content for path, content in first.items())
-    assert not any(b"Outside" in content for content in first.values())
+    assert not any(os.fsencode(Path.cwd().name) in content for content in first.values())
     for path in first:
         path.unlink()
     before, again = guids(), run(f"{folder}/b/model.obj")
@@ -304,7 +232,7 @@ def test_painted_maps_are_named_before_any_ray_and_the_override_is_not_saved(run
         (MAPS / f"Cube_{usage}.png").write_bytes(b"painted")
     before = everything()
     with monkeypatch.context() as patch:
-        patch.delattr(MeshMapBake, "run")
+        patch.setattr("gpubake.mesh_map_bake.run_bake", None)
         refusal = run("Assets/a.obj", None, "--gutter", 1, code=1)
     assert re.search(r"Cube_ao\.png, .*Cube_curvature\.png.*--overwrite-painted", refusal.err)
     with pytest.raises(gpubake.BakeError, match="painted"):
@@ -398,7 +326,7 @@ def test_settings_are_the_projects_and_name_their_maps(run):
     assert [usage for _, usage in guids()] == ["normal", "height", "ao", "curvature"]
     assert "Saved" in run("Assets/a.obj", None, "--samples", 5, "--search-radius", 0.25, "--green", "DirectX").out
     text = SETTINGS.read_text()
-    assert text.startswith("resolution: 16\ngutter: 4\nsearchRadius: 0.25\nocclusionSamples: 5\n")
+    assert text.startswith("resolution: 16\n") and "\nsearchRadius: 0.25\nocclusionSamples: 5\n" in text
     assert all(line in text for line in ("maps: [ao, curvature]\n", "green: directx\n", "future: {a: 010}\n"))
     run("Assets/a.obj", None, "--maps", "normal")
     assert gpubake.load_mesh_map_settings().maps == ("normal", "height")
