@@ -52,7 +52,8 @@ def read_pairing(recipe: MeshMapRecipe, digests: FileDigests) -> Pairing:
     high_options = ReadOptions(wants_colors=wants_colors, wants_textures=wants_textures)
     has_separate_high = not all(_is_same_file(path, recipe.low) for path in recipe.high)
     low_options = ReadOptions() if has_separate_high else high_options
-    all_low_meshes = read_meshes(recipe.low, low_options._replace(uv_set=recipe.uv_set, is_udim=recipe.udim), digests)
+    low_options = low_options._replace(uv_set=recipe.uv_set, is_udim=recipe.udim, is_low=True)
+    all_low_meshes = read_meshes(recipe.low, low_options, digests)
 
     high_meshes = None
     if has_separate_high:

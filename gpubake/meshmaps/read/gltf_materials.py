@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.errors import within
+from gpubake.errors import BakeError, within
 from gpubake.meshmaps.read.gltf_data import GltfData, GltfObject, decode_data_uri
 from gpubake.meshmaps.read.materials import IDENTITY_UV_TRANSFORM, Material, Texture, decode_texture, transform_uvs
 from gpubake.meshmaps.read.mesh import FloatArray
@@ -21,6 +21,7 @@ from gpubake.meshmaps.read.source import MeshFile, ReadOptions
 
 _WRAPS = {10497: "repeat", 33071: "clamp", 33648: "mirror"}
 _MAX_LAYOUT_SPAN = 1.1  # UVs that span more of a texture than this repeat it, and are no layout
+_MAX_PACKED_UV = 4095  # gltfpack keeps 12 bits of a UV, in a word of 16 that stands for 0 to 1
 
 
 class TextureLookup(NamedTuple):
@@ -83,10 +84,17 @@ def color_uvs(material: GltfObject, attributes: dict[str, NDArray[Any]]) -> Floa
     return _look_up(attributes, _parse_lookup(texture_info)) if texture_info else None
 
 
+def _is_packed(stored: NDArray[Any]) -> bool:
+    """Whether (vertices, 2) UVs are as gltfpack shrinks them. Only a texture's transform says how large they were."""
+    words = stored.astype(float) * 0xFFFF
+    return bool(0 < words.max(initial=0) < _MAX_PACKED_UV + 0.5 and abs(words - words.round()).max() < 0.01)
+
+
 def choose_layout(material: GltfObject, attributes: dict[str, NDArray[Any]], options: ReadOptions) -> UvLayout:
     """The UVs of the material's first lookup that does not tile its texture, or else those of a set as it is stored.
 
-    A set that the options name rules out the lookups of all others.
+    A set that the options name rules out the lookups of all others. Raises `BakeError` if a low mesh's UVs have lost
+    their size.
     """
     all_lookups = _lookups(material)
     tangent_set = all_lookups[0].uv_set if all_lookups else 0
@@ -106,6 +114,11 @@ def choose_layout(material: GltfObject, attributes: dict[str, NDArray[Any]], opt
         return UvLayout(uvs, fits_tangents=keeps_directions and lookup.uv_set == tangent_set)
 
     uv_set = options.uv_set or 0
+    stored = attributes.get(f"TEXCOORD_{uv_set}")
+    if options.is_low and stored is not None and _is_packed(stored):
+        raise BakeError(
+            f"its UV set {uv_set} was shrunk to 12 bits, and no texture tells its size; give gltfpack -kv -vtf"
+        )
     return UvLayout(_look_up(attributes, TextureLookup(uv_set)), fits_tangents=uv_set == tangent_set)
 
 

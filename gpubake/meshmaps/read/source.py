@@ -20,6 +20,7 @@ class ReadOptions(NamedTuple):
 
     uv_set: int | None = None  # counted from 0. None takes the one that the materials use, or else the first
     is_udim: bool = False  # UVs beyond the square from 0 to 1 are further tiles, and do not repeat a texture
+    is_low: bool = False  # its UVs lay the maps out, so they must be sound
     wants_colors: bool = False  # those of vertices and of materials
     wants_textures: bool = False
 

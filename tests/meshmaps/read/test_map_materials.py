@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 
 import DracoPy
 import meshopt
@@ -12,6 +13,7 @@ from pytest import approx
 
 from gpubake import BakeError
 from gpubake.meshmaps.read.model_file import read_meshes
+from tests.support.fbx import Node, fbx
 from tests.support.surfaces import bake, ball, centres, floor, glb, gltf, gltf_parts, obj, ply, save
 
 QUARTERS = np.array([[(255, 0, 0), (0, 200, 0)], [(0, 0, 90), (250, 128, 7)]], np.uint8)  # the top row first
@@ -229,3 +231,47 @@ def test_strips_fans_and_sparse_accessors(mode, indices):
     a, b, c = mesh.points[mesh.triangles.T]
     assert np.cross(b - a, c - a)[:, 2].tolist() == [4, 4]
     assert mesh.points[:, 2].tolist() == [0, 0, 0, 5]
+
+
+def test_uvs_that_gltfpack_shrank_need_a_texture_to_tell_their_size():
+    document = Document(floor())
+    words = np.array([(u * 4095, (1 - v) * 4095) for u, v in floor().uvs], "<u2")
+    shape = {"componentType": 5123, "normalized": True, "count": 4, "type": "VEC2"}
+    document.json["accessors"].append({"bufferView": document.view(words.tobytes()), **shape})
+    document.primitive["attributes"]["TEXCOORD_0"] = len(document.json["accessors"]) - 1
+    with pytest.raises(BakeError, match=r"a\.glb: its UV set 0 was shrunk.*-vtf"):
+        layout(document.save())
+    assert bake(floor(), document.save()).warnings == ""  # a high mesh needs no UVs
+
+    document.material(normalTexture=transformed(scale=[65535 / 4095] * 2))
+    assert layout(document.save()) == approx(WHOLE, abs=1e-3)
+
+
+def fbx_floor(texture):
+    """A text FBX of the floor, whose second UV set is the first one mirrored."""
+    shape = floor()
+    text = fbx(
+        [Node("Floor", points=shape.points, faces=shape.faces, layers={"UV": shape.uvs}, texture=texture)]
+    ).decode()
+    first_set = re.search(r"LayerElementUV: 0 \{.*?\}\n\}\n", text, re.DOTALL)[0]
+    mirrored = ",".join(f"{1 - u},{v}" for u, v in shape.uvs)
+    second_set = re.sub(r"a: .*", f"a: {mirrored}", first_set).replace("UV: 0 {", 'UV: 1 {\nName: "Mirrored"')
+    all_one_material = 'LayerElementMaterial: 0 {\nMappingInformationType: "AllSame"\nMaterials: *1 {\na: 0\n}\n}\n'
+    return text.replace(first_set, first_set + second_set + all_one_material)
+
+
+def test_an_fbx_has_further_uv_sets():
+    path = save("a.fbx", fbx_floor(""))
+    assert layout(path) == approx(WHOLE, abs=1e-3)
+    assert layout(path, uv_set=1) == approx(WHOLE[:, ::-1], abs=1e-3)
+
+
+def test_an_fbxs_texture_is_found_and_follows_its_own_uv_set():
+    save("a.fbm/wood.png", picture())
+    text = fbx_floor("D:/art/wood.png")
+    assert (quarters(save("a.fbx", text)) == QUARTERS).all()
+
+    on_second_set = text.replace(
+        "RelativeF", 'Properties70: {\nP: "UVSet", "KString", "", "", "Mirrored"\n}\nRelativeF'
+    )
+    assert (quarters(save("a.fbx", on_second_set)) == QUARTERS[:, ::-1]).all()
