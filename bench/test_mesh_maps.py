@@ -49,11 +49,12 @@ def test_rays(benchmark, backend, meshes, usage):
     benchmark.group = f"mesh maps, one thread: {meshes[0]}"
 
     def measure(*maps):
-        times, settings = [], gpubake.MeshMapSettings(maps=maps, gutter=0, search_radius=0.02)
+        times, settings = [], gpubake.MeshMapSettings(maps=maps, gutter=0, background="plain", search_radius=0.02)
         note = {"progress": lambda *_: times.append(time.perf_counter()), "device": backend[0], "jobs": 1}
         return Maps(gpubake.bake_mesh_maps(*meshes, settings, **note)), times[-1] - times[0]
 
     measure("id")
     (maps, without), (_, seconds) = measure("id"), benchmark.pedantic(measure, ("id", usage))
-    benchmark.extra_info["rays a second"] = rate = round(64 * maps.covered.sum() / (seconds - without))
+    rays_per_texel = 32 if usage == "thickness" else 64
+    benchmark.extra_info["rays a second"] = rate = round(rays_per_texel * maps.covered.sum() / (seconds - without))
     print(f"\n{usage}: {rate:,} rays a second on {backend[0]}")

@@ -26,9 +26,8 @@ if TYPE_CHECKING:
     from gpubake.cluster.client import DaskCluster, SubmittedBake
     from gpubake.meshmaps.plan import MeshMapPlan
 
-_QUEUED_BANDS_PER_THREAD = (
-    3  # so much work is sent ahead, so that a cluster is busy while this process reads and writes
-)
+# So much work is sent ahead, so that a cluster is busy while this process reads and writes.
+_QUEUED_BANDS_PER_THREAD = 3
 
 
 class RebakedMeshMaps(NamedTuple):
@@ -76,6 +75,9 @@ class _Rebake:
         """Keep a cluster supplied with groups, and write each as it comes back."""
         queue: deque[tuple[SubmittedBake, list[SetStatus]]] = deque()
 
+        def bands_behind_oldest() -> int:
+            return sum(bake.band_count for bake, _ in list(queue)[1:])
+
         def write_oldest() -> None:
             bake, sets = queue.popleft()
             with self._noting_failure(sets):
@@ -84,9 +86,7 @@ class _Rebake:
         for recipe, sets in groups.items():
             with self._noting_failure(sets):
                 queue.append((cluster.submit(self._plan(recipe, sets), device), sets))
-            while (
-                sum(bake.band_count for bake, _ in list(queue)[1:]) >= _QUEUED_BANDS_PER_THREAD * cluster.thread_count
-            ):
+            while bands_behind_oldest() >= _QUEUED_BANDS_PER_THREAD * cluster.thread_count:
                 write_oldest()
         while queue:
             write_oldest()

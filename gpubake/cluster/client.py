@@ -108,9 +108,8 @@ class DaskCluster:
         usages_by_places = _usages_by_places(plan)
         reader_counts = Counter(place for places in usages_by_places for place in places)
 
-        with dask.config.set(
-            {"distributed.admin.large-graph-warning-threshold": "1TB"}
-        ):  # large meshes are meant to go
+        no_size_warning = {"distributed.admin.large-graph-warning-threshold": "1TB"}  # large meshes are meant to go
+        with dask.config.set(no_size_warning):
             prepared = self._submit(tasks.prepare, client_identity=identity, plan=plan)
         encoding = self._submit(tasks.encoding_of, prepared)
         measure = partial(
@@ -163,8 +162,7 @@ class DaskCluster:
         """Make a task of `function(*results of the futures, **keywords)`, to run after all earlier ones."""
         self._priority -= 1
         try:
-            # Dask would search the keywords for futures, and rebuild their named tuples. In a partial, it leaves them
-            # be.
+            # Dask would search the keywords for futures, and rebuild their named tuples. A partial hides them.
             return self._client.submit(partial(function, **keywords), *futures, pure=False, priority=self._priority)
         except OSError:
             raise ConfigError(f"the connection to the scheduler {self._address} was lost") from None

@@ -3,11 +3,9 @@ r"""The mean curvature of the high mesh, in 1 / diagonals of its AABB. It is pos
 It is the sum of two parts:
 
 - The *smooth part* is half the divergence of the shading normal. It is constant on each triangle, and is then blended
-at
-  the vertices so that the triangles do not show. The CPU works it out once, for every corner.
+  at the vertices so that the triangles do not show. The CPU works it out once, for every corner.
 - A *hard edge*, where the normal jumps by an angle, has a curvature of half that angle for each unit of its length.
-That
-  is spread to both sides by a bell-shaped weight, so the faces of a box stay flat and its edges show as lines:
+  That is spread to both sides by a bell-shaped weight, so the faces of a box stay flat and its edges show as lines:
 
                   .-.                   curvature
        __________/   \__________

@@ -11,8 +11,7 @@ A *crossing* is a ray's passage through a face. It is an *entry* from the front,
 is open, the count may never fall to 0. Such a ray ends at its last exit through the *shell*, or connected piece, that
 it started on. Failing that, it ends where it leaves a solid that it entered soon after its start, so a bolt without a
 back is as thick as the plate that it sits on. Any other ray is *lost*. Up to half of a packet may be lost without
-effect, so a crate without a bottom is still solid. Further lost rays count as 0, so a single sheet is as thin as can
-be.
+effect, so a crate without a bottom is still solid. Further lost rays count as 0, so a single sheet is black.
 
 Inward rays cost several times as much as outward ones, so a texel casts half as many, and the noise is then smoothed.
 

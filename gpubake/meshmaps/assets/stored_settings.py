@@ -61,9 +61,7 @@ class MeshMapSettingsFile(NamedTuple):
 
     entries: dict[str, Node]  # all that it has, known or not
     settings: MeshMapSettings
-    given: dict[
-        str, str
-    ]  # by field, the `setting_text` of each value that a bake has saved. It may since have been edited
+    given: dict[str, str]  # by field, the `setting_text` that a bake has saved. It may since have been edited
 
 
 def setting_text(settings: MeshMapSettings, field: str) -> str:

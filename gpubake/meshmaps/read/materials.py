@@ -34,9 +34,7 @@ class Material(NamedTuple):
     name: str
     color: Color | None = None
     texture: Texture | None = None
-    multiplies: bool = (
-        False  # its colour, texture and vertex colours tint one another, as in glTF; else one of them counts
-    )
+    multiplies: bool = False  # colour, texture and vertex colours tint one another, as in glTF; else only one counts
 
 
 def color_from_srgb(red: float, green: float, blue: float) -> Color:

@@ -29,9 +29,7 @@ _PROBE_INSET = 0.9  # draws the probes a little away from the edges
 def _label_charts(low: Surface) -> IndexArray:
     """Label the triangles by their charts, from 0."""
     twins = low.edges.twins  # where there is none, the result of looking it up is not used
-    uvs = (
-        np.ascontiguousarray(low.uvs).view(np.complex64).ravel()
-    )  # makes each UV one number, which is compared at once
+    uvs = np.ascontiguousarray(low.uvs).view(np.complex64).ravel()  # each UV as one number, to compare it at once
     next_uvs = at_next_corner(uvs)
     is_mirrored = (uv_areas(low.uvs) < 0).repeat(3)
     is_seam = (uvs != next_uvs[twins]) | (next_uvs != uvs[twins]) | (is_mirrored != is_mirrored[twins])

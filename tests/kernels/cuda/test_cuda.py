@@ -30,7 +30,8 @@ from tests.support.game import pack
 from tests.support.shapes import AWKWARD, SLIVER, dots, ring
 
 ROOT = Path(__file__).parents[3]
-FLOAT_KERNELS = ["bound_samples", "rasterize_row", "measure_texel", "dilate_texel"]
+FLOAT_KERNELS = ["bound_samples", "rasterize_row", "measure_texel", "smooth_thickness", "dilate_texel"]
+COPYING_KERNELS = ["store_smoothed_thickness", "find_nearest_rows", "find_nearest_texels", "fill_from_nearest"]
 OLDEST_CUDA = os.environ.get("GPUBAKE_TEST_CUDA_13_0_PYTHON")  # a Python whose environment has that CUDA's compilers
 needs_compiler = pytest.mark.skipif(
     find_spec("numba_cuda") is None and not os.environ.get("CI"), reason="numba-cuda is not installed"
@@ -58,7 +59,7 @@ def python(*arguments, program=sys.executable, **environment):
 def check_compiled(compiled):
     control = compiled.pop("control")["ptx"]
     assert INEXACT.search(control) and BLOCK_BARRIER.search(control)
-    assert list(compiled) == [*(stage.__name__ for stage in STAGES), *FLOAT_KERNELS]
+    assert set(compiled) == {*(stage.__name__ for stage in STAGES), *FLOAT_KERNELS, *COPYING_KERNELS}
     for kernel in compiled.values():
         assert kernel["cubin"] == b"\x7fELF".hex()
         # A float4's `minimum` and `maximum` are never given NaN, and the sign of their zeros does not matter.
