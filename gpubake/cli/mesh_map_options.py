@@ -31,7 +31,7 @@ def make_parser() -> argparse.ArgumentParser:
     rebake = add_command(
         "rebake",
         allow_abbrev=False,
-        usage="%(prog)s [options]",
+        usage="%(prog)s [SET ...] [options]",
         help="bake every set whose meshes, options or baker changed",
         epilog=_REBAKE_EPILOG,
     )
@@ -169,7 +169,7 @@ def _add_bake_options(parser: argparse.ArgumentParser) -> None:
 
 def _add_rebake_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--set", **REPEATABLE, metavar="NAME", help="only this set; may be repeated")
+    add("sets", nargs="*", metavar="SET", help="only these sets")
     add("--force", action="store_true", help="also the sets that are up to date")
     add("--dry-run", action="store_true", help="only say which sets would be baked, and why")
     add("--scheduler", metavar="ADDRESS", help="bake on the Dask cluster there, such as tcp://farm:8786")

@@ -150,7 +150,7 @@ def _run_rebake(options: argparse.Namespace, project: Path) -> int:
 
     result = rebake_mesh_maps(
         project,
-        sets=options.set,
+        sets=options.sets,
         settings=given_settings(options),
         force=options.force,
         dry_run=options.dry_run,

@@ -12,8 +12,9 @@ It is the sum of two parts:
        ------------+                    the surface
                    |
 
-A bevel that is narrower than that bell would fall between the texels, and show as a dashed line. So a triangle that is
-so tightly curved hands its curvature over to an edge along its middle, which is spread like a hard one.
+A bevel that is narrower than a few texels would fall between them, and show as a dashed line. So a triangle that is so
+tightly curved hands its curvature over to an edge along its middle. That is spread too, but over those few texels only,
+so that a dense sculpt keeps its detail, and each of its triangles is visited by few texels.
 
 See Cohen-Steiner and Morvan, "Restricted Delaunay Triangulations and Normal Cycle" (2003), for the part of the edges.
 A *fan* is the corners at one vertex that no hard edge parts, and a *shell* is a connected piece of a mesh.
@@ -30,7 +31,7 @@ from gpubake.kernels.maps.barycentric import SurfacePoint
 from gpubake.kernels.maps.bvh import filled_slot_count, leaf_at, leaf_triangle, node_at, set_stack_entry, stack_link
 from gpubake.kernels.maps.bvh_queries import push_children
 from gpubake.kernels.maps.intersection import load_child_aabbs, squared_distances
-from gpubake.kernels.maps.layout import Curvature, WeldedMesh, triangle_positions
+from gpubake.kernels.maps.layout import NO_ROOT, Curvature, SetLengths, WeldedMesh, triangle_positions
 from gpubake.kernels.maps.vector_math import (
     HALF,
     ONE,
@@ -163,16 +164,18 @@ def _bell_along_edge(start: Vector, end: Vector) -> Float32:
 
 @device_function
 def _edge_curvature(
-    curvature: Curvature, position: Vector, normal: Vector, shell: int, radius: Float32, stack: IntPointer
+    curvature: Curvature, root: int, position: Vector, normal: Vector, shell: int, radius: Float32, stack: IntPointer
 ) -> Float32:
-    """What the edges within `radius` add at a point.
+    """What the edges below `root` and within `radius` add at a point.
 
     Those of other shells, and of a wall's far side, do not count.
     """
+    if root == NO_ROOT:
+        return ZERO
     bvh = curvature.edges.bvh
     to_radii = ONE / radius
     angle_sum = ZERO
-    set_stack_entry(stack, 0, ZERO, 0)
+    set_stack_entry(stack, 0, ZERO, root)
     top = 1
     while top:
         top -= 1
@@ -201,7 +204,7 @@ def curvature_at(
     position: Vector,
     normal: Vector,
     shell: int,
-    edge_radius: Float32,
+    lengths: SetLengths,
     stack: IntPointer,
 ) -> Float32:
     """The curvature at a point of the high mesh, which has this position, normal and shell.
@@ -212,7 +215,10 @@ def curvature_at(
     b = curvature.at_corners[3 * point.triangle + 1]
     c = curvature.at_corners[3 * point.triangle + 2]
     smooth_part = a + (b - a) * point.u + (c - a) * point.v
-    if not curvature.edge_count:
-        return smooth_part
-    smooth_part *= ONE - _spread_share(abs(smooth_part), edge_radius)
-    return smooth_part + _edge_curvature(curvature, position, normal, shell, edge_radius, stack)
+    edge_radius = np.float32(lengths.edge_radius)
+    bevel_radius = np.float32(lengths.bevel_radius)
+    if curvature.bevel_root != NO_ROOT:
+        smooth_part *= ONE - _spread_share(abs(smooth_part), bevel_radius)
+    of_bevels = _edge_curvature(curvature, curvature.bevel_root, position, normal, shell, bevel_radius, stack)
+    of_hard_edges = _edge_curvature(curvature, curvature.hard_root, position, normal, shell, edge_radius, stack)
+    return smooth_part + of_bevels + of_hard_edges

@@ -81,8 +81,9 @@ class Curvature(NamedTuple):
     """The mean curvature of the high mesh: a smooth part, and *edges* for hard edges and tightly curved triangles."""
 
     at_corners: Any  # (corners,) float32
-    edge_count: int
-    edges: Segments  # one root
+    edges: Segments
+    hard_root: int  # over the hard edges; NO_ROOT if there are none
+    bevel_root: int  # likewise, over the edges that stand for tightly curved triangles
     edge_angles: Any  # (edges,) float32: in radians, and positive where convex
     edge_tightness: Any  # (edges,) float32: the size of a triangle's curvature, or FAR for a hard edge
     edge_normals: Any  # (edges, 3) float32: the sum of the normals round it
@@ -137,6 +138,7 @@ class SetLengths(NamedTuple):
 
     texel: float  # the mean side of a texel on the mesh
     edge_radius: float  # how far to either side of a hard edge its curvature is spread
+    bevel_radius: float  # and that of a tightly curved triangle
 
 
 class MapScene(NamedTuple):

@@ -318,8 +318,7 @@ def measure_texel(item: int, scratch: IntPointer, args: MeasureArgs) -> None:
         curvature = ZERO
         if is_wanted(first_planes.curvature):
             shell = high.shells[on_high.triangle]
-            edge_radius = np.float32(args.lengths.edge_radius)
-            curvature = curvature_at(high.curvature, on_high, position, normal, shell, edge_radius, traversal_scratch)
+            curvature = curvature_at(high.curvature, on_high, position, normal, shell, args.lengths, traversal_scratch)
         color = color_at(high.colors, on_high) if is_wanted(first_planes.color) else ZERO_VECTOR
         sums = _SurfaceSums(
             normal=add(sums.normal, normalize(transform(to_map_space, normal), ZERO_VECTOR)),

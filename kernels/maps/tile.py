@@ -207,7 +207,8 @@ def measure_openness(
     strip.barycentrics[: 2 * point_count] = barycentrics.ravel()
 
     planes = allocate_planes(cpu, ["ao"], BLOCK_SIDE, range(row_count))
-    args = MeasureArgs(cpu.upload_args(scene), strip, planes, RayWindow(0, scene.rules.ray_count), SetLengths(0.0, 0.0))
+    no_lengths = SetLengths(0.0, 0.0, 0.0)
+    args = MeasureArgs(cpu.upload_args(scene), strip, planes, RayWindow(0, scene.rules.ray_count), no_lengths)
     item_count = BLOCK_SIDE * _round_up_to_blocks(row_count)
     cpu.launch(measure_texel, item_count, args, _texel_scratch(scene, cpu), batch_size=BLOCK_SIDE**2)
     openness: NDArray[np.float32] = planes.values * ((planes.marks & MISSED) == 0)

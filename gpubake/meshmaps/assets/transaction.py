@@ -25,6 +25,7 @@ from xxhash import xxh3_128_hexdigest
 from gpubake.errors import BakeError
 from gpubake.files.lock import TreeLock
 from gpubake.files.replacing import patiently, replace_file
+from gpubake.meshmaps.settings import EXTENSION_BY_FORMAT
 
 LOCK_FILE = Path("Library", "MeshMaps.lock")
 _PENDING_FILE = Path("Library", "MeshMaps.pending")
@@ -186,7 +187,7 @@ def _stage(path: Path, old_content: bytes | None, new_content: bytes | None) -> 
     if new_content is not None:
         # Waiting for the disk is slow. A picture can be baked again after a power cut. But an existing sidecar holds
         # the GUID by which the project refers to its asset, and that cannot be made again.
-        is_irreplaceable = old_content is not None and path.suffix != ".png"
+        is_irreplaceable = old_content is not None and path.suffix not in EXTENSION_BY_FORMAT.values()
         _write(_staged_path(path), new_content, must_survive_power_cut=is_irreplaceable)
 
 

@@ -15,7 +15,7 @@ from gpubake.kernels.maps.curvature import (
     blend_curvature,
     measure_triangle_curvature,
 )
-from gpubake.kernels.maps.layout import Curvature
+from gpubake.kernels.maps.layout import NO_ROOT, Curvature
 from gpubake.kernels.maps.vector_math import FAR
 from gpubake.meshmaps.read.mesh import FloatArray
 from gpubake.meshmaps.scene.segments import UNUSED_SEGMENTS, make_segments
@@ -23,7 +23,7 @@ from gpubake.meshmaps.scene.surface import BATCH_ITEMS, UNUSED_FLOATS, UNUSED_IN
 from gpubake.meshmaps.topology import IndexArray, IndexGroups, next_corners
 
 UNUSED_CURVATURE = Curvature(
-    UNUSED_FLOATS, 0, UNUSED_SEGMENTS, UNUSED_FLOATS, UNUSED_FLOATS, UNUSED_FLOATS, UNUSED_INDICES
+    UNUSED_FLOATS, UNUSED_SEGMENTS, NO_ROOT, NO_ROOT, UNUSED_FLOATS, UNUSED_FLOATS, UNUSED_FLOATS, UNUSED_INDICES
 )
 
 _SMOOTHED_OVER_BEND = np.radians(75)  # a tube of five sides is still round
@@ -66,7 +66,7 @@ def _hard_edges(high: Surface, angles: FloatArray, normals: FloatArray) -> _Spre
     )
 
 
-def _tight_triangles(high: Surface, smooth: SmoothCurvatureArgs, edge_radius: float) -> _SpreadEdges:
+def _tight_triangles(high: Surface, smooth: SmoothCurvatureArgs, bevel_radius: float) -> _SpreadEdges:
     """An edge for each triangle that is tightly curved for this radius, with an angle that holds all its curvature.
 
     The edge is the side of middle length, moved across to the centroid. In a strip of a bevel that side runs along the
@@ -74,7 +74,7 @@ def _tight_triangles(high: Surface, smooth: SmoothCurvatureArgs, edge_radius: fl
     """
     first, second, third = smooth.at_corners.reshape(-1, 3).T
     tightness = abs(first + second + third) / np.float32(3)
-    is_tight = tightness * np.float32(edge_radius) > TIGHT_CURVATURE
+    is_tight = tightness * np.float32(bevel_radius) > TIGHT_CURVATURE
     triangles = np.flatnonzero(is_tight & (smooth.areas > 0)).astype(np.int32)
 
     points = high.corner_positions((3 * triangles[:, None] + np.arange(3)).astype(np.int32))
@@ -96,8 +96,8 @@ def _tight_triangles(high: Surface, smooth: SmoothCurvatureArgs, edge_radius: fl
     )
 
 
-def make_curvature(high: Surface, edge_radius: float) -> Curvature:
-    """All that the kernels need for the curvature map, if they spread edges by no more than `edge_radius` diagonals."""
+def make_curvature(high: Surface, bevel_radius: float) -> Curvature:
+    """All that the kernels need for the curvature map, if they spread bevels by at most `bevel_radius` diagonals."""
     _, bends, splits = high.edges
     is_smoothed_over = (splits == 0) & (abs(bends) > _SMOOTHED_OVER_BEND)
     angles = np.where(is_smoothed_over, bends, splits)
@@ -110,16 +110,19 @@ def make_curvature(high: Surface, edge_radius: float) -> Curvature:
         normals = np.where(takes_face_normal[:, None], high.face_normals(fans), normals)
 
     smooth = _measure_smooth_part(high, normals, fans)
-    both_kinds: Any = zip(_hard_edges(high, angles, normals), _tight_triangles(high, smooth, edge_radius), strict=True)
+    hard = _hard_edges(high, angles, normals)
+    both_kinds: Any = zip(hard, _tight_triangles(high, smooth, bevel_radius), strict=True)
     edges = _SpreadEdges._make(map(np.concatenate, both_kinds))
     if not len(edges.triangles):
         return UNUSED_CURVATURE._replace(at_corners=smooth.at_corners)
 
-    all_edges = np.arange(len(edges.triangles), dtype=np.int32)
+    hard_edges, bevel_edges = np.split(np.arange(len(edges.triangles), dtype=np.int32), [len(hard.triangles)])
+    groups = [group for group in (hard_edges, bevel_edges) if len(group)]
     return Curvature(
         at_corners=smooth.at_corners,
-        edge_count=len(all_edges),
-        edges=make_segments(high.cpu, edges.starts, edges.ends, [all_edges]),
+        edges=make_segments(high.cpu, edges.starts, edges.ends, groups),
+        hard_root=0 if len(hard_edges) else NO_ROOT,
+        bevel_root=len(groups) - 1 if len(bevel_edges) else NO_ROOT,
         edge_angles=edges.angles,
         edge_tightness=edges.tightness,
         edge_normals=edges.normals,

@@ -44,7 +44,7 @@ from gpubake.meshmaps.topology import IndexArray
 
 _FLAT_SIDE = 1e-6  # in diagonals. Along a side of the AABB that is this short, the position map is 0
 
-# A hard edge's curvature is spread over so many texels to each side, but within these limits in diagonals.
+# Curvature is spread over so many texels to each side. The limits are in diagonals, and the least is for hard edges.
 _EDGE_RADIUS_TEXELS = 2
 _MIN_EDGE_RADIUS = 0.005
 _MAX_EDGE_RADIUS = 0.05
@@ -133,7 +133,7 @@ def _make_high_mesh(
     high: Surface,
     parts: _HighParts,
     ids: IndexArray,
-    edge_radius: float,
+    bevel_radius: float,
     bounds: SurfaceBounds,
     settings: MeshMapSettings,
 ) -> HighMesh:
@@ -142,7 +142,7 @@ def _make_high_mesh(
         bvh=build_bvh(high.cpu, high.welded, parts.groups),
         part_roots=parts.part_roots,
         shells=high.shells if "curvature" in settings.maps or "thickness" in settings.maps else UNUSED_INDICES,
-        curvature=make_curvature(high, edge_radius) if "curvature" in settings.maps else UNUSED_CURVATURE,
+        curvature=make_curvature(high, bevel_radius) if "curvature" in settings.maps else UNUSED_CURVATURE,
         colors=make_colors(high.meshes) if "color" in settings.maps else UNUSED_COLORS,
         ids=ids,
         position_range=_position_range(bounds),
@@ -186,10 +186,13 @@ def _set_lengths(low: Surface, triangles_by_set: Sequence[IndexArray], settings:
     """For each set, the size of its texels on the mesh, and how far its curvature map spreads an edge."""
     texel_counts = abs(uv_areas(low.uvs)).astype(float) / 2 * math.prod(settings.size)
     texel_sides = [math.sqrt(low.areas[ones].sum() / texel_counts[ones].sum()) for ones in triangles_by_set]
-    radii = [min(max(_EDGE_RADIUS_TEXELS * side, _MIN_EDGE_RADIUS), _MAX_EDGE_RADIUS) for side in texel_sides]
+    radii = [min(_EDGE_RADIUS_TEXELS * side, _MAX_EDGE_RADIUS) for side in texel_sides]
     if settings.shared_scale:  # an edge's curvature depends on how far it is spread
         radii = [max(radii)] * len(radii)
-    return list(map(SetLengths, texel_sides, radii))
+    return [
+        SetLengths(texel=side, edge_radius=max(radius, _MIN_EDGE_RADIUS), bevel_radius=radius)
+        for side, radius in zip(texel_sides, radii, strict=True)
+    ]
 
 
 def prepare_scene(
@@ -209,10 +212,10 @@ def prepare_scene(
         else TriangleIds(UNUSED_INDICES, np.zeros((3, 0), np.float32))
     )
     set_lengths = _set_lengths(low, triangles_by_set, settings)
-    edge_radius = max(lengths.edge_radius for lengths in set_lengths)
+    bevel_radius = max(lengths.bevel_radius for lengths in set_lengths)
     scene = MapScene(
         _make_low_mesh(pairing, low, parts, bounds, settings),
-        _make_high_mesh(high, parts, ids.labels, edge_radius, bounds, settings),
+        _make_high_mesh(high, parts, ids.labels, bevel_radius, bounds, settings),
         _make_rules(pairing, bounds, recipe),
     )
 

@@ -89,12 +89,12 @@ def test_a_set_follows_an_edit_of_the_settings_but_not_what_another_bake_saved(p
 
 def test_settings_given_to_rebake_change_the_chosen_sets_for_good(project, run):
     settings = SETTINGS.read_bytes()
-    said = run.command("rebake", "--set", "Rock", "--resolution", "4x2").out
+    said = run.command("rebake", "Rock", "--resolution", "4x2").out
     assert said.startswith(
         "Rock: the setting resolution changed from 8 to 4; the setting resolution-y changed from 0 to 2"
     )
     assert (gpubake.inspect(MAPS / "Rock_ao.png")["size"], stale(), SETTINGS.read_bytes()) == ((4, 2), {}, settings)
-    assert run.command("rebake", "--set", "Stone").code == run.command("rebake", "--samples", 0).code == 2
+    assert run.command("rebake", "Stone").code == run.command("rebake", "--samples", 0).code == 2
 
 
 def test_another_baker_an_edited_recipe_and_a_missing_map_are_reasons(project, monkeypatch):
