@@ -20,7 +20,8 @@ __all__ = [
     "Frame", "Job", "Listing", "Mesh", "MeshMap", "MeshMapAsset", "MeshMapLibrary", "MeshMapName", "MeshMapRecipe",
     "MeshMapSettings", "Packed", "Project", "Reader", "RebakedMeshMaps", "Result", "Settings", "Sprite", "Verified",
     "WrittenMeshMaps", "bake", "bake_mesh_maps", "inspect", "load_mesh_map_settings", "load_project", "mesh_sprite",
-    "pack", "parse_mesh_map_name", "preview", "read_sprite", "rebake_mesh_maps", "verify", "write_mesh_maps",
+    "pack", "parse_mesh_map_name", "preview", "read_sprite", "rebake_mesh_maps", "save_mesh_map_settings", "verify",
+    "write_mesh_maps",
 ]  # fmt: skip
 
 _NAMES_BY_MODULE = {
@@ -33,7 +34,7 @@ _NAMES_BY_MODULE = {
     "meshmaps.assets.library": ["MeshMapAsset", "MeshMapLibrary"],
     "meshmaps.assets.names": ["MeshMapName", "parse_mesh_map_name"],
     "meshmaps.assets.stored_settings": ["load_mesh_map_settings"],
-    "meshmaps.assets.write": ["WrittenMeshMaps", "write_mesh_maps"],
+    "meshmaps.assets.write": ["WrittenMeshMaps", "save_mesh_map_settings", "write_mesh_maps"],
     "meshmaps.baked": ["BakedMeshMaps", "MeshMap"],
     "meshmaps.recipe": ["MeshMapRecipe"],
     "meshmaps.settings": ["MeshMapSettings"],
@@ -55,7 +56,7 @@ if TYPE_CHECKING:
     from gpubake.meshmaps.assets.library import MeshMapAsset, MeshMapLibrary
     from gpubake.meshmaps.assets.names import MeshMapName, parse_mesh_map_name
     from gpubake.meshmaps.assets.stored_settings import load_mesh_map_settings
-    from gpubake.meshmaps.assets.write import WrittenMeshMaps, write_mesh_maps
+    from gpubake.meshmaps.assets.write import WrittenMeshMaps, save_mesh_map_settings, write_mesh_maps
     from gpubake.meshmaps.baked import BakedMeshMaps, MeshMap
     from gpubake.meshmaps.recipe import MeshMapRecipe
     from gpubake.meshmaps.settings import MeshMapSettings

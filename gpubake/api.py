@@ -169,7 +169,7 @@ def preview(
 
     project = _as_project(project)
     page_path = Path(to or _beside_output_tree(project, "preview.html"))
-    mesh_maps_folder = Path(mesh_maps or project.settings.folders.project)
+    mesh_maps_folder = None if mesh_maps is None else Path(mesh_maps)
     write_page(project, mesh_maps_folder, page_path, device, _thread_count(jobs))
     return page_path
 

@@ -5,11 +5,13 @@ because choosing a GPU can run the self-test, and the self-test bakes mesh maps 
 """
 
 from functools import partial
+from pathlib import Path
 
 from gpubake import devices
 from gpubake.meshmaps.baked import BakedMeshMaps
 from gpubake.meshmaps.cost import estimate_cpu_seconds
 from gpubake.meshmaps.local_bake import BakeControls, bake_plan
+from gpubake.meshmaps.pairing import read_pairing
 from gpubake.meshmaps.plan import MeshMapPlan
 from gpubake.meshmaps.recipe import MeshMapRecipe
 
@@ -17,14 +19,18 @@ SUBJECT = "mesh maps"
 """What `devices` calls this kind of work."""
 
 
-def plan_bake(recipe: MeshMapRecipe, controls: BakeControls) -> MeshMapPlan:
-    """Read a bake's meshes, and find most of their faults. Raises `BakeError`, `ConfigError` or `Cancelled`."""
+def plan_bake(recipe: MeshMapRecipe, controls: BakeControls, inside: Path | None = None) -> MeshMapPlan:
+    """Read a bake's meshes, and find most of their faults. Raises `BakeError`, `ConfigError` or `Cancelled`.
+
+    With `inside`, a file that lies outside that folder is refused.
+    """
+    recipe.check()
     devices.check_device(controls.device)
     controls.check_cancelled()
     # If even one tile (a unit square of UV space) is worth a GPU, the card can open while the meshes are read.
     cpu_seconds = estimate_cpu_seconds(recipe.settings, recipe.is_projected, controls.thread_count)
     devices.start_early(controls.device, SUBJECT, cpu_seconds)
-    return MeshMapPlan(recipe)
+    return MeshMapPlan(recipe, pairing=read_pairing(recipe, inside))
 
 
 def run_bake(plan: MeshMapPlan, controls: BakeControls) -> BakedMeshMaps:

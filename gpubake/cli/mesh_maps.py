@@ -1,4 +1,4 @@
-"""`gpubake mesh-maps`: bakes a model's maps into a project, bakes stale ones again, and lists them.
+"""`gpubake mesh-maps`: bakes a model's maps into a project, bakes stale ones again, lists them, and opens the panel.
 
 A project here is a folder that keeps its maps under `Assets`. A *painted* map is one that was changed by hand.
 
@@ -13,6 +13,8 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
+from threading import Thread
+from typing import NoReturn
 
 from gpubake.cli.mesh_map_options import given_settings, make_parser
 from gpubake.cli.options import format_count, printable
@@ -24,7 +26,7 @@ from gpubake.meshmaps.assets.earlier_bake import HighMeshLeftOut
 from gpubake.meshmaps.assets.library import MeshMapAsset, MeshMapLibrary
 from gpubake.meshmaps.assets.plan import AssetPlan, WriteOptions
 from gpubake.meshmaps.assets.stored_recipe import stored_path
-from gpubake.meshmaps.assets.write import write_mesh_maps
+from gpubake.meshmaps.assets.write import save_mesh_map_settings, write_mesh_maps
 from gpubake.meshmaps.baked import BakedMeshMaps
 from gpubake.meshmaps.cost import estimate_cpu_seconds
 from gpubake.meshmaps.recipe import MeshMapRecipe
@@ -36,8 +38,14 @@ _log = logging.getLogger("gpubake")
 def run(arguments: Sequence[str]) -> int:
     """Run `gpubake mesh-maps` with the arguments that follow those words, and return the exit code."""
     options = make_parser().parse_args(arguments)
-    run_command = {"bake": _run_bake, "rebake": _run_rebake, "list": _run_list}[options.command]
-    return run_command(options, options.project or _default_project())
+    runners = {
+        "bake": _run_bake,
+        "rebake": _run_rebake,
+        "list": _run_list,
+        "settings": _run_settings,
+        "panel": _run_panel,
+    }
+    return runners[options.command](options, options.project or _default_project())
 
 
 def _default_project() -> Path:
@@ -181,6 +189,38 @@ def _run_rebake(options: argparse.Namespace, project: Path) -> int:
         failed = f", {len(result.failures):,} failed" if result.failures else ""
         print(f"{done}; {len(result.up_to_date):,} up to date{failed}.")
     return 1 if result.failures else 0
+
+
+def _run_settings(options: argparse.Namespace, project: Path) -> int:
+    """Save the given settings as the project's, and print all that it has."""
+    changes = given_settings(options)
+    settings = save_mesh_map_settings(project, **changes)
+    if not options.quiet:
+        for field in dataclasses.fields(settings):
+            text = stored_settings.setting_text(settings, field.name)
+            if field.name == "resolution" and settings.resolution_y:
+                text += f"x{settings.resolution_y}"
+            if field.name != "resolution_y":
+                print(f"{field.name.replace('_', '-')}  {text}")
+        if changes:
+            print(f"Saved the settings in {project / stored_settings.PATH}; `rebake` applies them to every set.")
+    return 0
+
+
+def _run_panel(options: argparse.Namespace, project: Path) -> NoReturn:
+    """Serve the panel until the user interrupts."""
+    from gpubake.panel.server import serve_panel
+
+    def announce(address: str) -> None:
+        _log.info("The panel is at the address below. Ctrl-C closes it.")
+        print(address, flush=True)
+        if not options.no_browser:
+            import webbrowser
+
+            # Opening may not return before the browser ends.
+            Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+    serve_panel(project, options.port, options.device, options.jobs, announce)
 
 
 def _run_list(options: argparse.Namespace, project: Path) -> int:

@@ -33,10 +33,10 @@ class TreeLock:
         self.waited = False  # whether another bake held it first
         try:
             while not self._try_to_lock():
+                check_cancel()
                 if not self.waited:
                     logging.getLogger("gpubake").warning("Waiting for another bake of %s to end.", path.parents[1])
                 self.waited = True
-                check_cancel()
                 time.sleep(_RETRY_SECONDS)
         except BaseException:
             os.close(self._descriptor)

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from operator import attrgetter
+from pathlib import Path
 from typing import NamedTuple
 
 from xxhash import xxh3_128_hexdigest
@@ -108,3 +109,11 @@ def read_file(path: str) -> bytes:
     """A file's content. For many small files it is quicker than `Path.read_bytes`."""
     content, _ = read_with_status(path)
     return content
+
+
+def digest_of_file(path: Path) -> str:
+    """The digest of a file's content, or an empty text if it is missing or cannot be read."""
+    try:
+        return digest_of(path.read_bytes()) if path.is_file() else ""
+    except OSError:
+        return ""

@@ -108,6 +108,7 @@ _PILLOW_MODES = {
     (_RGBA, 16): _PillowModes("RGBA", "RGBA;16B"),
 }
 _RGB_LOW_BYTES = _PillowModes("RGB", "RGB;16L")  # taken for little-endian, each sample gives its low byte
+_RGBA_LOW_BYTES = _PillowModes("RGBA", "RGBA;16L")
 
 
 def decode_png(data: bytes) -> Pixels:
@@ -132,6 +133,16 @@ def decode_png(data: bytes) -> Pixels:
         pixels = pixels.copy()  # Pillow's bytes are read-only
         pixels[is_clear, 3] = 0
     return pixels
+
+
+def decode_png_low_bytes(data: bytes) -> Pixels | None:
+    """The bytes that `decode_png` drops of a 16-bit PNG in colour. It is None for any other PNG. Raises `BakeError`."""
+    chunks = _read_chunks(data)
+    header = _parse_header(chunks.get(b"IHDR", b""))
+    if header.depth != 16 or header.colour_type not in (_RGB, _RGBA):
+        return None
+    stream = _inflate_rows(chunks.pop(b"IDAT", b""), header)
+    return _unfilter(stream, header, _RGB_LOW_BYTES if header.colour_type == _RGB else _RGBA_LOW_BYTES)
 
 
 def _read_chunks(data: bytes) -> dict[bytes, bytes]:

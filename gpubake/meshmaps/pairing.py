@@ -33,6 +33,7 @@ class Pairing(NamedTuple):
     # By a low mesh's name, the names of the high meshes that it is projected on. Empty if each is projected on all.
     high_names_by_low: Mapping[str, tuple[str, ...]] = {}
     cage_corners: NDArray[np.float64] | None = None  # (triangles, 3, 3): the cage's point for each corner of `low`
+    files: Mapping[Path, str] = {}  # the digest of each file that was read
 
     @property
     def measured(self) -> list[InputMesh]:
@@ -40,18 +41,25 @@ class Pairing(NamedTuple):
         return self.high or self.low
 
 
-def read_pairing(recipe: MeshMapRecipe, digests: FileDigests) -> Pairing:
-    """Read the meshes of a bake, and add every file that is read to `digests`.
+def color_options(recipe: MeshMapRecipe) -> ReadOptions:
+    """What a bake needs of the measured meshes besides their shape."""
+    wants_textures = "color" in recipe.settings.maps
+    wants_colors = wants_textures or ("id" in recipe.settings.maps and recipe.ids.endswith("-color"))
+    return ReadOptions(wants_colors=wants_colors, wants_textures=wants_textures)
+
+
+def read_pairing(recipe: MeshMapRecipe, inside: Path | None = None) -> Pairing:
+    """Read the meshes of a bake. With `inside`, a file that lies outside that folder is refused.
 
     If the recipe matches names but has no separate high file, the high meshes are those of the low file with a name
     such as `lid_high`. Raises `BakeError` if a file cannot be read or used, and `ConfigError` if an option does not fit
     the files.
     """
-    wants_textures = "color" in recipe.settings.maps
-    wants_colors = wants_textures or ("id" in recipe.settings.maps and recipe.ids.endswith("-color"))
-    high_options = ReadOptions(wants_colors=wants_colors, wants_textures=wants_textures)
+    digests: FileDigests = {}
+    shape_options = ReadOptions(inside=inside)
+    high_options = color_options(recipe)._replace(inside=inside)
     has_separate_high = not all(_is_same_file(path, recipe.low) for path in recipe.high)
-    low_options = ReadOptions() if has_separate_high else high_options
+    low_options = shape_options if has_separate_high else high_options
     low_options = low_options._replace(uv_set=recipe.uv_set, is_udim=recipe.udim, is_low=True)
     all_low_meshes = read_meshes(recipe.low, low_options, digests)
 
@@ -77,7 +85,7 @@ def read_pairing(recipe: MeshMapRecipe, digests: FileDigests) -> Pairing:
 
     cage_corners = None
     if recipe.cage:
-        cages = _read_in_units_of(all_low_meshes, recipe.cage, ReadOptions(), digests)
+        cages = _read_in_units_of(all_low_meshes, recipe.cage, shape_options, digests)
         with within(str(recipe.cage)):
             cage_corners = match_cage_corners(cages, all_low_meshes, low_meshes)
     else:  # a cage's points are matched by corner, so with one the corners must keep their order
@@ -90,11 +98,12 @@ def read_pairing(recipe: MeshMapRecipe, digests: FileDigests) -> Pairing:
         other_low=[wind_along_normals(mesh) for mesh in all_low_meshes if mesh.name not in chosen_names],
         high_names_by_low=partners,
         cage_corners=cage_corners,
+        files=digests,
     )
 
 
-def _is_same_file(path: Path, existing_path: Path) -> bool:
-    return path.exists() and path.samefile(existing_path)
+def _is_same_file(path: Path, other_path: Path) -> bool:
+    return path.exists() and other_path.exists() and path.samefile(other_path)
 
 
 def _choose_meshes(meshes: Sequence[InputMesh], chosen_names: Collection[str], path: Path) -> list[InputMesh]:

@@ -28,8 +28,8 @@ from gpubake.meshmaps.encode import MapEncoding
 from gpubake.meshmaps.input_digests import digest_inputs
 from gpubake.meshmaps.mesh_names import quote_names
 from gpubake.meshmaps.pairing import Pairing, read_pairing
-from gpubake.meshmaps.read.source import FileDigests
 from gpubake.meshmaps.recipe import MeshMapRecipe
+from gpubake.meshmaps.scene.cache import SceneCache
 from gpubake.meshmaps.scene.colors import has_colors
 from gpubake.meshmaps.scene.ids import choose_id_source
 from gpubake.meshmaps.scene.prepare import PreparedScene, prepare_scene
@@ -54,7 +54,9 @@ class MeshMapPlan:
     """The maps that a recipe will give. Making a plan finds most faults of the meshes. It can be pickled.
 
     With `set_names`, only the sets of those names are made. The meshes are read from the recipe's files, unless
-    `pairing` has them already. Raises `BakeError` if they cannot be baked, and `ConfigError` if an option does not fit.
+    `pairing` has them already; `cache` may then have the work of its earlier bakes.
+
+    Raises `BakeError` if they cannot be baked, and `ConfigError` if an option does not fit.
     """
 
     outline: BakedMeshMaps
@@ -66,10 +68,16 @@ class MeshMapPlan:
     places: list[SetTile]
     """The tiles to measure, set by set."""
 
-    def __init__(self, recipe: MeshMapRecipe, set_names: Collection[str] = (), pairing: Pairing | None = None) -> None:
+    def __init__(
+        self,
+        recipe: MeshMapRecipe,
+        set_names: Collection[str] = (),
+        pairing: Pairing | None = None,
+        cache: SceneCache | None = None,
+    ) -> None:
         recipe.check()
-        digests: FileDigests = {}
-        self._pairing = pairing or read_pairing(recipe, digests)
+        self._pairing = pairing or read_pairing(recipe)
+        self._cache = cache
         self._high_box = bounds_of(self._pairing.measured)
         measured_files = ", ".join(map(str, recipe.high or [recipe.low]))
         with within(measured_files):
@@ -94,13 +102,20 @@ class MeshMapPlan:
             device="",
             meshes=[mesh.name for mesh in (*self._pairing.low, *self._pairing.other_low)],
             inputs=digest_inputs(self._pairing, recipe),
-            files=digests,
+            files=dict(self._pairing.files),
         )
+
+    @property
+    def is_projected(self) -> bool:
+        """Whether the bake has high meshes that are not its low ones."""
+        return bool(self._pairing.high)
 
     def prepare(self, cpu: Device) -> PreparedBake:
         """Work out all that the kernels read of the meshes."""
         triangles_by_set = [atlas.triangles for atlas in self._atlases]
-        meshes = prepare_scene(self._pairing, self.recipe, triangles_by_set, self._high_box, cpu)
+        meshes = prepare_scene(
+            self._pairing, self.recipe, triangles_by_set, self._high_box, cpu, self._cache or SceneCache()
+        )
         return PreparedBake(meshes, MapEncoding(self.recipe.settings, meshes.id_palette, self._high_box.diagonal))
 
     def finish(self, results: Iterable[EncodedTiles], id_count: int, device_name: str) -> BakedMeshMaps:

@@ -4,8 +4,9 @@ These are the choices that belong to a project and hold for all its models. Thos
 are in `recipe.MeshMapRecipe`.
 """
 
+import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import NoReturn
 
@@ -97,6 +98,12 @@ class MeshMapSettings:
     def size(self) -> tuple[int, int]:
         """The width and the height of a map, in texels."""
         return self.resolution, self.resolution_y or self.resolution
+
+    def reduced_to(self, max_side: int) -> "MeshMapSettings":
+        """These settings for maps of the same shape, with no more than `max_side` texels along either side."""
+        factor = min(max_side / max(self.size), 1)
+        width, height = (max(round(side * factor), 1) for side in self.size)
+        return replace(self, resolution=width, resolution_y=height, gutter=math.ceil(self.gutter * factor))
 
     def __post_init__(self) -> None:
         """Check the settings, and give each its plain type, so that equal settings are stored and hashed alike."""

@@ -74,6 +74,7 @@ class Project(NamedTuple):
     config: bytes  # the `.fomain` as it was read; empty for a plain folder
     sub_configs: list[str]  # the names of those that were applied, in order
     overrides: list[tuple[str, str]]  # the name and value of each setting from the command line, in order
+    is_output_given: bool = False  # the output tree was named by the caller, and not only by the config
 
     def fingerprint(self) -> dict[str, str]:
         """Digests that tell whether the project is configured as before, each under a phrase that messages can use.
@@ -291,6 +292,7 @@ def load_project(
         output_tree = settings.path("Baking.BakeOutput", start=Path(output_root) if output_root else None)
     settings.folders = ProjectFolders(folder, engine or settings.folders.engine, output_tree)
 
+    is_output_overridden = any(settings.full_name(name) == "Baking.BakeOutput" for name, _ in override_pairs)
     return Project(
         path=config or path,
         profile=profile,
@@ -300,4 +302,5 @@ def load_project(
         config=config_bytes,
         sub_configs=chosen_sub_configs,
         overrides=override_pairs,
+        is_output_given=bool(output or output_root) or is_output_overridden,
     )

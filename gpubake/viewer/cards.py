@@ -1,4 +1,4 @@
-"""Makes the preview page's *card* for each baked sprite: its figures, and all that `page.js` needs to draw it.
+"""Makes the preview page's *card* for each baked sprite: its figures, and all that the page needs to draw it.
 
 A *repeat* is a frame that a sprite stores only as the index of an earlier one. A sprite's *sheet* is one picture that
 holds all its other frames.
@@ -16,19 +16,20 @@ from gpubake.bakers.image.baker import EXTENSIONS
 from gpubake.errors import BakeError
 from gpubake.files.stamps import FileStat, read_file
 from gpubake.formats.sprite import Frame, Sprite, decode_sprite
-from gpubake.formats.sprite_geometry import drawn_area
+from gpubake.formats.sprite_geometry import drawn_area, source_overlap
 from gpubake.pipeline.baking.pool import map_batches, should_fork
 from gpubake.pipeline.output_tree.disk import pack_of
 from gpubake.project.loading import Project
 from gpubake.project.sources import extension
 from gpubake.viewer.pictures import PixelBox, data_url, make_sheet
 from gpubake.viewer.resolution import choose_stride, find_frame_limit
+from gpubake.viewer.sources import SpriteSources
 
 _COORDINATES_PER_TRIANGLE = 6
 
 
 class SpriteFigures(NamedTuple):
-    """A sprite's name, and sums over its frames that are not repeats. `page.js` reads the fields by their order."""
+    """A sprite's name, and sums over its frames that are not repeats. The page reads the fields by their order."""
 
     name: str  # `<Pack>/<path>`
     frame_count: int
@@ -52,7 +53,9 @@ class _FrameDrawing(TypedDict):
     stored: PixelBox  # the stored pixels, from the point at which the game places the sprite
     source: PixelBox  # the frame before it was cropped, from that point too
     corners: list[int]  # x and y of the three corners of each triangle in turn, in the stored pixels
-    sheet: PixelBox  # where the stored pixels lie on the sprite's sheet
+    picture: PixelBox  # `stored` or `source`: which of the two the sheet has
+    sheet: PixelBox  # where that lies on the sprite's sheet
+    step: tuple[int, int]  # x and y by which the animation moves as it comes to this frame
 
 
 def read_baked_sprite(output_tree: Path, name: str) -> Sprite:
@@ -64,18 +67,23 @@ def read_baked_sprite(output_tree: Path, name: str) -> Sprite:
 
 
 def make_cards(
-    project: Project, tree_files: Mapping[str, FileStat], alpha_threshold: int, threads: int
+    project: Project,
+    tree_files: Mapping[str, FileStat],
+    alpha_threshold: int,
+    sources: SpriteSources | None,
+    threads: int,
 ) -> tuple[list[SpriteCard], list[str]]:
     """Make a card for each sprite among `tree_files`, the files of the output tree by `<Pack>/<path>`.
 
     Returns the cards, and a message for each sprite that could not be read. The sprites that draw the most clear pixels
-    come first, as they do on the page. A pixel is visible if its alpha is above `alpha_threshold`.
+    come first, as they do on the page. A pixel is visible if its alpha is above `alpha_threshold`. With `sources`,
+    the cards show the frames as they were before cropping.
     """
     image_packs = {pack.name for pack in project.packs if "Image" in pack.bakers}
     names = sorted(name for name in tree_files if pack_of(name) in image_packs and extension(name) in EXTENSIONS)
     frame_limit = find_frame_limit(project.output, {name: tree_files[name].size for name in names})
 
-    make_batch = partial(_make_batch_of_cards, project.output, alpha_threshold, frame_limit)
+    make_batch = partial(_make_batch_of_cards, project.output, alpha_threshold, frame_limit, sources)
     cards = []
     faults = []
     for batch_cards, batch_faults in map_batches(make_batch, names, threads, should_fork(len(names), threads)):
@@ -87,25 +95,49 @@ def make_cards(
 
 
 def _make_batch_of_cards(
-    output_tree: Path, alpha_threshold: int, frame_limit: float, names: Sequence[str]
+    output_tree: Path, alpha_threshold: int, frame_limit: float, sources: SpriteSources | None, names: Sequence[str]
 ) -> tuple[list[SpriteCard], list[str]]:
     """Make the cards of some sprites, and a message for each one that cannot be read."""
     cards = []
     faults = []
     for name in names:
         try:
-            cards.append(_make_card(name, read_baked_sprite(output_tree, name), alpha_threshold, frame_limit))
+            sprite = read_baked_sprite(output_tree, name)
+            source_frames = sources.frames_of(name) if sources else []
+            cards.append(_make_card(name, sprite, source_frames, alpha_threshold, frame_limit))
         except BakeError as error:
             faults.append(f"{name}: {error}")
     return cards, faults
 
 
-def _make_card(name: str, sprite: Sprite, alpha_threshold: int, frame_limit: float) -> SpriteCard:
-    """Make one sprite's card. Its sheet may be shrunk to meet `frame_limit`; its meshes and figures stay exact."""
+def _is_source_of(source: Frame, frame: Frame) -> bool:
+    """Whether a baked frame was cropped from this one. In a stale bake it may not have been."""
+    mesh = frame.mesh
+    if mesh is None or source.pixels.shape[1::-1] != mesh.source_size:
+        return False
+    overlap = source_overlap(mesh, frame.pixels.shape)
+    return np.array_equal(source.pixels[overlap.in_source], frame.pixels[overlap.in_stored])
+
+
+def _make_card(
+    name: str, sprite: Sprite, source_frames: Sequence[Frame], alpha_threshold: int, frame_limit: float
+) -> SpriteCard:
+    """Make one sprite's card. Its sheet may be shrunk to meet `frame_limit`; its meshes and figures stay exact.
+
+    The sheet has each of `source_frames`, which may be empty, in the place of the frame that was cropped from it.
+    """
     frames = sprite.frames()
-    stride = choose_stride(sprite, frame_limit)
-    sheet, sheet_boxes = make_sheet([frame.pixels[::stride, ::stride] for frame in frames])
-    drawings = [_describe_frame(frame, box) for frame, box in zip(frames, sheet_boxes, strict=True)]
+    pictured = list(frames)
+    for index, (source, frame) in enumerate(zip(source_frames, frames, strict=False)):
+        if _is_source_of(source, frame):
+            pictured[index] = source
+
+    stride = choose_stride(pictured, sum(map(len, sprite.directions)), frame_limit)
+    sheet, sheet_boxes = make_sheet([frame.pixels[::stride, ::stride] for frame in pictured])
+    drawings = [
+        _describe_frame(frame, box, shows_source=shown is not frame)
+        for frame, shown, box in zip(frames, pictured, sheet_boxes, strict=True)
+    ]
 
     source_pixels_by_frame = [drawing["source"].width * drawing["source"].height for drawing in drawings]
     figures = SpriteFigures(
@@ -119,7 +151,7 @@ def _make_card(name: str, sprite: Sprite, alpha_threshold: int, frame_limit: flo
     return SpriteCard(figures, source_pixels_by_frame, _encode_drawing(sprite, stride, drawings, data_url(sheet)))
 
 
-def _describe_frame(frame: Frame, sheet_box: PixelBox) -> _FrameDrawing:
+def _describe_frame(frame: Frame, sheet_box: PixelBox, shows_source: bool) -> _FrameDrawing:
     """Work out where a frame is drawn, and with which triangles. A quad has two, and an empty mesh none."""
     # The frame's offset moves its root, which is the middle of its bottom edge.
     height, width, _ = frame.pixels.shape
@@ -138,19 +170,22 @@ def _describe_frame(frame: Frame, sheet_box: PixelBox) -> _FrameDrawing:
         origin_x, origin_y = mesh.origin
         source = PixelBox(stored.x - origin_x, stored.y - origin_y, *mesh.source_size)
         corners = mesh.vertices[mesh.indices].ravel().tolist()
-    return {"stored": stored, "source": source, "corners": corners, "sheet": sheet_box}
+    picture = source if shows_source else stored
+    return _FrameDrawing(
+        stored=stored, source=source, corners=corners, picture=picture, sheet=sheet_box, step=frame.step
+    )
 
 
 def _encode_drawing(sprite: Sprite, stride: int, frames: list[_FrameDrawing], sheet_url: str) -> str:
-    """Encode the JSON object from which `page.js` draws a sprite. Its keys are:
+    """Encode the JSON object from which the page draws a sprite. Its keys are:
 
     duration      of the whole animation, in milliseconds
-    step          `stride`: the sheet has every n-th row and column of the frames
+    stride        the sheet has every n-th row and column of the frames
     directions    for each direction, its frames as indices into `frames`
     frames        a `_FrameDrawing` for each frame that is not a repeat
     sheet         the URL of the picture that has them all
     """
-    drawing = {"duration": sprite.duration, "step": stride, "directions": _frame_indices(sprite), "frames": frames}
+    drawing = {"duration": sprite.duration, "stride": stride, "directions": _frame_indices(sprite), "frames": frames}
     # The URL is most of the text and has nothing to escape, so splicing it in spares the encoder a pass over it.
     open_object = json.dumps(drawing, separators=(",", ":")).removesuffix("}")
     return f'{open_object},"sheet":"{sheet_url}"}}'

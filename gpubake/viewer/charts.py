@@ -16,14 +16,14 @@ from gpubake.project.mounts import REPORT
 
 
 class ChartBar(NamedTuple):
-    """One bar of a chart. `page.js` reads the fields by their order."""
+    """One bar of a chart. The page reads the fields by their order."""
 
     label: str
     value: float
 
 
 class FrameBar(NamedTuple):
-    """A bar that stands for one frame of a sprite, which a click on it opens. `page.js` reads the fields by order."""
+    """A bar that stands for one frame of a sprite, which a click on it opens. The page reads the fields by order."""
 
     label: str
     value: float

@@ -8,7 +8,7 @@ of being sampled is half in proportion to its size, and half the same for all. A
 1 / chance frames (Horvitz and Thompson, 1952). Nothing is random, so one bake always gives one curve.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple, TypedDict
@@ -33,6 +33,7 @@ WEIGHTS = (4, 8, 16, 32, 64, 128, 256)
 """The weights that every curve has a point for. The project's own weight is added to them."""
 
 _TRIANGLES_PER_QUAD = 2
+_MIN_LAUNCH_PIXELS = 1 << 16  # fewer are not worth sharing among threads
 
 
 class CurvePoint(TypedDict):
@@ -55,6 +56,7 @@ class WeightCurve(TypedDict):
 class _SampledFrame(NamedTuple):
     sprite_name: str
     frame_index: int  # into `Sprite.frames`
+    pixel_count: int  # of its source
     multiplicity: float  # how many of the bake's frames it stands for
 
 
@@ -81,8 +83,8 @@ def estimate_curve(
     settings_by_point = [settings._replace(area_savings_weight=weight) for weight in weights]
 
     def mesh_sample(device: Device) -> list[NDArray[np.float64]]:
-        sum_batch = partial(_sum_costs, output_tree, settings_by_point, device)
-        return map_batches(sum_batch, sample, threads, fork=False)
+        sum_launches = partial(_sum_costs, output_tree, settings_by_point, device)
+        return map_batches(sum_launches, _divide_into_launches(sample, device, threads), threads, fork=False)
 
     costs_by_batch = run_on_device(device_name, "bakers", mesh_sample)
     total_costs = [_DrawCost._make(row) for row in np.sum(costs_by_batch, axis=0).tolist()]
@@ -120,44 +122,49 @@ def _sample_frames(cards: Sequence[SpriteCard]) -> list[_SampledFrame]:
     taken_so_far = np.floor(np.cumsum(chances) + 0.5)
     sample = []
     for position in np.flatnonzero(np.diff(taken_so_far, prepend=0)):
-        _, sprite_name, frame_index = frames_by_size[position]
-        sample.append(_SampledFrame(sprite_name, frame_index, multiplicity=1 / chances[position]))
+        pixel_count, sprite_name, frame_index = frames_by_size[position]
+        sample.append(_SampledFrame(sprite_name, frame_index, pixel_count, multiplicity=1 / chances[position]))
     return sorted(sample)
 
 
+def _divide_into_launches(sample: Sequence[_SampledFrame], device: Device, threads: int) -> list[list[_SampledFrame]]:
+    """Divide the sample into as few launches as the device takes. On the CPU, a launch has only one thread."""
+    launch_pixels = device.batch_pixels
+    if not device.is_gpu:
+        pixels_per_thread = sum(sampled.pixel_count for sampled in sample) // threads
+        launch_pixels = min(launch_pixels, max(pixels_per_thread, _MIN_LAUNCH_PIXELS))
+
+    launches: list[list[_SampledFrame]] = []
+    room = 0
+    for sampled in sample:
+        if room <= 0:
+            launches.append([])
+            room = launch_pixels
+        launches[-1].append(sampled)
+        room -= sampled.pixel_count
+    return launches
+
+
 def _sum_costs(
-    output_tree: Path, settings_by_point: Sequence[MeshSettings], device: Device, sample: Sequence[_SampledFrame]
+    output_tree: Path,
+    settings_by_point: Sequence[MeshSettings],
+    device: Device,
+    launches: Sequence[Sequence[_SampledFrame]],
 ) -> NDArray[np.float64]:
     """Mesh some sampled frames with each of the settings, and sum the costs of all the frames that they stand for.
 
     Returns (len(settings_by_point), 4): for each of the settings, the fields of a `_DrawCost`.
     """
+    read_sprite = lru_cache(maxsize=1)(partial(read_baked_sprite, output_tree))  # a sprite's frames come together
     sums = np.zeros((len(settings_by_point), len(_DrawCost._fields)))
-    for pictures, multiplicities in _read_in_launches(output_tree, sample, device.batch_pixels):
+    for launch in launches:
+        frames = (read_sprite(sampled.sprite_name).frames()[sampled.frame_index] for sampled in launch)
+        pictures = [uncropped(frame).pixels for frame in frames]
         for point_index, settings in enumerate(settings_by_point):
             fits = Mesher(settings).fit(pictures, device)
-            for fit, picture, multiplicity in zip(fits, pictures, multiplicities, strict=True):
-                sums[point_index] += multiplicity * np.array(_draw_cost(fit, picture))
+            for fit, picture, sampled in zip(fits, pictures, launch, strict=True):
+                sums[point_index] += sampled.multiplicity * np.array(_draw_cost(fit, picture))
     return sums
-
-
-def _read_in_launches(
-    output_tree: Path, sample: Sequence[_SampledFrame], launch_pixels: int
-) -> Iterator[tuple[list[Pixels], list[float]]]:
-    """Yield the sampled frames at their sources' size, about `launch_pixels` at a time, and their multiplicities."""
-    read_sprite = lru_cache(maxsize=1)(partial(read_baked_sprite, output_tree))  # a sprite's frames come together
-    pictures: list[Pixels] = []
-    multiplicities: list[float] = []
-    for sampled in sample:
-        frame = read_sprite(sampled.sprite_name).frames()[sampled.frame_index]
-        pictures.append(uncropped(frame).pixels)
-        multiplicities.append(sampled.multiplicity)
-        if sum(map(_count_pixels, pictures)) >= launch_pixels:
-            yield pictures, multiplicities
-            pictures = []
-            multiplicities = []
-    if pictures:
-        yield pictures, multiplicities
 
 
 def _count_pixels(picture: Pixels) -> int:

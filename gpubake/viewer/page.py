@@ -1,106 +1,132 @@
-"""Writes the preview: one HTML page that needs no other file. Python gathers the data, and `page.js` shows it.
+"""Writes the preview: one HTML page that needs no other file. Python gathers the data, and `web/static` shows it.
 
 The page is, in this order:
 
-    page.html, filled in with    page.css
+    page.html, filled in with    the style
                                  the JSON block `data`, which is a `_PageData`
-                                 page.js
+                                 the scripts
     a JSON block `sprite-<n>` for each sprite, with its meshes and its pixels
+    a JSON block `resource-<key>` for each picture or array of the mesh maps, as a text in Base64
 
-The sprites' blocks are nearly all of the page. They come last, in the order in which they are first shown, so that the
-page works before it has finished loading.
+Those blocks are nearly all of the page. They come last, the sprites in the order in which they are first shown, so that
+the page works before it has finished loading.
 """
 
-import json
+import logging
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from hashlib import sha256
-from importlib.resources import files
 from pathlib import Path
-from string import Template
 from typing import TypedDict
 
 from gpubake.bakers.image.mesh_choice import MeshSettings
 from gpubake.devices import check_device
-from gpubake.errors import BakeError
+from gpubake.errors import BakeError, ConfigError, UsageError
 from gpubake.files.replacing import replace_file
 from gpubake.files.set_aside import set_aside
-from gpubake.pipeline.staleness.finished_bake import list_pack_folders, lock_output_tree
+from gpubake.pipeline.staleness.finished_bake import FinishedBake, list_pack_folders, lock_output_tree
 from gpubake.project.loading import Project
 from gpubake.viewer.cards import SpriteCard, SpriteFigures, make_cards
 from gpubake.viewer.charts import ReportTab, describe_bake
 from gpubake.viewer.curve import WeightCurve, estimate_curve
-from gpubake.viewer.mesh_maps import ThumbnailSet, describe_mesh_maps
+from gpubake.viewer.mesh_maps import MeshMapsTab, describe_mesh_maps
+from gpubake.viewer.sources import SpriteSources
+from gpubake.web.page import json_block, render_page
+from gpubake.web.set_view import SetView, shorten_paths
 
 # An earlier preview is known by this text from page.html, within this many bytes of its start.
 _PREVIEW_MARK = b"\n<title>gpubake</title>\n<style>"
 _PREVIEW_MARK_RANGE = 1024
 
+_log = logging.getLogger("gpubake")
+
 
 class _PageData(TypedDict):
-    """All that `page.js` shows, but for the sprites' meshes and pixels. A tab without data is left out."""
+    """All that the page shows, but for what is in its later blocks. A tab without data is left out."""
 
     title: str
     sprites: list[SpriteFigures]  # the Sprites tab; item `n` belongs to the block `sprite-<n>`
+    alphaThreshold: int  # a pixel is visible if its alpha is above this
+    hasMeshes: bool  # SpriteMesh.Enabled
     curve: WeightCurve | None  # the Weight tab: what other values of SpriteMesh.AreaSavingsWeight would give
     bake: ReportTab | None  # the Report tab
-    sets: list[ThumbnailSet]  # the Mesh maps tab
+    sets: list[SetView]  # the Mesh maps tab
+    notice: str | None  # that the bake is stale, or that there is none
     faults: list[str]  # a message for each sprite or mesh map that could not be read
 
 
-def write_page(project: Project, mesh_map_folder: Path, path: Path, device_name: str, threads: int) -> None:
+def write_page(project: Project, mesh_map_folder: Path | None, path: Path, device_name: str, threads: int) -> None:
     """Write the preview of a project's output tree, and of the mesh maps under `Assets` in `mesh_map_folder`.
 
-    `device_name` is the value of `--device`. Raises `BakeError` if there is neither a tree nor a mesh map, or if `path`
-    cannot be written.
+    If that is None, it is the project's folder, and need not have any. `device_name` is the value of `--device`. Raises
+    `BakeError` if there is nothing to show or `path` cannot be written, and `UsageError` for a folder without maps.
     """
     check_device(device_name)
     settings = MeshSettings.read(project.settings.copy())
-    mesh_map_sets, mesh_map_faults = describe_mesh_maps(mesh_map_folder, threads)
+    mesh_maps = _gather_mesh_maps(project, mesh_map_folder, threads)
 
     with ExitStack() as closing:
-        has_only_mesh_maps = bool(mesh_map_sets) and not project.output.is_dir()
-        if has_only_mesh_maps:
+        notice: str | None
+        is_unbaked = not project.output.is_dir() and not project.is_output_given
+        if is_unbaked and mesh_maps.sets:
             tree_files = {}
+            finished = None
+            notice = "The project has not been baked, so only its mesh maps are shown."
         else:
             lock_output_tree(project, closing)
             tree_files = list_pack_folders(project)
+            if project.is_output_given and not tree_files:
+                raise BakeError(f"{project.output} has no file of this project's packs; bake the project there first")
+            finished, notice = _check_freshness(project, closing) if tree_files else (None, None)
 
-        cards, sprite_faults = make_cards(project, tree_files, settings.alpha_threshold, threads)
+        # With a threshold of 0, all that a mesh cuts away is clear, and the baked frames tell as much as their sources.
+        sources = SpriteSources(finished) if finished and settings.alpha_threshold else None
+        cards, sprite_faults = make_cards(project, tree_files, settings.alpha_threshold, sources, threads)
         data = _PageData(
             title=project.path.resolve().stem,
             sprites=[card.figures for card in cards],
+            alphaThreshold=settings.alpha_threshold,
+            hasMeshes=project.settings.copy().flag("SpriteMesh.Enabled"),
             curve=estimate_curve(project.output, cards, settings, device_name, threads),
             bake=describe_bake(project.output, tree_files),
-            sets=mesh_map_sets,
-            faults=sprite_faults + mesh_map_faults,
+            sets=mesh_maps.sets,
+            notice=notice,
+            faults=sprite_faults + mesh_maps.faults,
         )
-    _save_page(path, _render_page(data, cards))
+    _save_page(path, _render_page(data, cards, mesh_maps.resources))
 
 
-def _render_page(data: _PageData, cards: list[SpriteCard]) -> Iterator[str]:
+def _gather_mesh_maps(project: Project, given_folder: Path | None, threads: int) -> MeshMapsTab:
+    """The Mesh maps tab. Raises `UsageError` if a folder is given, and has no maps."""
+    if given_folder and not given_folder.is_dir():
+        raise UsageError(f"{given_folder} is not a folder, so it has no mesh maps")
+    tab = describe_mesh_maps(given_folder or project.settings.folders.project, threads)
+    if given_folder and not tab.sets and not tab.faults:
+        raise UsageError(f"there are no mesh maps under {given_folder / 'Assets'}; name the folder that has Assets")
+    return tab
+
+
+def _check_freshness(project: Project, closing: ExitStack) -> tuple[FinishedBake | None, str | None]:
+    """The locked output tree as its journal has it, if that can be read; and a notice unless it is up to date."""
+    try:
+        finished = FinishedBake(project, closing)
+        change = finished.first_change()
+    except (BakeError, ConfigError) as error:
+        _log.warning("warning: the bake may be stale: %s", error)
+        return None, f"This bake may be stale: {shorten_paths(str(error), project.settings.folders.project)}."
+    if change is None:
+        return finished, None
+    _log.warning("warning: the bake is stale: %s", change)
+    return finished, f"This bake is stale: {change}. Bake again, and make a new preview."
+
+
+def _render_page(data: _PageData, cards: list[SpriteCard], resources: Mapping[str, bytes]) -> Iterator[str]:
     """Yield the text of the page in pieces, since it can be hundreds of megabytes. A *card* is one sprite's data."""
-    script = _read_page_file("page.js")
-    script_hash = b64encode(sha256(script.encode()).digest()).decode()  # the page's policy lets no other script run
-    yield Template(_read_page_file("page.html")).substitute(
-        style=_read_page_file("page.css"),
-        script=script,
-        script_hash=script_hash,
-        data_block=_json_block("data", json.dumps(data)),
-    )
+    yield render_page("preview", data, shows_meshes=bool(data["sets"]), has_server=False)
     for index, card in enumerate(cards):
-        yield _json_block(f"sprite-{index}", card.drawing_json)
-
-
-def _read_page_file(name: str) -> str:
-    return files("gpubake.viewer").joinpath(name).read_text("utf-8")
-
-
-def _json_block(block_id: str, json_text: str) -> str:
-    """An HTML element that holds JSON, and a line break, by which `page.js` sees that the element is whole."""
-    escaped = json_text.replace("<", "\\u003c")  # so that no file's name can end the element, or start a comment
-    return f'<script type="application/json" id="{block_id}">{escaped}</script>\n'
+        yield json_block(f"sprite-{index}", card.drawing_json)
+    for key in sorted(resources):  # threads have added them in any order
+        yield json_block(f"resource-{key}", f'"{b64encode(resources[key]).decode()}"')
 
 
 def _save_page(path: Path, pieces: Iterable[str]) -> None:

@@ -8,12 +8,12 @@ A *repeat* is a frame that a sprite's file stores only as the index of an earlie
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubake.formats.sprite import Sprite, count_frames_with_repeats
+from gpubake.formats.sprite import Frame, count_frames_with_repeats
 
 MAX_PAGE_PIXELS = 96 << 20
 """The most pixels in all sprites of a page."""
@@ -61,14 +61,12 @@ def _measure_sprites(output_tree: Path, pixel_counts: Mapping[str, int]) -> list
     return sizes
 
 
-def choose_stride(sprite: Sprite, frame_limit: float) -> int:
+def choose_stride(frames: Sequence[Frame], frame_count_with_repeats: int, frame_limit: float) -> int:
     """The `n` such that the page shows every n-th row and column of a sprite. It is 1 for the full resolution.
 
-    `frame_limit` is the result of `find_frame_limit`.
+    `frames` are those that are not repeats, and `frame_limit` is the result of `find_frame_limit`.
     """
-    frames = sprite.frames()
     pixel_count = sum(frame.pixels.size for frame in frames) / 4
-    frame_count_with_repeats = sum(map(len, sprite.directions))
     allowed_pixels = min(frame_limit * frame_count_with_repeats, _MAX_SPRITE_PIXELS)
     stride_for_area = math.sqrt(pixel_count / allowed_pixels)
 

@@ -16,6 +16,8 @@ faces its rays are straight, so details are not skewed. Near a *crease*, which i
 The method is gpubake's own. Lengths are in diagonals of the high mesh's AABB.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from gpubake.kernels.dsl import IntPointer, device_function
@@ -54,10 +56,13 @@ from gpubake.kernels.maps.vector_math import (
     clamp,
     dot,
     length,
+    load_vector,
     normalize,
     scale,
+    store_vector,
     sub,
 )
+from gpubake.kernels.per_lane import per_lane
 
 _TWO = np.float32(2)
 _TOUCHING = np.float32(2e-5)  # faces that are this close are one surface, such as the two sides of a card
@@ -71,6 +76,21 @@ _OTHER_PART_NEARNESS = np.float32(1 / 8)
 # distances from the end, and not at all from the second on. Both are in search radii.
 _FULL_LEAN_FROM_END = np.float32(0.7)
 _NO_LEAN_FROM_END = np.float32(1.5)
+
+
+class _CageRay(NamedTuple):
+    """The line along which a point of the low mesh is projected, and how far it goes to either side."""
+
+    outwards: Vector  # of unit length
+    reach_outwards: Float32  # to the cage, unless another part of the low mesh is in the way
+    reach_inwards: Float32
+
+
+class CagePointArgs(NamedTuple):
+    """The arguments of `find_cage_point`, whose item is a corner of the low mesh."""
+
+    scene: MapScene
+    points: Any  # (corners, 3) float32, written
 
 
 @device_function
@@ -147,6 +167,38 @@ def _closest_facing_point(
 
 
 @device_function
+def _cage_ray(scene: MapScene, on_low: SurfacePoint, position: Vector, normal: Vector, stack: IntPointer) -> _CageRay:
+    """The ray of a point of the low mesh, which has this position and normal."""
+    cage = scene.low.cage
+    radius = np.float32(scene.rules.search_radius)
+    if scene.rules.projection != FROM_GIVEN_CAGE:
+        offset = _automatic_offset(cage, on_low, position, radius, stack)
+        reach_outwards = radius * clamp(length(offset), ONE, _TWO)
+        reach_inwards = reach_outwards
+    else:
+        offset = interpolate_attribute(cage.offsets, on_low)
+        reach_outwards = length(offset) + AABB_PADDING  # rounding must not lose a face that lies on the cage
+        reach_inwards = radius
+    return _CageRay(normalize(offset, normalize(normal, Z_AXIS)), reach_outwards, reach_inwards)
+
+
+@per_lane
+def find_cage_point(corner: int, stack: IntPointer, args: CagePointArgs) -> None:
+    """Write where the ray of one corner starts, so that the cage can be shown. `stack` has room for any search."""
+    low = args.scene.low
+    on_low = SurfacePoint(corner // 3, ONE if corner % 3 == 1 else ZERO, ONE if corner % 3 == 2 else ZERO)
+    position = load_vector(low.mesh.positions, low.mesh.corner_vertices[corner])
+    ray = _cage_ray(args.scene, on_low, position, load_vector(low.mesh.normals, corner), stack)
+
+    reach = ray.reach_outwards
+    if args.scene.rules.projection != FROM_GIVEN_CAGE:
+        own_root = low.cage.own_roots[on_low.triangle] + 0  # adding 0 makes Numba widen it to int64
+        ahead = LineSegment(position, ray.outwards, _TOUCHING, _TWO * reach)
+        reach = HALF * _distance_to_low_face_ahead(low.cage, own_root, ahead, stack)
+    store_vector(args.points, corner, add(position, scale(ray.outwards, reach)))
+
+
+@device_function
 def project(
     scene: MapScene, on_low: SurfacePoint, position: Vector, normal: Vector, stack: IntPointer
 ) -> tuple[SurfacePoint, int]:
@@ -157,15 +209,7 @@ def project(
     cage = scene.low.cage
     radius = np.float32(scene.rules.search_radius)
     is_automatic = scene.rules.projection != FROM_GIVEN_CAGE
-    if is_automatic:
-        offset = _automatic_offset(cage, on_low, position, radius, stack)
-        reach_outwards = radius * clamp(length(offset), ONE, _TWO)
-        reach_inwards = reach_outwards
-    else:
-        offset = interpolate_attribute(cage.offsets, on_low)
-        reach_outwards = length(offset) + AABB_PADDING  # rounding must not lose a face that lies on the cage
-        reach_inwards = radius
-    outwards = normalize(offset, normalize(normal, Z_AXIS))
+    outwards, reach_outwards, reach_inwards = _cage_ray(scene, on_low, position, normal, stack)
     inwards = scale(outwards, -ONE)
 
     # The ray's origin is on the low mesh, so a hit outside that has a negative distance.

@@ -45,6 +45,7 @@ from gpubake.kernels.maps.layout import (
     SetLengths,
 )
 from gpubake.kernels.maps.packet_traversal import packet_scratch_words
+from gpubake.kernels.maps.projection import CagePointArgs, find_cage_point
 from gpubake.kernels.maps.rasterize import (
     INSIDE,
     RasterizeArgs,
@@ -213,6 +214,15 @@ def measure_openness(
     cpu.launch(measure_texel, item_count, args, _texel_scratch(scene, cpu), batch_size=BLOCK_SIDE**2)
     openness: NDArray[np.float32] = planes.values * ((planes.marks & MISSED) == 0)
     return openness[:point_count]
+
+
+def find_cage_points(cpu: Device, scene: MapScene) -> NDArray[np.float32]:
+    """For each corner of the low mesh, where its ray starts: (corners, 3). The scene must have a high mesh."""
+    corner_count = len(scene.low.mesh.corner_vertices)
+    points = np.empty((corner_count, 3), np.float32)
+    args = CagePointArgs(cpu.upload_args(scene), points.ravel())
+    cpu.launch(find_cage_point, corner_count, args, _texel_scratch(scene, cpu), batch_size=BLOCK_SIDE**2)
+    return points
 
 
 class TileMeasurer:

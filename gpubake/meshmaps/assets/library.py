@@ -131,6 +131,16 @@ def scan_maps(project: Path, warns: bool = False) -> list[ScannedMap]:
     return sorted(scanned, key=_listing_order)
 
 
+def scan_usable_maps(project: Path, warns: bool = False) -> list[ScannedMap]:
+    """Those of `scan_maps` that have a picture and a faultless sidecar. A write that was cut short is settled first."""
+    transaction.recover(project)
+    return [
+        scanned
+        for scanned in scan_maps(project, warns)
+        if not scanned.sidecar.fault and (project / scanned.asset.path).is_file()
+    ]
+
+
 def stored_recipe_of(scanned: ScannedMap, project: Path) -> MeshMapRecipe | None:
     """The recipe in a map's sidecar, or None if it has none. Raises `BakeError`, which names the sidecar."""
     text = scanned.sidecar.facts.recipe
@@ -146,12 +156,7 @@ class MeshMapLibrary:
 
     def __init__(self, project: str | os.PathLike[str] = ".") -> None:
         self._project = Path(project)
-        transaction.recover(self._project)
-        usable_maps = [
-            scanned
-            for scanned in scan_maps(self._project, warns=True)
-            if not scanned.sidecar.fault and (self._project / scanned.asset.path).is_file()
-        ]
+        usable_maps = scan_usable_maps(self._project, warns=True)
         self.maps = [scanned.asset for scanned in usable_maps]
         # A set's first map is its normal map, which every bake makes.
         self._first_map_by_set = {scanned.asset.set: scanned for scanned in reversed(usable_maps)}

@@ -9,7 +9,7 @@ The plan keeps two promises:
 
 - A map keeps its GUID from bake to bake, so that references to it stay valid.
 - Nobody's work is lost. A map that was painted on stops the bake, unless the user allows overwriting it. Whatever is
-  replaced and may have work in it is first copied to `REPLACED_FOLDER`.
+  replaced and may have work in it is first copied aside.
 
 A map of a set that this bake does not make again is *retired* if it is out of date: it moves to `RETIRED_FOLDER`.
 """
@@ -17,10 +17,8 @@ A map of a set that this bake does not make again is *retired* if it is out of d
 import dataclasses
 import hashlib
 import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -32,6 +30,7 @@ from gpubake.meshmaps.assets.earlier_bake import check_high_mesh_is_kept, droppe
 from gpubake.meshmaps.assets.library import MAPS_FOLDER, MeshMapAsset, ScannedMap, scan_maps
 from gpubake.meshmaps.assets.names import file_name, tile_suffix
 from gpubake.meshmaps.assets.ownership import ModelIdentity, SetClaim, claim_sets, originals_by_tile_and_usage
+from gpubake.meshmaps.assets.planned_files import PlannedFiles, read_if_present
 from gpubake.meshmaps.assets.sidecar import (
     MapFacts,
     Sidecar,
@@ -48,12 +47,12 @@ from gpubake.meshmaps.recipe import baker_identity
 from gpubake.meshmaps.settings import EXTENSION_BY_FORMAT
 
 RETIRED_FOLDER = Path("Library", "StaleMeshMaps")
-REPLACED_FOLDER = Path("Library", "ReplacedFiles")
 
 _MAX_KEPT_WARNINGS = 100  # in a sidecar
 
-# A `#` that starts a line or follows a blank, with no quote before it in the line.
-_YAML_COMMENT = re.compile(rb"(?m)^[^'\"\n]*?(?<![^ \t\n])#")
+
+class PaintedMaps(BakeError):
+    """A bake would replace maps that were changed by hand."""
 
 
 class WriteOptions(NamedTuple):
@@ -75,16 +74,6 @@ def is_as_baked(data: bytes, sidecar: Sidecar | None) -> bool:
     return sidecar.facts.digest.lower() == _picture_digest(data)
 
 
-def _read_if_present(path: Path) -> bytes | None:
-    """A file's bytes, or None if there is no such file. Raises `BakeError` if it cannot be read."""
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise BakeError(f"{path}: {error.strerror}") from None
-
-
 def _lies_within(path: Path, folder: Path) -> bool:
     """Whether `path` lies under `folder`, either once links are followed or as the two are written."""
     if path.resolve().is_relative_to(folder.resolve()):
@@ -100,24 +89,20 @@ def _model_path_digest(model: Path, project: Path) -> str:
     return xxh3_64_hexdigest(os.fsencode(Path(path).as_posix()))
 
 
-class AssetPlan:
+class AssetPlan(PlannedFiles):
     """The changes that put a bake's maps into a project. Making one raises `BakeError` if they may not be written.
 
     The maps of `baked` may have no data. Such a plan must not be written, but makes all checks that need no pixels,
     so that a bake can be refused before its rays are cast.
 
-    files:    the new content of each file, or None for a file to remove.
-    assets:   the maps as the project will have them.
-    warnings: what to tell the user once the files are written.
+    Its `assets` are the maps as the project will have them.
     """
 
     def __init__(self, baked: BakedMeshMaps, project: Path, options: WriteOptions) -> None:
-        self.files: dict[Path, bytes | None] = {}
+        super().__init__(project)
         self.assets: list[MeshMapAsset] = []
-        self.warnings: list[str] = []
 
         self._baked = baked
-        self._project = project
         self._options = options
         self._extension = EXTENSION_BY_FORMAT[baked.settings.format]
         self._painted_paths: list[str] = []
@@ -133,7 +118,7 @@ class AssetPlan:
 
         self._add_sets(project_maps)
         if self._painted_paths and not options.overwrite_painted:
-            raise BakeError(
+            raise PaintedMaps(
                 f"not as a bake left them, so perhaps painted on: {', '.join(self._painted_paths)}. "
                 "Nothing was written; move them away, or give --overwrite-painted"
             )
@@ -264,9 +249,8 @@ class AssetPlan:
         old_picture = self._project / old_path
         sidecar = read_faultless_sidecar(old_picture)
         self._protect_old_picture(old_path, sidecar, b"")
-        self._keep_yaml_file_if_needed(sidecar_path(old_picture), is_damaged=False)
         self.files[old_picture] = None
-        self.files[sidecar_path(old_picture)] = None
+        self.replace_yaml_file(sidecar_path(old_picture), None)
         return sidecar
 
     def _add_sidecar(
@@ -290,10 +274,12 @@ class AssetPlan:
             record=self._record_text,
             warnings=encode_json(warnings[:_MAX_KEPT_WARNINGS]) if warnings else None,
         )
-        path = sidecar_path(self._project / asset.path)
-        self._keep_yaml_file_if_needed(path, is_damaged=bool(old_sidecar and old_sidecar.damage))
         old_entries = old_sidecar.entries if old_sidecar else {}
-        self.files[path] = encode_map_sidecar(asset.guid, old_entries, self._importer_content(baked_map.usage), facts)
+        self.replace_yaml_file(
+            sidecar_path(self._project / asset.path),
+            encode_map_sidecar(asset.guid, old_entries, self._importer_content(baked_map.usage), facts),
+            is_damaged=bool(old_sidecar and old_sidecar.damage),
+        )
 
     def _importer_content(self, usage: str) -> str:
         """What the engine's importer is to take a map for."""
@@ -305,7 +291,7 @@ class AssetPlan:
     def _protect_old_picture(self, path: str, sidecar: Sidecar | None, new_data: bytes) -> None:
         """Keep a copy of the picture at `path` unless it is as a bake left it, and note it if it is a user's work."""
         picture = self._project / path
-        old_data = _read_if_present(picture) or b""
+        old_data = read_if_present(picture) or b""
         is_blank = not old_data.strip(b"\0")  # zeros are what a power cut leaves
         if is_blank or old_data == new_data or is_as_baked(old_data, sidecar):
             return
@@ -321,9 +307,9 @@ class AssetPlan:
 
         if is_users_work:
             self._painted_paths.append(path)
-            self._keep_copy(picture, old_data, "was changed by hand")
+            self.keep_copy(picture, old_data, "was changed by hand")
         else:
-            self._keep_copy(picture, old_data, "had no digest in its sidecar")
+            self.keep_copy(picture, old_data, "had no digest in its sidecar")
 
     def _retired_sidecar(self, picture: Path, mesh_name: str) -> Sidecar | None:
         """The sidecar of this mesh's retired map of a picture's name, if its GUID is free to be given back."""
@@ -342,7 +328,7 @@ class AssetPlan:
         """Move a map that is out of date from `Assets/` to `RETIRED_FOLDER`, unless work may have gone into it."""
         path = scanned.asset.path
         picture = self._project / path
-        data = _read_if_present(picture)
+        data = read_if_present(picture)
         if data is None:
             return
         if scanned.sidecar.fault or not is_as_baked(data, scanned.sidecar):
@@ -350,9 +336,9 @@ class AssetPlan:
             return
 
         destination = self._project / RETIRED_FOLDER / picture.name
-        retired_before = _read_if_present(destination)
+        retired_before = read_if_present(destination)
         if retired_before and not is_as_baked(retired_before, read_sidecar(destination)):
-            self._keep_copy(destination, retired_before, "was changed by hand")
+            self.keep_copy(destination, retired_before, "was changed by hand")
 
         self.files[destination] = data
         self.files[sidecar_path(destination)] = yaml_nodes.read_file(sidecar_path(picture))
@@ -364,29 +350,4 @@ class AssetPlan:
         """Plan to store the bake's settings as the project's, unless they are that already."""
         content = stored_settings.updated_file(self._project, self._baked.settings)
         if content:
-            self._keep_yaml_file_if_needed(self._project / stored_settings.PATH, is_damaged=False)
-            self.files[self._project / stored_settings.PATH] = content
-
-    def _keep_yaml_file_if_needed(self, path: Path, is_damaged: bool) -> None:
-        """Keep a copy of a sidecar or settings file that is about to be replaced, if the new one loses anything of it.
-
-        The new one has all keys of a sound old one, but neither its comments nor the keys of a damaged one.
-        """
-        old_content = yaml_nodes.read_file(path)
-        if old_content and is_damaged:
-            self._keep_copy(path, old_content, "was damaged")
-        elif old_content and _YAML_COMMENT.search(old_content):
-            self._keep_copy(path, old_content, "had comments")
-
-    def _keep_copy(self, path: Path, content: bytes, reason: str) -> None:
-        """Plan a copy of a file that is about to be replaced, and a warning in which `reason` follows its path.
-
-        The copy goes into the first numbered subfolder of `REPLACED_FOLDER` that has no other file of its name.
-        """
-        for number in count(1):
-            copy = self._project / REPLACED_FOLDER / str(number) / path.name
-            occupant = self.files.get(copy, _read_if_present(copy))
-            if occupant is None or occupant == content:
-                break
-        self.files[copy] = content
-        self.warnings.append(f"{path} {reason}, so a copy of it was kept as {copy}")
+            self.replace_yaml_file(self._project / stored_settings.PATH, content)

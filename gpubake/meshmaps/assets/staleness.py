@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gpubake.errors import BakeError
-from gpubake.files.stamps import digest_of
+from gpubake.files.confinement import lies_inside
+from gpubake.files.stamps import digest_of_file
 from gpubake.meshmaps.assets.library import ScannedMap, scan_maps, stored_recipe_of
 from gpubake.meshmaps.assets.ownership import name_without_tile, originals_by_tile_and_usage, tile_of
 from gpubake.meshmaps.assets.plan import is_as_baked
@@ -36,14 +37,6 @@ class SetStatus(NamedTuple):
     fault: str | None = None  # why its recipe cannot be read
 
 
-def _digest_of_file(path: Path) -> str:
-    """A file's digest, or an empty text if it is missing or cannot be read."""
-    try:
-        return digest_of(path.read_bytes()) if path.is_file() else ""
-    except OSError:
-        return ""
-
-
 def _paths_by_guid(project: Path) -> dict[str, Path]:
     """Every model under `Assets/` that has a sidecar, by its GUID."""
     paths = {}
@@ -59,14 +52,16 @@ def _paths_by_guid(project: Path) -> dict[str, Path]:
 class _SetChecker:
     """Checks the sets of one project.
 
-    `overrides` has values, by field, that all sets are to take for their settings.
+    `overrides` has values, by field, that all sets are to take for their settings. With `stays_inside`, a file outside
+    the project is not read, and counts as unchanged.
     """
 
-    def __init__(self, project: Path, overrides: Mapping[str, Any]) -> None:
+    def __init__(self, project: Path, overrides: Mapping[str, Any], stays_inside: bool = False) -> None:
         self._project = project
+        self._stays_inside = stays_inside
         self._overrides = overrides
         self._stored = read_settings_file(project)
-        self._digest_of_file = cache(_digest_of_file)  # many sets have the same files
+        self._digest_of_file = cache(digest_of_file)  # many sets have the same files
         self._paths_by_guid = cache(_paths_by_guid)
 
     def check(self, name: str, all_maps: Sequence[ScannedMap]) -> SetStatus:
@@ -105,7 +100,7 @@ class _SetChecker:
                     reasons.append(f"its {scanned.asset.usage} map is older than the rest")
 
         recipe = recipe._replace(settings=settings)
-        if first_map.asset.model and not recipe.low.exists():
+        if first_map.asset.model and self._may_read(str(recipe.low.absolute())) and not recipe.low.exists():
             moved_model = self._paths_by_guid(self._project).get(first_map.asset.model)
             if moved_model:
                 reasons = [f"its model has moved to {stored_path(moved_model, self._project)}"]
@@ -131,6 +126,8 @@ class _SetChecker:
             yield "the record of its bake is damaged"
             return
         for path, digest in record.files.items():
+            if not self._may_read(path):
+                continue
             current_digest = self._digest_of_file(self._project / path)
             if current_digest != digest:
                 yield f"{path} changed" if current_digest else f"{path} is missing"
@@ -146,7 +143,12 @@ class _SetChecker:
             f"its {usage} map is missing" for usage in usages if any((tile, usage) not in present for tile in tiles)
         ]
 
+    def _may_read(self, path: str) -> bool:
+        return not self._stays_inside or lies_inside(self._project / path, self._project)
+
     def _is_as_baked(self, scanned: ScannedMap) -> bool:
+        if not self._may_read(scanned.asset.path):
+            return False
         try:
             return is_as_baked((self._project / scanned.asset.path).read_bytes(), scanned.sidecar)
         except OSError:
@@ -171,3 +173,8 @@ def check_sets(project: Path, overrides: Mapping[str, Any]) -> list[SetStatus]:
         maps_by_set.setdefault(name_without_tile(scanned), []).append(scanned)
     checker = _SetChecker(project, overrides)
     return [checker.check(name, maps) for name, maps in maps_by_set.items()]
+
+
+def check_set_inside(project: Path, name: str, maps: Sequence[ScannedMap]) -> SetStatus:
+    """How the set with these maps stands, as far as the files inside the project tell. Raises `ConfigError`."""
+    return _SetChecker(project, {}, stays_inside=True).check(name, maps)

@@ -10,6 +10,7 @@ checkout. An option that has its default is left out.
 import dataclasses
 import json
 import os
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,8 +69,8 @@ def recipe_digest(text: str) -> str:
     return xxh3_64_hexdigest(text.encode(errors="replace"))
 
 
-def encode_recipe(recipe: MeshMapRecipe, project: Path) -> str:
-    """The text that stores a recipe in a project."""
+def recipe_fields(recipe: MeshMapRecipe, project: Path) -> dict[str, object]:
+    """A recipe of a project as a JSON object."""
     fields: dict[str, object] = {"low": stored_path(recipe.low, project)}
     if recipe.high:
         fields["high"] = [stored_path(path, project) for path in recipe.high]
@@ -78,7 +79,12 @@ def encode_recipe(recipe: MeshMapRecipe, project: Path) -> str:
     for name in ("meshes", *_OPTION_TYPES):
         if getattr(recipe, name) != MeshMapRecipe._field_defaults[name]:
             fields[name] = getattr(recipe, name)
-    return encode_json(fields | {"settings": dataclasses.asdict(recipe.settings)})
+    return fields | {"settings": dataclasses.asdict(recipe.settings)}
+
+
+def encode_recipe(recipe: MeshMapRecipe, project: Path) -> str:
+    """The text that stores a recipe in a project."""
+    return encode_json(recipe_fields(recipe, project))
 
 
 def _checked(value: Any, wanted_type: type, name: str) -> Any:
@@ -92,30 +98,43 @@ def _checked_texts(values: Any, name: str) -> tuple[str, ...]:
     return tuple(_checked(value, str, name) for value in _checked(values, list, name))
 
 
+def _refuse_unknown_fields(fields: Mapping[str, Any], known_names: Collection[str]) -> None:
+    unknown_names = fields.keys() - set(known_names)
+    if unknown_names:
+        raise ValueError(f"this gpubake knows no option {min(unknown_names)!r}")
+
+
+def settings_from_fields(json_value: Any) -> MeshMapSettings:
+    """The settings in a JSON object. Raises `ValueError` or `ConfigError`."""
+    fields = dict(_checked(json_value, dict, "settings"))
+    _refuse_unknown_fields(fields, [field.name for field in dataclasses.fields(MeshMapSettings)])
+    if "maps" in fields:
+        fields["maps"] = _checked_texts(fields["maps"], "maps")
+    return MeshMapSettings(**fields)
+
+
+def recipe_from_fields(json_value: Any, project: Path) -> MeshMapRecipe:
+    """The recipe in a JSON object, whose paths start from `project`. Raises `ValueError` or `ConfigError`."""
+    fields = _checked(json_value, dict, "it")
+    _refuse_unknown_fields(fields, MeshMapRecipe._fields)
+    recipe = MeshMapRecipe(
+        low=project / _checked(fields.get("low"), str, "low"),
+        high=tuple(project / path for path in _checked_texts(fields.get("high", []), "high")),
+        settings=settings_from_fields(fields.get("settings", {})),
+        cage=project / _checked(fields["cage"], str, "cage") if "cage" in fields else None,
+        meshes=_checked_texts(fields.get("meshes", []), "meshes"),
+        **{name: _checked(fields[name], kind, name) for name, kind in _OPTION_TYPES.items() if name in fields},
+    )
+    recipe.check()
+    return recipe
+
+
 def parse_recipe(text: str, project: Path) -> MeshMapRecipe:
     """The recipe that a text stores, with paths that lead to its files from here. Raises `BakeError`."""
     try:
-        fields = _checked(json.loads(text), dict, "it")
-        settings = _checked(fields.pop("settings", {}), dict, "settings")
-        known_settings = {field.name for field in dataclasses.fields(MeshMapSettings)}
-        unknown = [*(fields.keys() - set(MeshMapRecipe._fields)), *(settings.keys() - known_settings)]
-        if unknown:
-            raise ValueError(f"this gpubake knows no option {min(unknown)!r}")
-        if "maps" in settings:
-            settings["maps"] = _checked_texts(settings["maps"], "maps")
-
-        recipe = MeshMapRecipe(
-            low=project / _checked(fields.get("low"), str, "low"),
-            high=tuple(project / path for path in _checked_texts(fields.get("high", []), "high")),
-            settings=MeshMapSettings(**settings),
-            cage=project / _checked(fields["cage"], str, "cage") if "cage" in fields else None,
-            meshes=_checked_texts(fields.get("meshes", []), "meshes"),
-            **{name: _checked(fields[name], kind, name) for name, kind in _OPTION_TYPES.items() if name in fields},
-        )
-        recipe.check()
+        return recipe_from_fields(json.loads(text), project)
     except (ValueError, RecursionError, ConfigError) as error:
         raise BakeError(f"its meshMap.recipe cannot be read: {error}") from None
-    return recipe
 
 
 def parse_record(text: str | None) -> BakeRecord | None:

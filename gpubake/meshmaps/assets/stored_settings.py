@@ -13,6 +13,7 @@ bake other sets again.
 """
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -127,10 +128,13 @@ def load_mesh_map_settings(project: str | os.PathLike[str] = ".") -> MeshMapSett
     return read_settings_file(Path(project)).settings
 
 
-def updated_file(project: Path, settings: MeshMapSettings) -> bytes | None:
-    """The new content of a project's file with `settings` stored in it, or None if it has those settings already."""
+def updated_file(project: Path, settings: MeshMapSettings, edited_fields: Collection[str] = ()) -> bytes | None:
+    """The new content of a project's file with `settings` stored in it, or None if it needs no change.
+
+    A value that changes counts as given to one bake, unless its field is among `edited_fields`.
+    """
     stored = read_settings_file(project)
-    if stored.settings == settings:
+    if stored.settings == settings and stored.given.keys().isdisjoint(edited_fields):
         return None
 
     entries: dict[str, Node] = {}
@@ -138,7 +142,8 @@ def updated_file(project: Path, settings: MeshMapSettings) -> bytes | None:
     for field, key in _KEY_BY_FIELD.items():
         text = setting_text(settings, field)
         entries[key] = yaml_nodes.plain(text)
-        if text != setting_text(stored.settings, field) or text == stored.given.get(field):
+        is_given = text != setting_text(stored.settings, field) or text == stored.given.get(field)
+        if is_given and field not in edited_fields:
             given[key] = yaml_nodes.plain(text)
     entries["maps"] = yaml_nodes.sequence([usage for usage in settings.maps if usage not in ALWAYS_BAKED_USAGES])
     entries[_GIVEN_KEY] = yaml_nodes.mapping(given)

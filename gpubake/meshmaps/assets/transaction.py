@@ -172,7 +172,8 @@ def recover(project: Path) -> None:
 
 
 def _write(path: Path, content: bytes, must_survive_power_cut: bool) -> None:
-    with path.open("wb") as file:
+    path.unlink(missing_ok=True)  # it could be a link, which would take the content elsewhere
+    with path.open("xb") as file:
         file.write(content)
         if must_survive_power_cut:
             file.flush()
@@ -206,7 +207,7 @@ def commit(project: Path, files: Mapping[Path, bytes | None]) -> None:
     ]
 
     try:
-        (project / _PENDING_FILE).write_text(json.dumps(changes), "ascii")
+        _write(project / _PENDING_FILE, json.dumps(changes).encode(), must_survive_power_cut=False)
         for path, content in new_contents.items():
             _stage(path, old_contents[path], content)
         for path, content in new_contents.items():

@@ -19,6 +19,8 @@ _SHAPE_ONLY = ReadOptions()
 # The names of the readers' modules. `fbx` reads OBJ too.
 _READER_BY_EXTENSION = {".obj": "fbx", ".fbx": "fbx", ".gltf": "gltf", ".glb": "gltf", ".ply": "ply", ".stl": "stl"}
 
+MODEL_EXTENSIONS = tuple(_READER_BY_EXTENSION)
+
 
 def _read_unchecked_meshes(source: MeshFile) -> Iterable[InputMesh]:
     """The file's meshes as its reader gives them. An empty file has none."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.errors import BakeError, within
+from gpubake.files.confinement import OUTSIDE_MESSAGE, lies_inside
 from gpubake.files.stamps import digest_of
 from gpubake.formats.mishaps import check_not_lfs_pointer
 from gpubake.meshmaps.read.materials import decode_texture
@@ -23,6 +24,7 @@ class ReadOptions(NamedTuple):
     is_low: bool = False  # its UVs lay the maps out, so they must be sound
     wants_colors: bool = False  # those of vertices and of materials
     wants_textures: bool = False
+    inside: Path | None = None  # a folder outside which no file may be read
 
 
 class MeshFile:
@@ -36,6 +38,8 @@ class MeshFile:
 
     def read_file(self, path: Path) -> bytes:
         """The content of the model, or of a file that belongs to it. Raises `BakeError`."""
+        if self.options.inside and not lies_inside(path, self.options.inside):
+            raise BakeError(OUTSIDE_MESSAGE)
         try:
             data = path.read_bytes()
         except OSError as error:

@@ -33,6 +33,7 @@ from gpubake.meshmaps.bounds import SurfaceBounds
 from gpubake.meshmaps.pairing import Pairing
 from gpubake.meshmaps.read.mesh import FloatArray, uv_areas
 from gpubake.meshmaps.recipe import MeshMapRecipe
+from gpubake.meshmaps.scene.cache import SceneCache
 from gpubake.meshmaps.scene.cage import make_cage
 from gpubake.meshmaps.scene.colors import UNUSED_COLORS, make_colors
 from gpubake.meshmaps.scene.curvature import UNUSED_CURVATURE, make_curvature
@@ -136,14 +137,18 @@ def _make_high_mesh(
     bevel_radius: float,
     bounds: SurfaceBounds,
     settings: MeshMapSettings,
+    cache: SceneCache,
 ) -> HighMesh:
+    curvature = UNUSED_CURVATURE
+    if "curvature" in settings.maps:
+        curvature = cache.get("curvature", lambda: make_curvature(high, bevel_radius), inputs=bevel_radius)
     return HighMesh(
         mesh=high.welded,
-        bvh=build_bvh(high.cpu, high.welded, parts.groups),
+        bvh=cache.get("bvh", lambda: build_bvh(high.cpu, high.welded, parts.groups), inputs=len(parts.groups)),
         part_roots=parts.part_roots,
         shells=high.shells if "curvature" in settings.maps or "thickness" in settings.maps else UNUSED_INDICES,
-        curvature=make_curvature(high, bevel_radius) if "curvature" in settings.maps else UNUSED_CURVATURE,
-        colors=make_colors(high.meshes) if "color" in settings.maps else UNUSED_COLORS,
+        curvature=curvature,
+        colors=cache.get("colors", lambda: make_colors(high.meshes)) if "color" in settings.maps else UNUSED_COLORS,
         ids=ids,
         position_range=_position_range(bounds),
     )
@@ -196,26 +201,32 @@ def _set_lengths(low: Surface, triangles_by_set: Sequence[IndexArray], settings:
 
 
 def prepare_scene(
-    pairing: Pairing, recipe: MeshMapRecipe, triangles_by_set: Sequence[IndexArray], bounds: SurfaceBounds, cpu: Device
+    pairing: Pairing,
+    recipe: MeshMapRecipe,
+    triangles_by_set: Sequence[IndexArray],
+    bounds: SurfaceBounds,
+    cpu: Device,
+    cache: SceneCache,
 ) -> PreparedScene:
     """Prepare a bake whose sets have these low triangles. `bounds` is the AABB of the high mesh.
 
-    The recipe's `ids` must not be "auto".
+    The recipe's `ids` must not be "auto". `cache` is new, or has been used only for this pairing.
     """
     settings = recipe.settings
-    low = Surface(pairing.low, bounds, cpu)
-    high = Surface(pairing.high, bounds, cpu) if pairing.high else low
+    low = cache.get("low", lambda: Surface(pairing.low, bounds, cpu))
+    high = cache.get("high", lambda: Surface(pairing.measured, bounds, cpu)) if pairing.high else low
+    for surface in (low, high):
+        surface.cpu = cpu  # the threads of an earlier bake have ended
+
     parts = _divide_into_parts(pairing, low, high, recipe)
-    ids = (
-        make_ids(high, recipe.ids)
-        if "id" in settings.maps
-        else TriangleIds(UNUSED_INDICES, np.zeros((3, 0), np.float32))
-    )
+    ids = TriangleIds(UNUSED_INDICES, np.zeros((3, 0), np.float32))
+    if "id" in settings.maps:
+        ids = cache.get("ids", lambda: make_ids(high, recipe.ids), inputs=recipe.ids)
     set_lengths = _set_lengths(low, triangles_by_set, settings)
     bevel_radius = max(lengths.bevel_radius for lengths in set_lengths)
     scene = MapScene(
         _make_low_mesh(pairing, low, parts, bounds, settings),
-        _make_high_mesh(high, parts, ids.labels, bevel_radius, bounds, settings),
+        _make_high_mesh(high, parts, ids.labels, bevel_radius, bounds, settings, cache),
         _make_rules(pairing, bounds, recipe),
     )
 

@@ -120,9 +120,13 @@ class FinishedBake:
         ]
         return make_plan(self.project, assignments._replace(packs=packs), Mounts(self._closing))
 
+    def first_change(self) -> str | None:
+        """One reason why a bake would change an output, or None if it would change none."""
+        comparison = TreeComparison(self.plan, self.records, self._handed_packs, self._completeness, self._absent_packs)
+        return next(comparison.changes(), None)
+
     def require_current(self) -> None:
         """Raise `BakeError` if a bake would change any output."""
-        comparison = TreeComparison(self.plan, self.records, self._handed_packs, self._completeness, self._absent_packs)
-        change = next(comparison.changes(), None)
+        change = self.first_change()
         if change:
             raise BakeError(f"{self.root} is out of date: {change}; bake it again first")
