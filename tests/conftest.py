@@ -13,6 +13,7 @@ from gpubake.formats.model_info import read_model_info
 from gpubake.formats.model_mesh import read_model_mesh
 from gpubake.formats.sprite import decode_sprite
 from tests.support import models
+from tests.support.browser import browser, page  # noqa: F401
 from tests.support.fbx import fbx
 from tests.support.files import PACK, read_tree, write_tree
 from tests.support.game import Game

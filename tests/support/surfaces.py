@@ -231,3 +231,8 @@ def centres(side):
 
 def diagonal(*shapes):
     return np.linalg.norm(np.ptp(np.vstack([shape.points for shape in shapes]), axis=0))
+
+
+def hills(cuts=60, height=0.06, **more):
+    """A high mesh for `floor`, whose slopes differ along x and y. Near its middle it rises by `height`."""
+    return sheet(lambda u, v: (2 * u - 1, 2 * v - 1, height * np.sin(15 * u) ** 2 * np.sin(8 * v) ** 2), cuts, **more)

@@ -1,9 +1,9 @@
-"""`gpubake preview`. With Chromium on the path the page is also used; GPUBAKE_TEST_BROWSER insists on that."""
+"""`gpubake preview`: the data that it puts into its page."""
 
 import json
 import os
 import re
-import shutil
+from base64 import b64decode
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +11,14 @@ import pytest
 
 import gpubake
 from gpubake.cli import main
-from gpubake.viewer import curve, resolution
+from gpubake.viewer import curve, mesh_maps, resolution, shapes
 from tests.inspection.test_inspect import QUAD
+from tests.support.browser import MARKUP
 from tests.support.files import frm, png, rgba
+from tests.support.surfaces import ball, save
 from tests.verification.test_verify import DISC, MESHES
 
-MARKUP = "&amp;$data'" if os.name == "nt" else "<!--<script></script><img src=x onerror=alert(1)>&amp;$data'"
+ENDING = "" if os.name == "nt" else "</script>"  # in a path, its slash makes a folder
 RING = 255 * (abs(np.hypot(*(np.indices((90, 90)) - 45)) - 35) < 5)
 
 
@@ -28,7 +30,7 @@ def blocks(path="Baking-preview.html"):
 @pytest.fixture
 def baked(game):
     walk = frm([[DISC // 255, RING[:40, :40] // 255]] * 6, rate=20)
-    files = {"ring.png": png(rgba(RING)), "walk.frm": walk, f"Ёж {MARKUP}.png": png(rgba(DISC))}
+    files = {"ring.png": png(rgba(RING)), "walk.frm": walk, f"Ёж {ENDING}{MARKUP}.png": png(rgba(DISC))}
     game.bake({"Game.fomain": MESHES, **{f"Art/{name}": content for name, content in files.items()}})
     return game
 
@@ -60,7 +62,7 @@ def test_a_sample_estimates_the_curve_and_large_frames_make_room(game, monkeypat
         assert estimate == pytest.approx(exact, rel=0.1)
     shown = {row[0]: part[f"sprite-{at}"] for at, row in enumerate(part["data"]["sprites"])}
     assert sum(np.prod(own["frames"][0]["sheet"][2:]) for own in shown.values()) <= 200_000
-    assert shown["Art/20.png"]["step"] == 1 < shown["Art/120.png"]["step"]
+    assert shown["Art/20.png"]["stride"] == 1 < shown["Art/120.png"]["stride"]
 
 
 def test_what_is_wrong_is_shown_and_the_rest_too(baked, capsys):
@@ -90,65 +92,62 @@ def test_mesh_maps_need_no_bake(game):
     assert (own["name"], [one["usage"] for one in own["maps"]]) == ("Wall", ["normal", "height", "ao"])
 
 
-@pytest.fixture
-def page(baked):
-    if not (browser := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("GPUBAKE_TEST_BROWSER") else pytest.skip)("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    baked.write({"Wall.obj": QUAD})
+def test_a_wrong_folder_is_an_error_even_if_there_is_something_else_to_show(baked, capsys):
+    baked.write({"Wall.obj": QUAD, "Empty/file": ""})
     assert main(["mesh-maps", "bake", "Wall.obj", "--resolution", "8", "--maps", "ao"]) == 0
-    baked.bake({f"Art/tiny/{number}.png": png(rgba([[255]])) for number in range(70)}, force=True)
-    address, events = gpubake.preview().absolute().as_uri(), []
-    with sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=browser).new_page()
-        for kind in ("pageerror", "dialog"):
-            page.on(kind, lambda event: events.append(str(event)))
-        page.on("console", lambda message: message.type == "error" and events.append(message.text))
-        page.on("request", lambda request: request.url.startswith((address, "data:")) or events.append(request.url))
-        page.goto(address)
-        yield page
-    assert events == []
+    wrong_options = [
+        *(["--mesh-maps", folder] for folder in ("Nowhere", "Empty", "Assets")),
+        *(["--output", folder] for folder in ("Nowhere", "Empty")),
+        ["--output-root", "Nowhere"],
+        ["-Baking.BakeOutput", "Nowhere"],
+    ]
+    for option, folder in wrong_options:
+        assert main(["preview", option, folder]) != 0
+        assert folder in capsys.readouterr().err
+    assert not list(Path().glob("*.html"))
 
 
-def test_in_a_browser(page):
-    def names():
-        return page.locator("#cards .path").all_text_contents()
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"Art/ring.png": png(rgba(DISC))},
+        {"Art/new.png": png(rgba(DISC))},
+        {"Art/ring.png": None},
+        {"Game.fomain": "SpriteMesh.MaxTriangles = 5\n" + MESHES},
+    ],
+    ids=["edited", "added", "deleted", "a setting"],
+)
+def test_a_stale_bake_is_flagged(baked, edit, capsys):
+    assert blocks(gpubake.preview())["data"]["notice"] is None
+    baked.write(edit)
+    assert main(["preview"]) == 0
+    assert "stale" in capsys.readouterr().err
+    assert blocks()["data"]["notice"].startswith("This bake is stale: ")
 
-    assert names()[:3] == ["Art/ring.png", "Art/walk.frm", f"Art/Ёж {MARKUP}.png"]
-    assert page.locator("img").count() == 3
-    page.click("#next")
-    assert (len(names()), page.text_content("#range")) == (13, "61 to 73 of 73")
-    page.select_option("#order", "Frames")
-    assert names()[0] == "Art/walk.frm"
-    page.fill("#filter", "WALK")
-    assert names() == ["Art/walk.frm"]
 
-    def wire_pixels(state):
-        canvas = page.wait_for_selector(f'#cards canvas[data-shown$="{state}"]')
-        pixels = np.reshape(canvas.evaluate("c => [...c.getContext('2d').getImageData(0, 0, 240, 200).data]"), (-1, 4))
-        return np.count_nonzero((abs(pixels[:, :3] - (0x4C, 0xFF, 0xC0)) < 9).all(1)), np.count_nonzero(pixels[:, 3])
+def test_the_curve_meshes_many_frames_in_each_launch(game, monkeypatch):
+    game.bake({"Game.fomain": MESHES, **{f"Art/{n}.png": png(rgba(DISC[: n + 9])) for n in range(30)}})
+    frame_counts = []
 
-    for frame in (0, 1):  # it moves
-        page.wait_for_selector(f'#cards canvas[data-shown="0,{frame},true"]')
-    assert wire_pixels("true")[0] > 100
-    page.uncheck("#wires")
-    assert wire_pixels("false")[0] == 0 < wire_pixels("false")[1]
+    def fit(mesher, pictures, device, real=curve.Mesher.fit):
+        frame_counts.append(len(pictures))
+        return real(mesher, pictures, device)
 
-    page.click("#cards .card")
-    page.wait_for_selector("dialog canvas[data-shown]")
-    page.fill("#direction", "4")
-    page.fill("#frame", "1")
-    page.wait_for_selector("#facts:has-text('Direction 4, frame 1: 40 x 40')")
-    page.keyboard.press("Escape")
+    monkeypatch.setattr(curve.Mesher, "fit", fit)
+    gpubake.preview(jobs=8)
+    assert frame_counts == [30] * len(curve.WEIGHTS)
 
-    page.click("text=Weight")
-    assert page.locator("#points .chosen td").first.inner_text() == "32"
-    assert page.locator("#curve circle").count() == len(curve.WEIGHTS) + 1
-    page.click("nav >> text=Report")
-    page.click(".chart:has-text('Most triangles') a")
-    assert page.inner_text("dialog h2") == "Art/ring.png"
-    page.keyboard.press("Escape")
-    page.click("nav >> text=Mesh maps")
-    page.wait_for_selector("#maps img")
-    assert page.locator("#maps img").first.evaluate("async image => (await image.decode(), image.naturalWidth)") == 8
+
+def test_mesh_maps_past_the_budgets_are_shrunk_and_lose_their_meshes(game, monkeypatch):
+    for name in ("A", "B"):
+        save(f"{name}.obj", ball(name=name))
+        assert main(["mesh-maps", "bake", f"{name}.obj", "--resolution", "64", "--maps", "world"]) == 0
+    assert gpubake.preview().read_bytes() == gpubake.preview().read_bytes()
+    assert {one["stride"] for own in blocks()["data"]["sets"] for one in own["maps"]} == {1}
+
+    monkeypatch.setattr(mesh_maps, "MAX_MAP_BYTES", 6000)
+    monkeypatch.setattr(shapes, "MAX_SHAPE_BYTES", 1)
+    page = blocks(gpubake.preview())
+    sets = page["data"]["sets"]
+    assert [one["stride"] > 1 for one in sets[0]["maps"]] == [False, False, True]
+    assert ["fault" in json.loads(b64decode(page[f"resource-{own['shape']}"])) for own in sets] == [False, True]

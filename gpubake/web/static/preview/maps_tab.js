@@ -12,15 +12,14 @@ let viewer = null;
 let openedCard = null; // gets the focus back when the viewer is left
 
 function makeCard(set, map) {
-  let caption = map.size.join(" x ");
-  if (map.scale) caption += `, scale ${formatShort(map.scale)}`;
   const card = html(
     "a",
     { class: "card", href: linkTo("maps", { set: set.name, map: map.usage }) },
     html("img", { src: map.thumbnail, alt: "", loading: "lazy" }),
     html("span", {}, map.usage),
-    html("small", {}, caption),
+    html("small", {}, map.size.join(" x ")),
     pathLabel("small", map.path),
+    html("small", {}, map.scale ? `scale ${formatShort(map.scale)}` : ""),
   );
   card.onclick = () => (openedCard = card);
   return card;
