@@ -12,6 +12,9 @@ from bench.test_mesh_maps import meshes  # noqa: F401
 from tests.support.browser import browser, page, type_into, wait_for_text  # noqa: F401
 from tests.support.panels import Panel, files
 
+NOTE_THE_FIRST_SPRITE = """new MutationObserver(() => (window.firstSpriteMs ??= performance.now()))
+  .observe(document, { subtree: true, attributeFilter: ["data-shown"] })"""
+
 SCROLL_FOR_THREE_SECONDS = """async () => {
   const start = performance.now();
   let frames = 0;
@@ -39,7 +42,7 @@ def test_panel(benchmark, meshes, page, tmp_path, monkeypatch):  # noqa: F811
     monkeypatch.chdir(tmp_path)
 
     def change_setting(value):
-        """From the last key until the new map is in the page."""
+        """From the first key until the new map is in the page."""
         with page.expect_response(lambda response: "/resource/" in response.url):
             type_into(page, "#option-search_radius", value)
 
@@ -89,11 +92,13 @@ def test_preview(benchmark, page, request, tmp_path):  # noqa: F811
     gpubake.bake(project)
     address = benchmark.pedantic(gpubake.preview, (project,)).as_uri()
 
-    start = time.perf_counter()
-    page.goto(address, wait_until="commit")
+    page.add_init_script(NOTE_THE_FIRST_SPRITE)
+    page.wait_for_timeout(5000)  # for the bake's files to reach the disk
+    page.goto(address)
     page.wait_for_selector("#cards canvas[data-shown]")
-    first_sprites = time.perf_counter() - start
-    page.wait_for_load_state()
-    figures = {"first sprites": first_sprites, "all loaded": time.perf_counter() - start}
+    figures = {
+        "first sprites": page.evaluate("window.firstSpriteMs") / 1000,
+        "all loaded": page.evaluate("performance.getEntriesByType('navigation')[0].domComplete") / 1000,
+    }
     page.wait_for_timeout(1000)
     report(benchmark, figures | {"frames a second": page.evaluate(SCROLL_FOR_THREE_SECONDS)})

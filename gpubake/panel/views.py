@@ -41,7 +41,7 @@ QUICK_SIDE = 256
 
 _CANCEL_CHECK_SECONDS = 0.05
 _MIN_QUICK_SIDE = 32
-_MAX_QUICK_RAYS = 32
+_MAX_QUICK_RAYS = 16  # with 32, a prop of half a million triangles takes over a second on two cores
 _MAX_QUICK_SUPERSAMPLING = 2
 _MAX_HIGH_TRIANGLES = 1_500_000  # a high mesh with more is simplified
 

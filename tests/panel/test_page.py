@@ -55,6 +55,12 @@ def test_tune_bake_and_read_the_result(page, panel):
     page.click("#last-bake button:text-is('ao')")
     wait_for_text(page, ".map-view .caption", "_ao.png: 64 x 64")
 
+    assert page.locator("#use-recipe").is_hidden()
+    type_into(page, "#option-samples", "7")
+    page.select_option("#shown", index=1)
+    page.click("#use-recipe")
+    assert page.input_value("#option-samples") == "64"
+
     type_into(page, "#option-samples", "5")
     page.wait_for_url("**#/quick?**")
     page.reload()

@@ -5,7 +5,7 @@
 
 import { BakeControls } from "gpubake/panel/bake_controls.js";
 import { showLastBake } from "gpubake/panel/last_bake.js";
-import { agreesWith, RecipeForm } from "gpubake/panel/recipe_form.js";
+import { RecipeForm } from "gpubake/panel/recipe_form.js";
 import { fetchResource, get, post, token } from "gpubake/panel/requests.js";
 import { currentPlace, followAddress, isNamedBy, linkTo, linkWith, notePlace } from "gpubake/shared/address.js";
 import { byId, html } from "gpubake/shared/dom.js";
@@ -97,7 +97,7 @@ function listLastBake(shownSet) {
 
 function offerRecipe(set) {
   const recipe = set?.recipe;
-  byId("use-recipe").hidden = !recipe || agreesWith(form.read(), { high: [], meshes: [], cage: undefined, ...recipe });
+  byId("use-recipe").hidden = !recipe || form.holds(recipe);
   byId("use-recipe").onclick = () => {
     form.write(recipe);
     keepForm();

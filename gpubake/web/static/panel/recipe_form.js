@@ -11,7 +11,7 @@ import { formatWhole } from "gpubake/shared/format.js";
 const OPEN_GROUPS = matchMedia("(min-width: 900px)").matches ? ["projection", "maps", "occlusion"] : ["projection"];
 
 /** Whether `values` has all that `wanted` has. */
-export function agreesWith(values, wanted) {
+function agreesWith(values, wanted) {
   return Object.entries(wanted).every(([name, value]) => JSON.stringify(values[name]) === JSON.stringify(value));
 }
 
@@ -57,6 +57,13 @@ export class RecipeForm {
 
   readSettings() {
     return Object.assign({}, ...this.settingFields.map((field) => field.read()));
+  }
+
+  /** Whether the form holds this very recipe. */
+  holds({ settings, ...recipe }) {
+    const defaults = Object.fromEntries(this.bakeFields.map(({ option }) => [option.name, option.default ?? undefined]));
+    const whole = { high: [], meshes: [], cage: undefined, ...defaults, ...recipe };
+    return agreesWith(this.read(), whole) && agreesWith(this.readSettings(), settings);
   }
 
   /** Fills in a recipe. An option that it lacks gets its default, but without `settings` those stay as they are. */
