@@ -96,9 +96,6 @@ def test_preview(benchmark, page, request, tmp_path):  # noqa: F811
     page.wait_for_timeout(5000)  # for the bake's files to reach the disk
     page.goto(address)
     page.wait_for_selector("#cards canvas[data-shown]")
-    figures = {
-        "first sprites": page.evaluate("window.firstSpriteMs") / 1000,
-        "all loaded": page.evaluate("performance.getEntriesByType('navigation')[0].domComplete") / 1000,
-    }
+    figures = {"first sprites": page.evaluate("window.firstSpriteMs") / 1000}
     page.wait_for_timeout(1000)
     report(benchmark, figures | {"frames a second": page.evaluate(SCROLL_FOR_THREE_SECONDS)})
