@@ -1,4 +1,4 @@
-# Baking targets for a FOnline game's build. docs/cmake.md is the guide. Nothing is compiled here.
+# Baking targets for a FOnline game's build. docs/cmake.md is the guide.
 cmake_minimum_required(VERSION 3.22)
 
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
@@ -9,95 +9,24 @@ endif()
 
 set(GPUBAKE_COMMAND "" CACHE STRING "How to run gpubake (default: the installed program, else this folder's code)")
 set(GPUBAKE_DEVICE "auto" CACHE STRING "Where gpubake's kernels run: auto, cpu or cuda")
-set(GPUBAKE_OPTIONS "" CACHE STRING "More options for gpubake, as a list")
+set(GPUBAKE_OPTIONS "" CACHE STRING "More options for gpubake's bakes, as a list")
+set(GPUBAKE_PACK_OPTIONS "" CACHE STRING "More options for gpubake pack, as a list")
 set(GPUBAKE_ENGINE_BAKER "" CACHE STRING "The engine's baker: a program, or NONE (default: the game's own target)")
 
-function(_gpubake_find_command result)
-    set(here "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
-    if(GPUBAKE_COMMAND)
-        set(${result} "${GPUBAKE_COMMAND}" PARENT_SCOPE)
-        return()
-    endif()
-    find_program(_gpubake_program gpubake HINTS "${here}/.venv/bin" "${here}/.venv/Scripts" NO_CACHE)
-    if(_gpubake_program)
-        set(${result} "${_gpubake_program}" PARENT_SCOPE)
-    else()
-        find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
-        set(${result} "${CMAKE_COMMAND}" -E env "PYTHONPATH=${here}" "${Python3_EXECUTABLE}" -m gpubake PARENT_SCOPE)
-    endif()
-endfunction()
-
-# The engine's paths start from the game's folder: the nearest one, from here up, that has the main config.
-function(_gpubake_find_game result)
-    set(folder "${CMAKE_CURRENT_SOURCE_DIR}")
-    while(NOT EXISTS "${folder}/${FO_MAIN_CONFIG}" AND NOT folder STREQUAL CMAKE_SOURCE_DIR)
-        get_directory_property(folder DIRECTORY "${folder}" PARENT_DIRECTORY)
-    endwhile()
-    set(${result} "${folder}" PARENT_SCOPE)
-endfunction()
-
-function(_gpubake_engine_options result game)
-    set(options "")
-    if(NOT "${FO_BUILD_HASH}" STREQUAL "")
-        list(APPEND options --build-hash "${FO_BUILD_HASH}")
-    endif()
-    foreach(limit FO_GEOMETRY FO_MODEL_MAX_BONES FO_MODEL_BONES_PER_VERTEX FO_MODEL_LAYERS_COUNT FO_MODEL_MAX_TEXTURES
-            FO_EFFECT_SCRIPT_VALUES FO_EFFECT_MAX_PASSES)
-        if(NOT "${${limit}}" STREQUAL "")
-            list(APPEND options --engine-limit "${limit}=${${limit}}")
-        endif()
-    endforeach()
-    foreach(switch FO_RENDER_32BIT_INDEX FO_ENABLE_3D)
-        if(DEFINED ${switch})
-            list(APPEND options --engine-limit "${switch}=$<BOOL:${${switch}}>")
-        endif()
-    endforeach()
-    get_filename_component(engine "${FO_ENGINE_ROOT}" ABSOLUTE BASE_DIR "${game}")
-    if(FO_ENGINE_ROOT AND EXISTS "${engine}/Source/Common")
-        list(APPEND options --engine-dir "${engine}")
-    endif()
-    if(GPUBAKE_ENGINE_BAKER STREQUAL "")
-        # The target may be made later. Naming its file also has it built first.
-        set(baker "${FO_DEV_NAME}_Baker")
-        list(APPEND options "$<$<TARGET_EXISTS:${baker}>:--engine-baker=$<TARGET_FILE:${baker}>>")
-    elseif(NOT GPUBAKE_ENGINE_BAKER STREQUAL "NONE")
-        list(APPEND options --engine-baker "${GPUBAKE_ENGINE_BAKER}")
-    endif()
-    set(${result} "${options}" PARENT_SCOPE)
-endfunction()
-
-# gpubake_add_baking_target(<target> [SUB_CONFIG <name>] [FORCE] [COMMENT <text>])
-function(gpubake_add_baking_target target)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "FORCE" "SUB_CONFIG;COMMENT" "")
-    if(DEFINED arg_UNPARSED_ARGUMENTS)
-        message(FATAL_ERROR "gpubake_add_baking_target(${target}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
-    elseif(DEFINED arg_KEYWORDS_MISSING_VALUES)
-        message(FATAL_ERROR "gpubake_add_baking_target(${target}): no value after ${arg_KEYWORDS_MISSING_VALUES}")
-    elseif(NOT FO_MAIN_CONFIG)
-        message(FATAL_ERROR "gpubake needs FO_MAIN_CONFIG: add it after the engine's StartProjectGeneration()")
-    endif()
-    if(NOT DEFINED arg_SUB_CONFIG)
-        set(arg_SUB_CONFIG NONE)
-    endif()
-    if(NOT DEFINED arg_COMMENT)
-        set(arg_COMMENT "Bake resources with gpubake")
-    endif()
-
-    _gpubake_find_command(command)
-    _gpubake_find_game(game)
-    _gpubake_engine_options(options "${game}")
-    get_filename_component(config "${FO_MAIN_CONFIG}" ABSOLUTE BASE_DIR "${game}")
-    get_filename_component(output "${FO_OUTPUT_PATH}" ABSOLUTE BASE_DIR "${game}")
-    file(MAKE_DIRECTORY "${output}")
-
-    add_custom_target(${target}
-        COMMAND ${command} -ApplyConfig "${config}" -ApplySubConfig "${arg_SUB_CONFIG}"
-            -Baking.ForceBaking "$<IF:$<BOOL:${arg_FORCE}>,True,False>" --output-root "${output}"
-            --device "${GPUBAKE_DEVICE}" ${options} ${GPUBAKE_OPTIONS}
-        WORKING_DIRECTORY "${output}"
-        COMMENT "${arg_COMMENT}"
-        COMMAND_EXPAND_LISTS USES_TERMINAL VERBATIM)
-endfunction()
+include(cmake/options.cmake)
+include(cmake/targets.cmake)
+include(cmake/baker_lib.cmake)
 
 gpubake_add_baking_target(GpuBakeResources)
 gpubake_add_baking_target(ForceGpuBakeResources FORCE)
+gpubake_add_baking_target(GpuPackResources PACK client server COMMENT "Bake and pack resources with gpubake")
+
+# Only a game for a desktop bakes as it starts.
+if(CMAKE_SYSTEM_NAME MATCHES "^(Windows|Linux|Darwin)$")
+    include(CheckLanguage)
+    check_language(C)
+    if(CMAKE_C_COMPILER)
+        enable_language(C)
+        _gpubake_add_baker_library()
+    endif()
+endif()

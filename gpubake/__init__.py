@@ -16,18 +16,30 @@ if not os.path.isdir(os.path.join(__path__[0], "kernels")):
     __path__.append(os.path.dirname(__path__[0]))
 
 __all__ = [
-    "BakeError", "BakeFailed", "Baked", "BakedMeshMaps", "Baker", "Cancelled", "Catalog", "ConfigError", "Failed",
-    "Frame", "Job", "Listing", "Mesh", "MeshMap", "MeshMapAsset", "MeshMapLibrary", "MeshMapName", "MeshMapRecipe",
-    "MeshMapSettings", "Packed", "Project", "Reader", "RebakedMeshMaps", "Result", "Settings", "Sprite", "Verified",
-    "WrittenMeshMaps", "bake", "bake_mesh_maps", "inspect", "load_mesh_map_settings", "load_project", "mesh_sprite",
-    "pack", "parse_mesh_map_name", "preview", "read_sprite", "rebake_mesh_maps", "save_mesh_map_settings", "verify",
-    "write_mesh_maps",
+    "BakeError", "BakeFailed", "Baked", "BakedMeshMaps", "Baker", "CacheOptions", "Cancelled", "Catalog", "ConfigError",
+    "Failed", "Frame", "Job", "Listing", "Mesh", "MeshMap", "MeshMapAsset", "MeshMapLibrary", "MeshMapName",
+    "MeshMapRecipe", "MeshMapSettings", "Packed", "Project", "PrunedCache", "Reader", "RebakedMeshMaps", "Result",
+    "Settings", "Sprite", "Verified", "WrittenMeshMaps", "bake", "bake_mesh_maps", "inspect", "load_mesh_map_settings",
+    "load_project", "mesh_sprite", "pack", "parse_mesh_map_name", "preview", "prune_cache", "read_sprite",
+    "rebake_mesh_maps", "save_mesh_map_settings", "verify", "write_mesh_maps",
 ]  # fmt: skip
 
 _NAMES_BY_MODULE = {
-    "api": ["bake", "bake_mesh_maps", "inspect", "mesh_sprite", "pack", "preview", "read_sprite", "verify"],
+    "api": [
+        "bake",
+        "bake_mesh_maps",
+        "inspect",
+        "mesh_sprite",
+        "pack",
+        "preview",
+        "prune_cache",
+        "read_sprite",
+        "verify",
+    ],
     "bakers.base": ["Baked", "Baker", "Failed", "Job"],
     "bakers.reader": ["Listing", "Reader"],
+    "cache.options": ["CacheOptions"],
+    "cache.shared": ["PrunedCache"],
     "errors": ["BakeError", "Cancelled", "ConfigError"],
     "formats.sprite": ["Frame", "Mesh", "Sprite"],
     "mesh_map_rebake": ["RebakedMeshMaps", "rebake_mesh_maps"],
@@ -47,9 +59,11 @@ _NAMES_BY_MODULE = {
 }
 
 if TYPE_CHECKING:
-    from gpubake.api import bake, bake_mesh_maps, inspect, mesh_sprite, pack, preview, read_sprite, verify
+    from gpubake.api import bake, bake_mesh_maps, inspect, mesh_sprite, pack, preview, prune_cache, read_sprite, verify
     from gpubake.bakers.base import Baked, Baker, Failed, Job
     from gpubake.bakers.reader import Listing, Reader
+    from gpubake.cache.options import CacheOptions
+    from gpubake.cache.shared import PrunedCache
     from gpubake.errors import BakeError, Cancelled, ConfigError
     from gpubake.formats.sprite import Frame, Mesh, Sprite
     from gpubake.mesh_map_rebake import RebakedMeshMaps, rebake_mesh_maps

@@ -8,14 +8,18 @@ from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from gpubake.cache.options import CacheChoice, CacheOptions, choose_cache
 from gpubake.devices import check_device, default_threads, run_on_device
 from gpubake.errors import BakeError, ConfigError, within
-from gpubake.pipeline.request import BakeFailed, BakeRequest, Result
+from gpubake.pipeline.request import DEFAULT_ENGINE_TIMEOUT, BakeFailed, BakeRequest, Result
 from gpubake.project.loading import PathLike, Project, load_project
+from gpubake.project.options import StoredOptions
+from gpubake.project.stored_engine import EngineChoice, choose_stored_engine
 
 if TYPE_CHECKING:
+    from gpubake.cache.shared import PrunedCache
     from gpubake.formats.sprite import Frame, Pixels, Sprite
     from gpubake.meshmaps.baked import BakedMeshMaps
     from gpubake.meshmaps.settings import MeshMapSettings
@@ -73,14 +77,16 @@ def bake(
     skip: Collection[str] = (),
     targets: Collection[str] = (),
     hand_over: Collection[str] = (),
-    engine_baker: PathLike | None = None,
-    engine_timeout: float = 3600,
+    engine_baker: PathLike | Literal[False] | None = None,
+    engine_timeout: float | None = None,
     build_hash: str | None = None,
+    cache: CacheChoice = None,
     progress: Callable[[int, int], None] | None = None,
     cancel: Event | None = None,
 ) -> Result:
     """Bring a project's output folder up to date. The options are those of the command line.
 
+    `engine_baker` and `cache` default to what the project stores, and False does without.
     `progress(done, total)` is called on this thread, and counts stale files. Setting `cancel`, from any thread, soon
     raises `Cancelled`. Raises `BakeFailed`, with the result, if anything could not be baked; `ConfigError` if the
     project or an option is wrong.
@@ -89,6 +95,14 @@ def bake(
     from gpubake.pipeline.reporting.refusal import reporting_refusal_to_load
 
     _check_jobs(jobs)
+    engine = EngineChoice(_find_engine_baker(engine_baker) if engine_baker else None)
+    if not isinstance(project, Project):
+        with reporting_refusal_to_load(project, output=None, output_root=None):
+            project = load_project(project)
+    stored = project.settings.options
+    if engine_baker is None:
+        engine = choose_stored_engine(stored)
+
     request = BakeRequest(
         device=device,
         jobs=jobs,
@@ -97,16 +111,14 @@ def bake(
         skip=_as_names(skip),
         targets=_as_names(targets),
         hand_over=_as_names(hand_over),
-        engine_baker=_find_engine_baker(engine_baker) if engine_baker else None,
-        engine_timeout=engine_timeout,
+        engine_baker=engine.program,
+        engine_advice=engine.advice,
+        engine_timeout=engine_timeout or stored.engine_timeout or DEFAULT_ENGINE_TIMEOUT,
         build_hash=build_hash,
+        cache=choose_cache(cache, stored),
         progress=progress,
         cancel=cancel,
     )
-    if not isinstance(project, Project):
-        with reporting_refusal_to_load(project, output=None, output_root=None):
-            project = load_project(project)
-
     result = run.bake(project, request)
     if result.failures:
         raise BakeFailed(result)
@@ -202,6 +214,7 @@ def bake_mesh_maps(
     ground: str = "none",
     device: str = "auto",
     jobs: int | None = None,
+    cache: CacheChoice = None,
     progress: Callable[[int, int], None] | None = None,
     cancel: Event | None = None,
 ) -> "BakedMeshMaps":
@@ -210,7 +223,7 @@ def bake_mesh_maps(
     `progress(done, total)` is called on this thread, and counts rows of texels. Setting `cancel`, from any thread, soon
     raises `Cancelled`. Raises `BakeError` if a mesh cannot be baked; `ConfigError` if an option is wrong.
     """
-    from gpubake.mesh_map_bake import plan_bake, run_bake
+    from gpubake.mesh_map_bake import fetch_or_bake, plan_bake
     from gpubake.meshmaps.local_bake import BakeControls
     from gpubake.meshmaps.recipe import MeshMapRecipe
     from gpubake.meshmaps.settings import MeshMapSettings
@@ -234,7 +247,17 @@ def bake_mesh_maps(
         ground=ground,
     )
     controls = BakeControls(device, jobs, progress, cancel)
-    return run_bake(plan_bake(recipe, controls), controls)
+    return fetch_or_bake(plan_bake(recipe, controls), controls, choose_cache(cache, StoredOptions()))
+
+
+def prune_cache(cache: CacheOptions | PathLike, max_bytes: int | None) -> "PrunedCache":
+    """Remove a cache's entries that were used longest ago, until at most `max_bytes` remain. None only counts them.
+
+    Raises `BakeError` if the cache cannot be reached.
+    """
+    from gpubake.cache.shared import prune
+
+    return prune(cache if isinstance(cache, CacheOptions) else CacheOptions(cache), max_bytes)
 
 
 def mesh_sprite(

@@ -46,8 +46,8 @@ def _digest_of_version_files(folder: Path, module: str) -> str:
 def version_of(module: str) -> str:
     """A text that changes whenever the library with this top-level module is upgraded. Empty if it is not installed.
 
-    The text names the installer's record, which has the version. A digest follows, which tells apart the versions of a
-    library that was copied into place without an installer.
+    The text names the installer's record, which has the version, and is the same on every system. For a library that
+    was copied into place without an installer, it is a digest.
     """
     folder = folder_of(module)
     if folder is None:
@@ -55,4 +55,4 @@ def version_of(module: str) -> str:
     distribution = _DISTRIBUTION_BY_MODULE.get(module, module)
     prefix = f"{distribution}-"
     records = [name for name in _installer_records(folder) if name.startswith(prefix)]
-    return " ".join([*records, _digest_of_version_files(folder, module)])
+    return " ".join(records) or _digest_of_version_files(folder, module)

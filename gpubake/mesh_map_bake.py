@@ -4,10 +4,12 @@
 because choosing a GPU can run the self-test, and the self-test bakes mesh maps itself.
 """
 
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from gpubake import devices
+from gpubake.cache.options import CacheOptions
 from gpubake.meshmaps.baked import BakedMeshMaps
 from gpubake.meshmaps.cost import estimate_cpu_seconds
 from gpubake.meshmaps.local_bake import BakeControls, bake_plan
@@ -31,6 +33,21 @@ def plan_bake(recipe: MeshMapRecipe, controls: BakeControls, inside: Path | None
     cpu_seconds = estimate_cpu_seconds(recipe.settings, recipe.is_projected, controls.thread_count)
     devices.start_early(controls.device, SUBJECT, cpu_seconds)
     return MeshMapPlan(recipe, pairing=read_pairing(recipe, inside))
+
+
+def fetch_or_bake(plan: MeshMapPlan, controls: BakeControls, options: CacheOptions | None) -> BakedMeshMaps:
+    """Take a plan's maps from a cache, or else bake and store them. It raises what `run_bake` does."""
+    if options is None:
+        return run_bake(plan, controls)
+    from gpubake.cache.shared import SharedCache
+    from gpubake.meshmaps.cached_maps import fetch_maps, store_maps
+
+    with closing(SharedCache(options)) as cache:
+        baked = fetch_maps(cache, plan.outline)
+        if baked is None:
+            baked = run_bake(plan, controls)
+            store_maps(cache, plan.outline, baked)
+        return baked
 
 
 def run_bake(plan: MeshMapPlan, controls: BakeControls) -> BakedMeshMaps:

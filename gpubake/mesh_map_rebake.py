@@ -12,6 +12,7 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from gpubake.cache.options import CacheChoice, choose_cache
 from gpubake.devices import check_device
 from gpubake.errors import BakeError, Cancelled, ConfigError
 from gpubake.meshmaps.assets import transaction
@@ -21,8 +22,10 @@ from gpubake.meshmaps.assets.write import write_mesh_maps
 from gpubake.meshmaps.baked import BakedMeshMaps
 from gpubake.meshmaps.recipe import MeshMapRecipe
 from gpubake.meshmaps.settings import MeshMapSettings
+from gpubake.project.options import read_options
 
 if TYPE_CHECKING:
+    from gpubake.cache.shared import SharedCache
     from gpubake.cluster.client import DaskCluster, SubmittedBake
     from gpubake.meshmaps.plan import MeshMapPlan
 
@@ -53,7 +56,11 @@ class _Rebake:
         overwrite_painted: bool,
         on_start: Callable[[str, Sequence[str]], None] | None,
         cancel: Event | None,
+        cache: "SharedCache | None",
+        is_forced: bool,
     ) -> None:
+        self._cache = cache
+        self._is_forced = is_forced
         self._project = project
         self._result = result
         self._overwrite_painted = overwrite_painted
@@ -67,25 +74,31 @@ class _Rebake:
 
         for recipe, sets in groups.items():
             with self._noting_failure(sets):
-                self._write(run_bake(self._plan(recipe, sets), BakeControls(device, jobs, cancel=self._cancel)), sets)
+                plan = self._plan(recipe, sets)
+                if not self._write_from_cache(plan.outline, sets):
+                    self._store_and_write(
+                        plan.outline, run_bake(plan, BakeControls(device, jobs, cancel=self._cancel)), sets
+                    )
 
     def bake_on_cluster(
         self, groups: Mapping[MeshMapRecipe, list[SetStatus]], device: str, cluster: "DaskCluster"
     ) -> None:
         """Keep a cluster supplied with groups, and write each as it comes back."""
-        queue: deque[tuple[SubmittedBake, list[SetStatus]]] = deque()
+        queue: deque[tuple[SubmittedBake, BakedMeshMaps, list[SetStatus]]] = deque()
 
         def bands_behind_oldest() -> int:
-            return sum(bake.band_count for bake, _ in list(queue)[1:])
+            return sum(bake.band_count for bake, _, _ in list(queue)[1:])
 
         def write_oldest() -> None:
-            bake, sets = queue.popleft()
+            bake, outline, sets = queue.popleft()
             with self._noting_failure(sets):
-                self._write(cluster.wait(bake, self._check_cancelled), sets)
+                self._store_and_write(outline, cluster.wait(bake, self._check_cancelled), sets)
 
         for recipe, sets in groups.items():
             with self._noting_failure(sets):
-                queue.append((cluster.submit(self._plan(recipe, sets), device), sets))
+                plan = self._plan(recipe, sets)
+                if not self._write_from_cache(plan.outline, sets):
+                    queue.append((cluster.submit(plan, device), plan.outline, sets))
             while bands_behind_oldest() >= _QUEUED_BANDS_PER_THREAD * cluster.thread_count:
                 write_oldest()
         while queue:
@@ -109,6 +122,24 @@ class _Rebake:
             raise BakeError(error) from None
         AssetPlan(plan.outline, self._project, WriteOptions(self._overwrite_painted))
         return plan
+
+    def _write_from_cache(self, outline: BakedMeshMaps, sets: Sequence[SetStatus]) -> bool:
+        """Write a group's maps if the cache has them, and return whether it has."""
+        if self._cache is None or self._is_forced:
+            return False
+        from gpubake.meshmaps.cached_maps import fetch_maps
+
+        fetched = fetch_maps(self._cache, outline)
+        if fetched:
+            self._write(fetched, sets)
+        return fetched is not None
+
+    def _store_and_write(self, outline: BakedMeshMaps, baked: BakedMeshMaps, sets: Sequence[SetStatus]) -> None:
+        if self._cache:
+            from gpubake.meshmaps.cached_maps import store_maps
+
+            store_maps(self._cache, outline, baked)
+        self._write(baked, sets)
 
     def _write(self, baked: BakedMeshMaps, sets: Sequence[SetStatus]) -> None:
         written = write_mesh_maps(baked, self._project, overwrite_painted=self._overwrite_painted)
@@ -143,6 +174,7 @@ def rebake_mesh_maps(
     scheduler: str | None = None,
     device: str = "auto",
     jobs: int | None = None,
+    cache: CacheChoice = None,
     on_start: Callable[[str, Sequence[str]], None] | None = None,
     cancel: Event | None = None,
 ) -> RebakedMeshMaps:
@@ -159,6 +191,7 @@ def rebake_mesh_maps(
         raise ConfigError(f"jobs is {jobs}; it must be at least 1")
     MeshMapSettings(**settings or {})  # refuses a wrong value even if there is no set
     check_device("auto" if scheduler and device == "cuda" else device)  # only the workers need a card
+    cache_options = choose_cache(cache, read_options(folder))
 
     with ExitStack() as closing:
         cluster = None
@@ -182,7 +215,13 @@ def rebake_mesh_maps(
             else:
                 result.up_to_date.append(status.name)
 
-        rebake = _Rebake(folder, result, overwrite_painted, on_start, cancel)
+        shared_cache = None
+        if cache_options and groups and not dry_run:
+            from gpubake.cache.shared import SharedCache
+
+            shared_cache = SharedCache(cache_options)
+            closing.callback(shared_cache.close)
+        rebake = _Rebake(folder, result, overwrite_painted, on_start, cancel, shared_cache, is_forced=force)
         if dry_run:
             result.baked.update({status.name: list(status.reasons) for group in groups.values() for status in group})
         elif cluster:

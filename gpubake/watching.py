@@ -23,6 +23,7 @@ from gpubake.errors import ConfigError
 from gpubake.project.directives import directive_files
 from gpubake.project.loading import Project
 from gpubake.project.mounts import FolderMount
+from gpubake.project.options import LOCAL_FILE, SHARED_FILE
 
 # One save is often a burst of changes. A burst is over after this pause, or when it has lasted this long.
 _BURST_PAUSE_MS = 25
@@ -50,6 +51,7 @@ def _single_inputs(project: Project) -> list[Path]:
             paths += directive_files(entry.value, project.path.parent)
 
     paths.append(project.settings.folders.project / "CMakeLists.txt")  # it has the engine's limits
+    paths += (project.settings.folders.project / name for name in (SHARED_FILE, LOCAL_FILE))
     return paths
 
 

@@ -20,8 +20,9 @@ from tests.support.game import Game
 
 
 @pytest.fixture(autouse=True)
-def own_folder(tmp_path, monkeypatch):
+def own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("APPDATA", str(tmp_path_factory.getbasetemp() / "user"))  # where trust is noted
     monkeypatch.delenv("GPUBAKE_ENGINE_PROFILE", raising=False)
 
 

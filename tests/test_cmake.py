@@ -2,13 +2,15 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
 
 import pytest
 
-from tests.support.files import DOT, PACK, frm, read_tree, write_tree
+from gpubake.formats.sprite import decode_sprite
+from tests.support.files import DOT, PACK, disc, frm, read_tree, write_tree
 from tests.support.game import ROOT, pack
 
 ENVIRONMENT = {**os.environ, "PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
@@ -90,10 +92,72 @@ def test_every_limit_is_passed_to_the_command_given(configure):
         ("gpubake_add_baking_target(Mine SUBCONFIG Public)", VARIABLES, "unknown arguments: SUBCONFIG;Public"),
         ("gpubake_add_baking_target(Mine SUB_CONFIG)", VARIABLES, "no value after SUB_CONFIG"),
         ("gpubake_add_baking_target(Mine COMMENT FORCE)", VARIABLES, "no value after COMMENT"),
+        ("gpubake_add_baking_target(Mine PACK clients)", VARIABLES, "clients is not server, client or mapper"),
         ("", "", "needs FO_MAIN_CONFIG"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_wrong_argument_fails_at_configure_time(configure, after, before, message):
     code, log = configure(after, before)
     assert (code, message in log) == (1, True)
+
+
+def test_the_pack_target_bakes_and_packs_after_the_engines_code_generation(configure, tmp_path):
+    generation = 'add_custom_target(ForceCodeGeneration COMMAND ${CMAKE_COMMAND} -E echo "generating code")'
+    assert configure(generation)[0] == 0
+    log = build("GpuPackResources")
+    assert log.index("generating code") < log.index("Baked ")
+    assert (tmp_path / "build/out put/Baking-client/Resources/Art.fores").is_file()
+    assert (tmp_path / "build/out put/Baking-server/ServerResources/Art.fores").is_file()
+
+
+# It loads the library as the engine does: from beside the program, by name, for one call.
+GAME_SOURCE = """
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+int main(int count, char** arguments) {
+    char path[4096];
+    snprintf(path, sizeof path, "%.*s/Game_BakerLib" SUFFIX, (int)(strrchr(*arguments, '/') - *arguments), *arguments);
+    void* library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    bool (*bake)(void*) = library ? dlsym(library, "FO_BakeResources") : NULL;
+    return bake == NULL ? 2 : !bake(&count);
+}
+"""
+GAME_TARGET = """
+enable_language(C)
+add_executable(Game_Client game.c)
+target_compile_definitions(Game_Client PRIVATE SUFFIX="${CMAKE_SHARED_LIBRARY_SUFFIX}")
+target_link_libraries(Game_Client ${CMAKE_DL_LIBS})
+gpubake_bake_on_start(Game_Client Game_NotInThisBuild)
+"""
+
+
+@pytest.fixture
+def start_game(configure, tmp_path):
+    if os.name == "nt" or not shutil.which("cc"):
+        pytest.skip("needs a C compiler and dlopen")
+    files = {"game.c": GAME_SOURCE, "My Game.fomain": "SpriteMesh.Enabled = True\n" + CONFIG, "Art/a.png": disc(19)}
+    code, log = configure(GAME_TARGET, files=files)
+    assert code == 0, log
+    build("Game_Client")
+    command = [tmp_path / "build/Game_Client"]
+    return lambda *arguments: subprocess.run([*command, *arguments], cwd=tmp_path / "build/out put").returncode
+
+
+def test_a_game_that_loads_the_library_gets_the_tree_of_the_baking_target(start_game, tmp_path):
+    output = tmp_path / "build/out put/Baking"
+    assert start_game() == 0
+    assert decode_sprite(read_tree(output)["Art/a.png"]).directions[0][0].mesh is not None
+    assert (output / "Resources.build-hash").read_text() == "abc123"
+    assert "Baked 0 files" in build("GpuBakeResources")
+
+    assert start_game("--help", "-Client.Name", "a;b", "-ApplySubConfig", "Public") == 0
+    assert "Art/b.txt" in read_tree(output.with_name("Public"))
+
+
+def test_the_library_fails_when_the_bake_does_and_leaves_a_log(start_game, tmp_path):
+    (tmp_path / "моя игра/Art/a.png").write_bytes(b"no picture")
+    assert start_game() == 1
+    assert "a.png" in (tmp_path / "build/out put/Game_BakerLib.log").read_text()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -99,3 +100,22 @@ def test_the_report_has_the_engines_keys_and_its_counts_of_the_sources(tmp_path)
     assert (details["counters"], details["histograms"]) == (expected["counters"], expected["histograms"])
     for key in ("settings", "sourceComponentHistogram", "dilatedComponentHistogram"):
         assert details["spriteMesh"][key] == expected["spriteMesh"][key]
+
+
+@pytest.mark.parametrize("case", sorted(SHARED.glob("conformance/*/project")), ids=lambda case: case.parent.name)
+def test_a_bake_from_the_cache_is_the_bake_without(case, tmp_path, capsys):
+    """For every native baker: the tree, the messages and the report, whether the bake succeeds or not."""
+    sources = os.environ.get("GPUBAKE_TEST_ENGINE_DIR")
+    arguments = ["--engine-profile=2026.08", "--cache=cache", "--cache-private", "--jobs=1"]
+    arguments += ["--engine-dir", sources] if sources else []
+    outcomes = []
+    for checkout in (tmp_path / "first", tmp_path / "second/deeper"):
+        shutil.copytree(case, checkout, copy_function=shutil.copyfile)
+        code = main([str(checkout), "--output", str(checkout / "Out"), *arguments])
+        path = checkout / "Out/Baking.report.json"
+        report = json.loads(path.read_text().replace(checkout.as_posix(), "")) if path.exists() else {}
+        lines = capsys.readouterr().err.replace(str(checkout), "").splitlines()
+        messages = sorted(line for line in lines if not line.startswith("note:"))  # only who bakes a file gets those
+        outcomes.append((code, messages, read_tree(checkout / "Out"), without_times(report.get("bakers"))))
+    assert outcomes[0] == outcomes[1]
+    assert (report.get("gpubake", {}).get("cache") or {}).get("stored", 0) == 0

@@ -21,6 +21,8 @@ class AudioBaker(Baker):
     """Turns each sound into Ogg Vorbis, the one format that the engine plays."""
 
     releases_gil = True
+    followed_limits = ()
+    follows_platform = True
 
     def __init__(self, settings: Settings) -> None:
         self._quality = settings.number("Baking.AudioVorbisQuality", -0.1, 1)  # the range of Vorbis's own scale
@@ -32,6 +34,10 @@ class AudioBaker(Baker):
     def jobs(self, pack: str, names: Collection[str]) -> Iterator[Job]:
         """A job for each WAV and Ogg file. The output keeps the source's name, `.wav` included."""
         return (Job(name, name) for name in names if extension(name) in ("wav", "ogg"))
+
+    def is_worth_caching(self, job: Job) -> bool:
+        """Encoding is slow, while an Ogg file is only checked and copied."""
+        return extension(job.source) == "wav"
 
     def warm_up(self, device: Device) -> None:
         """Import the codecs once, before any worker is forked."""

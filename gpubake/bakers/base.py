@@ -7,6 +7,7 @@ from gpubake.bakers.reader import Listing, Reader
 from gpubake.bakers.tally import Tally, distribution
 from gpubake.errors import BakeError
 from gpubake.kernels.device import Device
+from gpubake.project.profile import EngineLimits
 from gpubake.project.settings import Settings
 
 
@@ -52,6 +53,8 @@ class Baker:
     version = 1
     defaults: Mapping[str, str] = {}  # of its own settings
     follows_profile = True  # its outputs may depend on the engine profile and limits
+    followed_limits: Sequence[str] = EngineLimits._fields  # and then on these of the limits
+    follows_platform = False  # its bytes may differ between systems or processors, which then share no cache entries
     uses_kernels = False  # whether `bake_batch` gains from a GPU
     releases_gil = False  # whether it does so for most of even a small job, so that threads help
     shares_memory = False  # its jobs gain from what others left in memory, so they are never forked
@@ -83,6 +86,18 @@ class Baker:
                 yield self.bake(job, reader)
             except BakeError as error:
                 yield Failed(job, str(error))
+
+    def is_worth_caching(self, job: Job) -> bool:
+        """Whether a job takes longer than fetching its output would. Its `Baked.facts` must then suit JSON."""
+        return False
+
+    def facts_from_json(self, plain: Any) -> Any:
+        """The `Baked.facts` of an output from the cache, which has made lists of their tuples."""
+        return plain
+
+    def describe_argument(self, pack: str, job: Job) -> str | None:
+        """What `--explain` is to add about a job's argument, if a user has had a say in that."""
+        return None
 
     def warm_up(self, device: Device) -> None:
         """Import and compile what baking will need. Called before workers are forked, so that it is done once."""

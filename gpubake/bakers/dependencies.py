@@ -2,7 +2,8 @@
 
 A `Reader` makes them, and the journal keeps them. At the next bake each is asked for its `change_since_bake`, which is
 None or a phrase for `--explain`. It is given the sources of the job's pack, and the views of the job's order, as they
-are now. Every field is plain data, so that the journal can store it.
+are now. `observe_again` gives what a `Reader` would note now, by which the cache compares another machine's. Every
+field is plain data, so that the journal can store it.
 
 A *resource* is an output as the game finds it: by its path without the pack, in the last pack that has that path. A
 pack *lists* the bakers that work on its sources.
@@ -12,7 +13,7 @@ job ran. NO_STAMP means that no stamp can be trusted, so the content must be com
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from gpubake.bakers.resources import MISSING, UNSTEADY
 from gpubake.bakers.views import View, Views
@@ -38,6 +39,13 @@ class SourceDependency(NamedTuple):
             return None
         return None if files.stamped_digest(self.name).digest == self.digest else f"{self.name} changed"
 
+    def observe_again(self, files: PackFiles, views: Views) -> "SourceDependency":
+        """The same dependency, with what it finds now."""
+        if self.name not in files.stats:
+            return SourceDependency(self.name, NO_STAMP, MISSING)
+        stamp, digest = files.stamped_digest(self.name)
+        return SourceDependency(self.name, stamp, digest or UNSTEADY)
+
 
 class LookupDependency(NamedTuple):
     """Whether the job's own pack has a source, such as a palette beside a picture. Its content does not count."""
@@ -52,6 +60,10 @@ class LookupDependency(NamedTuple):
             return None
         return f"{self.name} is gone" if was_there else f"{self.name} is new"
 
+    def observe_again(self, files: PackFiles, views: Views) -> "LookupDependency":
+        """The same dependency, with what it finds now."""
+        return LookupDependency(self.name, files.stats.get(self.name, ABSENT).stamp)
+
 
 class OutputDependency(NamedTuple):
     """The content of an output of a lower order."""
@@ -62,9 +74,13 @@ class OutputDependency(NamedTuple):
 
     def change_since_bake(self, files: PackFiles, views: Views) -> str | None:
         """Whether the output has appeared, gone or got other content."""
+        return None if self.observe_again(files, views) == self else f"the output {self.path} changed"
+
+    def observe_again(self, files: PackFiles, views: Views) -> "OutputDependency":
+        """The same dependency, with what it finds now."""
         resources = views.resources
         output = resources.find_resource(self.path) if self.is_resource else self.path
-        return None if resources.output_digest(output) == self.digest else f"the output {self.path} changed"
+        return self._replace(digest=resources.output_digest(output))
 
 
 class ResourceLookupDependency(NamedTuple):
@@ -77,8 +93,11 @@ class ResourceLookupDependency(NamedTuple):
 
     def change_since_bake(self, files: PackFiles, views: Views) -> str | None:
         """Whether the resource has appeared or gone."""
-        exists = views.resources.will_have_resource(self.path, self.baker, self.source)
-        return None if exists == self.exists else f"the output {self.path} changed"
+        return None if self.observe_again(files, views) == self else f"the output {self.path} changed"
+
+    def observe_again(self, files: PackFiles, views: Views) -> "ResourceLookupDependency":
+        """The same dependency, with what it finds now."""
+        return self._replace(exists=views.resources.will_have_resource(self.path, self.baker, self.source))
 
 
 class OtherPackDependency(NamedTuple):
@@ -90,11 +109,14 @@ class OtherPackDependency(NamedTuple):
 
     def change_since_bake(self, files: PackFiles, views: Views) -> str | None:
         """Whether that source has appeared, gone or got other content."""
+        return None if self.observe_again(files, views) == self else f"{self.name} changed"
+
+    def observe_again(self, files: PackFiles, views: Views) -> "OtherPackDependency":
+        """The same dependency, with what it finds now."""
         last_pack = views.resources.last_pack_with(self.baker, self.name)
-        digest = MISSING
-        if last_pack:
-            digest = last_pack.stamped_digest(self.name).digest or UNSTEADY
-        return None if digest == self.digest else f"{self.name} changed"
+        if last_pack is None:
+            return self._replace(digest=MISSING)
+        return self._replace(digest=last_pack.stamped_digest(self.name).digest or UNSTEADY)
 
 
 class OverrideDependency(NamedTuple):
@@ -107,8 +129,11 @@ class OverrideDependency(NamedTuple):
 
     def change_since_bake(self, files: PackFiles, views: Views) -> str | None:
         """Whether the source is now hidden, or no longer is."""
-        is_overridden = views.resources.is_overridden(self.baker, self.pack, self.name)
-        return None if is_overridden == self.is_overridden else f"the pack that has {self.name} changed"
+        return None if self.observe_again(files, views) == self else f"the pack that has {self.name} changed"
+
+    def observe_again(self, files: PackFiles, views: Views) -> "OverrideDependency":
+        """The same dependency, with what it finds now."""
+        return self._replace(is_overridden=views.resources.is_overridden(self.baker, self.pack, self.name))
 
 
 class ViewDependency(NamedTuple):
@@ -135,6 +160,14 @@ class ViewDependency(NamedTuple):
             is_same = False
         return None if is_same else f"{view.describe(keys)} changed"
 
+    def observe_again(self, files: PackFiles, views: Views) -> "ViewDependency":
+        """The same dependency, with what it finds now."""
+        view, keys = self.open(files, views)
+        try:
+            return self._replace(stamp=view.stamp(keys), digest=views.digest(view, keys))
+        except BakeError:
+            return self._replace(stamp=NO_STAMP, digest=UNSTEADY)
+
 
 Dependency = (
     SourceDependency
@@ -146,6 +179,8 @@ Dependency = (
     | ViewDependency
 )
 
+DEPENDENCY_TYPES = {kind.__name__: kind for kind in get_args(Dependency)}
+
 OWN_FILE_DEPENDENCIES = (SourceDependency, LookupDependency)
 """The types that have the `name` and `stamp` of one file in the job's own pack."""
 
@@ -155,6 +190,15 @@ def is_within_pack(dependency: Dependency) -> bool:
     if isinstance(dependency, ViewDependency):
         return View.by_name.get(dependency.view_name, View).is_of_pack
     return isinstance(dependency, OWN_FILE_DEPENDENCIES)
+
+
+def without_stamp(dependency: Dependency) -> Dependency:
+    """A dependency as it is on every machine with the same content. Of a stamp, it keeps only that a file is absent."""
+    if isinstance(dependency, LookupDependency) and dependency.stamp == ABSENT.stamp:
+        return dependency
+    if isinstance(dependency, SourceDependency | LookupDependency | ViewDependency):
+        return dependency._replace(stamp=NO_STAMP)
+    return dependency
 
 
 def with_current_stamp(dependency: Dependency, files: PackFiles, views: Views) -> Dependency:

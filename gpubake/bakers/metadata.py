@@ -28,6 +28,7 @@ class MetadataBaker(Baker):
     """
 
     order = 1
+    followed_limits = ()
     engine_versions = ("METADATA_FILE_VERSION",)
 
     def __init__(self, settings: Settings) -> None:

@@ -5,7 +5,7 @@ pack *lists* the bakers that work on its sources.
 """
 
 import logging
-from collections.abc import Collection, Iterator, KeysView
+from collections.abc import Collection, Iterable, Iterator, KeysView
 from typing import TypeVar
 
 from gpubake.bakers.dependencies import (
@@ -58,13 +58,14 @@ def _digest_or_missing(content: bytes | None) -> str:
 class Reader:
     """Reads for one job. A `name` is the path of a source inside the job's pack."""
 
-    __slots__ = ("_files", "_noted", "_pack", "_views")
+    __slots__ = ("_files", "_noted", "_pack", "_views", "warnings")
 
     def __init__(self, pack: str, files: PackFiles, views: Views) -> None:
         self._pack = pack
         self._files = files
         self._views = views
         self._noted: dict[object, Dependency] = {}  # a source of the pack by its name; any other by its type and itself
+        self.warnings: list[tuple[str, str]] = []  # the arguments of each call of `warn`, for the cache to repeat
 
     def dependencies(self) -> tuple[Dependency, ...]:
         """All that has been read or looked for so far."""
@@ -73,6 +74,11 @@ class Reader:
     def share_dependencies(self, other: "Reader") -> None:
         """Depend on all that another reader has read. It is for the jobs whose outputs come from one piece of work."""
         self._noted.update(other._noted)
+
+    def adopt_dependencies(self, dependencies: Iterable[Dependency]) -> None:
+        """Depend on what another bake has read for this job. It is for an output that comes from the cache."""
+        for dependency in dependencies:
+            self._note(dependency)
 
     def _note(self, dependency: Dependency) -> None:
         self._noted[type(dependency), dependency] = dependency
@@ -117,6 +123,7 @@ class Reader:
 
     def warn(self, name: str, text: str) -> None:
         """Tell the user of something doubtful in a source."""
+        self.warnings.append((name, text))
         logging.getLogger("gpubake").warning("warning: %s: %s", self.place(name), text)
 
     def consult(self, view_type: type[_ConsultedView], keys: Collection[str]) -> _ConsultedView:

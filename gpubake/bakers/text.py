@@ -77,6 +77,7 @@ class TextBaker(Baker):
     """Bakes `<Pack>.<TextPack>.<language>.fotxt-bin` for every language, whether or not it has a source."""
 
     releases_gil = True
+    followed_limits = ()
 
     def __init__(self, settings: Settings) -> None:
         # Reading from a copy keeps the setting out of the recipe, so that adding a language does not make the others

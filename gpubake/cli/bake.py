@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
+from gpubake.cli.cache_options import add_cache_options, chosen_cache
 from gpubake.cli.options import (
     REPEATABLE,
     add_device_option,
@@ -34,8 +35,12 @@ The engine's spelling works too, and mixes with the above:
   gpubake -ApplyConfig FILE [-ApplySubConfig NAME] [-Group.Setting VALUE]
 
 Other commands:
+  gpubake init          find a game's options, and store them in gpubake.toml
+  gpubake trust         allow the program and the cache that gpubake.toml names
+  gpubake cache         the size of the shared cache; prune it
   gpubake pack          put a finished bake into resource packs
-  gpubake mesh-maps     bake normal, AO, curvature and other maps of a mesh; list them
+  gpubake prebake       bake for a game that is starting; the baker library runs this
+  gpubake mesh-maps     bake normal, AO, curvature and other maps of a mesh, also in the browser
   gpubake preview       write one HTML page that shows a bake
   gpubake verify        check a whole bake against its sources
   gpubake inspect FILE  check one baked file or pack, and say what it holds; a sprite back to PNG
@@ -44,7 +49,7 @@ Other commands:
 Exit codes: 0 done, 1 content failed, 2 wrong usage, configuration or device, 130 interrupted."""
 
 
-def _parse_options(arguments: Sequence[str]) -> argparse.Namespace:
+def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     """Read the arguments of a bake. Its `--help` is also the help of the whole program."""
     parser = argparse.ArgumentParser(
         "gpubake",
@@ -62,17 +67,18 @@ def _parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     add("--skip", **REPEATABLE, metavar="BAKER", help="leave this baker out; may be repeated")
     add("--target", **REPEATABLE, metavar="PATH", help="bake only this source, output or folder; may be repeated")
     add("--explain", action="store_true", help="say why each file was baked or removed")
-    add("--engine-baker", metavar="EXE", help="the engine's baker, to run the bakers that gpubake lacks")
-    add("--hand-over", **REPEATABLE, metavar="BAKER", help="leave this baker to the engine's too; may be repeated")
-    add(
-        "--engine-timeout",
-        type=positive_integer,
-        default=3600,
-        metavar="S",
-        help="seconds that it may take (default: 3600)",
+    engine = parser.add_mutually_exclusive_group()
+    engine.add_argument(
+        "--engine-baker", metavar="EXE", help="the engine's baker, to run the bakers that gpubake lacks"
     )
+    engine.add_argument(
+        "--no-engine-baker", action="store_const", const=False, dest="engine_baker", help="do not start the stored one"
+    )
+    add("--hand-over", **REPEATABLE, metavar="BAKER", help="leave this baker to the engine's too; may be repeated")
+    add("--engine-timeout", type=positive_integer, metavar="S", help="seconds that it may take (default: 3600)")
     add("--build-hash", metavar="TEXT", help="the engine's build hash, to mark a finished bake with")
     add("--version", action="version", version=f"gpubake {__version__}")
+    add_cache_options(parser)
     return parse_project_arguments(parser, arguments)
 
 
@@ -104,6 +110,7 @@ def _bake(project: "Project", options: argparse.Namespace) -> "Result":
                 engine_baker=options.engine_baker,
                 engine_timeout=options.engine_timeout,
                 build_hash=options.build_hash,
+                cache=chosen_cache(options, project.settings.options),
                 progress=progress,
             )
     except BakeFailed as failed:
@@ -124,6 +131,8 @@ def _print_summary(result: "Result", seconds: float) -> None:
         f"Baked {format_count(len(result.baked), 'file')} into {result.output} in {seconds:.2f} s on {result.device}, "
         f"{format_count(result.threads, 'thread')}"
     )
+    if result.from_cache:
+        totals += f"; {result.from_cache:,} of them from the cache"
     if result.up_to_date:
         totals += f"; {result.up_to_date:,} up to date"
     if result.removed:
@@ -162,8 +171,9 @@ def _watch(project: "Project", options: argparse.Namespace, start_time: float) -
     from gpubake.watching import Watcher
 
     ignored_names = set()
-    if options.engine_baker:
-        ignored_names.add(f"{Path(options.engine_baker).stem}.log")  # the engine's baker writes it on every run
+    engine_baker = options.engine_baker or project.settings.options.engine_baker
+    if engine_baker:
+        ignored_names.add(f"{Path(engine_baker).stem}.log")  # the engine's baker writes it on every run
 
     with closing(Watcher(ignored_names)) as watcher:
         watcher.follow(project)
@@ -195,8 +205,12 @@ def _watch(project: "Project", options: argparse.Namespace, start_time: float) -
 
 def run(arguments: Sequence[str]) -> int:
     """Run the command. Returns 1 if anything could not be baked, and else 0. With `--watch` it never returns."""
+    return run_with(parse_options(arguments))
+
+
+def run_with(options: argparse.Namespace) -> int:
+    """The same as `run`, for the result of `parse_options`."""
     start_time = time.perf_counter()
-    options = _parse_options(arguments)
     project = _open_project_to_bake(options)
     if options.watch:
         _watch(project, options, start_time)

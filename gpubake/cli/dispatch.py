@@ -12,7 +12,18 @@ from typing import TextIO
 
 from gpubake.errors import BakeError, ConfigError
 
-_NAMED_COMMANDS = ("devices", "inspect", "mesh-maps", "pack", "preview", "verify")  # baking needs no name
+_NAMED_COMMANDS = (
+    "cache",
+    "devices",
+    "init",
+    "inspect",
+    "mesh-maps",
+    "pack",
+    "prebake",
+    "preview",
+    "trust",
+    "verify",
+)
 
 _EXIT_FAILED = 1
 _EXIT_WRONG_USAGE = 2

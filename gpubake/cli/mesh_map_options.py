@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from gpubake.cli.cache_options import add_cache_options
 from gpubake.cli.options import REPEATABLE, add_device_option, positive_integer
 from gpubake.meshmaps.options import BAKE_OPTIONS, BakeOption
 from gpubake.meshmaps.settings import ALWAYS_BAKED_USAGES, DEFAULT_USAGES, MeshMapSettings
@@ -61,6 +62,8 @@ def make_parser() -> argparse.ArgumentParser:
 
     _add_bake_options(bake)
     _add_rebake_options(rebake)
+    for command in (bake, rebake):
+        add_cache_options(command, has_private_outputs=False)
     for option in BAKE_OPTIONS:
         if option.is_setting:
             settings.add_argument(_option_name(option.name), **_argument_keywords(option))

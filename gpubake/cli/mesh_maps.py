@@ -16,6 +16,7 @@ from pathlib import Path
 from threading import Thread
 from typing import NoReturn
 
+from gpubake.cli.cache_options import chosen_cache
 from gpubake.cli.mesh_map_options import given_settings, make_parser
 from gpubake.cli.options import format_count, printable
 from gpubake.cli.progress import progress_bar
@@ -27,10 +28,11 @@ from gpubake.meshmaps.assets.library import MeshMapAsset, MeshMapLibrary
 from gpubake.meshmaps.assets.plan import AssetPlan, WriteOptions
 from gpubake.meshmaps.assets.stored_recipe import stored_path
 from gpubake.meshmaps.assets.write import save_mesh_map_settings, write_mesh_maps
-from gpubake.meshmaps.baked import BakedMeshMaps
+from gpubake.meshmaps.baked import FROM_CACHE, BakedMeshMaps
 from gpubake.meshmaps.cost import estimate_cpu_seconds
 from gpubake.meshmaps.recipe import MeshMapRecipe
 from gpubake.meshmaps.settings import MeshMapSettings, parse_usage
+from gpubake.project.options import read_options
 
 _log = logging.getLogger("gpubake")
 
@@ -83,7 +85,8 @@ def _run_bake(options: argparse.Namespace, project: Path) -> int:
         map_count = format_count(len(written.maps), "map")
         seconds = time.perf_counter() - started
         size = f"{settings.resolution} x {settings.resolution_y}" if settings.resolution_y else settings.resolution
-        print(f"Baked {map_count} of {size} px in {seconds:.2f} s on {baked.device}.")
+        place = "from" if baked.device == FROM_CACHE else "on"
+        print(f"Baked {map_count} of {size} px in {seconds:.2f} s {place} {baked.device}.")
     return 0
 
 
@@ -126,10 +129,11 @@ def _with_earlier_high_mesh(recipe: MeshMapRecipe, refusal: HighMeshLeftOut) -> 
 
 def _bake_in_memory(options: argparse.Namespace, recipe: MeshMapRecipe, project: Path) -> BakedMeshMaps:
     """Bake the maps, with a progress bar. If the project would refuse them, raise before any ray is cast."""
+    cache = chosen_cache(options, read_options(project))
     cpu_seconds = estimate_cpu_seconds(recipe.settings, recipe.is_projected, options.jobs or usable_cores())
     start_early(options.device, "mesh maps", cpu_seconds)  # a card opens while NumPy is imported
 
-    from gpubake.mesh_map_bake import plan_bake, run_bake
+    from gpubake.mesh_map_bake import fetch_or_bake, plan_bake
     from gpubake.meshmaps.local_bake import BakeControls
 
     with progress_bar(" rows", options.quiet) as progress:
@@ -142,7 +146,7 @@ def _bake_in_memory(options: argparse.Namespace, recipe: MeshMapRecipe, project:
         except HighMeshLeftOut as refusal:
             plan = plan_bake(_with_earlier_high_mesh(recipe, refusal), controls)
             AssetPlan(plan.outline, project, write_options)
-        return run_bake(plan, controls)
+        return fetch_or_bake(plan, controls, cache or None)
 
 
 def _run_rebake(options: argparse.Namespace, project: Path) -> int:
@@ -166,6 +170,7 @@ def _run_rebake(options: argparse.Namespace, project: Path) -> int:
         scheduler=options.scheduler,
         device=options.device,
         jobs=options.jobs,
+        cache=chosen_cache(options, read_options(project)),
         on_start=print_reasons,
     )
     if options.dry_run:

@@ -7,7 +7,11 @@ from collections import deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from gpubake.errors import UsageError
+
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from gpubake.project.loading import Project
 
 REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
@@ -25,7 +29,7 @@ def positive_integer(text: str) -> int:
     return int(text)
 
 
-def _key_and_value(text: str) -> tuple[str, str]:
+def key_and_value(text: str) -> tuple[str, str]:
     """The argparse `type` of an option whose value is `KEY=VALUE`, or `KEY+=VALUE` to add to a setting."""
     key, equals_sign, value = text.partition("=")
     if not equals_sign or not key.strip():
@@ -42,21 +46,37 @@ def add_device_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_project_argument(parser: argparse.ArgumentParser) -> None:
+    """Add `PROJECT`, which may be left out."""
+    description = "a .fomain, its folder, or a folder of images"
+    parser.add_argument("project", nargs="?", default=".", metavar="PROJECT", help=description)
+
+
+def project_folder(project: str) -> "Path":
+    """The folder that the argument `PROJECT` means. Raises `UsageError` if it is not there."""
+    from pathlib import Path
+
+    path = Path(project)
+    if not path.exists():
+        raise UsageError(f"{path} is not there")
+    return path if path.is_dir() else path.parent
+
+
 def add_project_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that `open_project` reads, and `--jobs` and `--quiet`."""
     add = parser.add_argument
-    add("project", nargs="?", default=".", metavar="PROJECT", help="a .fomain, its folder, or a folder of images")
+    add_project_argument(parser)
     add("--jobs", type=positive_integer, metavar="N", help="threads (default: one a core, up to 12)")
     add("--output", metavar="DIR", help="the folder of baked files, in place of Baking.BakeOutput")
     add("--output-root", metavar="DIR", help="what a relative Baking.BakeOutput starts from")
     add("--sub-config", **REPEATABLE, metavar="NAME", help="apply a [SubConfig]; may be repeated")
-    add("--set", **REPEATABLE, type=_key_and_value, metavar="KEY=VALUE", help="override a setting; may be repeated")
+    add("--set", **REPEATABLE, type=key_and_value, metavar="KEY=VALUE", help="override a setting; may be repeated")
     add("--engine-dir", metavar="DIR", help="the engine's sources (default: Engine, in the project's folder)")
     add("--engine-profile", metavar="NAME", help="the engine revision, 2026.10 or 2026.08 (default: by its sources)")
     add(
         "--engine-limit",
         **REPEATABLE,
-        type=_key_and_value,
+        type=key_and_value,
         metavar="KEY=VALUE",
         help="as compiled, such as FO_GEOMETRY=SQUARE",
     )

@@ -39,5 +39,7 @@ def run(arguments: Sequence[str]) -> int:
         for packed in packs:
             print(f"{packed.path}: {format_count(packed.files, 'file')}, {packed.content:,} bytes in {packed.size:,}")
         seconds = time.perf_counter() - start_time
-        print(f"Wrote and read back {format_count(len(packs), 'pack')} in {seconds:.2f} s.")
+        written_count = sum(packed.was_written for packed in packs)
+        current = f"; {len(packs) - written_count} up to date" if written_count < len(packs) else ""
+        print(f"Wrote and read back {format_count(written_count, 'pack')} in {seconds:.2f} s{current}.")
     return 0

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from gpubake.meshmaps.recipe import MeshMapRecipe
 from gpubake.meshmaps.settings import MeshMapSettings
 
+FROM_CACHE = "the cache"
+
 
 class MeshMap(NamedTuple):
     """One baked picture.
@@ -33,7 +35,7 @@ class BakedMeshMaps(NamedTuple):
     recipe: MeshMapRecipe
     maps: list[MeshMap]  # by set, then by tile, then in the order of `settings.maps`
     warnings_by_set: dict[str, list[str]]  # a warning about the whole model is in every set's list
-    device: str  # the name of the device that ran the kernels
+    device: str  # the name of the device that ran the kernels, or FROM_CACHE
     meshes: list[str]  # the names of all the low meshes in the model, baked or not
     inputs: dict[str, str]  # by usage, baked or not: a digest that changes when such a map becomes out of date
     files: dict[Path, str]  # the digest of every file that was read; empty for one that was looked for in vain

@@ -3,7 +3,7 @@
 A *package* is the folder with all the pack files of one side. `package` leads through making one:
 
 1. `contents` plans which pack files there are, and which outputs each holds.
-2. `writing`  writes each of them under another name, as a *draft*, and reads it back.
+2. `drafts`   has `writing` write each stale one under another name, as a *draft*, and reads it back.
 3. `ledger`   puts the drafts in place, and takes out the pack files that the side no longer gets.
 
 `reading` reads and checks any pack file, for `gpubake inspect`. The byte layouts are in `gpubake.formats`.

@@ -10,13 +10,17 @@ the default settings, a server's package is laid out so:
 A client's or a mapper's package has only `Embedded.zip` and `Resources`. In an older engine profile all packs are ZIPs.
 """
 
+import json
 import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 from gpubake.errors import BakeError, ConfigError, within
+from gpubake.files.code_digest import digest_of_package
+from gpubake.files.stamps import digest_of
 from gpubake.formats.pack import MAX_FILE_BYTES, check_paths
+from gpubake.libraries import version_of
 from gpubake.pipeline.output_tree.disk import NOT_A_FILE
 from gpubake.pipeline.staleness.finished_bake import FinishedBake
 from gpubake.project.loading import Project
@@ -44,6 +48,7 @@ class PlannedPack(NamedTuple):
     outputs: list[ShippedOutput]  # in the order of their paths
     level: int  # of Deflate, 0 to 9
     min_gain_percent: int  # a .fores stores a file uncompressed unless Deflate saves more than this
+    inputs: str  # a digest of all that decides the file's bytes, and of the outputs' stamps, which show any edit
 
 
 def _pack_names_for(project: Project, side: str) -> list[str]:
@@ -123,13 +128,14 @@ def _plan_pack(bake: FinishedBake, pack_name: str, side: str, package_folder: Pa
         path = package_folder / f"{pack_name}.zip"
     else:
         path = package_folder / _resources_subfolder(project, side) / f"{pack_name}.{project.profile.pack_extension}"
-    return PlannedPack(
-        path=path,
-        baked_folder=project.output / pack_name,
-        level=project.settings.integer(_level_setting(project, pack_name), 0, 9),
-        min_gain_percent=project.settings.integer("Baking.ResourcePackMinCompressGain", 0, 100),
-        outputs=_shipped_outputs(bake, pack_name, side),
-    )
+    level = project.settings.integer(_level_setting(project, pack_name), 0, 9)
+    min_gain_percent = project.settings.integer("Baking.ResourcePackMinCompressGain", 0, 100)
+    outputs = _shipped_outputs(bake, pack_name, side)
+
+    stamps = [bake.files[f"{pack_name}/{output.path}"].stamp for output in outputs]
+    tools = [digest_of_package("gpubake"), version_of("deflate")]
+    inputs = digest_of(json.dumps([tools, level, min_gain_percent, outputs, stamps]).encode())
+    return PlannedPack(path, project.output / pack_name, outputs, level, min_gain_percent, inputs)
 
 
 def _check_destinations(project: Project, packs: list[PlannedPack]) -> None:

@@ -4,7 +4,9 @@ A *pack file* is a shipped pack: a `.fores` or a ZIP. A *package* is the folder 
 other file that is in the way may be somebody's only copy, and so is *set aside*: moved to `.displaced` in the output
 tree. The ledger is `.gpubake/packages.json` in that tree, and covers all packages that were made from it:
 
-    {"<real path of a pack file>": {"side": "client", "folder": "<real path of its package>", "digest": "<hex>"}, ...}
+    {"<real path of a pack file>": {<the fields of `_LedgerEntry`>}, ...}
+
+It also tells which pack files are *current*: untouched, and made from just what they would be made from now.
 """
 
 import json
@@ -20,6 +22,7 @@ from xxhash import xxh3_128
 
 from gpubake.files.replacing import patiently, replace_file
 from gpubake.files.set_aside import set_aside
+from gpubake.files.stamps import output_stat, status_of_path
 from gpubake.packing.contents import EMBEDDED_PACK, PlannedPack
 from gpubake.pipeline.output_tree.state import read_json
 from gpubake.project.loading import Project
@@ -35,6 +38,8 @@ class _LedgerEntry(NamedTuple):
     side: str | None
     folder: str | None  # the real path of the package
     digest: str | None  # of the file, as it was written
+    stamp: int | None  # likewise
+    inputs: str | None  # the `PlannedPack.inputs` that it was made from
 
 
 def digest_file(path: Path) -> str:
@@ -43,10 +48,14 @@ def digest_file(path: Path) -> str:
         return file_digest(file, xxh3_128).hexdigest()
 
 
+def _stamp_of(path: Path) -> int:
+    return output_stat(status_of_path(str(path))).stamp
+
+
 def _read_entries(ledger_path: Path) -> dict[str, _LedgerEntry]:
     """The ledger's entries for the pack files that still exist, by real path."""
     return {
-        path: _LedgerEntry(stored.get("side"), stored.get("folder"), stored.get("digest"))
+        path: _LedgerEntry(*map(stored.get, _LedgerEntry._fields))
         for path, stored in read_json(ledger_path).items()
         if isinstance(stored, dict) and os.path.isfile(path)
     }
@@ -61,6 +70,13 @@ class Ledger:
         self._package_folder = Path(os.path.realpath(package_folder))
         self._ledger_path = project.output / STATE_FOLDER / "packages.json"
         self._entries = _read_entries(self._ledger_path)
+
+    def is_current(self, pack: PlannedPack) -> bool:
+        """Whether a pack's file need not be written again."""
+        entry = self._entries.get(os.path.realpath(pack.path))
+        if entry is None or entry != self._entry_for(pack, entry.digest)._replace(stamp=entry.stamp):
+            return False
+        return entry.stamp == _stamp_of(pack.path) or self._is_as_written(pack.path)
 
     def remove_leftovers(self, planned: Sequence[PlannedPack]) -> None:
         """Take out of the package the pack files that are not `planned`, and that the side must not load any more.
@@ -86,15 +102,16 @@ class Ledger:
                 logging.getLogger("gpubake").warning("warning: %s is no pack of this project, and stays as it is", path)
             self._entries.pop(str(path), None)
 
-    def put_in_place(self, draft: Path, draft_digest: str, path: Path) -> None:
-        """Rename `draft`, a finished pack file under a temporary name, to `path`, and enter it in the ledger.
+    def put_in_place(self, draft: Path, draft_digest: str, pack: PlannedPack) -> None:
+        """Rename `draft`, a finished file under a temporary name, to the pack's path, and enter it in the ledger.
 
-        A file at `path` is set aside first, if replacing it could lose anything.
+        A file at that path is set aside first, if replacing it could lose anything.
         """
+        path = pack.path
         if path.is_file() and not self._is_as_written(path) and digest_file(path) != draft_digest:
             self._set_aside(path)
         replace_file(draft, path)
-        self._entries[os.path.realpath(path)] = _LedgerEntry(self._side, str(self._package_folder), draft_digest)
+        self._entries[os.path.realpath(path)] = self._entry_for(pack, draft_digest)
 
     def save(self) -> None:
         """Write the ledger, if the output tree can be written to.
@@ -105,6 +122,9 @@ class Ledger:
         with suppress(OSError):
             self._ledger_path.unlink(missing_ok=True)  # if it is a link, do not write through it
             self._ledger_path.write_text(json.dumps(stored), "ascii")
+
+    def _entry_for(self, pack: PlannedPack, digest: str | None) -> _LedgerEntry:
+        return _LedgerEntry(self._side, str(self._package_folder), digest, _stamp_of(pack.path), pack.inputs)
 
     def _is_as_written(self, path: Path) -> bool:
         """Whether gpubake wrote this file, and nobody has changed it since."""

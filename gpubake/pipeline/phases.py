@@ -14,13 +14,14 @@ import logging
 import time
 from typing import TYPE_CHECKING
 
+from gpubake.bakers.base import Job
 from gpubake.errors import UsageError
 from gpubake.pipeline.baking.index import update_index
 from gpubake.pipeline.output_tree.build_hash import BuildHash
 from gpubake.pipeline.output_tree.disk import pack_of
 from gpubake.pipeline.output_tree.sweep import keep_as_last_good, sweep
 from gpubake.pipeline.output_tree.tree import ENGINE_CACHE, OutputTree
-from gpubake.pipeline.planning.plan import Plan
+from gpubake.pipeline.planning.plan import Plan, Step
 from gpubake.pipeline.planning.resources import BakedResources
 from gpubake.pipeline.planning.targets import JobSelection, is_engines_target
 from gpubake.pipeline.reporting.activity import StepWork
@@ -31,6 +32,7 @@ from gpubake.project.profile import LAST_ORDER
 
 if TYPE_CHECKING:
     from gpubake.bakers.views import Views
+    from gpubake.pipeline.baking.cache_use import CacheUse
     from gpubake.pipeline.baking.scheduler import Scheduler
 
 
@@ -38,6 +40,12 @@ def wrong_target_error(target: str, plan: Plan) -> UsageError:
     """The error for a `--target` that matches nothing. It also has the failures that may have hidden the target."""
     message = f"--target {target} is no source or output of a baker that runs"
     return UsageError("\n".join([message, *plan.unbaked, *plan.listing_failures()]))
+
+
+def _explain(step: Step, job: Job, reason: str) -> str:
+    """Why a job runs, for `--explain`, with whatever a user has chosen for that job alone."""
+    remark = step.baker.describe_argument(step.pack, job)
+    return f"{reason} ({remark})" if remark else reason
 
 
 class BakePhases:
@@ -49,7 +57,8 @@ class BakePhases:
         self._tree = tree
         self._log = log
         self._build_hash = build_hash
-        self._scheduler: Scheduler | None = None  # made, and imported, for the first stale job
+        self._cache_use: CacheUse | None = None  # made, and imported, when there is first something to bake
+        self._scheduler: Scheduler | None = None  # likewise
         self.wrong_targets: list[str] = []  # the targets that not even the engine's bakers turned out to have
 
     def run(self, selection: JobSelection) -> None:
@@ -76,6 +85,7 @@ class BakePhases:
         with self._tree.attempt():
             self._tree.journal.compact(self._tree.write_file)
         self._settle_build_hash(engines_hash)
+        self._fill_cache()
 
     def _report_unbaked(self) -> None:
         """Fail the bakers that have nobody to run them. If a tool is missing, say so before any long work too."""
@@ -143,17 +153,42 @@ class BakePhases:
         activity = work.activity
         activity.has_run = True
         activity.seconds = time.perf_counter() - started
-        activity.scheduled = {job.output: reason for job, reason in reasons.items()}
+        activity.scheduled = {job.output: _explain(work.step, job, reason) for job, reason in reasons.items()}
         activity.up_to_date = [job.output for job in work.jobs if job.output not in activity.scheduled]
         if not self._request.targets:
             activity.failures += work.step.failures
         return work._replace(jobs=reasons)
 
+    def _use_cache(self) -> "CacheUse | None":
+        """The bake's use of the shared cache, if it has one."""
+        if self._request.cache and not self._cache_use:
+            from gpubake.pipeline.baking.cache_use import CacheUse
+
+            self._cache_use = CacheUse(self._request.cache, self._plan.project)
+        return self._cache_use
+
+    def _fill_cache(self) -> None:
+        """Store in the shared cache what it lacked."""
+        if self._request.cache:
+            with self._log.stage("cache"):
+                use = self._cache_use
+                counts = {"fetched": use.fetched_count, "stored": use.finish(self._log.threads)} if use else {}
+                self._log.cache_counts = {"fetched": 0, "stored": 0, **counts}
+
+    def _make_scheduler(self) -> "Scheduler":
+        from gpubake.pipeline.baking.scheduler import Scheduler
+
+        cached_jobs = None
+        cache_use = self._use_cache()
+        if cache_use:
+            from gpubake.pipeline.baking.cached_jobs import CachedJobs
+
+            cached_jobs = CachedJobs(cache_use, self._tree, is_forced=self._request.force)
+        return Scheduler(self._tree, self._request, self._log, cached_jobs)
+
     def _bake(self, works: list[StepWork], views: "Views") -> None:
         if works:
-            from gpubake.pipeline.baking.scheduler import Scheduler
-
-            self._scheduler = self._scheduler or Scheduler(self._tree, self._request, self._log)
+            self._scheduler = self._scheduler or self._make_scheduler()
             self._scheduler.run(works, views)
 
     def _hand_over(self, native_outputs: set[str], unmatched_targets: list[str]) -> bytes | None:
@@ -162,7 +197,7 @@ class BakePhases:
 
         with self._log.stage("engine"):
             handover = Handover(self._plan, self._request, self._tree, self._log.foreign_activities)
-            handover.run(native_outputs, self._build_hash.why_forced)
+            handover.run(native_outputs, self._build_hash.why_forced, self._use_cache)
         self._log.engine_entries = handover.report_entries
         self._log.failures += handover.failures
         if handover.failures:

@@ -3,9 +3,15 @@
 from collections.abc import Callable, Collection
 from pathlib import Path
 from threading import Event
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpubake.errors import BakeError, Cancelled
+from gpubake.project.stored_engine import NO_ENGINE_ADVICE
+
+if TYPE_CHECKING:
+    from gpubake.cache.options import CacheOptions
+
+DEFAULT_ENGINE_TIMEOUT = 3600
 
 
 class BakeRequest(NamedTuple):
@@ -19,8 +25,10 @@ class BakeRequest(NamedTuple):
     targets: Collection[str] = ()  # the paths of the sources, outputs or folders to bake; empty for all
     hand_over: Collection[str] = ()  # the names of bakers to hand over, though gpubake could run them
     engine_baker: Path | None = None  # the engine's own baking program
-    engine_timeout: float = 3600  # the seconds for which that program may run
+    engine_advice: str = NO_ENGINE_ADVICE  # how to get that program, if there is none
+    engine_timeout: float = DEFAULT_ENGINE_TIMEOUT  # the seconds for which that program may run
     build_hash: str | None = None  # marks a complete output tree as baked for one build of the engine
+    cache: "CacheOptions | None" = None
     progress: Callable[[int, int], None] | None = None  # is told how many stale jobs are done, and how many there are
     cancel: Event | None = None
 
@@ -42,6 +50,7 @@ class Result(NamedTuple):
     threads: int
     notes: list[str]  # the bakers' summaries
     report: dict[str, Any]  # as in Baking.report.json
+    from_cache: int = 0  # how many of those in `baked` were fetched from the cache
 
 
 class BakeFailed(BakeError):

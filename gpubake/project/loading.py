@@ -15,6 +15,7 @@ A `.fomain`, also called the *config*, is in the engine's key-value text:
     Bakers = Image RawCopy
 """
 
+import logging
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,6 +26,7 @@ from gpubake.errors import BakeError, ConfigError, UsageError
 from gpubake.files.stamps import digest_of
 from gpubake.formats.ini import IniEntry, Section, parse_number, parse_strict_ini
 from gpubake.project.directives import values_by_directive
+from gpubake.project.options import StoredOptions, read_options
 from gpubake.project.profile import EngineProfile, choose_profile
 from gpubake.project.proofreading import SIDE_BY_FLAG, proofread
 from gpubake.project.settings import (
@@ -79,13 +81,16 @@ class Project(NamedTuple):
     def fingerprint(self) -> dict[str, str]:
         """Digests that tell whether the project is configured as before, each under a phrase that messages can use.
 
-        They are of the config's text, whatever its line ends; of the choice of sub-configs; and of each `$ENV{}` and
-        `$FILE{}` in the config, which stand for an environment variable and a file's text, where that variable or file
-        is found. Overrides do not count.
+        They are of the config's text, whatever its line ends; of the choice of sub-configs; of the mesh rules; and of
+        each `$ENV{}` and `$FILE{}` in the config, which stand for an environment variable and a file's text, where that
+        variable or file is found. Overrides do not count.
         """
         parts = {
             "the config": self.config.replace(b"\r", b""),
             "the choice of sub-configs": ascii(self.sub_configs).encode(),
+            "a sprite-mesh rule": ascii(
+                [rule._replace(place="") for rule in self.settings.options.mesh_rules]
+            ).encode(),
         }
         text = self.config.decode("utf-8", "surrogateescape")
         for directive, value in values_by_directive(text, self.path.parent).items():
@@ -229,6 +234,15 @@ def _without_ignored_folders(packs: list[Pack], settings: Settings) -> list[Pack
     ]
 
 
+def _warn_of_idle_rules(options: StoredOptions, packs: Sequence[Pack]) -> None:
+    """Warn of a mesh rule for a pack without sprites. It is no error, since several configs may share the options."""
+    image_packs = {pack.name for pack in packs if "Image" in pack.bakers}
+    for rule in options.mesh_rules:
+        for name in rule.packs:
+            if name not in image_packs:
+                logging.getLogger("gpubake").warning("warning: %s: no pack called %r bakes images", rule.place, name)
+
+
 def find_config(path: Path) -> Path | None:
     """The `.fomain` that a project's path means: the path itself, or the one in that folder.
 
@@ -257,6 +271,7 @@ def load_project(
     """Read a `.fomain`, a folder that holds one, or a plain folder of images. No source is listed or read yet.
 
     Settings are applied in this order: defaults, the file, each of `sub_configs`, each (name, value) of `overrides`.
+    Each of the arguments below takes the place of the option that the project stores in `gpubake.toml`.
 
     output:         the output tree, in place of `Baking.BakeOutput`.
     output_root:    what a relative `Baking.BakeOutput` starts from.
@@ -273,8 +288,9 @@ def load_project(
 
     config = find_config(path)
     folder = config.parent if config else path
-    profile = choose_profile(engine_profile, folder, engine, engine_limits.items())
-    settings = Settings.defaults(profile, folder)
+    options = read_options(folder)
+    profile = choose_profile(engine_profile, options, engine, engine_limits.items())
+    settings = Settings.defaults(profile, folder, options)
 
     if config:
         config_bytes, packs = _load_config(config, chosen_sub_configs, settings)
@@ -285,14 +301,17 @@ def load_project(
         packs = [_plain_folder_pack(folder)]
         settings.apply("SpriteMesh.Enabled", SettingLayer("True", DEFAULT_PLACE, folder))
     _apply_overrides(override_pairs, settings)
+    _warn_of_idle_rules(options, packs)
 
+    is_output_overridden = any(settings.full_name(name) == "Baking.BakeOutput" for name, _ in override_pairs)
     if output:
         output_tree = Path(output)
     else:
-        output_tree = settings.path("Baking.BakeOutput", start=Path(output_root) if output_root else None)
-    settings.folders = ProjectFolders(folder, engine or settings.folders.engine, output_tree)
+        stored_root = None if is_output_overridden else options.path(options.output_root)
+        output_tree = settings.path("Baking.BakeOutput", start=Path(output_root) if output_root else stored_root)
+    engine = engine or options.path(options.engine_dir) or settings.folders.engine
+    settings.folders = ProjectFolders(folder, engine, output_tree)
 
-    is_output_overridden = any(settings.full_name(name) == "Baking.BakeOutput" for name, _ in override_pairs)
     return Project(
         path=config or path,
         profile=profile,

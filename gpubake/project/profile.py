@@ -5,6 +5,7 @@ limits of a build are CMake variables, which a game sets in its `CMakeLists.txt`
 and month of its revision.
 """
 
+import logging
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpubake.errors import ConfigError, UsageError
+from gpubake.project.options import StoredOptions
 
 _UNVERSIONED = 0  # stands for the version of a format in an engine that has no constant for it yet
 
@@ -161,7 +163,7 @@ _CONSTANTS_EXPECTED_WITH_HEADER = {
 }
 _VERSION_CONSTANT = re.compile(rb"constexpr \w+ (\w+_VERSION) *= *(\d+)")
 
-_LIMIT_BY_VARIABLE = {f"FO_{field.upper()}": field for field in EngineLimits._fields}
+LIMIT_BY_VARIABLE = {f"FO_{field.upper()}": field for field in EngineLimits._fields}
 _CMAKE_VARIABLE_AND_VALUE = re.compile(r'\b(FO_\w+)\s+"?(\w+)')
 _CMAKE_BOOLEANS = {"ON": 1, "TRUE": 1, "YES": 1, "OFF": 0, "FALSE": 0, "NO": 0}
 
@@ -178,7 +180,7 @@ def _read_declared_versions(engine: Path) -> dict[str, int]:
     return versions
 
 
-def _parse_limit(variable: str, text: str) -> str | int | None:
+def parse_limit(variable: str, text: str) -> str | int | None:
     """The value that `text` gives the limit with that CMake variable, or None if it is no value of that limit."""
     if variable == "FO_GEOMETRY":
         return text if text in ("HEXAGONAL", "SQUARE") else None
@@ -187,36 +189,43 @@ def _parse_limit(variable: str, text: str) -> str | int | None:
     return _CMAKE_BOOLEANS.get(text.upper())
 
 
-def _limits_in_build_script(build_script: Path) -> dict[str, str | int]:
-    """By field of `EngineLimits`, the first literal value that follows its variable in a game's `CMakeLists.txt`.
+def variables_in_build_script(build_script: Path) -> dict[str, str]:
+    """By the name of each of the engine's variables, the first literal word that follows it in a `CMakeLists.txt`.
 
-    `FO_ENABLE_3D` is not looked for. Builds often switch it on from outside, and too many outputs do less harm than
-    too few.
+    A word that is no value of a limit is passed over for that limit.
     """
     if not build_script.is_file():
         return {}
     without_comments = re.sub("#.*", "", build_script.read_text("latin-1"))
-
-    values: dict[str, str | int] = {}
+    values: dict[str, str] = {}
     for variable, text in _CMAKE_VARIABLE_AND_VALUE.findall(without_comments):
-        if variable in _LIMIT_BY_VARIABLE and variable != "FO_ENABLE_3D":
-            value = _parse_limit(variable, text)
-            if value is not None:
-                values.setdefault(_LIMIT_BY_VARIABLE[variable], value)
+        if variable not in LIMIT_BY_VARIABLE or parse_limit(variable, text) is not None:
+            values.setdefault(variable, text)
     return values
+
+
+def _limits_in_build_script(build_script: Path) -> dict[str, str | int]:
+    """The limits that a game's `CMakeLists.txt` sets, by field of `EngineLimits`.
+
+    `FO_ENABLE_3D` is not among them. Builds often switch it on from outside, and too many outputs do less harm than
+    too few. `gpubake init` looks at the builds, and stores it.
+    """
+    variables = variables_in_build_script(build_script)
+    limits = variables.keys() & LIMIT_BY_VARIABLE.keys() - {"FO_ENABLE_3D"}
+    return _parse_limit_overrides((variable, variables[variable]) for variable in limits)
 
 
 def _parse_limit_overrides(overrides: Iterable[tuple[str, str]]) -> dict[str, str | int]:
     """By field of `EngineLimits`, the value of each (CMake variable, text). Raises `UsageError` for a bad one."""
     values = {}
     for variable, text in overrides:
-        if variable not in _LIMIT_BY_VARIABLE:
-            raise UsageError(f"unknown engine limit {variable!r}; the limits are {', '.join(_LIMIT_BY_VARIABLE)}")
-        value = _parse_limit(variable, text)
+        if variable not in LIMIT_BY_VARIABLE:
+            raise UsageError(f"unknown engine limit {variable!r}; the limits are {', '.join(LIMIT_BY_VARIABLE)}")
+        value = parse_limit(variable, text)
         if value is None:
             expected = "HEXAGONAL or SQUARE" if variable == "FO_GEOMETRY" else "a whole number, ON or OFF"
             raise UsageError(f"the engine limit {variable} is {text!r}; it must be {expected}")
-        values[_LIMIT_BY_VARIABLE[variable]] = value
+        values[LIMIT_BY_VARIABLE[variable]] = value
     return values
 
 
@@ -225,27 +234,55 @@ def _nearest_profile(declared: Mapping[str, int]) -> EngineProfile:
     return max(PROFILES.values(), key=lambda profile: len(profile.written_versions.items() & declared.items()))
 
 
+def _stored_limits(options: StoredOptions) -> dict[str, str | int]:
+    """The limits in a project's options, by field of `EngineLimits`. Raises `ConfigError` for a bad one."""
+    try:
+        return _parse_limit_overrides(options.engine_limits.items())
+    except UsageError as error:
+        raise ConfigError(f"{options.file_by_key['engine-limits']}: {error}") from None
+
+
+def _warn_of_other_limits(stored: Mapping[str, object], given: Mapping[str, object]) -> None:
+    """Bakes that differ in a limit undo each other's work, so say how to make them agree."""
+    for variable, field in LIMIT_BY_VARIABLE.items():
+        if field in stored and given.get(field, stored[field]) != stored[field]:
+            logging.getLogger("gpubake").warning(
+                "warning: %s is %s for this bake, but the project stores %s; `gpubake init` stores that of your build",
+                variable,
+                given[field],
+                stored[field],
+            )
+
+
 def choose_profile(
-    name: str | None, folder: Path, engine: Path | None, limit_overrides: Iterable[tuple[str, str]]
+    name: str | None, options: StoredOptions, engine: Path | None, limit_overrides: Iterable[tuple[str, str]]
 ) -> EngineProfile:
-    """The engine profile of the project in `folder`, with the versions and limits of the project's engine filled in.
+    """The engine profile of a project, with the versions and limits of the project's engine filled in.
 
     The profile is the one called `name`, else the one that the environment's `GPUBAKE_ENGINE_PROFILE` names, else the
-    nearest to the engine's sources. Those are in `engine`, or else in `Engine` in the project's folder.
-    `limit_overrides` are pairs of a CMake variable and its value. Raises `UsageError` for a wrong argument, and
-    `ConfigError` for a file that is unreadable.
+    stored one, else the nearest to the engine's sources. Those are in `engine`, else in the stored folder, or else in
+    `Engine`. `limit_overrides` are pairs of a CMake variable and its value. Raises `UsageError` for a wrong argument,
+    and `ConfigError` for a file that is wrong or unreadable.
     """
+    folder = options.folder
     limits = EngineLimits()._asdict()
     try:
-        declared = _read_declared_versions(engine or folder / "Engine")
+        declared = _read_declared_versions(engine or options.path(options.engine_dir) or folder / "Engine")
         limits |= _limits_in_build_script(folder / "CMakeLists.txt")
     except OSError as error:
         raise ConfigError(f"{error.filename}: {error.strerror}") from None
-    limits |= _parse_limit_overrides(limit_overrides)
+    stored_limits = _stored_limits(options)
+    given_limits = _parse_limit_overrides(limit_overrides)
+    _warn_of_other_limits(stored_limits, given_limits)
+    limits |= stored_limits | given_limits
     if engine and not declared:
         raise UsageError(f"{engine} is not the engine's folder: no header in its Source/Common declares a version")
 
-    name = name or os.environ.get("GPUBAKE_ENGINE_PROFILE") or _nearest_profile(declared).name
+    known_profiles = f"the profiles are {' and '.join(PROFILES)}"
+    if options.engine_profile not in ("", *PROFILES):
+        place = options.file_by_key["engine-profile"]
+        raise ConfigError(f"{place}: unknown engine profile {options.engine_profile!r}; {known_profiles}")
+    name = name or os.environ.get("GPUBAKE_ENGINE_PROFILE") or options.engine_profile or _nearest_profile(declared).name
     if name not in PROFILES:
-        raise UsageError(f"unknown engine profile {name!r}; the profiles are {' and '.join(PROFILES)}")
+        raise UsageError(f"unknown engine profile {name!r}; {known_profiles}")
     return PROFILES[name]._replace(declared_versions=declared, limits=EngineLimits(**limits))

@@ -19,6 +19,7 @@ from gpubake.errors import ConfigError
 from gpubake.formats.ini import IniEntry, parse_number
 from gpubake.formats.spelling import Spellings, invisible_character_fault
 from gpubake.project.directives import expand_directives
+from gpubake.project.options import StoredOptions
 from gpubake.project.profile import EngineProfile
 from gpubake.project.setting_names import (
     DEFAULT_VALUES,
@@ -75,27 +76,34 @@ def path_from_config(folder: Path, written: str) -> Path:
 
 
 class Settings:
-    """The values of a project's settings, by full name, together with its engine profile, folders and config.
+    """The values of a project's settings, by full name, together with its engine profile, folders, config and options.
 
     The getters, `text` to `integer`, raise `ConfigError` for a setting that has no value or an unfit one. They note
     each value in `values_read`, which goes into a baker's recipe. So outputs depend on just those settings.
     """
 
     def __init__(
-        self, profile: EngineProfile, layers: dict[str, list[SettingLayer]], folders: ProjectFolders, config: ConfigFile
+        self,
+        profile: EngineProfile,
+        layers: dict[str, list[SettingLayer]],
+        folders: ProjectFolders,
+        config: ConfigFile,
+        options: StoredOptions,
     ) -> None:
         self.profile = profile
         self.folders = folders
         self.config = config
+        self.options = options
         self.values_read: dict[str, object] = {}
         self._layers = layers  # by full name, earliest first; never an empty list
 
     @classmethod
-    def defaults(cls, profile: EngineProfile, folder: Path) -> "Settings":
+    def defaults(cls, profile: EngineProfile, folder: Path, options: StoredOptions | None = None) -> "Settings":
         """The settings of a project in `folder` before anything is applied."""
         values = {**DEFAULT_VALUES, "Baking.RawCopyFileExtensions": profile.raw_copy_extensions}
         layers = {name: [SettingLayer(value, DEFAULT_PLACE, folder)] for name, value in values.items()}
-        return cls(profile, layers, ProjectFolders(folder, folder / "Engine", folder / "Baking"), ConfigFile(folder))
+        folders = ProjectFolders(folder, folder / "Engine", folder / "Baking")
+        return cls(profile, layers, folders, ConfigFile(folder), options or StoredOptions(folder))
 
     def copy(self, defaults: Mapping[str, str] = {}) -> "Settings":
         """A copy with empty `values_read` of its own: what is read from the copy does not count as read here.
@@ -110,7 +118,7 @@ class Settings:
                 if fault:
                     raise ConfigError(f"{layers[-1].place}: {fault}")
         default_layers = {name: [SettingLayer(value, DEFAULT_PLACE, Path())] for name, value in defaults.items()}
-        return Settings(self.profile, default_layers | self._layers, self.folders, self.config)
+        return Settings(self.profile, default_layers | self._layers, self.folders, self.config, self.options)
 
     def full_name(self, name: str) -> str:
         """A name with its group put before it, if it is a known short name and the engine profile allows those."""

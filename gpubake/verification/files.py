@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpubake.bakers.image.load import load_sprite
-from gpubake.bakers.image.mesh_choice import MeshSettings
+from gpubake.bakers.image.mesh_rules import MeshRules
 from gpubake.bakers.reader import Reader
 from gpubake.bakers.registry import BAKERS
 from gpubake.errors import BakeError, within
@@ -73,7 +73,7 @@ class _FileChecker:
         self._native_jobs = {step.path_of(job): (step, job) for step in finished.plan.steps for job in step.jobs}
         # A `Reader` needs views. Only sources are read here, so these are views of a tree without outputs.
         self._views = BakedResources(finished.plan, records={}, present=(), order=0).views
-        self._alpha_threshold = MeshSettings.read(finished.project.settings.copy()).alpha_threshold
+        self._mesh_rules = MeshRules(finished.project.settings.copy())
 
     def check_batch(self, paths: Sequence[str]) -> FileFindings:
         """Check some files. A fault in one of them does not stop the check of the others."""
@@ -143,5 +143,5 @@ class _FileChecker:
 
         with within(f"its source {job.source}"):
             source = load_sprite(job.source, reader, self._direction_count)
-        check_sprite(source, decode_sprite(data), self._alpha_threshold)
+        check_sprite(source, decode_sprite(data), self._mesh_rules.meshing_of(job.argument).settings.alpha_threshold)
         return _CheckDepth(was_decoded=True, frame_count=len(source.frames()))

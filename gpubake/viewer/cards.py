@@ -67,23 +67,18 @@ def read_baked_sprite(output_tree: Path, name: str) -> Sprite:
 
 
 def make_cards(
-    project: Project,
-    tree_files: Mapping[str, FileStat],
-    alpha_threshold: int,
-    sources: SpriteSources | None,
-    threads: int,
+    project: Project, tree_files: Mapping[str, FileStat], sources: SpriteSources, threads: int
 ) -> tuple[list[SpriteCard], list[str]]:
     """Make a card for each sprite among `tree_files`, the files of the output tree by `<Pack>/<path>`.
 
     Returns the cards, and a message for each sprite that could not be read. The sprites that draw the most clear pixels
-    come first, as they do on the page. A pixel is visible if its alpha is above `alpha_threshold`. With `sources`,
-    the cards show the frames as they were before cropping.
+    come first, as they do on the page.
     """
     image_packs = {pack.name for pack in project.packs if "Image" in pack.bakers}
     names = sorted(name for name in tree_files if pack_of(name) in image_packs and extension(name) in EXTENSIONS)
     frame_limit = find_frame_limit(project.output, {name: tree_files[name].size for name in names})
 
-    make_batch = partial(_make_batch_of_cards, project.output, alpha_threshold, frame_limit, sources)
+    make_batch = partial(_make_batch_of_cards, project.output, frame_limit, sources)
     cards = []
     faults = []
     for batch_cards, batch_faults in map_batches(make_batch, names, threads, should_fork(len(names), threads)):
@@ -95,7 +90,7 @@ def make_cards(
 
 
 def _make_batch_of_cards(
-    output_tree: Path, alpha_threshold: int, frame_limit: float, sources: SpriteSources | None, names: Sequence[str]
+    output_tree: Path, frame_limit: float, sources: SpriteSources, names: Sequence[str]
 ) -> tuple[list[SpriteCard], list[str]]:
     """Make the cards of some sprites, and a message for each one that cannot be read."""
     cards = []
@@ -103,8 +98,7 @@ def _make_batch_of_cards(
     for name in names:
         try:
             sprite = read_baked_sprite(output_tree, name)
-            source_frames = sources.frames_of(name) if sources else []
-            cards.append(_make_card(name, sprite, source_frames, alpha_threshold, frame_limit))
+            cards.append(_make_card(name, sprite, sources.frames_of(name), sources.alpha_threshold(name), frame_limit))
         except BakeError as error:
             faults.append(f"{name}: {error}")
     return cards, faults
@@ -148,7 +142,8 @@ def _make_card(
         visible_pixels=sum(int(np.count_nonzero(frame.pixels[..., 3] > alpha_threshold)) for frame in frames),
         triangle_count=sum(len(drawing["corners"]) // _COORDINATES_PER_TRIANGLE for drawing in drawings),
     )
-    return SpriteCard(figures, source_pixels_by_frame, _encode_drawing(sprite, stride, drawings, data_url(sheet)))
+    drawing_json = _encode_drawing(sprite, stride, alpha_threshold, drawings, data_url(sheet))
+    return SpriteCard(figures, source_pixels_by_frame, drawing_json)
 
 
 def _describe_frame(frame: Frame, sheet_box: PixelBox, shows_source: bool) -> _FrameDrawing:
@@ -176,16 +171,25 @@ def _describe_frame(frame: Frame, sheet_box: PixelBox, shows_source: bool) -> _F
     )
 
 
-def _encode_drawing(sprite: Sprite, stride: int, frames: list[_FrameDrawing], sheet_url: str) -> str:
+def _encode_drawing(
+    sprite: Sprite, stride: int, alpha_threshold: int, frames: list[_FrameDrawing], sheet_url: str
+) -> str:
     """Encode the JSON object from which the page draws a sprite. Its keys are:
 
     duration      of the whole animation, in milliseconds
     stride        the sheet has every n-th row and column of the frames
+    threshold     a pixel is visible if its alpha is above this
     directions    for each direction, its frames as indices into `frames`
     frames        a `_FrameDrawing` for each frame that is not a repeat
     sheet         the URL of the picture that has them all
     """
-    drawing = {"duration": sprite.duration, "stride": stride, "directions": _frame_indices(sprite), "frames": frames}
+    drawing = {
+        "duration": sprite.duration,
+        "stride": stride,
+        "threshold": alpha_threshold,
+        "directions": _frame_indices(sprite),
+        "frames": frames,
+    }
     # The URL is most of the text and has nothing to escape, so splicing it in spares the encoder a pass over it.
     open_object = json.dumps(drawing, separators=(",", ":")).removesuffix("}")
     return f'{open_object},"sheet":"{sheet_url}"}}'

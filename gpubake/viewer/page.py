@@ -19,7 +19,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TypedDict
 
-from gpubake.bakers.image.mesh_choice import MeshSettings
+from gpubake.bakers.image.mesh_rules import MeshRules
 from gpubake.devices import check_device
 from gpubake.errors import BakeError, ConfigError, UsageError
 from gpubake.files.replacing import replace_file
@@ -46,7 +46,6 @@ class _PageData(TypedDict):
 
     title: str
     sprites: list[SpriteFigures]  # the Sprites tab; item `n` belongs to the block `sprite-<n>`
-    alphaThreshold: int  # a pixel is visible if its alpha is above this
     hasMeshes: bool  # SpriteMesh.Enabled
     curve: WeightCurve | None  # the Weight tab: what other values of SpriteMesh.AreaSavingsWeight would give
     bake: ReportTab | None  # the Report tab
@@ -62,7 +61,7 @@ def write_page(project: Project, mesh_map_folder: Path | None, path: Path, devic
     `BakeError` if there is nothing to show or `path` cannot be written, and `UsageError` for a folder without maps.
     """
     check_device(device_name)
-    settings = MeshSettings.read(project.settings.copy())
+    rules = MeshRules(project.settings.copy())
     mesh_maps = _gather_mesh_maps(project, mesh_map_folder, threads)
 
     with ExitStack() as closing:
@@ -79,15 +78,12 @@ def write_page(project: Project, mesh_map_folder: Path | None, path: Path, devic
                 raise BakeError(f"{project.output} has no file of this project's packs; bake the project there first")
             finished, notice = _check_freshness(project, closing) if tree_files else (None, None)
 
-        # With a threshold of 0, all that a mesh cuts away is clear, and the baked frames tell as much as their sources.
-        sources = SpriteSources(finished) if finished and settings.alpha_threshold else None
-        cards, sprite_faults = make_cards(project, tree_files, settings.alpha_threshold, sources, threads)
+        cards, sprite_faults = make_cards(project, tree_files, SpriteSources(finished, rules), threads)
         data = _PageData(
             title=project.path.resolve().stem,
             sprites=[card.figures for card in cards],
-            alphaThreshold=settings.alpha_threshold,
-            hasMeshes=project.settings.copy().flag("SpriteMesh.Enabled"),
-            curve=estimate_curve(project.output, cards, settings, device_name, threads),
+            hasMeshes=rules.default.makes_meshes,
+            curve=estimate_curve(project.output, cards, rules.default.settings, device_name, threads),
             bake=describe_bake(project.output, tree_files),
             sets=mesh_maps.sets,
             notice=notice,

@@ -20,7 +20,7 @@ _NO_ROOM = "This page has no room for the meshes of all sets. `gpubake mesh-maps
 
 
 class ShapeGatherer:
-    """Publishes the `ShapeView` of one set after another."""
+    """Publishes the `ShapeForPage` of one set after another."""
 
     def __init__(self, project: Path, publish: Publish, threads: int) -> None:
         self._project = project

@@ -44,7 +44,7 @@ class SetView(TypedDict):
     green: str
     isLinear: bool  # its color map is in linear light, and not in sRGB
     notes: list[str]  # its warnings, and why it is stale
-    shape: str  # the key of its `ShapeView`, as JSON
+    shape: str  # the key of its `ShapeForPage`, as JSON
 
 
 class MapPictures(NamedTuple):

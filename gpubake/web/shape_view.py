@@ -53,7 +53,7 @@ class MissedTexelsView(TypedDict):
     size: tuple[int, int]  # of the picture, which may have fewer texels than the maps
 
 
-class ShapeView(TypedDict):
+class ShapeForPage(TypedDict):
     """The geometry of one set. The last three are None if it has no high mesh."""
 
     low: LowMeshView
@@ -63,14 +63,14 @@ class ShapeView(TypedDict):
     missed: MissedTexelsView | None
 
 
-class _IndexedMesh(NamedTuple):
+class _DrawnMesh(NamedTuple):
     positions: FloatArray  # (vertices, 3)
     normals: NDArray[np.int8] | None  # (vertices, 3)
     indices: IndexArray  # (triangles, 3)
 
 
 def encode_shape(survey: ProjectionSurvey, cache: SceneCache, max_high_triangles: int, publish: Publish) -> bytes:
-    """The `ShapeView` of a survey, as JSON. `cache` is that of its meshes. Raises `BakeError` if it is too large."""
+    """The `ShapeForPage` of a survey, as JSON. `cache` is that of its meshes. Raises `BakeError` if it is too large."""
     triangle_count = len(survey.uvs)
     if triangle_count > MAX_LOW_TRIANGLES:
         raise BakeError(
@@ -83,7 +83,7 @@ def encode_shape(survey: ProjectionSurvey, cache: SceneCache, max_high_triangles
     low = survey.low
     is_in_set = np.zeros((triangle_count, 3), bool)
     is_in_set[survey.triangles] = True
-    view = ShapeView(
+    view = ShapeForPage(
         low=LowMeshView(
             positions=publish_array(low.mesh.positions[low.mesh.corner_vertices]),
             normals=publish_array(low.mesh.normals),
@@ -110,7 +110,7 @@ def encode_shape(survey: ProjectionSurvey, cache: SceneCache, max_high_triangles
 
 
 def encode_missing_shape(reason: str) -> bytes:
-    """The JSON that stands in for the `ShapeView` of a set whose meshes cannot be shown."""
+    """The JSON that stands in for the `ShapeForPage` of a set whose meshes cannot be shown."""
     return json.dumps({"fault": reason}).encode()
 
 
@@ -132,7 +132,7 @@ def _chart_outline(survey: ProjectionSurvey) -> FloatArray:
     return np.stack([uvs[corners], uvs[next_corners(corners)]], axis=1)
 
 
-def _index_mesh(mesh: WeldedMesh, max_triangles: int) -> _IndexedMesh:
+def _index_mesh(mesh: WeldedMesh, max_triangles: int) -> _DrawnMesh:
     """A mesh with one normal for each vertex, or a simplified one if it has too many triangles."""
     if len(mesh.corner_vertices) > 3 * max_triangles:
         return _simplify(mesh, max_triangles)
@@ -141,10 +141,10 @@ def _index_mesh(mesh: WeldedMesh, max_triangles: int) -> _IndexedMesh:
     packed_normals[:, :3] = np.rint(127 * mesh.normals)
     vertices = label_rows(mesh.corner_vertices, packed_normals.view(np.int32))
     positions = mesh.positions[mesh.corner_vertices[vertices.first_rows]]
-    return _IndexedMesh(positions, packed_normals[vertices.first_rows, :3], vertices.labels.reshape(-1, 3))
+    return _DrawnMesh(positions, packed_normals[vertices.first_rows, :3], vertices.labels.reshape(-1, 3))
 
 
-def _simplify(mesh: WeldedMesh, max_triangles: int) -> _IndexedMesh:
+def _simplify(mesh: WeldedMesh, max_triangles: int) -> _DrawnMesh:
     """Vertex clustering: merge the vertices in each cell of a grid, which grows coarser until few triangles remain."""
     cells_per_diagonal = float(_FIRST_CELLS_PER_DIAGONAL)
     positions = mesh.positions
@@ -158,4 +158,4 @@ def _simplify(mesh: WeldedMesh, max_triangles: int) -> _IndexedMesh:
         a, b, c = triangles.T
         triangles = triangles[(a != b) & (b != c) & (c != a)]
         cells_per_diagonal /= _CELL_GROWTH
-    return _IndexedMesh(positions, None, triangles)
+    return _DrawnMesh(positions, None, triangles)

@@ -316,7 +316,7 @@ def test_without_the_sources_a_changed_config_is_still_noticed(game):
 def test_no_pack_is_replaced_unless_all_read_back(game, monkeypatch, fault):
     gpubake.pack(".", "client")
     before, write = read_tree(Path("Baking-client")), fores.write
-    game.bake({"Small/s.bin": "new"})
+    game.bake({"Small/s.bin": "new", "Both/new.bin": "new"})
 
     def spoil(file, *rest):
         write(file, *rest)
@@ -374,3 +374,32 @@ def test_inspect_refuses_a_pack_whose_own_hashes_are_right(capsys, members, mess
 def test_inspect_names_what_is_no_pack(game, capsys, name):
     assert main(["inspect", name]) == 1
     assert capsys.readouterr().err.startswith(f"error: {Path(name)}: ")
+
+
+def written_packs(game, **settings):
+    project = gpubake.load_project(game.root, overrides=settings)
+    return [packed.path.stem for packed in gpubake.pack(project, "client") if packed.was_written]
+
+
+def test_only_stale_packs_are_written_again(game):
+    assert written_packs(game) == ["Embedded", "Both", "Seen"]
+    assert written_packs(game) == []
+    game.bake({"Both/a.bin": "new"})
+    assert written_packs(game) == ["Both"]
+    assert written_packs(game, **{"Baking.BundleCompressLevel": "9"}) == ["Embedded"]
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[::-1])])
+def test_a_pack_file_that_was_changed_is_written_again(game, damage):
+    path = gpubake.pack(game.root, "client")[1].path
+    sound = path.read_bytes()
+    damage(path)
+    assert written_packs(game) == ["Both"]
+    assert path.read_bytes() == sound
+
+
+def test_an_output_that_was_edited_after_packing_is_still_refused(game):
+    written_packs(game)
+    (game.output / "Both/a.bin").write_bytes(b"cba" * 1000)
+    with pytest.raises(gpubake.BakeError, match=r"a\.bin"):
+        written_packs(game)

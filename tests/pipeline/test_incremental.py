@@ -239,7 +239,7 @@ def test_targets_on_an_empty_tree(game):
         game.bake(targets=["a/1.png"])
 
 
-def test_the_four_rebuild_reasons_and_the_marker(game):
+def test_the_rebuild_reasons_and_the_marker(game):
     marker = game.output / "Resources.build-hash"
 
     def outcome(**options):
@@ -250,11 +250,12 @@ def test_the_four_rebuild_reasons_and_the_marker(game):
     game.write({"Art/a.json": ""})
     assert outcome() == ("missing_build_hash", True, 1, False)
     assert outcome() == ("incremental", False, 0, False)
-    assert outcome(build_hash="A") == ("missing_build_hash", True, 1, "A")
+    assert outcome(build_hash="A") == ("incremental", False, 0, "A")
     assert outcome(build_hash="A") == outcome() == ("incremental", False, 0, "A")
     assert outcome(force=True) == outcome(settings={"Baking.ForceBaking": "True"}) == ("requested", True, 1, "A")
-    assert outcome(build_hash="B", skip=["Image"]) == ("build_hash_changed", False, 1, "A")
-    assert outcome(build_hash="B") == ("build_hash_changed", True, 1, "B")
+    assert outcome(build_hash="B", skip=["Image"]) == ("incremental", False, 0, "A")
+    assert outcome(build_hash="B") == ("incremental", False, 0, "B")
+    assert (game.report()["buildHash"], game.report()["gpubake"]["previousBuildHash"]) == ("B", "A")
     game.write({"Art/bad.png": ""})
     assert outcome() == outcome(build_hash="B") == ("incremental", False, 0, False)
     game.write({"Art/bad.png": None})

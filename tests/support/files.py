@@ -73,6 +73,12 @@ def rgba(alpha):
 DOT = png(rgba([[255]]))
 
 
+def disc(radius):
+    """A picture of 40 by 40 pixels, which is worth a mesh."""
+    y, x = np.indices((40, 40)) - 20
+    return png(rgba(255 * (x * x + y * y < radius**2)))
+
+
 def without_times(report):
     if isinstance(report, dict):
         return {key: without_times(value) for key, value in report.items() if key != "durationMs"}

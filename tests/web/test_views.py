@@ -16,7 +16,7 @@ from tests.support.surfaces import bake, ball, block, cube, diagonal, floor, hil
 
 
 def shape_of(low, high, cage=None, max_high_triangles=10**6, **settings):
-    """The `ShapeView`, and a function that reads one of its arrays."""
+    """The `ShapeForPage`, and a function that reads one of its arrays."""
     files = save("low.obj", low), (save("high.obj", high),)
     recipe = gpubake.MeshMapRecipe(*files, gpubake.MeshMapSettings(resolution=64, **settings), save("cage.obj", cage))
     model = OpenModel(recipe)

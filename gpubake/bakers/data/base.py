@@ -48,6 +48,7 @@ class DataBaker(Baker):
     A subclass compiles a group in `_compile_group`. The jobs of a group have the same dependencies, and fail together.
     """
 
+    followed_limits = ()
     engine_versions: Sequence[str] = ("METADATA_FILE_VERSION",)
 
     def __init__(self, settings: Settings) -> None:
@@ -140,6 +141,10 @@ class PrototypeFileBaker(DataBaker):
         self._ancestor_may_repeat = True
         if settings.profile.applies_ancestors_once:  # other engines lack the setting, so it stays out of their recipe
             self._ancestor_may_repeat = settings.flag("Baking.AllowRepeatedProtoParents")
+
+    def is_worth_caching(self, job: Job) -> bool:
+        """Always, since compiling needs the schemas and the prototypes."""
+        return True
 
     def _has_prototype_files(self, names: Listing) -> bool:
         return any(names.with_extension(extension) for extension in self._extensions)

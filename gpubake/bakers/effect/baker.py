@@ -95,6 +95,10 @@ class EffectBaker(Baker):
             for suffix in self._suffixes(len(effect.passes)):
                 yield Job(name, stem + suffix, suffix)
 
+    def is_worth_caching(self, job: Job) -> bool:
+        """Always, since each effect goes through the shader compilers."""
+        return True
+
     def _is_wanted_effect(self, name: str) -> bool:
         """Whether a file is an effect to bake. An engine without 3D leaves out those with "3D" in their paths."""
         if extension(name) != _EXTENSION:

@@ -11,7 +11,8 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from gpubake.bakers.base import Baked, Baker, Failed, Job
-from gpubake.bakers.image.mesh_choice import MeshSettings
+from gpubake.bakers.image.frame_facts import SpriteFacts, sprite_facts_from_json
+from gpubake.bakers.image.mesh_rules import MeshRules
 from gpubake.bakers.image.report import describe_sprites, summarize_meshes
 from gpubake.bakers.image.sprite_tally import tally_sprites
 from gpubake.bakers.reader import Reader
@@ -34,49 +35,65 @@ class ImageBaker(Baker):
     """Bakes each image of a pack into a sprite container, and lists all of them in the pack's index."""
 
     engine_versions = ("SPRITE_RESOURCE_VERSION", "SPRITE_INFO_VERSION")
+    followed_limits = ("geometry",)
 
     def __init__(self, settings: Settings) -> None:
-        self._makes_meshes = settings.flag("SpriteMesh.Enabled")
+        self._rules = MeshRules(settings)
+        self._makes_meshes = self._rules.may_make_meshes  # for any sprite
+        self._mesh_settings = self._rules.default.settings
         self.uses_kernels = self._makes_meshes
-
-        # With meshes off, their settings are still checked and reported, but they change no output. Each setting that
-        # is read from `settings` goes into the recipe, so they are then read from a copy.
-        self._mesh_settings = MeshSettings.read(settings if self._makes_meshes else settings.copy())
         self._direction_count = settings.profile.limits.direction_count
 
-        self._converter: SpriteConverter | None = None
+        self._converters: dict[str, SpriteConverter] = {}  # by the argument of their jobs
         self._converter_lock = Lock()
 
     def tools(self) -> dict[str, str]:
-        """The versions of the libraries that decode images, and of the one that triangulates meshes if they are on."""
+        """The versions of the libraries that decode images, and of the one that triangulates meshes if any are made."""
         libraries = ["PIL", "deflate"]
         if self._makes_meshes:
             libraries.append("mapbox_earcut")
         return {name: version_of(name) for name in libraries}
 
     def jobs(self, pack: str, names: Collection[str]) -> Iterator[Job]:
-        """A job for each source that has one of the `EXTENSIONS`."""
+        """A job for each source that has one of the `EXTENSIONS`. Its argument is what the mesh rules make of it."""
         for name in names:
             source_extension = extension(name)
             if source_extension in EXTENSIONS:
-                yield Job(name, _output_name(name, source_extension))
+                yield Job(name, _output_name(name, source_extension), self._rules.argument_for(pack, name))
+
+    def describe_argument(self, pack: str, job: Job) -> str | None:
+        """The mesh rules that apply to a job."""
+        return self._rules.describe(pack, job.source)
+
+    def is_worth_caching(self, job: Job) -> bool:
+        """Only the search for meshes is slow. Decoding takes about as long as fetching."""
+        return self._rules.meshing_of(job.argument).makes_meshes
+
+    def facts_from_json(self, plain: Any) -> SpriteFacts:
+        """The measurements of a sprite from the cache."""
+        return sprite_facts_from_json(plain)
 
     def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
-        """Yield one result for each job. The frames of many jobs are searched for meshes together."""
-        return self._shared_converter().convert(work, device)
+        """Yield one result for each job. The frames of many jobs with one argument are searched for meshes together."""
+        for argument in dict.fromkeys(job.argument for job, _ in work):
+            alike = [(job, reader) for job, reader in work if job.argument == argument]
+            yield from self._shared_converter(argument).convert(alike, device)
 
     def warm_up(self, device: Device) -> None:
         """Import the converter, and load or compile its machine code."""
-        self._shared_converter().warm_up(device)
+        from gpubake.bakers.image.convert import SpriteConverter
 
-    def _shared_converter(self) -> "SpriteConverter":
-        """The one converter of this bake. Threads share it, so that none searches for a mesh that another has found."""
+        SpriteConverter(self._mesh_settings, self._makes_meshes, self._direction_count).warm_up(device)
+
+    def _shared_converter(self, argument: str) -> "SpriteConverter":
+        """The converter of the jobs with an argument. Threads share it, so that none repeats another's search."""
         with self._converter_lock:
-            if self._converter is None:
+            if argument not in self._converters:
                 from gpubake.bakers.image.convert import SpriteConverter
 
-                self._converter = SpriteConverter(self._mesh_settings, self._makes_meshes, self._direction_count)
-            return self._converter
+                makes_meshes, settings = self._rules.meshing_of(argument)
+                self._converters[argument] = SpriteConverter(settings, makes_meshes, self._direction_count)
+            return self._converters[argument]
 
     def index_name(self, pack: str) -> str:
         """The output that tells the game the timing, sizes and offsets of all the pack's sprites."""

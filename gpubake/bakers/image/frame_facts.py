@@ -5,7 +5,7 @@ A *component* is a set of pixels that hang together by their edges. The *guard b
 the visible ones, which a mesh must cover too.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpubake.bakers.image.mesh_choice import MeshCandidate
 
@@ -51,3 +51,24 @@ class SpriteFacts(NamedTuple):
     direction_count: int
     slot_count: int  # the frames of all directions, with those that only repeat an earlier one
     frames: list[FrameFacts]  # without the repeats; never empty
+
+
+def _outcome_from_json(fields: list[Any]) -> FrameOutcome:
+    form, stored_pixels, doubled_drawn_area, component_count, mesh, padding, quad_reason, rejected = fields
+    return FrameOutcome(
+        form,
+        stored_pixels,
+        doubled_drawn_area,
+        component_count,
+        mesh and MeshCandidate(*mesh),
+        padding,
+        quad_reason,
+        rejected and MeshCandidate(*rejected),
+    )
+
+
+def sprite_facts_from_json(fields: list[Any]) -> SpriteFacts:
+    """Put back the names that JSON has taken from a `SpriteFacts`, and from the records in it."""
+    direction_count, slot_count, frames = fields
+    frame_facts = [FrameFacts._make([*frame[:-1], _outcome_from_json(frame[-1])]) for frame in frames]
+    return SpriteFacts(direction_count, slot_count, frame_facts)

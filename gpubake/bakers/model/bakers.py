@@ -57,6 +57,7 @@ class _ModelBaker(Baker):
     """What both model bakers have: outside libraries that may be missing, and the bake's parsed model files."""
 
     shares_memory = True
+    follows_platform = True  # ufbx fuses multiplications and additions on some processors
     _libraries: Sequence[str]
 
     def __init__(self, settings: Settings) -> None:
@@ -69,6 +70,10 @@ class _ModelBaker(Baker):
     def obstacles(self) -> list[str]:
         """For each library that is missing, how to install it."""
         return [_ADVICE_IF_MISSING[name] for name in self._libraries if not folder_of(name)]
+
+    def is_worth_caching(self, job: Job) -> bool:
+        """Always, since even a small model needs the parser's process."""
+        return True
 
     @cached_property
     def _sources(self) -> "ModelSources":

@@ -18,7 +18,7 @@ from gpubake.meshmaps.assets.planned_files import PlannedFiles
 from gpubake.meshmaps.baked import BakedMeshMaps
 from gpubake.meshmaps.settings import MeshMapSettings
 
-_Plan = TypeVar("_Plan", bound=PlannedFiles)
+_SomePlan = TypeVar("_SomePlan", bound=PlannedFiles)
 
 
 class WrittenMeshMaps(NamedTuple):
@@ -74,7 +74,7 @@ def save_mesh_map_settings(project: str | os.PathLike[str] = ".", **changes: Any
     return stored_settings.load_mesh_map_settings(folder)
 
 
-def commit_plan(project: Path, make_plan: Callable[[], _Plan]) -> _Plan:
+def commit_plan(project: Path, make_plan: Callable[[], _SomePlan]) -> _SomePlan:
     """Lock a project, make a plan, and write its files. Raises `BakeError`, with nothing changed."""
     try:
         if not (project / transaction.LOCK_FILE).exists():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-_Result = TypeVar("_Result")
+_T = TypeVar("_T")
 
 
 class SceneCache:
@@ -12,7 +12,7 @@ class SceneCache:
     def __init__(self) -> None:
         self._inputs_and_result_by_step: dict[str, tuple[Hashable, Any]] = {}
 
-    def get(self, step: str, compute: Callable[[], _Result], inputs: Hashable = None) -> _Result:
+    def get(self, step: str, compute: Callable[[], _T], inputs: Hashable = None) -> _T:
         """The result of `compute`. It is called only if the step is new, or `inputs` differ from the last time.
 
         `inputs` is all that decides the result besides the meshes.
@@ -21,5 +21,5 @@ class SceneCache:
         if kept is None or kept[0] != inputs:
             kept = (inputs, compute())
             self._inputs_and_result_by_step[step] = kept
-        result: _Result = kept[1]
+        result: _T = kept[1]
         return result

@@ -1,6 +1,6 @@
-"""What a worker does with one batch of jobs: it bakes them, and puts their outputs in place."""
+"""What a worker does with one batch of jobs: it bakes or fetches them, and puts their outputs in place."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 
 from gpubake.bakers.base import Baked, Failed, Job
 from gpubake.bakers.dependencies import newest_source_date
@@ -11,7 +11,7 @@ from gpubake.kernels.device import Device
 from gpubake.pipeline.output_tree.journal import Record, RecordTable
 from gpubake.pipeline.output_tree.tree import OutputTree, describe_write_error, is_disk_full
 from gpubake.pipeline.planning.plan import Step
-from gpubake.pipeline.reporting.activity import Activity
+from gpubake.pipeline.reporting.activity import Activity, StepWork
 
 
 class BatchOutcome:
@@ -27,6 +27,7 @@ class BatchOutcome:
         self.plain_stats: dict[str, tuple[int, ...]] = {}  # the `FileStat` of each of those, by its `<Pack>/<path>`
         self.failed_outputs: list[str] = []  # the paths of the outputs of the jobs that failed
         self.finished_outputs: list[str] = []  # the `Job.output` of each job that was baked or failed
+        self.fields_for_cache: dict[str, str] = {}  # by `<Pack>/<path>`, what the cache needs of an output to store it
         self.disk_full: OSError | None = None
 
     def stats(self) -> dict[str, FileStat]:
@@ -34,11 +35,15 @@ class BatchOutcome:
         return {path: FileStat._make(fields) for path, fields in self.plain_stats.items()}
 
 
-def _bake_jobs(step: Step, readers: dict[Job, Reader], device: Device) -> Iterator[Baked | Failed]:
-    """Yield a result for each job in `readers`. The caller takes each finished job out of that dict.
+ResultMaker = Callable[[dict[Job, Reader]], Iterator[Baked | Failed]]
+"""Yields results for some or all of the jobs in a dict. The caller takes each finished job out of that dict."""
 
-    If the batch as a whole runs out of memory or stack, the jobs that are left are tried one by one.
-    """
+FieldEncoder = Callable[[str, Baked, Reader], str | None]
+"""Gives what the cache needs of the output with a `<Pack>/<path>`, or None if it is not to be stored."""
+
+
+def _bake_together_or_alone(step: Step, device: Device, readers: dict[Job, Reader]) -> Iterator[Baked | Failed]:
+    """If the batch as a whole runs out of memory or stack, the jobs that are left are tried one by one."""
     try:
         yield from step.baker.bake_batch(list(readers.items()), device)
         return
@@ -51,6 +56,13 @@ def _bake_jobs(step: Step, readers: dict[Job, Reader], device: Device) -> Iterat
             yield Failed(job, "there is not enough memory to bake it; close other programs, or try fewer --jobs")
         except RecursionError:
             yield Failed(job, "is nested too deeply")
+
+
+def bake_jobs(step: Step, device: Device, readers: dict[Job, Reader]) -> Iterator[Baked | Failed]:
+    """The `ResultMaker` that runs a step's baker. It gives a result for every job."""
+    yield from _bake_together_or_alone(step, device, readers)
+    for job in list(readers):
+        yield Failed(job, f"{step.baker_name} gave no result for it")
 
 
 def _store(result: Baked, reader: Reader, step: Step, tree: OutputTree, views: Views, outcome: BatchOutcome) -> Record:
@@ -74,29 +86,39 @@ def _store(result: Baked, reader: Reader, step: Step, tree: OutputTree, views: V
 
 
 def run_batch(
-    step: Step, jobs: Collection[Job], tree: OutputTree, device: Device, views: Views, is_stopped: Callable[[], object]
+    work: StepWork,
+    make_results: ResultMaker,
+    tree: OutputTree,
+    views: Views,
+    is_stopped: Callable[[], object],
+    encode_for_cache: FieldEncoder | None = None,
 ) -> BatchOutcome:
-    """Bake some of a step's jobs, until all are finished, `is_stopped()` is true, or the disk is full.
+    """Put the results of some of a step's jobs in place, until there are no more, `is_stopped()`, or the disk is full.
 
     A job's failure is noted in the outcome, and is not raised. The caller adds the outcome's records to the journal.
     """
+    step = work.step
     outcome = BatchOutcome(step)
     if is_stopped():
         return outcome
     failures = outcome.activity.failures
-    readers = {job: Reader(step.pack, step.files, views) for job in jobs}  # of the jobs that are not finished
+    readers = {job: Reader(step.pack, step.files, views) for job in work.jobs}  # of the jobs that are not finished
     records = {}
     results_without_content = []
 
-    for result in _bake_jobs(step, readers, device):
+    for result in make_results(readers):
         job = result.job
+        path = step.path_of(job)
         if isinstance(result, Failed):
             failures += result.messages or [f"{step.files.place(job.source)}: {result.cause}"]
-            outcome.failed_outputs.append(step.path_of(job))
+            outcome.failed_outputs.append(path)
         else:
             try:
-                records[step.path_of(job)] = _store(result, readers[job], step, tree, views, outcome)
+                records[path] = _store(result, readers[job], step, tree, views, outcome)
                 results_without_content.append(result.without_content())
+                fields = encode_for_cache and encode_for_cache(path, result, readers[job])
+                if fields:
+                    outcome.fields_for_cache[path] = fields
             except OSError as error:
                 if is_disk_full(error):
                     outcome.disk_full = error
@@ -107,8 +129,6 @@ def run_batch(
         if is_stopped():
             break
 
-    if not is_stopped() and not outcome.disk_full:
-        failures += (f"{step.files.place(job.source)}: {step.baker_name} gave no result for it" for job in readers)
     # The recipe is added last, since only now does it have every setting that the jobs have read.
     outcome.records = RecordTable.of(records).with_recipe(step.recipe.text())
     outcome.activity.tally = step.baker.tally(step.pack, results_without_content)

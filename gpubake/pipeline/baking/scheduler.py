@@ -13,7 +13,7 @@ from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpubake.bakers.base import Job
 from gpubake.bakers.views import Views
@@ -21,7 +21,7 @@ from gpubake.devices import open_cpu, run_on_device
 from gpubake.errors import BakeError
 from gpubake.files.stamps import ABSENT
 from gpubake.kernels.device import Device
-from gpubake.pipeline.baking.batch import BatchOutcome, run_batch
+from gpubake.pipeline.baking.batch import BatchOutcome, bake_jobs, run_batch
 from gpubake.pipeline.baking.pool import WORKER_KILLED, Pool, are_many, should_fork
 from gpubake.pipeline.output_tree.sweep import keep_as_last_good
 from gpubake.pipeline.output_tree.tree import OutputTree
@@ -30,10 +30,14 @@ from gpubake.pipeline.reporting.activity import StepWork
 from gpubake.pipeline.reporting.bake_log import BakeLog
 from gpubake.pipeline.request import BakeRequest
 
+if TYPE_CHECKING:
+    from gpubake.pipeline.baking.cached_jobs import CachedJobs
+
 # A job's cost is guessed in bytes: those of its source, and these for handling a file however small.
 _COST_OF_A_FILE = 4096
 _KERNEL_BYTES_PER_SECOND = 30e6  # a GPU spares one core a second of work for so many bytes of images
 _BATCHES_PER_WORKER = 4  # several, so that a worker that is done early finds more to do
+_MAX_FETCH_BATCH_COST = 4 << 20
 _POLL_SECONDS = 0.05  # how often a wait for the workers looks whether the bake is cancelled
 
 
@@ -61,6 +65,17 @@ def _cut_into_batches(work: StepWork, costs: list[int], batch_cost: int) -> Iter
         yield work._replace(jobs=jobs)
 
 
+def _make_batches(works: Sequence[StepWork], workers: int, max_batch_cost: int) -> list[StepWork]:
+    """Cut some works into batches, of which each worker gets several."""
+    costs_by_work = [_job_costs(work) for work in works]
+    batch_cost = min(max_batch_cost, sum(map(sum, costs_by_work)) // (_BATCHES_PER_WORKER * workers))
+    return [
+        batch
+        for work, costs in zip(works, costs_by_work, strict=True)
+        for batch in _cut_into_batches(work, costs, batch_cost)
+    ]
+
+
 class _PoolShape(NamedTuple):
     workers: int
     fork: bool
@@ -81,7 +96,8 @@ def _choose_pool(steps: Sequence[Step], job_count: int, total_cost: int, workers
 class Scheduler:
     """Runs the stale jobs of one bake, an order at a time."""
 
-    def __init__(self, tree: OutputTree, request: BakeRequest, log: BakeLog) -> None:
+    def __init__(self, tree: OutputTree, request: BakeRequest, log: BakeLog, cached_jobs: "CachedJobs | None") -> None:
+        self._cached_jobs = cached_jobs
         self._tree = tree
         self._request = request
         self._log = log
@@ -92,15 +108,38 @@ class Scheduler:
 
     def run(self, works: Sequence[StepWork], views: Views) -> None:
         """Run the stale jobs of one order. However it ends, what was finished is in the journal and the activities."""
+        self._stale_count += sum(len(work.jobs) for work in works)
+        self._finished_outputs.clear()
+        if self._cached_jobs:
+            self._fetch(self._cached_jobs, works, views)
+        unfinished = [work for work in map(self._unfinished_part, works) if work.jobs]
         for shares_memory in (False, True):  # only the first group may be forked
-            group = [work for work in works if work.step.baker.shares_memory == shares_memory]
+            group = [work for work in unfinished if work.step.baker.shares_memory == shares_memory]
             if group:
                 self._run_on_device(group, views)
 
+    def _fetch(self, cached_jobs: "CachedJobs", works: Sequence[StepWork], views: Views) -> None:
+        """Finish the jobs that the cache has. It needs no device, and none of the bakers' libraries."""
+        works = [work._replace(jobs=list(filter(work.step.baker.is_worth_caching, work.jobs))) for work in works]
+        if not any(work.jobs for work in works):
+            return
+        threads = cached_jobs.use.cache.thread_count(self._log.threads)
+        batches = _make_batches(works, threads, _MAX_FETCH_BATCH_COST)
+
+        def run(number: int, is_stopped: Callable[[], object]) -> BatchOutcome:
+            fetch = partial(cached_jobs.fetch, batches[number].step, views)
+            return run_batch(batches[number], fetch, self._tree, views, is_stopped)
+
+        try:
+            self._run_pool(Pool(run, threads, fork=False), batches)
+        finally:
+            for work in works:
+                for output in self._finished_outputs[work.step.pack, work.step.baker_name]:
+                    work.activity.scheduled[output] += "; taken from the cache"
+                    cached_jobs.use.fetched_count += 1
+
     def _run_on_device(self, works: Sequence[StepWork], views: Views) -> None:
         """Guess how long the kernels would take on the CPU, which helps to choose the device, and run the jobs."""
-        self._stale_count += sum(len(work.jobs) for work in works)
-        self._finished_outputs.clear()
         kernel_cost = sum(sum(_job_costs(work)) for work in works if work.step.baker.uses_kernels)
         device_name = self._request.device if kernel_cost else "cpu"
         cpu_seconds = kernel_cost / _KERNEL_BYTES_PER_SECOND / self._log.threads
@@ -113,20 +152,15 @@ class Scheduler:
     def _run_unfinished(self, works: Sequence[StepWork], views: Views, device: Device) -> None:
         """Run the jobs that are not finished yet. After a GPU has failed, this is called again with the CPU."""
         works = [self._unfinished_part(work) for work in works]
-        costs_by_work = [_job_costs(work) for work in works]
-        total_cost = sum(map(sum, costs_by_work))
-        batch_cost = min(device.batch_pixels, total_cost // (_BATCHES_PER_WORKER * self._log.threads))
-        batches = [
-            batch
-            for work, costs in zip(works, costs_by_work, strict=True)
-            for batch in _cut_into_batches(work, costs, batch_cost)
-        ]
-        self._last_batch_time = time.perf_counter()
+        batches = _make_batches(works, self._log.threads, device.batch_pixels)
+        encode_for_cache = self._cached_jobs.encode_fields if self._cached_jobs else None
 
         def run(number: int, is_stopped: Callable[[], object]) -> BatchOutcome:
-            return run_batch(batches[number].step, batches[number].jobs, self._tree, device, views, is_stopped)
+            bake = partial(bake_jobs, batches[number].step, device)
+            return run_batch(batches[number], bake, self._tree, views, is_stopped, encode_for_cache)
 
         steps = [work.step for work in works]
+        total_cost = sum(sum(_job_costs(work)) for work in works)
         shape = _choose_pool(steps, sum(len(work.jobs) for work in works), total_cost, self._log.threads)
         if shape.fork:
             for baker in dict.fromkeys(step.baker for step in steps):
@@ -137,6 +171,7 @@ class Scheduler:
 
     def _run_pool(self, pool: Pool[BatchOutcome], batches: list[StepWork]) -> None:
         """Submit all batches, take in each as it ends, and close the pool."""
+        self._last_batch_time = time.perf_counter()
         running: dict[Future[BatchOutcome], StepWork] = {}
         ended = SimpleQueue[Future[BatchOutcome]]()
         try:
@@ -170,6 +205,8 @@ class Scheduler:
         """Put what a batch did into the journal, the tree's listing and the step's activity."""
         self._tree.journal.commit_table(outcome.records)
         self._tree.add_files(outcome.stats())
+        if self._cached_jobs:
+            self._cached_jobs.note_baked(outcome.fields_for_cache)
         keep_as_last_good(self._tree, outcome.failed_outputs)
         self._finished_outputs[batch.step.pack, batch.step.baker_name].update(outcome.finished_outputs)
         self._finished_count += len(outcome.finished_outputs)

@@ -114,8 +114,8 @@ def engine_overrides(plan: Plan) -> list[tuple[str, str]]:
     return overrides
 
 
-def settings_digest(plan: Plan) -> str:
-    """A digest of all that the engine's baker takes from its config and command line, but for bakers and inputs."""
+def settings_as_given(plan: Plan) -> list[object]:
+    """All that the engine's baker takes from its config and command line, but for bakers and inputs."""
     project = plan.project
     entries = [
         [section.name, key, entry.value, directive_values(entry.value, project.path.parent)]
@@ -123,5 +123,9 @@ def settings_digest(plan: Plan) -> str:
         for key, entry in section.entries.items()
         if section.name != "ResourcePack" or key not in _KEYS_OF_BAKERS_AND_INPUTS
     ]
-    options = [project.sub_configs, engine_overrides(plan)]
-    return digest_of(json.dumps([os.path.realpath(project.path.parent), entries, options]).encode())
+    return [entries, [project.sub_configs, engine_overrides(plan)]]
+
+
+def settings_digest(plan: Plan) -> str:
+    """A digest of `settings_as_given`, and of where the project lies."""
+    return digest_of(json.dumps([os.path.realpath(plan.project.path.parent), *settings_as_given(plan)]).encode())

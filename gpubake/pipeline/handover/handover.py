@@ -2,6 +2,7 @@
 
 1. Take a snapshot of all that the engine's baker could read, and compare it with the last one, in the `HandoverRecord`.
 2. If any pack is stale, run the engine's baker in the *staging tree*, a folder of its own that it may sweep or wipe.
+   If the shared cache has that very run, its outputs are put there instead.
 3. Publish: copy its outputs from there into the output tree, and record them.
 
 The engine's baker goes by dates alone, so a staged output that it must make again is *aged*: dated far in the past.
@@ -11,13 +12,16 @@ outputs if it reads certain ones, such as the metadata, and *browses* if it may 
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpubake.errors import BakeError, ConfigError
-from gpubake.files.stamps import ABSENT, NO_STAMP
+from gpubake.files.stamps import ABSENT, NO_STAMP, digest_of
 from gpubake.pipeline.handover.config import settings_digest
-from gpubake.pipeline.handover.report_entries import as_up_to_date, entries_of
+from gpubake.pipeline.handover.report_entries import as_up_to_date, entries_of, only_orders
 from gpubake.pipeline.handover.staging import StagingTree
 from gpubake.pipeline.output_tree.build_hash import BUILD_HASH_FILE, read_build_hash
 from gpubake.pipeline.output_tree.disk import pack_of
@@ -44,6 +48,9 @@ from gpubake.pipeline.staleness.engine_inputs import (
 from gpubake.project.profile import LAST_ORDER
 from gpubake.project.sources import Mounts, PackFiles
 
+if TYPE_CHECKING:
+    from gpubake.pipeline.baking.cache_use import CacheUse
+
 _MAX_RUNS = 3  # of the engine's baker in one bake; see `_bake_in_staging_tree`
 
 
@@ -69,6 +76,7 @@ class Handover:
             path for step in plan.steps if step.baker_name == "Metadata" for path in step.outputs()
         ]
         self._newest_date_of_pack: dict[str, int] = {}  # of its inputs, in nanoseconds
+        self._maker = "by the engine's baker"  # for `--explain`
         self._last = read_handover_record(tree.root)
 
         last_outputs = self._last.outputs if self._last else {}
@@ -80,11 +88,11 @@ class Handover:
         self.build_hash = self._last.build_hash if self._last else None
         self.failures: list[str] = []
 
-    def run(self, native_outputs: set[str], why_forced: str | None) -> None:
+    def run(self, native_outputs: set[str], why_forced: str | None, use_cache: Callable[[], "CacheUse | None"]) -> None:
         """Go through the phase.
 
         `native_outputs` has the `<Pack>/<path>` of what gpubake makes itself. `why_forced` is a reason to bake every
-        pack, stale or not.
+        pack, stale or not. `use_cache` gives the shared cache, if the bake has one.
         """
         if self._visible.opens_any and not self._has_metadata():
             self.failures = ["the engine's baker was not started, as it needs the metadata"]
@@ -99,12 +107,20 @@ class Handover:
         stale_packs = self._find_stale_packs(before, inputs, why_all_are_stale)
 
         if stale_packs:
-            self._prepare_staging_tree(set(stale_packs), wipe=bool(why_all_are_stale))
-            self._bake_in_staging_tree(native_outputs)
+            cache_use = use_cache()
+            key = self._key_of_run(inputs) if cache_use else None
+            was_fetched = cache_use and key and not why_forced and self._fetch(cache_use, key, native_outputs)
+            if not was_fetched:
+                self._prepare_staging_tree(set(stale_packs), wipe=bool(why_all_are_stale))
+                self._bake_in_staging_tree(native_outputs)
             if self.failures:
                 return
-            inputs = self._inputs_to_record(inputs)
-            record = HandoverRecord(inputs, self.outputs, as_up_to_date(self.report_entries), self.build_hash)
+            steady_inputs = self._inputs_to_record(inputs)
+            record = HandoverRecord(steady_inputs, self.outputs, as_up_to_date(self.report_entries), self.build_hash)
+            if was_fetched:
+                self.report_entries = only_orders(self.report_entries)  # gpubake's own counts tell what happened here
+            elif cache_use and key and steady_inputs.packs.keys() == inputs.packs.keys():
+                self._offer_to_cache(cache_use, key, record)
         else:
             assert self._last  # since without a record every pack is stale
             record = self._last._replace(inputs=inputs._replace(packs=self._last.inputs.packs | inputs.packs))
@@ -115,6 +131,41 @@ class Handover:
         for activity in self._activities:
             activity.has_run = True
             activity.seconds = (time.perf_counter() - started) / len(self._activities)
+
+    def _key_of_run(self, inputs: EngineInputs) -> str | None:
+        from gpubake.pipeline.handover.cached_run import key_of_run
+
+        return key_of_run(self._plan, inputs, self._visible)
+
+    def _handed_pack_names(self) -> set[str]:
+        return {assignment.pack.name for assignment in self._handed.values()}
+
+    def _fetch(self, cache_use: "CacheUse", key: str, native_outputs: set[str]) -> bool:
+        """Leave a run from the cache in the staging tree, as if it were made there. Returns whether there is one."""
+        from gpubake.pipeline.handover.cached_run import fetch_run
+
+        results = fetch_run(cache_use, key, self._handed_pack_names(), native_outputs)
+        if results is None:
+            return False
+        hash_file = {BUILD_HASH_FILE: results.build_hash} if results.build_hash else {}
+        self._staging.replace_all(results.contents | hash_file)
+        self.outputs = {path: digest_of(content) for path, content in results.contents.items()}
+        self.report_entries = results.report_entries
+        self.build_hash = results.build_hash
+        self._maker = "from the cache of the engine's baker"
+        cache_use.fetched_count += len(self.outputs)
+        return True
+
+    def _offer_to_cache(self, cache_use: "CacheUse", key: str, record: HandoverRecord) -> None:
+        """Have a run stored at the end of the bake, unless any of its outputs is private."""
+        from gpubake.pipeline.handover.cached_run import EngineResults, store_run
+
+        if all(map(cache_use.may_store, record.outputs)):
+            contents = {path: (self._staging.root / path).read_bytes() for path in record.outputs}
+            results = EngineResults(contents, record.report_entries, record.build_hash)
+            cache_use.uploads.append(
+                partial(store_run, cache_use, key, results, record.outputs, self._handed_pack_names())
+            )
 
     def _has_metadata(self) -> bool:
         """Whether all metadata that gpubake was to bake is there, and is not just the last good one."""
@@ -128,7 +179,8 @@ class Handover:
         program = Path(self._request.engine_baker or "")
         packs = {}
         for number, assignment in self._handed.items():
-            sources = readable_sources(assignment.handed, self._plan.pack_files[number], project, f"{program.stem}.log")
+            logs = (f"{program.stem}.log", f"{program.stem}Lib.log")  # the baker and the baker library leave these
+            sources = readable_sources(assignment.handed, self._plan.pack_files[number], project, logs)
             packs[number] = PackInputs(
                 bakers=assignment.handed,
                 mount_paths=[os.path.realpath(mount.path) for mount in sources.files.mounts],
@@ -257,7 +309,7 @@ class Handover:
                     content = (self._staging.root / path).read_bytes()
                     stored = tree.store(path, content, newest_date)
                     activity.note_baked(name, len(content), stored.was_written)
-                    activity.scheduled[name] = f"by the engine's baker: {stale_packs.get(pack, other_reason)}"
+                    activity.scheduled[name] = f"{self._maker}: {stale_packs.get(pack, other_reason)}"
                 else:
                     activity.up_to_date.append(name)
                 bakers = " ".join(self._bakers_by_folder[pack])

@@ -38,3 +38,8 @@ def _as_up_to_date(entry: Json) -> Json:
 def as_up_to_date(entries: Mapping[str, Json]) -> dict[str, Json]:
     """The entries for a later bake that need not start the engine's baker: all that was checked is up to date."""
     return {key: _as_up_to_date(entry) for key, entry in entries.items()}
+
+
+def only_orders(entries: Mapping[str, Json]) -> dict[str, Json]:
+    """The entries without their counts, for a bake in which the engine's baker has checked nothing."""
+    return {key: {"order": entry["order"]} for key, entry in entries.items() if "order" in entry}

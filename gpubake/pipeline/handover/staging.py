@@ -9,7 +9,7 @@ has that date after a run was not baked again, and is outdated.
 
 import os
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from gpubake.files.stamps import FileStat, digest_of, read_file
@@ -50,6 +50,13 @@ class StagingTree:
         """Remove staged files, or whole folders."""
         for path in paths:
             remove_all(f"{self.root}/{path}")
+
+    def replace_all(self, contents: Mapping[str, bytes]) -> None:
+        """Empty the staging tree, and write these files into it, by their paths."""
+        self.remove(os.listdir(self.root))
+        for path, content in contents.items():
+            (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / path).write_bytes(content)
 
     def remove_links(self) -> None:
         """Remove every link, since the engine's baker would follow it."""

@@ -24,7 +24,7 @@ def read_build_hash(path: Path) -> bytes | None:
 
 
 class BuildHash:
-    """An output tree's build hash during one bake, and whether it calls for a full rebuild."""
+    """An output tree's build hash during one bake, and whether that bake is a full rebuild."""
 
     def __init__(self, tree: OutputTree, request: BakeRequest, is_partial: bool) -> None:
         """`is_partial` says that the bake leaves out some bakers or files."""
@@ -42,14 +42,12 @@ class BuildHash:
         if request.force:
             self.rebuild_reason = "requested"
             self.why_forced = "the bake is forced"
-        elif self._given and self._before not in (None, self._given):
-            self.rebuild_reason = "build_hash_changed"
-            self.why_forced = "the build hash changed"
         elif not tree.journal.records:  # every job is stale anyway
             self.rebuild_reason = "missing_build_hash"
-        elif self._given and not self._before:
-            self.rebuild_reason = "missing_build_hash"
-            self.why_forced = "the tree has no build hash"
+
+        # No native output depends on the hash. Those of the engine depend on its baker, which is compared by itself.
+        has_changed = self._given and self._before not in (None, self._given)
+        self.previous_text = os.fsdecode(self._before or b"") if has_changed else None  # for the report
 
     def _may_become(self, build_hash: bytes) -> bool:
         """Whether the tree may get a hash. A partial bake must not pass off what another build baked as this one's."""

@@ -11,15 +11,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate, chain, repeat
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
-from gpubake.bakers.dependencies import Dependency
+from gpubake.bakers.dependencies import DEPENDENCY_TYPES, Dependency
 from gpubake.files.stamps import NO_STAMP
 from gpubake.pipeline.output_tree.blocks import encode_block, read_blocks
 
 _VERSION = 2  # raise it when `Record` or any `Dependency` gets other fields
 _RECORDS_PER_BLOCK = 4096
-_DEPENDENCY_TYPES = {kind.__name__: kind for kind in get_args(Dependency)}
 
 
 class Record(NamedTuple):
@@ -85,7 +84,7 @@ class RecordTable(NamedTuple):
     def records(self) -> dict[str, Record]:
         """The records, by their outputs' paths."""
         make = tuple.__new__  # which builds a named tuple from its type and its fields, in C
-        types = map(_DEPENDENCY_TYPES.__getitem__, self.dependency_types)
+        types = map(DEPENDENCY_TYPES.__getitem__, self.dependency_types)
         dependencies = tuple(map(make, types, self.dependency_fields))
         ends = list(accumulate(self.dependency_counts))
         dependency_lists = map(dependencies.__getitem__, map(slice, [0, *ends], ends))

@@ -38,6 +38,7 @@ class Assignments(NamedTuple):
     native_classes: dict[str, type[Baker]]
     orders: dict[str, int]  # of all bakers; a game's own C++ bakers count as last
     orphans: dict[str, str]  # the bakers that are wanted but have nobody to run them, each with the reason
+    engine_advice: str  # how to get the engine's baker, for the message about those
 
 
 def _describe_unknown_baker(name: str, known: Collection[str]) -> str:
@@ -72,7 +73,7 @@ def _unknown_baker_error(name: str, pack: Pack, project: Project) -> ConfigError
         )
     return ConfigError(
         f"{place}: {_describe_unknown_baker(name, project.profile.baker_orders)}. If it is the game's own, name it "
-        f"with --hand-over {name}, or leave it out with --skip {name}"
+        f"with --hand-over {name} or store that with `gpubake init`, or leave it out with --skip {name}"
     )
 
 
@@ -135,6 +136,7 @@ def _assign_pack(pack: Pack, orders: dict[str, int], native: Collection[str], ha
 def assign_bakers(project: Project, request: BakeRequest) -> Assignments:
     """Decide who runs each baker. Raises `ConfigError` for a baker that is unknown."""
     unskipped = _unskipped_bakers(project, request)
+    request = request._replace(hand_over=[*request.hand_over, *project.settings.options.hand_over])
     chosen = [name for name in unskipped if name in request.only or not request.only]
 
     orders = dict(project.profile.baker_orders)
@@ -173,4 +175,5 @@ def assign_bakers(project: Project, request: BakeRequest) -> Assignments:
         native_classes=classes,
         orders=orders,
         orphans={name: reason for name, reason in foreign.items() if name in chosen and name not in handed},
+        engine_advice=request.engine_advice,
     )

@@ -53,7 +53,8 @@ def extensions_read_by(baker: str, project: Project) -> set[str] | None:
         return _READ_EXTENSIONS[baker]
     if baker in _PROTOTYPE_READERS:
         return {"fomap", *_extensions_in_setting("Baking.ProtoFileExtensions", project)}
-    return _extensions_in_setting(f"Gpubake.{baker}Extensions", project) or None
+    stored = {word.lower().removeprefix(".") for word in project.settings.options.extensions.get(baker, ())}
+    return stored | _extensions_in_setting(f"Gpubake.{baker}Extensions", project) or None
 
 
 def has_work(baker: str, files: PackFiles, project: Project) -> bool:

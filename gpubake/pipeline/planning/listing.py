@@ -137,7 +137,7 @@ def _describe_unbaked(plan: Plan, recipes: dict[str, Recipe]) -> list[str]:
     def describe(name: str, reason: str, packs: list[str]) -> str:
         return (
             f"{plan.project.path}: {reason}, so its files in {', '.join(packs)} are not baked; "
-            f"give the engine's baker with --engine-baker EXE, or leave them out with --skip {name}"
+            f"{plan.assignments.engine_advice}, or leave them out with --skip {name}"
         )
 
     messages = []

@@ -27,6 +27,7 @@ class Recipe:
     def _fixed_part(self) -> dict[str, object]:
         baker = self.baker
         profile = self._settings.profile
+        followed_limits = baker.followed_limits if baker.follows_profile else ()
         package = type(baker).__module__.partition(".")[0]
         return {
             **baker.tools(),
@@ -34,7 +35,8 @@ class Recipe:
             "Python": [sys.version_info.major, sys.version_info.minor],
             "gpubake": [__version__, digest_of_package("gpubake")],
             "the baker's version": [baker.version, baker.order, digest_of_package(package)],
-            "the engine profile": [profile.name, *profile.limits] if baker.follows_profile else None,
+            "the engine profile": profile.name if baker.follows_profile else None,
+            **{f"FO_{name.upper()}": getattr(profile.limits, name) for name in followed_limits},
         }
 
     def text(self) -> str:

@@ -41,11 +41,12 @@ class BakeLog:
         """`started` is when the bake began, by `time.perf_counter`. The time until now counts as planning."""
         self._plan = plan
         self._started = started
-        self._stage_seconds = dict.fromkeys(("plan", "sweep", "check", "bake", "engine"), 0.0)
+        self._stage_seconds = dict.fromkeys(("plan", "sweep", "check", "bake", "engine", "cache"), 0.0)
         self._stage_seconds["plan"] = time.perf_counter() - started
         self.threads = threads
         self.device = "CPU"  # the name of the GPU, once one has been used
         self.failures = list(plan.pack_failures)  # those that are no one step's
+        self.cache_counts: dict[str, int] | None = None  # of the outputs `fetched` and `stored`; None without a cache
         self.engine_entries: dict[str, Json] = {}  # from the report of the engine's baker, by `<Pack>/<baker>`
 
         self.step_activities = [Activity(step.pack, step.baker_name, step.baker) for step in plan.steps]
@@ -110,6 +111,8 @@ class BakeLog:
                 "version": __version__,
                 "device": self.device,
                 "engineProfile": project.profile.name,
+                "previousBuildHash": build_hash.previous_text,
+                "cache": self.cache_counts,
                 "stages": stages,
                 **tree.state.ownership(),
             },
@@ -156,4 +159,5 @@ class BakeLog:
             threads=self.threads,
             notes=self._summaries(),
             report=report,
+            from_cache=self.cache_counts["fetched"] if self.cache_counts else 0,
         )

@@ -17,6 +17,7 @@ from gpubake.pipeline.reporting.bake_log import encode_report
 from gpubake.project.directives import expand_directives
 from gpubake.project.loading import PathLike, find_config
 from gpubake.project.mounts import REPORT, STATE_FOLDER
+from gpubake.project.options import read_options
 from gpubake.project.settings import path_from_config
 
 _OUTPUT_SETTING = r'(?im)^[ \t]*(?:Baking\.)?BakeOutput[ \t]*=[ \t]*"?([^"#\r\n]*)'
@@ -58,6 +59,9 @@ def _possible_outputs(config: Path, output_root: PathLike | None) -> list[Path]:
         text = config.read_bytes().replace(b"\0", b"").decode("utf-8-sig", "ignore")  # without zeros, UTF-16 reads too
         for value in re.findall(_OUTPUT_SETTING, text):
             names.append(expand_directives(value.strip(), config.parent, "", "", warns=False))
+    with suppress(ConfigError):
+        options = read_options(config.parent)
+        output_root = output_root or options.path(options.output_root)
     return [path_from_config(Path(output_root or config.parent), name) for name in names]
 
 

@@ -38,15 +38,17 @@ class ReadableSources(NamedTuple):
     names: list[str]
 
 
-def readable_sources(bakers: Collection[str], files: PackFiles, project: Project, log_name: str) -> ReadableSources:
-    """The sources of a pack that some bakers can read, but for the log that the engine leaves in the project."""
+def readable_sources(
+    bakers: Collection[str], files: PackFiles, project: Project, logs: Collection[str] = ()
+) -> ReadableSources:
+    """The sources of a pack that some bakers can read, but for files with the names in `logs`."""
     if "Particle" in bakers:  # it goes to the disk for what an effect refers to, past the pack's patterns
         files = PackFiles(files.mounts)
     wanted = set[str]()
     for baker in bakers:
         extensions = extensions_read_by(baker, project)
         if extensions is None:
-            return ReadableSources(files, [name for name in files.stats if name.rpartition("/")[2] != log_name])
+            return ReadableSources(files, [name for name in files.stats if name.rpartition("/")[2] not in logs])
         wanted |= extensions
     return ReadableSources(files, [name for name in files.stats if extension(name) in wanted])
 

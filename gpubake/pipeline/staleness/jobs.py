@@ -23,7 +23,7 @@ def change_of_inputs(record: Record, job: Job, files: PackFiles, views: Views, a
     `files` are the sources of the job's pack. Without `all_packs`, dependencies beyond that pack are not looked at.
     """
     if record.source != job.source or record.argument != job.argument:
-        return f"{job.output} is now made from other files"
+        return f"{job.output} is now made from other files, or with other options"
     for dependency in record.dependencies:
         if all_packs or is_within_pack(dependency):
             change = dependency.change_since_bake(files, views)

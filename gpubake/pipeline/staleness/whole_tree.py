@@ -179,7 +179,7 @@ class TreeComparison:
         if inputs and handed:
             for baker in handed:
                 yield from self._changes_of_config(baker)
-            sources = readable_sources(inputs.bakers, self._plan.mounts.files_of(pack), self._project, log_name="")
+            sources = readable_sources(inputs.bakers, self._plan.mounts.files_of(pack), self._project)
             change = change_of_sources(_by_content(inputs.sources), _by_content(snapshot_sources(sources, inputs)))
             if change:
                 yield f"in the pack {pack.name}, {change}"

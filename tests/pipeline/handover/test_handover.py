@@ -312,3 +312,9 @@ def test_on_windows_other_letters_reach_the_engine_in_a_file(game, monkeypatch):
 def test_a_baker_without_files_needs_no_engine(bake):
     result = bake({"Art/a.png": DOT}, config=pack("Art", "Image Particle AngelScript"))
     assert (result.code, result.err) == (0, "")
+
+
+def test_a_new_build_hash_alone_does_not_start_it(baked, fake_baker):
+    assert baked.bake(build_hash="next").baked == {}
+    assert fake_baker.calls() == []
+    assert (baked.output / "Resources.build-hash").read_text() == "next"

@@ -3,7 +3,7 @@
 // It is open while the address has the parameter `sprite`. `direction` and `frame` may follow; with a frame, the
 // animation is paused there.
 
-import { data, sprites } from "gpubake/preview/blocks.js";
+import { sprites } from "gpubake/preview/blocks.js";
 import { COORDINATES_PER_TRIANGLE, loadDrawing, meshArea } from "gpubake/preview/sprite_drawing.js";
 import { goWith, isNamedBy, linkWith, notePlace } from "gpubake/shared/address.js";
 import { byId, hasBrowserModifier } from "gpubake/shared/dom.js";
@@ -94,6 +94,7 @@ function enableControls() {
   for (const id of ["previous-frame", "play", "next-frame", "frame"]) byId(id).disabled = !hasFrames;
   byId("direction").disabled = !(drawing?.directions.length > 1);
   byId("moves").disabled = !drawing?.directions.flat().some(({ x, y }) => x || y);
+  byId("layer-faint").parentElement.hidden = !drawing?.alphaThreshold; // with 0, no pixel is faint
 }
 
 /** Makes the sliders, the Play button and the caption agree with the current frame. */
@@ -182,7 +183,6 @@ function followKey(event) {
 export function buildCloseUp() {
   byId("close-up").append(zoomView.element);
   byId("play").textContent = "Play";
-  byId("layer-faint").parentElement.hidden = data.alphaThreshold === 0; // no pixel is then faint
 
   byId("close").onclick = close;
   dialog.oncancel = close; // the Escape key

@@ -3,7 +3,7 @@
 // Coordinates are in the sprite's pixels, from the point at which the game places it. Each frame has a *step*, by which
 // the animation moves as it comes to that frame, so a frame is drawn at the sum of the steps so far.
 
-import { data, readBlock } from "gpubake/preview/blocks.js";
+import { readBlock } from "gpubake/preview/blocks.js";
 import { readPixel } from "gpubake/shared/pixels.js";
 
 export const COORDINATES_PER_TRIANGLE = 6;
@@ -54,6 +54,7 @@ export function meshArea({ corners }) {
 class SpriteDrawing {
   constructor(block, sheet) {
     this.stride = block.stride;
+    this.alphaThreshold = block.threshold;
     this.durationMs = block.duration || FALLBACK_DURATION_MS;
     this.sheet = sheet;
     this.masks = new Map(); // by frame, as `alphaMasks` makes them
@@ -158,7 +159,7 @@ class SpriteDrawing {
       const faint = new ImageData(width, height);
       for (let start = 0; start < visible.data.length; start += 4) {
         const alpha = visible.data[start + 3];
-        const isVisible = alpha > data.alphaThreshold;
+        const isVisible = alpha > this.alphaThreshold;
         visible.data[start + 3] = isVisible ? 255 : 0;
         if (alpha > 0 && !isVisible) faint.data.set(FAINT_COLOR, start);
       }
