@@ -50,7 +50,7 @@ _NAMES_BY_MODULE = {
     "meshmaps.baked": ["BakedMeshMaps", "MeshMap"],
     "meshmaps.recipe": ["MeshMapRecipe"],
     "meshmaps.settings": ["MeshMapSettings"],
-    "packing.package": ["Packed"],
+    "packing.receipt": ["Packed"],
     "pipeline.catalog": ["Catalog"],
     "pipeline.request": ["BakeFailed", "Result"],
     "project.loading": ["Project", "load_project"],
@@ -74,7 +74,7 @@ if TYPE_CHECKING:
     from gpubake.meshmaps.baked import BakedMeshMaps, MeshMap
     from gpubake.meshmaps.recipe import MeshMapRecipe
     from gpubake.meshmaps.settings import MeshMapSettings
-    from gpubake.packing.package import Packed
+    from gpubake.packing.receipt import Packed
     from gpubake.pipeline.catalog import Catalog
     from gpubake.pipeline.request import BakeFailed, Result
     from gpubake.project.loading import Project, load_project

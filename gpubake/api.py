@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from gpubake.formats.sprite import Frame, Pixels, Sprite
     from gpubake.meshmaps.baked import BakedMeshMaps
     from gpubake.meshmaps.settings import MeshMapSettings
-    from gpubake.packing.package import Packed
+    from gpubake.packing.receipt import Packed
     from gpubake.verification.tree import Verified
 
 _MAX_ALPHA_THRESHOLD = 254  # a pixel is visible above the threshold, so 255 would leave none

@@ -35,7 +35,7 @@ class AudioBaker(Baker):
         """A job for each WAV and Ogg file. The output keeps the source's name, `.wav` included."""
         return (Job(name, name) for name in names if extension(name) in ("wav", "ogg"))
 
-    def is_worth_caching(self, job: Job) -> bool:
+    def is_worth_caching(self, job: Job, source_size: int) -> bool:
         """Encoding is slow, while an Ogg file is only checked and copied."""
         return extension(job.source) == "wav"
 

@@ -87,8 +87,11 @@ class Baker:
             except BakeError as error:
                 yield Failed(job, str(error))
 
-    def is_worth_caching(self, job: Job) -> bool:
-        """Whether a job takes longer than fetching its output would. Its `Baked.facts` must then suit JSON."""
+    def is_worth_caching(self, job: Job, source_size: int) -> bool:
+        """Whether a job takes longer than fetching its output would. Its `Baked.facts` must then suit JSON.
+
+        `source_size` is in bytes, and 0 for a job whose source is no file.
+        """
         return False
 
     def facts_from_json(self, plain: Any) -> Any:

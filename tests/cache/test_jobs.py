@@ -9,7 +9,7 @@ import gpubake
 from gpubake import CacheOptions
 from gpubake.cache.entries import CacheEntry, encode_entry
 from tests.cache.conftest import CONFIG, SHARED_OUTPUTS
-from tests.support.files import disc, without_times
+from tests.support.files import DOT, disc, without_times
 from tests.support.game import pack
 
 
@@ -61,6 +61,8 @@ def test_another_recipe_misses(team, files):
 def test_cheap_jobs_are_not_cached(team):
     team.checkout({"Game.fomain": pack("Art", "Image RawCopy")}).bake()
     assert team.entries() == []
+    team.checkout({"Art/tiny.png": DOT}).bake()
+    assert len(team.entries()) == SHARED_OUTPUTS
 
 
 def test_what_only_the_server_gets_is_stored_only_when_asked_for(team):

@@ -103,8 +103,8 @@ def test_pruning_keeps_what_was_used_last_and_all_other_files(team, capsys):
 
 def test_a_bake_keeps_the_cache_within_its_size(team):
     game = team.checkout()
-    assert main([str(game.root), "--cache", str(team.folder), "--cache-size", "4kB"]) == 0
-    assert 0 < sum(path.stat().st_size for path in team.entries()) <= 4000
+    assert main([str(game.root), "--cache", str(team.folder), "--cache-size", "10kB"]) == 0
+    assert 0 < sum(path.stat().st_size for path in team.entries()) <= 10_000
     assert len(team.entries()) < SHARED_OUTPUTS
 
 

@@ -17,7 +17,7 @@ from gpubake.formats import fores, zip_pack
 from gpubake.formats.fnv import fnv, fnv_each
 from gpubake.formats.pack import PackMember
 from tests.support.files import DOT, read_tree
-from tests.support.game import pack, posix_only
+from tests.support.game import pack, posix_only, wait_for
 
 CONFIG = (
     "Baking.RawCopyFileExtensions = bin bin-server bin-client bin-mapper\n"
@@ -403,3 +403,45 @@ def test_an_output_that_was_edited_after_packing_is_still_refused(game):
     (game.output / "Both/a.bin").write_bytes(b"cba" * 1000)
     with pytest.raises(gpubake.BakeError, match=r"a\.bin"):
         written_packs(game)
+
+
+@pytest.fixture
+def with_receipt(game, monkeypatch):
+    """A package that the next `pack` would pass at a glance. A source that is new has no stamp to go by."""
+
+    def has_receipt():
+        written_packs(game)
+        return (game.output / ".gpubake/receipts.json").exists()
+
+    wait_for(has_receipt)
+    with monkeypatch.context() as patch:
+        patch.setattr("gpubake.packing.package.FinishedBake", None)
+        assert written_packs(game) == []
+    return game
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"Both/a.bin": b"cba" * 1000},
+        {"Both/new.bin": ""},
+        {"Both/a.bin": None},
+        {"Baking/Both/a.bin": b"cba" * 1000},
+        {"Baking/.gpubake/journal": None},
+        {"Game.fomain": CONFIG.replace("bin bin-server", "bin-server")},
+    ],
+    ids=["edited source", "new source", "deleted source", "edited output", "lost journal", "config"],
+)
+def test_a_receipt_hides_no_stale_bake(with_receipt, files):
+    with_receipt.write(files)
+    with pytest.raises(gpubake.BakeError):
+        written_packs(with_receipt)
+
+
+def test_a_receipt_hides_no_change_to_the_package(with_receipt):
+    stray = with_receipt.root / "Baking-client/Resources/Secret.fores"
+    stray.write_text("only for the server")
+    assert written_packs(with_receipt) == []
+    assert not stray.exists()
+    stray.with_stem("Seen").unlink()
+    assert written_packs(with_receipt) == ["Seen"]

@@ -7,7 +7,7 @@ import pytest
 import gpubake
 from gpubake.cli import main
 from gpubake.project.options import read_options
-from tests.support.files import DOT
+from tests.support.files import DOT, disc
 from tests.support.game import Game, pack
 
 FILES = {"Game.fomain": pack("Art", "Image Dialog"), "Art/a.png": DOT, "Art/a.fodlg": "a.png"}
@@ -60,7 +60,7 @@ def test_a_program_on_the_command_line_needs_no_trust(clone, fake_baker):
 
 def test_a_stored_url_is_not_opened_until_it_is_trusted(game, caplog):
     options = "cache = 'memory://team'\n[[sprite-mesh]]\nenabled = true"
-    assert game.bake({"Art/a.png": DOT, "gpubake.toml": options}).report["gpubake"]["cache"] is None
+    assert game.bake({"Art/a.png": disc(9), "gpubake.toml": options}).report["gpubake"]["cache"] is None
     assert "gpubake trust" in caplog.text
     assert main(["trust"]) == 0
     assert game.bake(force=True).report["gpubake"]["cache"]["stored"] == 1

@@ -142,7 +142,7 @@ class PrototypeFileBaker(DataBaker):
         if settings.profile.applies_ancestors_once:  # other engines lack the setting, so it stays out of their recipe
             self._ancestor_may_repeat = settings.flag("Baking.AllowRepeatedProtoParents")
 
-    def is_worth_caching(self, job: Job) -> bool:
+    def is_worth_caching(self, job: Job, source_size: int) -> bool:
         """Always, since compiling needs the schemas and the prototypes."""
         return True
 

@@ -95,7 +95,7 @@ class EffectBaker(Baker):
             for suffix in self._suffixes(len(effect.passes)):
                 yield Job(name, stem + suffix, suffix)
 
-    def is_worth_caching(self, job: Job) -> bool:
+    def is_worth_caching(self, job: Job, source_size: int) -> bool:
         """Always, since each effect goes through the shader compilers."""
         return True
 

@@ -29,6 +29,8 @@ EXTENSIONS = frozenset(("png", "tga", "rix", "frm", "fr0", "fofrm", "art", "spr"
 """The extensions of the sources that become sprites. FR1 to FR5 are not among them: the job of their FR0 reads them."""
 
 _CRITTER_FOLDER = "art/critters/"  # critters are the game's characters and creatures
+_MIN_CACHED_SOURCE_BYTES = 1024
+_READS_FURTHER_FILES = ("fofrm", "fr0")  # so the size of the source says little
 
 
 class ImageBaker(Baker):
@@ -65,9 +67,10 @@ class ImageBaker(Baker):
         """The mesh rules that apply to a job."""
         return self._rules.describe(pack, job.source)
 
-    def is_worth_caching(self, job: Job) -> bool:
-        """Only the search for meshes is slow. Decoding takes about as long as fetching."""
-        return self._rules.meshing_of(job.argument).makes_meshes
+    def is_worth_caching(self, job: Job, source_size: int) -> bool:
+        """Only the search for meshes is slow, and not for a tiny picture. Decoding takes about as long as fetching."""
+        is_tiny = source_size < _MIN_CACHED_SOURCE_BYTES and extension(job.source) not in _READS_FURTHER_FILES
+        return not is_tiny and self._rules.meshing_of(job.argument).makes_meshes
 
     def facts_from_json(self, plain: Any) -> SpriteFacts:
         """The measurements of a sprite from the cache."""

@@ -71,7 +71,7 @@ class _ModelBaker(Baker):
         """For each library that is missing, how to install it."""
         return [_ADVICE_IF_MISSING[name] for name in self._libraries if not folder_of(name)]
 
-    def is_worth_caching(self, job: Job) -> bool:
+    def is_worth_caching(self, job: Job, source_size: int) -> bool:
         """Always, since even a small model needs the parser's process."""
         return True
 

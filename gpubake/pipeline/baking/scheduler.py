@@ -93,6 +93,13 @@ def _choose_pool(steps: Sequence[Step], job_count: int, total_cost: int, workers
     return _PoolShape(1 if holds_gil and are_small and sys.platform == "linux" else workers, fork=False)
 
 
+def _part_worth_caching(work: StepWork) -> StepWork:
+    stats = work.step.files.stats
+    sizes = (stats[job.source].size if job.source in stats else 0 for job in work.jobs)
+    is_worth_caching = work.step.baker.is_worth_caching
+    return work._replace(jobs=[job for job, size in zip(work.jobs, sizes, strict=True) if is_worth_caching(job, size)])
+
+
 class Scheduler:
     """Runs the stale jobs of one bake, an order at a time."""
 
@@ -120,7 +127,7 @@ class Scheduler:
 
     def _fetch(self, cached_jobs: "CachedJobs", works: Sequence[StepWork], views: Views) -> None:
         """Finish the jobs that the cache has. It needs no device, and none of the bakers' libraries."""
-        works = [work._replace(jobs=list(filter(work.step.baker.is_worth_caching, work.jobs))) for work in works]
+        works = [_part_worth_caching(work) for work in works]
         if not any(work.jobs for work in works):
             return
         threads = cached_jobs.use.cache.thread_count(self._log.threads)

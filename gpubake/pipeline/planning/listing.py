@@ -152,13 +152,18 @@ def _describe_unbaked(plan: Plan, recipes: dict[str, Recipe]) -> list[str]:
     return messages
 
 
-def make_plan(project: Project, assignments: Assignments, mounts: Mounts) -> Plan:
-    """Make new bakers, and list their jobs. Raises `ConfigError` for a wrong setting or a missing input."""
+def make_recipes(project: Project, assignments: Assignments) -> dict[str, Recipe]:
+    """By name, a new baker with its recipe for each native one. Raises `ConfigError` for a wrong setting."""
     recipes = {}
     for name, baker_class in assignments.native_classes.items():
         settings = project.settings.copy(baker_class.defaults)
         recipes[name] = Recipe(baker_class(settings), settings)
+    return recipes
 
+
+def make_plan(project: Project, assignments: Assignments, mounts: Mounts) -> Plan:
+    """Make new bakers, and list their jobs. Raises `ConfigError` for a wrong setting or a missing input."""
+    recipes = make_recipes(project, assignments)
     unlisted = assignments._replace(packs=[])
     plan = Plan(project, unlisted, mounts, pack_files=[], steps=[], blocked_steps=[], pack_failures=[], unbaked=[])
     for assignment in assignments.packs:
