@@ -5,6 +5,8 @@ engine's bakers see only a few groups of settings. A sub-config or a setting tha
 that the bake stays the one that a bare `gpubake` has done, and nothing is baked again for a muted sound.
 """
 
+import argparse
+import logging
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -56,6 +58,15 @@ def _sub_configs_to_apply(game: _GameChoices, settings: Settings) -> list[str]:
     ]
 
 
+def _settings_of_config(options: argparse.Namespace) -> Settings:
+    """The project's settings before the game's choices. The bake loads it again, and gives any warnings then."""
+    logging.disable(logging.WARNING)
+    try:
+        return open_project(options).settings
+    finally:
+        logging.disable(logging.NOTSET)
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run the command. Returns 1 if anything could not be baked, and else 0."""
     divider = arguments.index("--") if "--" in arguments else len(arguments)
@@ -63,7 +74,7 @@ def run(arguments: Sequence[str]) -> int:
     game = _read_game_arguments(arguments[divider + 1 :])
 
     options.project = game.config or options.project
-    settings = open_project(options).settings
+    settings = _settings_of_config(options)
     options.sub_config = [*options.sub_config, *_sub_configs_to_apply(game, settings)]
     options.set = [*options.set, *((name, value) for name, value in game.settings if _concerns_bakers(settings, name))]
     return bake.run_with(options)

@@ -102,10 +102,11 @@ def test_pruning_keeps_what_was_used_last_and_all_other_files(team, capsys):
 
 
 def test_a_bake_keeps_the_cache_within_its_size(team):
-    game = team.checkout()
-    assert main([str(game.root), "--cache", str(team.folder), "--cache-size", "10kB"]) == 0
-    assert 0 < sum(path.stat().st_size for path in team.entries()) <= 10_000
-    assert len(team.entries()) < SHARED_OUTPUTS
+    team.checkout().bake()
+    limit = sum(path.stat().st_size for path in team.entries())
+    game = team.checkout({"Art/new.png": disc(4)})
+    assert main([str(game.root), "--cache", str(team.folder), "--cache-size", str(limit)]) == 0
+    assert limit / 2 < sum(path.stat().st_size for path in team.entries()) <= limit
 
 
 @pytest.mark.parametrize("arguments", [["cache", "size"], ["cache", "prune", "--cache", "c"], ["--cache-read-only"]])

@@ -29,7 +29,7 @@ EXTENSIONS = frozenset(("png", "tga", "rix", "frm", "fr0", "fofrm", "art", "spr"
 """The extensions of the sources that become sprites. FR1 to FR5 are not among them: the job of their FR0 reads them."""
 
 _CRITTER_FOLDER = "art/critters/"  # critters are the game's characters and creatures
-_MIN_CACHED_SOURCE_BYTES = 1024
+_MIN_CACHED_SOURCE_BYTES = 4096
 _READS_FURTHER_FILES = ("fofrm", "fr0")  # so the size of the source says little
 
 

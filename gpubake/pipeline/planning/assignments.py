@@ -166,6 +166,9 @@ def assign_bakers(project: Project, request: BakeRequest) -> Assignments:
         handed = [name for name in foreign if name in chosen or orders[name] < highest_order]
     if handed and not project.config:
         raise ConfigError(f"{project.path} holds no .fomain, and the engine's baker needs one")
+    if "Image" in handed and project.settings.options.mesh_rules:
+        place = project.settings.options.mesh_rules[0].place
+        logging.getLogger("gpubake").warning("warning: %s has no effect, since Image is handed over", place)
 
     # A baker whose outputs a handed one opens must run too, even if `--only` leaves it out.
     needed = set(chosen).union(*(suppliers_of(name, project.profile) for name in handed))

@@ -64,3 +64,8 @@ def test_explain_names_the_rule(game, capsys):
 def test_a_rule_for_a_pack_that_is_not_there_is_pointed_out(game, caplog):
     game.bake({"gpubake.toml": "[[sprite-mesh]]\npack = 'Fnots'\nenabled = false"})
     assert "no pack called 'Fnots'" in caplog.text
+
+
+def test_rules_that_the_engines_baker_would_ignore_are_pointed_out(game, fake_baker, caplog):
+    game.bake({"gpubake.toml": "[[sprite-mesh]]\nenabled = false"}, engine_baker=fake_baker.path, hand_over=["Image"])
+    assert "has no effect, since Image is handed over" in caplog.text
