@@ -1,0 +1,1 @@
+"""SPARK particle effects: the `.spark` XML source and the `.spk` binary."""
