@@ -13,7 +13,7 @@ from gpubake.formats.spark.objects import SparkObject
 from gpubake.formats.spark.schema import OBJECT_TYPES, type_signature
 
 
-def node(type_name: str, header: str = "", **fields: object) -> str:
+def node(type_name: str, header: str = "", /, **fields: object) -> str:
     """An object's XML. A field that starts with "<" holds objects, and one that starts with "@" is a reference."""
     parts = []
     for key, value in fields.items():
@@ -29,7 +29,7 @@ def node(type_name: str, header: str = "", **fields: object) -> str:
 JET = node("StraightEmitter", direction="(0,1,0)", force=4)
 
 
-def group(header: str = 'name="Main"', **fields: object) -> str:
+def group(header: str = 'name="Main"', /, **fields: object) -> str:
     return node("Group", header, **({"emitters": JET} | fields))
 
 

@@ -116,15 +116,18 @@ class _SparkSurvey:
         return math.dist(self.low, self.high) + 2 * self.radius
 
     def _follow(self, group: SparkObject, site: BirthSite, ancestors: tuple[SparkObject, ...]) -> None:
-        """Take in what one site emits, with more cohorts if most of its particles are destroyed at birth."""
+        """Take in what one site emits, with more cohorts if few survive their birth or if rare paths matter."""
         if not group["capacity"]:
             return
+        has_slingshots = any(item.type_name == "PointMass" for item in group["modifiers"])
+        has_rare_paths = not ancestors and (has_slingshots or site.emitter.values.get("normal zone") is not None)
+        wanted = 2 * COHORT if has_rare_paths else COHORT // 2
         survivors = 0
         for _ in range(_MAX_COHORTS):
             flight = self._fly(group, site)
             self._follow_flight(flight, ancestors)
             survivors += int(np.count_nonzero(flight.last_rows >= 0))
-            if survivors >= COHORT // 2:
+            if survivors >= wanted:
                 break
 
     def _fly(self, group: SparkObject, site: BirthSite) -> CohortFlight:

@@ -89,7 +89,7 @@ class _PlaneZone(PointZone):
     def crosses(self, start: Floats, end: Floats, radius: Radius) -> Mask:
         before = dot(start, self.normal)
         after = dot(end, self.normal)
-        return (np.abs(before) >= radius) & ((np.abs(after) < radius) | ((before < 0) != (after < 0)))
+        return np.asarray((np.abs(before) >= radius) & ((np.abs(after) < radius) | ((before < 0) != (after < 0))))
 
     def normals(self, points: Floats, dice: CohortDice) -> Floats:
         return np.where(dot(points, self.normal) <= 0, -self.normal, self.normal)
@@ -182,6 +182,8 @@ class _CylinderZone(PointZone):
 
     def scatter(self, dice: CohortDice, is_full: bool, radius: Radius) -> Floats:
         distance = _within(self.size - radius, dice) if is_full else self.size
+        if self.axis[0, 0] == -1:  # the game finds no radial direction for this one axis, unless the effect is turned
+            distance = np.where(dice.uniform() < 0.5, distance, 0.0)
         height = dice.between(-0.9999, 0.9999) * (self.half_height - radius)
         return dice.around(self.axis) * distance + self.axis * height
 
