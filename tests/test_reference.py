@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -43,7 +44,7 @@ def test_conformance(case, tmp_path, monkeypatch, capsys):
 def test_model_conformance(case, tmp_path, capsys):
     """Without the engine's sources, a case that names an enum cannot be baked."""
     sources, project = os.environ.get("GPUBAKE_TEST_ENGINE_DIR"), case / "project"
-    arguments = [str(project), "--output", "Baking", "--engine-profile", "2026.08", "--skip", "Particle"]
+    arguments = [str(project), "--output", "Baking", "--engine-profile", "2026.08"]
     code = main([*arguments, "--skip", "Effect", *(["--engine-dir", sources] if sources else [])])
     errors, tree = capsys.readouterr().err, read_tree(tmp_path / "Baking")
     if not sources and ("--engine-dir" in errors or case.name == "model-reject-unknown-action"):
@@ -119,3 +120,16 @@ def test_a_bake_from_the_cache_is_the_bake_without(case, tmp_path, capsys):
         outcomes.append((code, messages, read_tree(checkout / "Out"), without_times(report.get("bakers"))))
     assert outcomes[0] == outcomes[1]
     assert (report.get("gpubake", {}).get("cache") or {}).get("stored", 0) == 0
+
+
+@pytest.mark.parametrize("case", sorted(SHARED.glob("conformance/particle-*")), ids=lambda case: case.name)
+def test_particle_conformance(case, tmp_path, capsys):
+    code = main([str(case / "project"), "--output", "Baking", "--engine-profile", "2026.08"])
+    if (case / "rejected.txt").exists():
+        assert code == 1
+        assert (case / "rejected.txt").read_text().splitlines()[0] in capsys.readouterr().err
+        return
+    particles_differ = runpy.run_path(str(SHARED / "tools/conformance.py"))["particles_differ"]
+    tree, expected = read_tree(tmp_path / "Baking"), read_tree(case / "expected")
+    assert (code, tree.keys()) == (0, expected.keys())
+    assert [name for name in tree if particles_differ(expected[name], tree[name])] == []

@@ -55,7 +55,9 @@ class Baker:
     follows_profile = True  # its outputs may depend on the engine profile and limits
     followed_limits: Sequence[str] = EngineLimits._fields  # and then on these of the limits
     follows_platform = False  # its bytes may differ between systems or processors, which then share no cache entries
+    reads_past_patterns = False  # a job may read files of the pack's inputs that its patterns leave out
     uses_kernels = False  # whether `bake_batch` gains from a GPU
+    job_weight = 1  # how many small files take as long in Python as one of its jobs; it decides when to fork
     releases_gil = False  # whether it does so for most of even a small job, so that threads help
     shares_memory = False  # its jobs gain from what others left in memory, so they are never forked
     engine_versions: Sequence[str] = ()  # the keys of `EngineProfile.written_versions` that describe its outputs

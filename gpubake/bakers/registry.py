@@ -17,6 +17,7 @@ BAKERS = {
     "Effect": "effect.baker",
     "Text": "text",
     "ModelMesh": "model.bakers",
+    "Particle": "particle.baker",
     "ModelInfo": "model.bakers",
     "ProtoText": "data.proto_text_baker",
     "Proto": "data.proto_baker",

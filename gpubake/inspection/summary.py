@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpubake.errors import BakeError
-from gpubake.inspection import bookkeeping, effects, game_data, media, models, packs
+from gpubake.inspection import bookkeeping, effects, game_data, media, models, packs, particles
 from gpubake.inspection.plain_data import Summary
 
 _Summarizer = Callable[[bytes], Summary]
@@ -51,6 +51,8 @@ _BY_NAME: dict[str, _Summarizer] = {
     r"\.fofx-\d+-\w+-spv\w*$": effects.summarize_spirv,
     r"\.fofx-\d+-\w+-dxbc$": effects.summarize_dxbc,
     r"\.fofx-\d+-\w+-\w+$": effects.summarize_shader_text,
+    r"\.spk$": particles.summarize_spark,
+    r"\.efk$": particles.summarize_effekseer,
     r"\.foinfo$": _summarize_index,
     r"\.report\.json$": bookkeeping.summarize_report,
     r"\.build-hash$": bookkeeping.summarize_build_hash,

@@ -30,6 +30,8 @@ class EngineLimits(NamedTuple):
     enable_3d: int = 1  # a switch, 0 or 1
     effect_script_values: int = 16
     effect_max_passes: int = 6
+    spark_particles: int = 1  # a switch, 0 or 1
+    effekseer_particles: int = 1  # likewise
 
     @property
     def direction_count(self) -> int:
@@ -163,6 +165,9 @@ _CONSTANTS_EXPECTED_WITH_HEADER = {
 }
 _VERSION_CONSTANT = re.compile(rb"constexpr \w+ (\w+_VERSION) *= *(\d+)")
 
+FEATURE_SWITCHES = ("FO_ENABLE_3D", "FO_SPARK_PARTICLES", "FO_EFFEKSEER_PARTICLES")
+"""The limits that decide whether a kind of output is baked at all. The engine has them off by default."""
+
 LIMIT_BY_VARIABLE = {f"FO_{field.upper()}": field for field in EngineLimits._fields}
 _CMAKE_VARIABLE_AND_VALUE = re.compile(r'\b(FO_\w+)\s+"?(\w+)')
 _CMAKE_BOOLEANS = {"ON": 1, "TRUE": 1, "YES": 1, "OFF": 0, "FALSE": 0, "NO": 0}
@@ -207,11 +212,11 @@ def variables_in_build_script(build_script: Path) -> dict[str, str]:
 def _limits_in_build_script(build_script: Path) -> dict[str, str | int]:
     """The limits that a game's `CMakeLists.txt` sets, by field of `EngineLimits`.
 
-    `FO_ENABLE_3D` is not among them. Builds often switch it on from outside, and too many outputs do less harm than
-    too few. `gpubake init` looks at the builds, and stores it.
+    The `FEATURE_SWITCHES` are not among them. Builds often switch those on from outside, and too many outputs do less
+    harm than too few. `gpubake init` looks at the builds, and stores them.
     """
     variables = variables_in_build_script(build_script)
-    limits = variables.keys() & LIMIT_BY_VARIABLE.keys() - {"FO_ENABLE_3D"}
+    limits = variables.keys() & LIMIT_BY_VARIABLE.keys() - set(FEATURE_SWITCHES)
     return _parse_limit_overrides((variable, variables[variable]) for variable in limits)
 
 

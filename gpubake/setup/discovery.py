@@ -13,7 +13,13 @@ from gpubake.bakers.registry import BAKERS, added_names
 from gpubake.errors import ConfigError
 from gpubake.formats.spelling import Spellings
 from gpubake.project.loading import Project
-from gpubake.project.profile import LIMIT_BY_VARIABLE, EngineLimits, parse_limit, variables_in_build_script
+from gpubake.project.profile import (
+    FEATURE_SWITCHES,
+    LIMIT_BY_VARIABLE,
+    EngineLimits,
+    parse_limit,
+    variables_in_build_script,
+)
 from gpubake.project.stored_engine import find_program
 
 _MAX_BUILD_DEPTH = 3  # of a build's folder below the game's, as in `out/build/x64`
@@ -85,10 +91,10 @@ def _latest_build(folder: Path, left_out: set[str]) -> dict[str, str]:
 
 
 def _add_limits(found: FoundOptions, script: Mapping[str, str], build: Mapping[str, str]) -> None:
-    """Every bake reads the limits in `CMakeLists.txt` itself, but for FO_ENABLE_3D. A build may override any."""
-    shared = {}
-    if "FO_ENABLE_3D" in script or "FO_MAIN_CONFIG" in script:
-        shared["FO_ENABLE_3D"] = script.get("FO_ENABLE_3D", "OFF")  # the engine's own default
+    """Every bake reads the limits in `CMakeLists.txt` itself, but for the switches. A build may override any."""
+    is_games_script = "FO_MAIN_CONFIG" in script
+    shared = {name: script.get(name, "OFF") for name in FEATURE_SWITCHES if name in script or is_games_script}
+    if shared:
         found.shared["engine-limits"] = shared
 
     for variable, field in LIMIT_BY_VARIABLE.items():

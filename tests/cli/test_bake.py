@@ -79,14 +79,14 @@ def test_every_failing_file_is_reported_in_one_run(bake):
 
 
 def test_a_baker_that_gpubake_lacks_fails_the_bake_unless_left_out(bake):
-    files, config = {"Art/a.png": DOT, "Art/b.json": ""}, PACK.replace("RawCopy", "RawCopy Particle")
+    files, config = {"Art/a.png": DOT, "Art/b.json": ""}, PACK.replace("RawCopy", "RawCopy AngelScript")
     assert list(bake(files, "--only", "RawCopy", config=config).tree) == ["Art/b.json"]
     assert bake(files, config=config).code == 0  # it has no files yet
-    result = bake({"Art/fire.spark": ""}, config=config)
+    result = bake({"Art/fire.fos": ""}, config=config)
     assert (result.code, len(result.tree)) == (1, 3)
-    assert "--skip Particle" in result.err
-    config = config.replace("Particle", "Particle Dialog")
-    assert bake(files, "--skip", "Particle", "--skip", "Dialog", config=config).code == 0
+    assert "--skip AngelScript" in result.err
+    config = config.replace("AngelScript", "AngelScript Dialog")
+    assert bake(files, "--skip", "AngelScript", "--skip", "Dialog", config=config).code == 0
     assert bake(files, "--skip", "Imgae").code == 2
 
 

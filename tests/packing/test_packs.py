@@ -169,10 +169,10 @@ REFUSALS = {
         "A.engl.fotxt has not been baked",
     ),
     "baker not run": (
-        {"Game.fomain": CONFIG.replace("RawCopy\nClient", "RawCopy Particle\nClient"), "Small/a.spark": ""},
+        {"Game.fomain": CONFIG.replace("RawCopy\nClient", "RawCopy AngelScript\nClient"), "Small/a.fos": ""},
         [],
         1,
-        "Particle has not been run on the pack Seen",
+        "AngelScript has not been run on the pack Seen",
     ),
     "other build": ({}, ["--build-hash=7"], 1, "not baked for the build 7"),
     "into the tree": ({}, ["--to=Baking/Both"], 2, "in a baked pack"),
@@ -280,9 +280,9 @@ def test_a_failure_stops_packing_until_it_is_mended_whatever_is_baked_meanwhile(
 
 
 def test_a_baker_that_was_left_out_must_be_left_out_by_name(game):
-    config = CONFIG.replace("RawCopy\nClient", "RawCopy Particle\nClient")
-    game.bake({"Game.fomain": config, "Small/a.spark": ""}, skip=["Particle"])
-    assert "Resources/Seen.fores" in package(skip=["Particle"])
+    config = CONFIG.replace("RawCopy\nClient", "RawCopy AngelScript\nClient")
+    game.bake({"Game.fomain": config, "Small/a.fos": ""}, skip=["AngelScript"])
+    assert "Resources/Seen.fores" in package(skip=["AngelScript"])
 
 
 @pytest.mark.parametrize(

@@ -130,13 +130,13 @@ def test_totals_of_an_incremental_bake_and_the_full_report_that_it_leaves(game):
 def test_a_failed_bake_is_reported_and_keeps_the_last_full_report(game):
     game.bake({"Art/a.png": DOT})
     full = game.report()
-    game.write({"Art/bad.png": "", "Art/a.spark": "", "Game.fomain": pack("Art", "Image RawCopy Particle")})
+    game.write({"Art/bad.png": "", "Art/a.fos": "", "Game.fomain": pack("Art", "Image RawCopy AngelScript")})
     game.try_bake(force=True)
     report = game.report()
     assert (report["status"], game.report("Baking.full.report.json")) == ("failed", full)
     assert "bad.png: is empty" in report["failureMessage"]
     assert {baker["name"]: baker["status"] for baker in report["bakers"]} == {
-        "Image": "failed", "Particle": "not_run", "RawCopy": "success",
+        "Image": "failed", "AngelScript": "not_run", "RawCopy": "success",
     }  # fmt: skip
 
 

@@ -100,11 +100,11 @@ def test_outputs_of_bakers_that_did_not_run_are_kept(game, options):
 
 
 def test_what_the_engine_baked_is_kept_when_gpubake_lacks_its_baker(game):
-    game.write({"Game.fomain": pack("Art", "Image Particle"), "Art/a.png": DOT, "Art/a.spark": ""})
+    game.write({"Game.fomain": pack("Art", "Image AngelScript"), "Art/a.png": DOT, "Art/a.fos": ""})
     game.try_bake()
-    game.write({"Baking/Art/a.spk": "the engine's"})
-    assert "no Particle baker" in game.try_bake().failures[0]
-    assert "Art/a.spk" in game.tree()
+    game.write({"Baking/Art/Art.fos-bin-client": "the engine's"})
+    assert "no AngelScript baker" in game.try_bake().failures[0]
+    assert "Art/Art.fos-bin-client" in game.tree()
 
 
 def test_a_damaged_archive_keeps_its_packs_outputs(game):

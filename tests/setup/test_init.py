@@ -44,7 +44,7 @@ def test_after_it_a_bare_command_bakes_the_whole_game(game, capsys):
         "engine-baker": "Binaries/Baker-*/Game_Baker",
         "hand-over": ["Dialog"],
         "extensions": {"Dialog": ["fodlg"]},
-        "engine-limits": {"FO_ENABLE_3D": "OFF"},
+        "engine-limits": {"FO_ENABLE_3D": "OFF", "FO_SPARK_PARTICLES": "OFF", "FO_EFFEKSEER_PARTICLES": "OFF"},
     }
     assert 'hand-over = ["Dialog"]' in capsys.readouterr().out
     assert (game.root / ".gitignore").read_text() == "Baking\n/gpubake.local.toml\n"

@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+from functools import cache, lru_cache
 from xml.etree.ElementTree import Element
 
 from gpubake.errors import BakeError
@@ -23,13 +24,21 @@ def single(value: float) -> float:
     return rounded
 
 
+@cache
+def _names_in(path: str) -> list[str]:
+    return path.split("/")
+
+
 def find(element: Element | None, path: str) -> Element | None:
     """The element at a path of names with slashes. Of several with one name, the first counts."""
-    if element is not None and path:
-        for name in path.split("/"):
-            element = element.find(name)
-            if element is None:
-                break
+    if element is None:
+        return None
+    if "/" not in path:
+        return element.find(path)
+    for name in _names_in(path):
+        element = element.find(name)
+        if element is None:
+            break
     return element
 
 
@@ -49,14 +58,20 @@ def integer_at(element: Element | None, path: str, default: int = 0) -> int:
     return int(text)
 
 
+@lru_cache(4096)  # a project has the same few numbers again and again
+def _parse_float(text: str) -> float | None:
+    return single(float(text)) if _DECIMAL.fullmatch(text) and abs(float(text)) <= _FLOAT32_LIMIT else None
+
+
 def float_at(element: Element | None, path: str, default: float = 0.0) -> float:
     """A finite 32-bit float. Raises `BakeError`."""
     text = text_at(element, path)
     if text is None:
         return default
-    if not _DECIMAL.fullmatch(text) or abs(float(text)) > _FLOAT32_LIMIT:
+    value = _parse_float(text)
+    if value is None:
         raise BakeError(f"{path} is {text[:40]!r}, which is no finite number with a decimal point")
-    return single(float(text))
+    return value
 
 
 def flag_at(element: Element | None, path: str, default: bool = False) -> bool:

@@ -96,15 +96,16 @@ def unit_vector(vector: Vector3) -> tuple[float, ...]:
 
 
 def _normalized(vector: tuple[float, ...]) -> tuple[float, ...]:
-    """Scale to length 1, rounding to 32 bits as the engine's ARM build does, which fuses each multiply and add."""
-    x, y, z = vector
-    squares = to_float32(z * z + to_float32(x * x + to_float32(y * y)))
+    """Scale to length 1, rounding each step to 32 bits as the engine does."""
+    x_squared, y_squared, z_squared = (to_float32(part * part) for part in vector)
+    squares = to_float32(to_float32(x_squared + y_squared) + z_squared)
     length = to_float32(math.sqrt(squares))
     return tuple(to_float32(part / length) for part in vector) if length else vector
 
 
 def _cross(a: tuple[float, ...], b: tuple[float, ...]) -> tuple[float, ...]:
-    return tuple(to_float32(a[i] * b[j] - to_float32(a[j] * b[i])) for i, j in ((1, 2), (2, 0), (0, 1)))
+    other_axes = ((1, 2), (2, 0), (0, 1))
+    return tuple(to_float32(to_float32(a[i] * b[j]) - to_float32(a[j] * b[i])) for i, j in other_axes)
 
 
 def square_box_axes(authored: Authored) -> None:

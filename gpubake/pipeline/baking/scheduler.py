@@ -168,7 +168,8 @@ class Scheduler:
 
         steps = [work.step for work in works]
         total_cost = sum(sum(_job_costs(work)) for work in works)
-        shape = _choose_pool(steps, sum(len(work.jobs) for work in works), total_cost, self._log.threads)
+        job_count = sum(len(work.jobs) * work.step.baker.job_weight for work in works)
+        shape = _choose_pool(steps, job_count, total_cost, self._log.threads)
         if shape.fork:
             for baker in dict.fromkeys(step.baker for step in steps):
                 baker.warm_up(open_cpu())  # once for all workers; on the CPU, since a GPU may still be opening

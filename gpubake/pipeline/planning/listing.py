@@ -46,6 +46,8 @@ def _list_step(order: int, pack: str, baker_name: str, recipe: Recipe, files: Pa
         else:
             jobs.append(job)
     index_name = baker.index_name(pack) if jobs else None
+    if baker.reads_past_patterns and jobs:
+        files = PackFiles(files.mounts)
     return _without_escaping_outputs(Step(order, pack, baker_name, baker, recipe, files, jobs, index_name, failures))
 
 

@@ -227,7 +227,7 @@ def test_a_source_saved_while_it_runs_is_picked_up_even_if_put_back(game, monkey
 @pytest.mark.parametrize("bakers", ["Particle", "Effect Particle"], ids=["it would spin", "it would say nothing"])
 def test_a_baker_that_the_engine_lacks_too_is_named(game, impatient, bakers):
     game.write({"Game.fomain": pack("Art", bakers)})
-    assert "has no Particle baker" in game.try_bake().failures[0]
+    assert "has no Particle baker" in game.try_bake(hand_over=["Particle"]).failures[0]
 
 
 @pytest.mark.parametrize(("text", "message"), [("hang", "was stopped after 1 s"), ("crash", "hung at its end")])

@@ -68,6 +68,7 @@ def test_a_plain_engine_bake_afterwards_rewrites_nothing(game, monkeypatch, case
     copy_case(game, case, monkeypatch)
     if case in MODELS:  # the build hash comes from the engine's baker, so it must have something to do
         game.write({"Game.fomain": (game.root / "Game.fomain").read_text() + "\n" + pack("Fx", "Particle", "Scripts")})
+        game.options["hand_over"] = ["Particle"]
         link_sources(game)
     game.bake()
     for source in game.root.glob("[!B]*/**/*.*"):
