@@ -54,13 +54,17 @@ class SpriteBatchResults(NamedTuple):
     winners: NDArray[np.int32]  # flat. For a frame: each vertex's x and y, then each ring's end, negated if a hole
 
 
-def plan_frames(alphas: AlphaPlanes, max_triangles: int, weight: float) -> NDArray[np.int64]:
-    """The (frames, PLAN_COLUMNS) plan, without the offsets that place each frame in its batch's arrays."""
+def plan_frames(alphas: AlphaPlanes, max_triangles: int, weight: float, may_overhang: bool = True) -> NDArray[np.int64]:
+    """The (frames, PLAN_COLUMNS) plan, without the offsets that place each frame in its batch's arrays.
+
+    Without `may_overhang`, no vertex lies outside its frame.
+    """
     plan = np.zeros((len(alphas), layout.PLAN_COLUMNS), np.int64)
     sides = chain.from_iterable(map(attrgetter("shape"), alphas))  # quicker than an array made from a list of tuples
     plan[:, [layout.HEIGHT, layout.WIDTH]] = np.fromiter(sides, np.int64, 2 * len(alphas)).reshape(-1, 2)
     width = plan[:, layout.WIDTH]
     height = plan[:, layout.HEIGHT]
+    plan[:, layout.OVERHANG] = layout.PADDING if may_overhang else 0
 
     # The price is the doubled area that one triangle is worth. One far above the padded frame's area is as good as any
     # higher one, and cannot overflow.

@@ -5,7 +5,7 @@ several *laps*, so that no index need wrap. A *chord* is a directed line through
 length that cuts across one of its corners.
 
 Two chords have a *joint* if the first, prolonged ahead, meets the second, prolonged behind, before either runs into the
-outline or leaves the *padded frame*, which is the frame and PADDING pixels round it. The place where they meet can be a
+outline or leaves the *padded frame*, which is the frame and its overhang round it. The place where they meet can be a
 vertex of the ring:
 
          start       end      joint
@@ -37,7 +37,7 @@ from gpubake.kernels.dsl import (
 )
 from gpubake.kernels.sprite.chords import CHORD_BITS, Chord, ChordGraph, chord_at, chord_row, shortcut_area
 from gpubake.kernels.sprite.geometry import cross, turn
-from gpubake.kernels.sprite.layout import COST_FRACTION_BITS, PADDING, FrameView, cost_of_area
+from gpubake.kernels.sprite.layout import COST_FRACTION_BITS, FrameView, cost_of_area
 
 JOINTS_PER_CHORD = 48
 """The room for each chord's joints when the table of chords is full. With fewer chords, each has more."""
@@ -98,11 +98,11 @@ def joint_count_of(graph: ChordGraph, index: int) -> int:
 
 
 @device_function
-def _distance_to_padding(coordinate: int, step: int, frame_side: int) -> int:
+def _distance_to_padding(coordinate: int, step: int, frame_side: int, overhang: int) -> int:
     """How many times, in fixed point, a coordinate can move by `step` before it leaves the padded frame."""
     if step == 0:
         return INFINITE
-    pixels_left = frame_side + PADDING - coordinate if step > 0 else coordinate + PADDING
+    pixels_left = frame_side + overhang - coordinate if step > 0 else coordinate + overhang
     return unsigned_divide(pixels_left << _DISTANCE_BITS, abs(step))
 
 
@@ -154,10 +154,10 @@ def _measure_reach(frame: FrameView, graph: ChordGraph, point_count: int, chord:
 
     if ahead < 0 or chord.added_area < 0:
         return ChordReach(_BLOCKED, _BLOCKED, last_start)
-    ahead = min(ahead, _distance_to_padding(x[chord.end], chord.dx, frame.width))
-    ahead = min(ahead, _distance_to_padding(y[chord.end], chord.dy, frame.height))
-    behind = min(behind, _distance_to_padding(start_x, -chord.dx, frame.width))
-    behind = min(behind, _distance_to_padding(start_y, -chord.dy, frame.height))
+    ahead = min(ahead, _distance_to_padding(x[chord.end], chord.dx, frame.width, frame.overhang))
+    ahead = min(ahead, _distance_to_padding(y[chord.end], chord.dy, frame.height, frame.overhang))
+    behind = min(behind, _distance_to_padding(start_x, -chord.dx, frame.width, frame.overhang))
+    behind = min(behind, _distance_to_padding(start_y, -chord.dy, frame.height, frame.overhang))
     return ChordReach(ahead, behind, last_start)
 
 

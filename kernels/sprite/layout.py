@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from gpubake.kernels.dsl import IntPointer, device_function, pointer_at
 
 PADDING = 20
-"""How many pixels a vertex may lie outside its frame."""
+"""The most pixels that a vertex may lie outside its frame. A frame's plan can allow fewer."""
 
 COST_FRACTION_BITS = 4
 """A cost or a price is a doubled area in fixed point, with this many fractional bits."""
@@ -43,7 +43,8 @@ BANNED_SLOTS = 4  # a bit for each candidate that the host has ruled out
 ALPHA_OFFSET = 5  # where the frame's part of `SpriteBatch.alpha` starts
 STORE_OFFSET = 6
 WINNER_OFFSET = 7
-PLAN_COLUMNS = 8
+OVERHANG = 8  # how many pixels a vertex may lie outside the frame, from 0 to PADDING
+PLAN_COLUMNS = 9
 
 # The columns of `SpriteBatch.facts`, which all start at 0.
 MASK_PIXELS = 0  # how many pixels are visible, or next to a visible one
@@ -123,6 +124,7 @@ class FrameView(NamedTuple):
     row_words: int  # in a row of a bitmap, which ends in at least one clear bit past the frame
     triangle_price: int  # the area that a triangle must save to be worth drawing, as a cost
     triangle_budget: int  # the most triangles that the mesh may have
+    overhang: int  # how many pixels a vertex may lie outside the frame
     facts: IntPointer  # the frame's row of `SpriteBatch.facts`
     mask: IntPointer  # a bitmap of the pixels to cover
     spare_bitmap: IntPointer  # for any kernel's own use
@@ -246,6 +248,7 @@ def frame_at(batch: SpriteBatch, frame_index: int) -> FrameView:
         row_words=plan[WIDTH] // 32 + 1,
         triangle_price=plan[TRIANGLE_PRICE],
         triangle_budget=plan[TRIANGLE_BUDGET],
+        overhang=plan[OVERHANG],
         facts=pointer_at(batch.facts, frame_index * FACT_COLUMNS),
         mask=store,
         spare_bitmap=pointer_at(store, offsets.spare_bitmap),

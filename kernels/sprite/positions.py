@@ -36,7 +36,7 @@ from gpubake.kernels.dsl import (
 )
 from gpubake.kernels.sprite.chords import Chord, ChordGraph, OutlinePoints, bend_at, chord_at
 from gpubake.kernels.sprite.geometry import cross, index_after, index_before, turn
-from gpubake.kernels.sprite.layout import PADDING, FrameView
+from gpubake.kernels.sprite.layout import FrameView
 from gpubake.kernels.sprite.snap_tables import (
     MAX_POSITIONS,
     MOVE_RADIUS,
@@ -223,7 +223,7 @@ def list_positions(frame: FrameView, warp: Warp, cycle: ChordCycle, tables: Snap
         number = first_number + warp.lane
         x, y = _nearby_place(vertex, number)
         margin = min(x, y, assume_int32(frame.width - x), assume_int32(frame.height - y))
-        is_usable = number < MAX_POSITIONS and margin >= -PADDING  # a vertex may lie so far outside its frame
+        is_usable = number < MAX_POSITIONS and margin >= -frame.overhang
         if split != NO_SPLIT:
             # The outline's edge after the split is between two edges' obstacles, so the vertex must stay outside it.
             side = turn(outline.x[split], outline.y[split], outline.x[split + 1], outline.y[split + 1], x, y)

@@ -8,7 +8,7 @@ triangles the frame's whole area is worth:
 
 Validation trusts nothing that the search has done, and is exact. A mesh is valid if:
 
-1. every vertex is in the frame, or at most PADDING pixels outside it;
+1. every vertex is in the frame, or outside it by at most the frame's overhang;
 2. no edge passes through a pixel of the mask, and no two edges touch, apart from neighbours at their shared vertex;
 3. the rings are nested so that the winding number is 0 or 1 everywhere, which means that nothing is drawn twice;
 4. the rings have as many pixels of the mask inside them as there are in all.
@@ -113,7 +113,7 @@ def _validate(frame: FrameView, warp: Warp, mesh: MeshView) -> bool:
     """Whether a mesh meets this module's four conditions. If it does, its rings have their owners afterwards."""
     bounds = _mesh_bounds(mesh)
     margin = min(bounds.left, bounds.top, frame.width - bounds.right, frame.height - bounds.bottom)
-    fault_count = int(margin < -layout.PADDING)
+    fault_count = int(margin < -frame.overhang)
 
     # The mask is counted afresh, since tracing may have added pixels to it.
     uncovered_count = 0

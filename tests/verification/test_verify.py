@@ -111,7 +111,7 @@ def test_a_second_device_with_other_bytes_is_noticed(baked, monkeypatch):
     monkeypatch.setattr(
         search,
         "search_meshes",
-        lambda alphas, own, on: real(alphas, own._replace(area_savings_weight=999) if on is second else own, on),
+        lambda alphas, own, on, _: real(alphas, own._replace(area_savings_weight=999) if on is second else own, on),
     )
     assert ["give different bytes" in fault for fault in gpubake.verify().faults] == [True, True]
 

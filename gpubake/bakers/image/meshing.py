@@ -34,8 +34,10 @@ class _PendingFit(NamedTuple):
 class Mesher:
     """Meshes frames with fixed settings. Threads may share one: a frame that another is searching is waited for."""
 
-    def __init__(self, settings: MeshSettings) -> None:
+    def __init__(self, settings: MeshSettings, may_overhang: bool = True) -> None:
+        """Without `may_overhang`, no vertex lies outside its frame."""
         self._settings = settings
+        self._may_overhang = may_overhang
         self._cache: OrderedDict[_AlphaKey, MeshFit | _PendingFit] = OrderedDict()  # the least recently used first
         self._lock = Lock()
 
@@ -68,7 +70,7 @@ class Mesher:
         try:
             from gpubake.bakers.image.search import search_meshes
 
-            fits.set_result(search_meshes(list(alphas.values()), self._settings, device))
+            fits.set_result(search_meshes(list(alphas.values()), self._settings, device, self._may_overhang))
         except BaseException as error:
             fits.set_exception(error)
             with self._lock:

@@ -150,12 +150,16 @@ def _ban_candidate(plan_row: NDArray[np.int64], slot: int) -> None:
     plan_row[layout.BANNED_SLOTS] |= 1 << slot
 
 
-def search_meshes(alphas: AlphaPlanes, settings: MeshSettings, device: Device) -> list[MeshFit]:
+def search_meshes(
+    alphas: AlphaPlanes, settings: MeshSettings, device: Device, may_overhang: bool = True
+) -> list[MeshFit]:
     """Find the best mesh for each contiguous (height, width) uint8 alpha plane.
+
+    Without `may_overhang`, no vertex lies outside its frame.
 
     A result depends neither on the device nor on the other frames. Raises `DeviceError` if a GPU fails.
     """
-    plan = plan_frames(alphas, settings.max_triangles, settings.area_savings_weight)
+    plan = plan_frames(alphas, settings.max_triangles, settings.area_savings_weight, may_overhang)
     fits: dict[int, MeshFit] = {}
     pending = list(range(len(alphas)))
     while pending:
