@@ -16,12 +16,56 @@ if not os.path.isdir(os.path.join(__path__[0], "kernels")):
     __path__.append(os.path.dirname(__path__[0]))
 
 __all__ = [
-    "BakeError", "BakeFailed", "Baked", "BakedMeshMaps", "Baker", "CacheOptions", "Cancelled", "Catalog", "ConfigError",
-    "Failed", "Frame", "Job", "Listing", "Mesh", "MeshMap", "MeshMapAsset", "MeshMapLibrary", "MeshMapName",
-    "MeshMapRecipe", "MeshMapSettings", "Packed", "Project", "PrunedCache", "Reader", "RebakedMeshMaps", "Result",
-    "Settings", "Sprite", "Verified", "WrittenMeshMaps", "bake", "bake_mesh_maps", "inspect", "load_mesh_map_settings",
-    "load_project", "mesh_sprite", "pack", "parse_mesh_map_name", "preview", "prune_cache", "read_sprite",
-    "rebake_mesh_maps", "save_mesh_map_settings", "verify", "write_mesh_maps",
+    "AtlasPage",
+    "AtlasSettings",
+    "BakeError",
+    "BakeFailed",
+    "Baked",
+    "BakedMeshMaps",
+    "Baker",
+    "CacheOptions",
+    "Cancelled",
+    "Catalog",
+    "ConfigError",
+    "Failed",
+    "Frame",
+    "Job",
+    "Listing",
+    "MadeAtlas",
+    "Mesh",
+    "MeshMap",
+    "MeshMapAsset",
+    "MeshMapLibrary",
+    "MeshMapName",
+    "MeshMapRecipe",
+    "MeshMapSettings",
+    "Packed",
+    "Project",
+    "PrunedCache",
+    "Reader",
+    "RebakedMeshMaps",
+    "Result",
+    "Settings",
+    "SheetGrid",
+    "Sprite",
+    "Verified",
+    "WrittenMeshMaps",
+    "bake",
+    "bake_mesh_maps",
+    "inspect",
+    "load_mesh_map_settings",
+    "load_project",
+    "make_atlas",
+    "mesh_sprite",
+    "pack",
+    "parse_mesh_map_name",
+    "preview",
+    "prune_cache",
+    "read_sprite",
+    "rebake_mesh_maps",
+    "save_mesh_map_settings",
+    "verify",
+    "write_mesh_maps",
 ]  # fmt: skip
 
 _NAMES_BY_MODULE = {
@@ -36,6 +80,8 @@ _NAMES_BY_MODULE = {
         "read_sprite",
         "verify",
     ],
+    "atlas.make": ["AtlasPage", "MadeAtlas", "make_atlas"],
+    "atlas.settings": ["AtlasSettings", "SheetGrid"],
     "bakers.base": ["Baked", "Baker", "Failed", "Job"],
     "bakers.reader": ["Listing", "Reader"],
     "cache.options": ["CacheOptions"],
@@ -60,6 +106,8 @@ _NAMES_BY_MODULE = {
 
 if TYPE_CHECKING:
     from gpubake.api import bake, bake_mesh_maps, inspect, mesh_sprite, pack, preview, prune_cache, read_sprite, verify
+    from gpubake.atlas.make import AtlasPage, MadeAtlas, make_atlas
+    from gpubake.atlas.settings import AtlasSettings, SheetGrid
     from gpubake.bakers.base import Baked, Baker, Failed, Job
     from gpubake.bakers.reader import Listing, Reader
     from gpubake.cache.options import CacheOptions

@@ -172,14 +172,17 @@ def preview(
     device: str = "auto",
     jobs: int | None = None,
 ) -> Path:
-    """Write one HTML page of a project's bake and mesh maps. Returns its path.
+    """Write one HTML page of a project's bake and mesh maps, or of the atlas in a folder. Returns its path.
 
     `to` is the page; by default it lies beside the output folder, as `Baking-preview.html` does. `mesh_maps` is the
     folder whose `Assets` has the mesh maps; by default it is the project's folder.
     """
+    from gpubake.viewer.atlas_tab import holds_only_atlas
     from gpubake.viewer.page import write_page
 
     project = _as_project(project)
+    if not project.is_output_given and not project.output.is_dir() and holds_only_atlas(project.path):
+        project = project._replace(output=project.path)
     page_path = Path(to or _beside_output_tree(project, "preview.html"))
     mesh_maps_folder = None if mesh_maps is None else Path(mesh_maps)
     write_page(project, mesh_maps_folder, page_path, device, _thread_count(jobs))

@@ -41,6 +41,7 @@ Other commands:
   gpubake pack          put a finished bake into resource packs
   gpubake prebake       bake for a game that is starting; the baker library runs this
   gpubake mesh-maps     bake normal, AO, curvature and other maps of a mesh, also in the browser
+  gpubake atlas         pack a folder of images into texture pages with meshes, for any engine
   gpubake preview       write one HTML page that shows a bake
   gpubake verify        check a whole bake against its sources
   gpubake inspect FILE  check one baked file or pack, and say what it holds; a sprite back to PNG

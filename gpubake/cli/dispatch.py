@@ -13,6 +13,7 @@ from typing import TextIO
 from gpubake.errors import BakeError, ConfigError
 
 _NAMED_COMMANDS = (
+    "atlas",
     "cache",
     "devices",
     "init",

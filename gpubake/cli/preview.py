@@ -9,6 +9,7 @@ from gpubake.cli.options import add_device_option, add_project_options, open_pro
 
 def _parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     description = "Writes one HTML page of a bake: its sprites and their meshes, its report, and the mesh maps."
+    description += " Given the output folder of `gpubake atlas`, it shows that atlas."
     parser = argparse.ArgumentParser("gpubake preview", description=description, allow_abbrev=False)
     parser.add_argument("--to", metavar="FILE", help="the page (default: beside the bake, as Baking-preview.html)")
     parser.add_argument("--mesh-maps", metavar="DIR", help="the folder that has Assets (default: the project's)")

@@ -46,6 +46,9 @@ _GREY_ALPHA = 4
 _RGBA = 6
 _CHANNEL_COUNTS = {_GREY: 1, _RGB: 3, _INDEXED: 1, _GREY_ALPHA: 2, _RGBA: 4}
 
+_SAMPLE_PERIOD = 128  # of so many rows, a few in a run are tried with and without the filter
+_SAMPLE_ROWS = 4
+_NO_FILTER = 0
 _UP_FILTER = 2  # each byte is stored less the byte above it
 _COMPRESSION_LEVEL = 1  # on mesh maps, level 6 saves 5% and takes three times as long
 
@@ -264,14 +267,31 @@ def _find_clear_colour(samples: NDArray[np.uint8], colour: bytes, stream: bytes,
     return is_clear
 
 
-def encode_png(pixels: NDArray[Any]) -> bytes:
-    """Encode (height, width, 4) RGBA samples of uint8, or of big-endian uint16, which Pillow cannot write."""
+def _is_smaller_unfiltered(rows: NDArray[np.uint8]) -> bool:
+    """Whether a sample of the rows compresses better as it is than filtered, as art with a palette mostly does."""
+    is_sampled = np.arange(1, len(rows)) % _SAMPLE_PERIOD < _SAMPLE_ROWS
+    sampled_rows = 1 + np.flatnonzero(is_sampled)
+    plain = rows[sampled_rows]
+    filtered = plain - rows[sampled_rows - 1]
+    plain_size = len(deflate.zlib_compress(plain.tobytes(), _COMPRESSION_LEVEL))
+    return plain_size < len(deflate.zlib_compress(filtered.tobytes(), _COMPRESSION_LEVEL))
+
+
+def encode_png(pixels: NDArray[Any], may_skip_filter: bool = False) -> bytes:
+    """Encode (height, width, 4) RGBA samples of uint8, or of big-endian uint16, which Pillow cannot write.
+
+    With `may_skip_filter`, the rows are stored unfiltered if that promises a smaller file.
+    """
     height, width, _ = pixels.shape
     rows = pixels.view(np.uint8).reshape(height, -1)
     filtered_rows = np.empty((height, 1 + rows.shape[1]), np.uint8)
-    filtered_rows[:, 0] = _UP_FILTER
-    filtered_rows[0, 1:] = rows[0]
-    np.subtract(rows[1:], rows[:-1], out=filtered_rows[1:, 1:])
+    if may_skip_filter and _is_smaller_unfiltered(rows):
+        filtered_rows[:, 0] = _NO_FILTER
+        filtered_rows[:, 1:] = rows
+    else:
+        filtered_rows[:, 0] = _UP_FILTER
+        filtered_rows[0, 1:] = rows[0]
+        np.subtract(rows[1:], rows[:-1], out=filtered_rows[1:, 1:])
 
     header = _PngHeader(
         width, height, 8 * pixels.itemsize, _RGBA, compression_method=0, filter_method=0, interlace_method=0

@@ -30,7 +30,7 @@ from gpubake.pipeline.reporting.bake_log import BakeLog
 from gpubake.pipeline.reporting.refusal import reporting_refusal
 from gpubake.pipeline.request import BakeRequest, Result
 from gpubake.project.loading import Project
-from gpubake.project.mounts import REPORT, STATE_FOLDER
+from gpubake.project.mounts import REPORT, STATE_FOLDER, FolderMount
 from gpubake.project.sources import Mounts
 
 
@@ -97,6 +97,18 @@ def _warn_of_broken_links(plan: Plan) -> None:
                 logging.getLogger("gpubake").warning("warning: %s: is a link that leads nowhere", files.place(name))
 
 
+def _warn_of_unbaked_files(plan: Plan) -> None:
+    """Name the files of a plain folder that are no images to the engine. A `.fomain` says itself what is baked."""
+    if not plan.project.path.is_dir():
+        return
+    for step in plan.steps:
+        mount = step.files.mounts[0]
+        if isinstance(mount, FolderMount) and (len(step.jobs) < len(mount.stats) or mount.private_names):
+            from gpubake.project.passed_over import warn_of_unbaked_files
+
+            warn_of_unbaked_files(mount, [job.source for job in step.jobs], plan.project.output)
+
+
 def _run_and_report(planning: _Planning, request: BakeRequest, tree: OutputTree, log: BakeLog) -> Result:
     """Run the phases, and write the report however they end. Only a wrong target leaves the old report."""
     plan = planning.plan
@@ -147,6 +159,7 @@ def bake(project: Project, request: BakeRequest) -> Result:
             planning, tree = _plan_and_lock(project, request, opening)
             closing.push(opening.pop_all())
         _warn_of_broken_links(planning.plan)
+        _warn_of_unbaked_files(planning.plan)
         log = BakeLog(planning.plan, request.jobs or usual_threads, started)
         return _run_and_report(planning, request, tree, log)
 

@@ -62,6 +62,7 @@ class FolderMount:
         self.stats: dict[str, FileStat] = {}
         self.link_targets: list[str] = []
         self.broken_links: dict[str, str] = {}
+        self.private_names: list[str] = []  # those passed over for their `~` or `_`. A folder's ends in a slash
         self._path_prefix = f"{path}/"
         self._salt = _salt(path)
         self._listed_at = time.time_ns()
@@ -75,10 +76,13 @@ class FolderMount:
             is_output_tree = not {STATE_FOLDER, REPORT}.isdisjoint([entry.name for entry in entries])
             if folder.prefix and is_output_tree:
                 return []
-            names = [name for name in self._add_files(folder, entries) if not name.startswith("_")]
+            names = list(self._add_files(folder, entries))
         ancestors = (*folder.ancestors, folder.real_path)
         subfolders = []
         for name in names:
+            if name.startswith("_"):
+                self.private_names.append(f"{folder.prefix}{name}/")
+                continue
             real_path = os.path.realpath(f"{folder.real_path}/{name}")
             if real_path in ancestors:
                 continue
@@ -93,6 +97,8 @@ class FolderMount:
         for entry in entries:
             name = entry.name
             if name[0] in ".~":
+                if name[0] == "~":
+                    self.private_names.append(prefix + name)
                 continue
             try:
                 if entry.is_file():

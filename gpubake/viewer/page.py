@@ -6,7 +6,7 @@ The page is, in this order:
                                  the JSON block `data`, which is a `_PageData`
                                  the scripts
     a JSON block `sprite-<n>` for each sprite, with its meshes and its pixels
-    a JSON block `resource-<key>` for each picture or array of the mesh maps, as a text in Base64
+    a JSON block `resource-<key>` for each picture or array of the mesh maps or an atlas, as a text in Base64
 
 Those blocks are nearly all of the page. They come last, the sprites in the order in which they are first shown, so that
 the page works before it has finished loading.
@@ -26,6 +26,7 @@ from gpubake.files.replacing import replace_file
 from gpubake.files.set_aside import set_aside
 from gpubake.pipeline.staleness.finished_bake import FinishedBake, list_pack_folders, lock_output_tree
 from gpubake.project.loading import Project
+from gpubake.viewer.atlas_tab import AtlasPageView, describe_atlas, holds_only_atlas
 from gpubake.viewer.cards import SpriteCard, SpriteFigures, make_cards
 from gpubake.viewer.charts import ReportTab, describe_bake
 from gpubake.viewer.curve import WeightCurve, estimate_curve
@@ -50,6 +51,7 @@ class _PageData(TypedDict):
     curve: WeightCurve | None  # the Weight tab: what other values of SpriteMesh.AreaSavingsWeight would give
     bake: ReportTab | None  # the Report tab
     sets: list[SetView]  # the Mesh maps tab
+    atlas: list[AtlasPageView]  # the Atlas tab
     notice: str | None  # that the bake is stale, or that there is none
     faults: list[str]  # a message for each sprite or mesh map that could not be read
 
@@ -63,14 +65,15 @@ def write_page(project: Project, mesh_map_folder: Path | None, path: Path, devic
     check_device(device_name)
     rules = MeshRules(project.settings.copy())
     mesh_maps = _gather_mesh_maps(project, mesh_map_folder, threads)
+    atlas = describe_atlas(project.output)
 
     with ExitStack() as closing:
         notice: str | None
         is_unbaked = not project.output.is_dir() and not project.is_output_given
-        if is_unbaked and mesh_maps.sets:
+        if (is_unbaked and mesh_maps.sets) or holds_only_atlas(project.output):
             tree_files = {}
             finished = None
-            notice = "The project has not been baked, so only its mesh maps are shown."
+            notice = "The project has not been baked, so only its mesh maps are shown." if is_unbaked else None
         else:
             lock_output_tree(project, closing)
             tree_files = list_pack_folders(project)
@@ -86,10 +89,11 @@ def write_page(project: Project, mesh_map_folder: Path | None, path: Path, devic
             curve=estimate_curve(project.output, cards, rules.default.settings, device_name, threads),
             bake=describe_bake(project.output, tree_files),
             sets=mesh_maps.sets,
+            atlas=atlas.pages,
             notice=notice,
-            faults=sprite_faults + mesh_maps.faults,
+            faults=sprite_faults + mesh_maps.faults + atlas.faults,
         )
-    _save_page(path, _render_page(data, cards, mesh_maps.resources))
+    _save_page(path, _render_page(data, cards, {**mesh_maps.resources, **atlas.resources}))
 
 
 def _gather_mesh_maps(project: Project, given_folder: Path | None, threads: int) -> MeshMapsTab:

@@ -1,6 +1,6 @@
 // The data of the preview, which viewer/page.py has put into the page as blocks of JSON.
 //
-// The block "data" has the figures of all four tabs; `_PageData` describes it. The blocks with pixels and meshes follow
+// The block "data" has the figures of all tabs; `_PageData` describes it. The blocks with pixels and meshes follow
 // the scripts, so they may not have arrived yet.
 
 import { byId } from "gpubake/shared/dom.js";
@@ -26,7 +26,7 @@ export async function readBlock(id) {
   return JSON.parse(byId(id).textContent);
 }
 
-/** The bytes of a picture or an array of the mesh maps, as a Blob. */
+/** The bytes of a picture or an array of the mesh maps, or of an atlas's page, as a Blob. */
 export async function fetchResource(key) {
   const characters = atob(await readBlock(`resource-${key}`));
   const bytes = new Uint8Array(characters.length);

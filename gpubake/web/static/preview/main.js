@@ -1,5 +1,6 @@
 // Starts gpubake's preview: it fills the skeleton in page.html, and shows the place that the address names.
 
+import { buildAtlasTab, showAtlas } from "gpubake/preview/atlas_tab.js";
 import { data, sprites } from "gpubake/preview/blocks.js";
 import { animateCloseUp, buildCloseUp, isCloseUpOpen, showCloseUp } from "gpubake/preview/close_up.js";
 import { buildMapsTab, showMaps } from "gpubake/preview/maps_tab.js";
@@ -18,6 +19,7 @@ const tabs = [
   { id: "weight", hasData: data.curve !== null, build: buildWeightTab },
   { id: "report", hasData: data.bake !== null, build: buildReportTab },
   { id: "maps", hasData: data.sets.length > 0, build: buildMapsTab, show: showMaps },
+  { id: "atlas", hasData: data.atlas.length > 0, build: buildAtlasTab, show: showAtlas },
 ].filter((tab) => tab.hasData);
 
 const builtTabs = new Set();
