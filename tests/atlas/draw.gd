@@ -21,9 +21,9 @@ func _init():
 			assert(resource.get_size() == Vector2(job[1], job[2]))
 
 		var viewport = Viewport.new()
+		viewport.transparent_bg = true  # first, or the buffer gets only two bits of alpha
 		viewport.size = Vector2(job[1], job[2])
 		viewport.usage = Viewport.USAGE_2D
-		viewport.transparent_bg = true
 		viewport.render_target_v_flip = true
 		viewport.render_target_update_mode = Viewport.UPDATE_ALWAYS
 		viewport.add_child(node)

@@ -12,9 +12,8 @@ from gpubake.atlas.sequences import find_sequences
 from tests.support.atlases import check_atlas, draw_back, image_file
 from tests.support.files import DOT, frm, rgba, tga
 
-PICTURE = rgba(255 * (np.indices((6, 10)).sum(axis=0) > 2)) * np.uint8(
-    [17, 17, 17, 1]
-)  # colours that a GIF keeps apart
+PICTURE = rgba(255 * (np.indices((6, 10)).sum(axis=0) > 2))
+PICTURE[..., :3] *= 64  # few colours, far apart, which a GIF keeps exactly
 STEPS = [np.roll(PICTURE, shift, axis=1) for shift in range(4)]
 
 

@@ -16,13 +16,35 @@ from PIL import Image
 
 from tests.atlas.test_inputs import STEPS, animation
 from tests.support.atlases import figures, read_pictures
-from tests.support.files import SHARED
+from tests.support.files import SHARED, write_tree
 
 NODE_MODULES = os.environ.get("GPUBAKE_TEST_NODE_MODULES")
 GODOT = os.environ.get("GPUBAKE_TEST_GODOT")
 HERE = Path(__file__).parent
 ENGINES = {"Pixi": "pixi.js/dist/pixi.min.js", "Phaser": "phaser/dist/phaser.min.js"}
 ORIGIN = "http://127.0.0.1:8024"  # the test answers every request itself, so nothing listens there
+
+GODOT_PROJECT = {
+    # Godot's own bleeding would also change the colour of faint pixels.
+    "project.godot": """config_version=4
+[editor_plugins]
+enabled=PoolStringArray("quit")
+[importer_defaults]
+texture={"process/fix_alpha_border": false}
+""",
+    "art/.gdignore": "",
+    "addons/quit/plugin.cfg": '[plugin]\nname=""\ndescription=""\nauthor=""\nversion=""\nscript="quit.gd"\n',
+    # With `--quit`, the editor would end before it has imported anything.
+    "addons/quit/quit.gd": """tool
+extends EditorPlugin
+func _process(_seconds):
+    if File.new().file_exists("res://out/atlas-0.png.import"):
+        set_process(false)
+        yield(get_tree().create_timer(2), "timeout")
+        printerr("Quitting")
+        get_tree().quit()
+""",
+}
 
 
 def pack_samples(pack, *options):
@@ -75,14 +97,12 @@ def test_godot_draws_every_frame_and_plays_an_animation(pack, tmp_path, mode, ki
     jobs = [(f"out/{stem}.{kind}", source, time) for stem, source, time in shown for kind in kinds]
 
     (tmp_path / "jobs.json").write_text(json.dumps([[path, *own.shape[1::-1], time] for path, own, time in jobs]))
-    (tmp_path / "project.godot").write_text(
-        "config_version=4\n[display]\nwindow/size/width=64\nwindow/size/height=64\n"
-    )
-    (tmp_path / "art/.gdignore").touch()
+    write_tree(tmp_path, GODOT_PROJECT)
     home = {f"XDG_{kind}_HOME": str(tmp_path / ".home") for kind in ("CONFIG", "DATA", "CACHE")}
-    for arguments in (["--editor", "--quit"], ["--script", HERE / "draw.gd"]):  # the editor imports the pages
-        command = ["xvfb-run", "-a", "timeout", "100", GODOT, "--audio-driver", "Dummy", "--path", tmp_path, *arguments]
-        subprocess.run(command, env={**os.environ, **home}, check=True)
+    godot = ["xvfb-run", "-a", "timeout", "60", GODOT, "--audio-driver", "Dummy", "--path", tmp_path]
+    # The editor imports the pages. Debian's 3.2.3 sometimes crashes as it quits, so its exit code says nothing.
+    subprocess.run([*godot, "--editor"], env={**os.environ, **home}, check=False)
+    subprocess.run([*godot, "--script", HERE / "draw.gd"], env={**os.environ, **home}, check=True)
 
     for index, (path, source, _) in enumerate(jobs):
         assert_drawn(np.asarray(Image.open(tmp_path / f"drawn-{index}.png")), source, path)
