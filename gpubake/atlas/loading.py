@@ -10,6 +10,7 @@
 No file can have the name of such a frame, since it would have to lie in a folder that has the name of a file.
 """
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
@@ -23,6 +24,7 @@ from gpubake.formats.aseprite import AsepriteSheet
 from gpubake.formats.atlas_records import FrameSource
 from gpubake.formats.frm import DIRECTION_COUNT
 from gpubake.formats.pillow_images import PILLOW_EXTENSIONS, decode_with_pillow, is_animated_or_turned_png
+from gpubake.formats.png import decode_png
 from gpubake.formats.sprite import Frame, PixelBudget, Pixels, Sprite, check_frame_count
 from gpubake.project.sources import PackFiles, extension
 
@@ -50,6 +52,10 @@ def _size_of(pixels: Pixels) -> tuple[int, int]:
     return pixels.shape[1], pixels.shape[0]
 
 
+def _as_still(name: str, pixels: Pixels) -> LoadedSource:
+    return LoadedSource([LoadedFrame(FrameSource(name, _size_of(pixels)), pixels)], {})
+
+
 def _as_one_animation(name: str, frames: list[LoadedFrame]) -> LoadedSource:
     return LoadedSource(frames, {name: [frame.source.name for frame in frames]})
 
@@ -57,8 +63,7 @@ def _as_one_animation(name: str, frames: list[LoadedFrame]) -> LoadedSource:
 def _load_with_pillow(name: str, data: bytes) -> LoadedSource:
     pictures = decode_with_pillow(data)
     if len(pictures) == 1:
-        pixels = pictures[0].pixels
-        return LoadedSource([LoadedFrame(FrameSource(name, _size_of(pixels)), pixels)], {})
+        return _as_still(name, pictures[0].pixels)
     frames = [
         LoadedFrame(FrameSource(f"{name}/{index}", _size_of(pixels), duration_ms=duration_ms), pixels)
         for index, (pixels, duration_ms) in enumerate(pictures)
@@ -156,6 +161,8 @@ def _decode(name: str, files: PackFiles) -> LoadedSource:
         data = files.read(name)
         if is_animated_or_turned_png(data):
             return _load_with_pillow(name, data)
+        with suppress(BakeError):  # the long way below says better what is wrong
+            return _as_still(name, decode_png(data))
     reader = Reader("", files, cast("Views", None))  # an image consults no view of a project
     return _from_sprite(name, load_sprite(name, reader, DIRECTION_COUNT))
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_128_digest
 
-from gpubake.atlas.loading import LoadedFrame, load_source
+from gpubake.atlas.loading import LoadedSource, load_source
 from gpubake.atlas.sequences import find_sequences
 from gpubake.atlas.settings import AtlasSettings
 from gpubake.atlas.sources import AtlasSource, AtlasSources
-from gpubake.atlas.trimming import trim
+from gpubake.atlas.trimming import trim_frames
 from gpubake.atlas.workers import batches_of, run_all
 from gpubake.bakers.image.mesh_choice import MeshSettings
 from gpubake.bakers.image.mesh_fit import MeshFit
@@ -20,13 +20,15 @@ from gpubake.devices import run_on_device
 from gpubake.errors import BakeError
 from gpubake.formats.atlas_records import QUAD_TRIANGLE_INDICES, AtlasMesh, FrameSource
 from gpubake.formats.sprite import EMPTY_MESH, Pixels
-from gpubake.kernels.device import Device
+from gpubake.kernels.device import Device, check_stop
 
 MAX_ATLAS_FRAMES = 1 << 20
 MAX_ATLAS_PIXELS = 1 << 30
 """In all distinct pictures together. They are held in memory, at four bytes a pixel."""
 
 _MAX_BATCH_BYTES = 1 << 20  # of the sources that one thread decodes at a time
+_TINY_SOURCE_BYTES = 4096  # smaller sources all go to one thread, since several would only queue for the GIL
+_TRIMMED_TOGETHER_BYTES = 512 << 10  # of decoded frames; few enough to stay in the processor's cache
 _BATCHES_PER_THREAD = 4  # at least, so that a thread that is done early finds more to do
 _MESHED_PIXELS_PER_SECOND = 30e6  # by one core. It decides whether `auto` opens the GPU
 
@@ -59,7 +61,6 @@ class _TrimmedSource(NamedTuple):
 
     frames: list[tuple[FrameSource, _PictureKey]]
     animations: dict[str, list[str]]
-    fault: str | None = None  # why it could not be used
 
 
 class _PictureStore:
@@ -67,55 +68,77 @@ class _PictureStore:
 
     def __init__(self, sources: AtlasSources, settings: AtlasSettings) -> None:
         self.pictures: dict[_PictureKey, Pixels] = {}
+        self.trimmed_by_name: dict[str, _TrimmedSource] = {}
+        self.fault_by_name: dict[str, str] = {}  # of the sources that cannot be used
         self._files = sources.files
         self._settings = settings
         self._frame_count = 0
         self._pixel_count = 0
         self._lock = Lock()
 
-    def add_batch(self, batch: list[AtlasSource]) -> dict[str, _TrimmedSource]:
-        """Add some sources, and return each by its name. Raises `BakeError` only if the atlas is past a limit."""
-        added = {}
+    def add_batch(self, batch: list[AtlasSource]) -> None:
+        """Decode, trim and keep some sources. Raises `BakeError` only if the atlas is past a limit."""
+        loaded_by_name: dict[str, LoadedSource] = {}
+        byte_count = 0
         for source in batch:
-            self.check_limits()
+            check_stop()
             try:
-                loaded = load_source(source, self._files)
-                blank_owner = source.name if loaded.animations else ""
-                frames = [self._add_frame(frame, source.name, blank_owner) for frame in loaded.frames]
-                added[source.name] = _TrimmedSource(frames, loaded.animations)
+                loaded_by_name[source.name] = load_source(source, self._files)
             except BakeError as error:
-                added[source.name] = _TrimmedSource([], {}, f"{self._files.place(source.name)}: {error}")
-        return added
+                self.fault_by_name[source.name] = str(error)
+                continue
+            byte_count += sum(frame.pixels.size for frame in loaded_by_name[source.name].frames)
+            if byte_count >= _TRIMMED_TOGETHER_BYTES:
+                self._add_loaded(loaded_by_name)
+                loaded_by_name = {}
+                byte_count = 0
+        if loaded_by_name:
+            self._add_loaded(loaded_by_name)
 
-    def check_limits(self) -> None:
-        """Raise `BakeError` if the sources so far are too much for one atlas."""
+    def _size_fault(self, source_name: str, frame_name: str, width: int, height: int) -> str:
+        """Why a picture of this size has no room on a page."""
+        settings = self._settings
+        subject = "is" if frame_name == source_name else f"its frame {frame_name} is"
+        extrusion = f" and needs {settings.extrude} more on each side" if settings.extrude else ""
+        return (
+            f"{subject} {width}x{height} without its clear border{extrusion}, but a page is at most "
+            f"{settings.page_side}x{settings.page_side}; raise --max-size"
+        )
+
+    def _add_loaded(self, loaded_by_name: dict[str, LoadedSource]) -> None:
+        """Trim the frames of some sources together, and keep those of their pictures that are new."""
+        all_pixels = [frame.pixels for loaded in loaded_by_name.values() for frame in loaded.frames]
+        all_trimmed = iter(trim_frames(all_pixels, self._settings.alpha_threshold))
+        max_side = self._settings.page_side - 2 * self._settings.extrude
+        pictures = {}
+        for name, loaded in loaded_by_name.items():
+            frames = []
+            for (source, _), trimmed in zip(loaded.frames, all_trimmed, strict=False):
+                height, width, _ = trimmed.pixels.shape
+                if width > max_side or height > max_side:
+                    self.fault_by_name.setdefault(name, self._size_fault(name, source.name, width, height))
+                owner = name if trimmed.is_blank and loaded.animations else ""
+                key = _PictureKey(width, xxh3_128_digest(trimmed.pixels.data), owner)
+                pictures[key] = trimmed.pixels
+                origin = (
+                    (0, 0) if trimmed.is_blank else (source.origin[0] + trimmed.left, source.origin[1] + trimmed.top)
+                )
+                frames.append((source if origin == source.origin else source._replace(origin=origin), key))
+            self.trimmed_by_name[name] = _TrimmedSource(frames, loaded.animations)
+
+        with self._lock:
+            new_pictures = {key: pixels for key, pixels in pictures.items() if key not in self.pictures}
+            new_bytes = sum(pixels.size for pixels in new_pictures.values())
+            if 2 * new_bytes < sum(pixels.size for pixels in all_pixels):  # a view would keep all that in memory
+                new_pictures = {key: pixels.copy() for key, pixels in new_pictures.items()}
+            self.pictures |= new_pictures
+            self._pixel_count += new_bytes // 4
+            self._frame_count += len(all_pixels)
         if self._frame_count > MAX_ATLAS_FRAMES or self._pixel_count > MAX_ATLAS_PIXELS:
             raise BakeError(
                 f"the images are past an atlas's limit of {MAX_ATLAS_FRAMES:,} frames or {MAX_ATLAS_PIXELS:,} pixels; "
                 "make an atlas of each subfolder"
             )
-
-    def _add_frame(self, frame: LoadedFrame, source_name: str, blank_owner: str) -> tuple[FrameSource, _PictureKey]:
-        """Trim a frame, and keep its picture if that is new. Raises `BakeError` if it is larger than a page."""
-        settings = self._settings
-        trimmed = trim(frame.pixels, settings.alpha_threshold)
-        height, width, _ = trimmed.pixels.shape
-        if max(width, height) + 2 * settings.extrude > settings.page_side:
-            subject = "is" if frame.source.name == source_name else f"its frame {frame.source.name} is"
-            extrusion = f" and needs {settings.extrude} more on each side" if settings.extrude else ""
-            raise BakeError(
-                f"{subject} {width}x{height} without its clear border{extrusion}, but a page is at most "
-                f"{settings.page_side}x{settings.page_side}; raise --max-size"
-            )
-
-        key = _PictureKey(width, xxh3_128_digest(trimmed.pixels.data), blank_owner if trimmed.is_blank else "")
-        with self._lock:
-            self._frame_count += 1
-            if self.pictures.setdefault(key, trimmed.pixels) is trimmed.pixels:
-                self._pixel_count += width * height
-
-        origin_x, origin_y = (0, 0) if trimmed.is_blank else frame.source.origin
-        return frame.source._replace(origin=(origin_x + trimmed.left, origin_y + trimmed.top)), key
 
 
 def _encoding_faults(source_name: str, trimmed: _TrimmedSource) -> list[str]:
@@ -129,20 +152,23 @@ def _encoding_faults(source_name: str, trimmed: _TrimmedSource) -> list[str]:
 def gather_content(sources: AtlasSources, settings: AtlasSettings, pool: Executor, thread_count: int) -> AtlasContent:
     """Decode and trim all images. Raises `BakeError`, with a line for each source that cannot be used."""
     store = _PictureStore(sources, settings)
-    sizes = [sources.files.stats[image.name].size for image in sources.images]
+    size_by_name = {image.name: sources.files.stats[image.name].size for image in sources.images}
+    tiny = [image for image in sources.images if size_by_name[image.name] < _TINY_SOURCE_BYTES]
+    others = [image for image in sources.images if size_by_name[image.name] >= _TINY_SOURCE_BYTES]
+    sizes = [size_by_name[image.name] for image in others]
     budget = min(sum(sizes) // (_BATCHES_PER_THREAD * thread_count), _MAX_BATCH_BYTES)
-    trimmed_by_name: dict[str, _TrimmedSource] = {}
-    for added in run_all(pool, store.add_batch, batches_of(sources.images, sizes, budget)):
-        trimmed_by_name |= added
-    store.check_limits()
+    run_all(pool, store.add_batch, [tiny, *batches_of(others, sizes, budget)])
 
     faults = list(sources.faults)
     frames = {}
     animations: dict[str, list[str]] = {}
     index_by_key: dict[_PictureKey, int] = {}
     for image in sources.images:
-        trimmed = trimmed_by_name[image.name]
-        faults += [trimmed.fault] if trimmed.fault else _encoding_faults(image.name, trimmed)
+        if image.name in store.fault_by_name:
+            faults.append(f"{sources.files.place(image.name)}: {store.fault_by_name[image.name]}")
+            continue
+        trimmed = store.trimmed_by_name[image.name]
+        faults += _encoding_faults(image.name, trimmed)
         animations |= trimmed.animations
         for source, key in trimmed.frames:
             frames[source.name] = FrameOfPicture(source, index_by_key.setdefault(key, len(index_by_key)))

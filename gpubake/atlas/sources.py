@@ -18,6 +18,7 @@ from gpubake.project.passed_over import companion_files, warn_of_passed_over, wa
 from gpubake.project.sources import PackFiles, extension
 
 _IMAGE_EXTENSIONS = EXTENSIONS | PILLOW_EXTENSIONS
+_MAX_REMEMBERED_BYTES = 16 << 10  # of one file
 
 
 class AtlasSource(NamedTuple):
@@ -25,6 +26,21 @@ class AtlasSource(NamedTuple):
 
     name: str  # its path in the folder, with forward slashes
     cut: AsepriteSheet | SheetGrid | None
+
+
+class _RememberedFiles(PackFiles):
+    """Keeps each small file once it is read, since it is read for its digest and then again to be decoded."""
+
+    def __init__(self, mount: FolderMount) -> None:
+        super().__init__([mount])
+        self._remembered: dict[str, tuple[bytes, int]] = {}
+
+    def read_stamped(self, name: str) -> tuple[bytes, int]:
+        """A file's content, and the stamp that goes with it. Raises `BakeError` if it cannot be read."""
+        content, stamp = self._remembered.get(name) or super().read_stamped(name)
+        if len(content) <= _MAX_REMEMBERED_BYTES:
+            self._remembered[name] = (content, stamp)
+        return content, stamp
 
 
 class AtlasSources(NamedTuple):
@@ -97,7 +113,7 @@ def find_sources(folder: Path, output: Path, grids: Sequence[SheetGrid]) -> Atla
         mount = FolderMount(folder)
     except OSError as error:
         raise BakeError(f"{error.filename}: {error.strerror}") from None
-    files = PackFiles([mount])
+    files = _RememberedFiles(mount)
     names, names_in_output = _without_outputs(sorted(files.stats), folder, output)
 
     images = {name for name in names if extension(name) in _IMAGE_EXTENSIONS}

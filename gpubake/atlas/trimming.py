@@ -1,15 +1,19 @@
-"""Cuts the clear border off a frame, and gives its invisible pixels one value, so that equal frames compare equal."""
+"""Cuts the clear border off frames, and gives their invisible pixels one value, so that equal frames compare equal."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from gpubake.cpu_fallback.gather import join_arrays
 from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint32Pointer
 from gpubake.formats.sprite import Pixels
 
 # A pixel's four bytes, read as a little-endian uint32, have the alpha on top.
 _ALPHA_SHIFT = 24
 _COLOUR_MASK = 0xFFFFFF
+
+_BLANK_PICTURE = np.zeros((1, 1, 4), np.uint8)
 
 
 class TrimmedPixels(NamedTuple):
@@ -21,64 +25,66 @@ class TrimmedPixels(NamedTuple):
     is_blank: bool
 
 
-def trim(pixels: Pixels, threshold: int) -> TrimmedPixels:
-    """Trim a frame to the pixels whose alpha is above `threshold`. All others become 0, 0, 0, 0."""
-    pixels = np.ascontiguousarray(pixels)
-    height, width, _ = pixels.shape
-    max_hidden_pixel = (threshold << _ALPHA_SHIFT) | _COLOUR_MASK
-    bounds = np.empty(4, np.int64)
-    if not _find_visible_bounds(pixels, height, width, max_hidden_pixel, bounds):
-        return TrimmedPixels(np.zeros((1, 1, 4), np.uint8), 0, 0, is_blank=True)
+def trim_frames(frames: Sequence[Pixels], threshold: int) -> list[TrimmedPixels]:
+    """Trim one or more frames to the pixels whose alpha is above `threshold`. All others become 0, 0, 0, 0.
 
-    left, top, right, bottom = bounds.tolist()
-    trimmed = np.empty((bottom - top, right - left, 4), np.uint8)
-    _copy_visible(pixels, width, max_hidden_pixel, bounds, trimmed)
-    return TrimmedPixels(trimmed, left, top, is_blank=False)
-
-
-@Loop
-def _find_visible_bounds(
-    pixels: Uint32Pointer, height: int, width: int, max_hidden_pixel: int, bounds: Int64Pointer
-) -> int:
-    """Write the left, top, right and bottom of the visible pixels to `bounds`. Returns 0 if there are none.
-
-    `pixels` is (height, width). A pixel is visible if it is above `max_hidden_pixel`.
+    The results are views of one new array. Frames are taken together, since each call of a loop gives the GIL away.
     """
-    left = width
-    top = height
-    right = 0
-    bottom = 0
-    for y in range(height):
-        row = y * width
-        first = 0
-        while first < width and pixels[row + first] <= max_hidden_pixel:
-            first += 1
-        if first == width:
-            continue
-        end = width
-        while end > right and pixels[row + end - 1] <= max_hidden_pixel:
-            end -= 1
-        left = min(left, first)
-        top = min(top, y)
-        right = end
-        bottom = y + 1
-    bounds[0] = left
-    bounds[1] = top
-    bounds[2] = right
-    bounds[3] = bottom
-    return bottom
+    pixels = join_arrays([np.ascontiguousarray(frame) for frame in frames])
+    boxes = np.array([(0, 0, frame.shape[1], frame.shape[0]) for frame in frames], np.int64)
+    _trim_in_place(pixels, boxes, len(boxes), threshold << _ALPHA_SHIFT | _COLOUR_MASK)
+
+    trimmed = []
+    start = 0
+    for left, top, width, height in boxes.tolist():
+        if width:
+            end = start + 4 * width * height
+            trimmed.append(TrimmedPixels(pixels[start:end].reshape(height, width, 4), left, top, False))
+            start = end
+        else:
+            trimmed.append(TrimmedPixels(_BLANK_PICTURE, 0, 0, True))
+    return trimmed
 
 
 @Loop
-def _copy_visible(
-    pixels: Uint32Pointer, width: int, max_hidden_pixel: int, bounds: Int64Pointer, out: Uint32Pointer
-) -> int:
-    """Copy the rectangle `bounds` of a frame of this width to `out`, with 0 for each hidden pixel. Returns 0."""
-    left = bounds[0]
-    top = bounds[1]
-    out_width = bounds[2] - left
-    for y in range(bounds[3] - top):
-        for x in range(out_width):
-            pixel = pixels[(top + y) * width + left + x]
-            out[y * out_width + x] = pixel if pixel > max_hidden_pixel else 0
+def _trim_in_place(pixels: Uint32Pointer, boxes: Int64Pointer, count: int, max_hidden_pixel: int) -> int:
+    """Trim `count` frames that lie one after another in `pixels`, and close up the space that this frees. Returns 0.
+
+    `boxes` is (count, 4): left, top, width and height. It has each frame's size, and gets its visible rectangle, which
+    has no width if there is none. A pixel is visible if it is above `max_hidden_pixel`, and else becomes 0.
+    """
+    read_start = 0
+    write_start = 0
+    for frame in range(count):
+        width = boxes[4 * frame + 2]
+        height = boxes[4 * frame + 3]
+        left = width
+        top = height
+        right = 0
+        bottom = 0
+        for y in range(height):
+            row = read_start + y * width
+            first = 0
+            while first < width and pixels[row + first] <= max_hidden_pixel:
+                first += 1
+            if first < width:
+                end = width
+                while end > right and pixels[row + end - 1] <= max_hidden_pixel:
+                    end -= 1
+                left = min(left, first)
+                top = min(top, y)
+                right = end
+                bottom = y + 1
+
+        for y in range(top, bottom):
+            for x in range(right - left):
+                pixel = pixels[read_start + y * width + left + x]
+                pixels[write_start + x] = pixel if pixel > max_hidden_pixel else 0
+            write_start += right - left
+        read_start += width * height
+
+        boxes[4 * frame] = left
+        boxes[4 * frame + 1] = top
+        boxes[4 * frame + 2] = max(right - left, 0)
+        boxes[4 * frame + 3] = max(bottom - top, 0)
     return 0

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, wait
+from threading import Event
 from typing import TypeVar
 
-from gpubake.kernels.device import wait_for
+from gpubake.kernels.device import should_stop, wait_for
 
 _Piece = TypeVar("_Piece")
 _Outcome = TypeVar("_Outcome")
@@ -12,10 +13,17 @@ _Outcome = TypeVar("_Outcome")
 
 def run_all(pool: Executor, work: Callable[[_Piece], _Outcome], items: Iterable[_Piece]) -> list[_Outcome]:
     """Like `pool.map`, but Ctrl-C ends the wait on Windows too, and no item is still running after a failure."""
-    futures = [pool.submit(work, item) for item in items]
+    has_ended = Event()
+
+    def work_until_ended(item: _Piece) -> _Outcome:
+        should_stop.set(has_ended.is_set)  # so that a long item can ask `check_stop`, and a wait for a GPU ends
+        return work(item)
+
+    futures = [pool.submit(work_until_ended, item) for item in items]
     try:
         return [wait_for(future) for future in futures]
     finally:
+        has_ended.set()
         wait([future for future in futures if not future.cancel()])
 
 

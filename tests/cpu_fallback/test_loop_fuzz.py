@@ -16,7 +16,7 @@ from gpubake.atlas.footprints import mesh_footprint, rectangle_footprint
 from gpubake.atlas.paging import PageLayout
 from gpubake.atlas.painting import paint_page
 from gpubake.atlas.placing import UNPLACED, FootprintQueue
-from gpubake.atlas.trimming import trim
+from gpubake.atlas.trimming import trim_frames
 from gpubake.bakers.data.folding import fold
 from gpubake.bakers.image.visible_pixels import count_visible_pixels
 from gpubake.cpu_fallback import gather
@@ -175,9 +175,9 @@ def atlas_pages(chance):
     """Trims, places and paints a few pictures, with any triangles inside them as their meshes."""
     draw, extrude, side = numbers(chance), chance.randrange(2), chance.randint(1, 14)
     pictures, footprints = [], []
-    for _ in range(chance.randint(1, 5)):
-        source = draw.integers(0, 256, (chance.randint(1, 6), chance.randint(1, 6), 4), np.uint8)
-        picture = trim(source, chance.choice([0, 200, 254])).pixels
+    sizes = draw.integers(0, 7, (chance.randint(1, 5), 2))
+    sources = [draw.integers(0, 256, (*size, 4), np.uint8) for size in sizes]
+    for picture, *_ in trim_frames(sources, chance.choice([0, 200, 254])):
         height, width, _ = picture.shape
         vertices = np.vstack([[[0, 0], [1, 0], [0, 1]], draw.integers(0, (width + 1, height + 1), (6, 2))])
         mesh = AtlasMesh(vertices, np.arange(9).reshape(3, 3))
@@ -204,8 +204,7 @@ DRIVERS = {
     polygons: ["_find_lists"],
     copies: ["_copy_range"],
     atlas_pages: [
-        "_find_visible_bounds",
-        "_copy_visible",
+        "_trim_in_place",
         "_mark_touched_pixels",
         "_list_spans",
         "_place_footprints",
