@@ -133,8 +133,8 @@ def find_sources(folder: Path, output: Path, grids: Sequence[SheetGrid]) -> Atla
 
     read_names = {*images, *companion_files(names), *json_by_image.values(), *faults}
     unread_names = [name for name in names if name not in read_names]
-    warn_of_passed_over(folder, unread_names, "the format is not that of an image")
-    warn_of_passed_over(folder, names_in_output, "it is the output folder's")
+    warn_of_passed_over(folder, unread_names, "an atlas does not read this format")
+    warn_of_passed_over(folder, names_in_output, "it lies in the output folder")
     warn_of_private_names(folder, mount.private_names)
     if not images and not faults:
         raise UsageError(f"{folder} holds no images")

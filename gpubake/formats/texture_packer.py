@@ -55,9 +55,8 @@ def encode_texture_packer(page: DescribedPage, other_files: Sequence[str], is_in
         "size": {"w": page.size[0], "h": page.size[1]},
         "scale": "1",
         "interlocked": is_interlocked,
+        "related_multi_packs": other_files,  # even if empty, or PixiJS throws when asked for a page that it has linked
     }
-    if other_files:
-        meta["related_multi_packs"] = other_files
 
     frames = _object_in_lines((frame.source.name, _describe_frame(frame)) for frame in page.frames)
     animations = _object_in_lines(

@@ -4,9 +4,12 @@ import logging
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from gpubake.formats.pillow_images import PILLOW_EXTENSIONS
 from gpubake.project.mounts import FolderMount
-from gpubake.project.options import SHARED_FILE
+from gpubake.project.options import LOCAL_FILE, SHARED_FILE
 from gpubake.project.sources import extension
+
+_UNBAKED_FORMAT = "a bake does not read this format"
 
 # By the extension of a file that is read only for an image of the same name, the extensions of such images.
 _OWNERS_OF_COMPANION = {"pal": ("frm", "fr0")} | {f"fr{direction}": ("fr0",) for direction in range(1, 6)}
@@ -41,7 +44,12 @@ def warn_of_private_names(folder: Path, names: Iterable[str]) -> None:
 
 def warn_of_unbaked_files(mount: FolderMount, baked_names: Iterable[str], output: Path) -> None:
     """Name what a bake of a plain folder does not read. `baked_names` are the sources of its jobs."""
-    own_names = (SHARED_FILE, f"{output.name}-preview.html")
+    own_names = (SHARED_FILE, LOCAL_FILE, f"{output.name}-preview.html")
     names = set(mount.stats).difference(baked_names, companion_files(mount.stats), own_names, mount.broken_links)
-    warn_of_passed_over(mount.path, names, "a bake does not read this format")
+    warn_of_passed_over(mount.path, names, _UNBAKED_FORMAT)
     warn_of_private_names(mount.path, mount.private_names)
+
+
+def warn_of_unbaked_pictures(folder: Path, names: Iterable[str]) -> None:
+    """Name only the files that `gpubake atlas` would read. It is for a folder that may be the wrong one, and huge."""
+    warn_of_passed_over(folder, (name for name in names if extension(name) in PILLOW_EXTENSIONS), _UNBAKED_FORMAT)

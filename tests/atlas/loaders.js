@@ -7,10 +7,12 @@ function readBack(gl, width, height) {
   return [width, height, bytes.toBase64()];
 }
 
-window.drawWithPixi = async ({ side, asMeshes }) => {
+window.drawWithPixi = async ({ side, asMeshes, pageCount }) => {
   const renderer = await PIXI.autoDetectRenderer({ preference: "webgl", width: side, height: side, backgroundAlpha: 0 });
   const first = await PIXI.Assets.load("atlas-0.json");
   const drawn = { frames: {}, animations: {} };
+  if (first.linkedSheets.length !== pageCount - 1) throw new Error("the first page has not brought the others");
+  await PIXI.Assets.load(Array.from({ length: pageCount }, (_, page) => `atlas-${page}.json`)); // as some games do
   for (const sheet of [first, ...first.linkedSheets]) {
     const page = new PIXI.Texture({ source: sheet.textureSource });
     for (const [name, texture] of Object.entries(sheet.textures)) {

@@ -149,9 +149,10 @@ def test_a_file_that_is_passed_over_is_named(pack):
 def test_a_bake_of_a_plain_folder_names_what_it_passes_over(bake):
     read = {"a.png": DOT, "m.frm": frm([[[[1]]]]), "m.pal": bytes(768), "gpubake.toml": ""}
     assert "passed over" not in bake(read, config=None).err
+    assert "format: a.webp\nerror: " in bake({"_web/a.webp": "", "_web/a.txt": ""}, "_web", config=None).err
     result = bake({"b.webp": "", "c.JPG": "", "d.jpg": "", "_drafts/a.png": DOT}, config=None)
     named = [line.rpartition(": ")[2] for line in result.err.splitlines() if "passed over" in line]
-    assert (result.code, named) == (0, ["c.JPG, d.jpg", "b.webp", "_drafts/"])
+    assert (result.code, named) == (0, ["c.JPG, d.jpg", "b.webp", "_drafts/, _web/"])
 
 
 ONE_CELL = [((0, 0, 1, 1), False)]

@@ -12,18 +12,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gpubake.atlas.footprints import mesh_footprint, rectangle_footprint
-from gpubake.atlas.paging import PageLayout
-from gpubake.atlas.painting import paint_page
-from gpubake.atlas.placing import UNPLACED, FootprintQueue
-from gpubake.atlas.trimming import trim_frames
 from gpubake.bakers.data.folding import fold
 from gpubake.bakers.image.visible_pixels import count_visible_pixels
 from gpubake.cpu_fallback import gather
 from gpubake.cpu_fallback.loops import Loop
 from gpubake.errors import BakeError
 from gpubake.formats import fnv
-from gpubake.formats.atlas_records import AtlasMesh
 from gpubake.formats.fotxt import parse_fotxt
 from gpubake.formats.property_record import PropertyValues, encode_records, make_record_template
 from gpubake.formats.sprite import Frame, Mesh
@@ -33,6 +27,7 @@ from gpubake.meshmaps import topology
 from gpubake.meshmaps.read import ply
 from gpubake.properties.values import _encode_hex_list
 from gpubake.verification.cover import check_mesh_cover
+from tests.atlas.loop_driver import atlas_pages
 from tests.formats.test_damage import LOOPED, damaged, small_sprites  # noqa: F401
 from tests.support import surfaces
 from tests.support.game import ROOT
@@ -171,26 +166,6 @@ def copies(chance):
     return joined.copy_to(out, chance.randrange(joined.byte_count or 1)), out
 
 
-def atlas_pages(chance):
-    """Trims, places and paints a few pictures, with any triangles inside them as their meshes."""
-    draw, extrude, side = numbers(chance), chance.randrange(2), chance.randint(1, 14)
-    pictures, footprints = [], []
-    sizes = draw.integers(0, 7, (chance.randint(1, 5), 2))
-    sources = [draw.integers(0, 256, (*size, 4), np.uint8) for size in sizes]
-    for picture, *_ in trim_frames(sources, chance.choice([0, 200, 254])):
-        height, width, _ = picture.shape
-        vertices = np.vstack([[[0, 0], [1, 0], [0, 1]], draw.integers(0, (width + 1, height + 1), (6, 2))])
-        mesh = AtlasMesh(vertices, np.arange(9).reshape(3, 3))
-        shapes = [mesh_footprint(mesh, width, height, 2 * extrude), rectangle_footprint(width, height, 2 * extrude)]
-        copy_count = chance.randint(1, 3)
-        pictures += [picture] * copy_count
-        footprints += [chance.choice(shapes)] * copy_count
-    corners = FootprintQueue(footprints).place(side, side)
-    placed = np.flatnonzero(corners[:, 0] != UNPLACED).tolist()
-    page = paint_page(PageLayout(side, side, placed, corners[placed] + extrude), pictures, extrude)
-    return corners.tolist(), page.tobytes()
-
-
 DRIVERS = {
     image: ["_unpack_art", "_paint_blocks", "_unpack_bam", "paint_runs"],
     texts: ["_scan_entries", "_sort_entries", "_write_entries", "_hash_spans"],
@@ -203,14 +178,7 @@ DRIVERS = {
     meshes: ["_group_rows", "_scatter_by_label", "_unite_linked_nodes"],
     polygons: ["_find_lists"],
     copies: ["_copy_range"],
-    atlas_pages: [
-        "_trim_in_place",
-        "_mark_touched_pixels",
-        "_list_spans",
-        "_place_footprints",
-        "_overlay",
-        "_bleed",
-    ],
+    atlas_pages: ["_trim_in_place", "_mark_touched_pixels", "_list_spans", "_place_footprints", "_overlay", "_bleed"],
 }
 
 

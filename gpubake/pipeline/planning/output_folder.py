@@ -55,4 +55,7 @@ def check_output_against_sources(plan: Plan) -> None:
 
     is_plain_folder = project.path.is_dir()
     if is_plain_folder and plan.steps and not plan.steps[0].jobs and not (output / STATE_FOLDER).is_dir():
+        from gpubake.project.passed_over import warn_of_unbaked_pictures
+
+        warn_of_unbaked_pictures(project.path, plan.steps[0].files.stats)
         raise ConfigError(f"{project.path.resolve()} holds neither a .fomain nor any images")
