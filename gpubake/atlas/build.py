@@ -5,9 +5,9 @@ from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
 
-from gpubake.atlas.descriptions import check_godot_names, describe_pages, description_files
+from gpubake.atlas.descriptions import describe_pages, description_files
 from gpubake.atlas.footprints import Footprint, mesh_footprint, rectangle_footprint
-from gpubake.atlas.output_folder import AtlasReceipt, open_output_folder, page_name
+from gpubake.atlas.output_folder import AtlasChanges, AtlasReceipt, open_output_folder, page_name
 from gpubake.atlas.paging import lay_out_pages
 from gpubake.atlas.painting import paint_page
 from gpubake.atlas.pictures import find_meshes, gather_content
@@ -35,16 +35,12 @@ def build_atlas(
     device_name: str,
     pool: Executor,
     thread_count: int,
-) -> tuple[AtlasReceipt, list[str]]:
-    """Pack the sources into `output`. Returns the new receipt, and the names of the files that were written.
+) -> tuple[AtlasReceipt, AtlasChanges]:
+    """Pack the sources into `output`. Returns the new receipt, and what has changed in the folder.
 
     Raises `BakeError` before the folder is touched if any source cannot be used.
     """
     content = gather_content(sources, settings, pool, thread_count)
-    if "godot" in settings.formats:
-        check_godot_names(content.frames)
-        check_godot_names(content.animations)
-
     meshes = find_meshes(content.pictures, settings, device_name, pool, thread_count)
     footprints = [
         _footprint_of(picture, mesh, settings) for picture, mesh in zip(content.pictures, meshes, strict=True)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -9,7 +10,6 @@ from gpubake.atlas.output_folder import ANIMATIONS_FOLDER, FRAMES_FOLDER, page_n
 from gpubake.atlas.paging import PageLayout
 from gpubake.atlas.pictures import AtlasContent
 from gpubake.atlas.settings import AtlasSettings
-from gpubake.errors import BakeError
 from gpubake.formats import godot_resources
 from gpubake.formats.atlas_records import AtlasFrame, AtlasMesh, DescribedPage
 from gpubake.formats.texture_packer import encode_texture_packer
@@ -50,35 +50,34 @@ def describe_pages(
     return pages
 
 
-def _godot_stem(name: str) -> str:
-    """The path of a frame's or an animation's files, without their extension. An unfit character becomes `%XX`."""
-    return re.sub(_UNFIT_FOR_PATH, lambda match: f"%{ord(match[0]):02X}", name)
+def _godot_stems(names: Iterable[str]) -> dict[str, str]:
+    """By name, the path of a frame's or an animation's files, without their extension.
 
-
-def check_godot_names(names: Iterable[str]) -> None:
-    """Raise `BakeError` if two frames, or two animations, would get one file where letter case does not count."""
-    name_by_folded: dict[str, str] = {}
-    for name in names:
-        first = name_by_folded.setdefault(name.lower(), name)
-        if first != name:
-            raise BakeError(f"{first} and {name} differ only in letter case, so their Godot files clash; rename one")
+    An unfit character becomes `%XX`. Of names that differ only in letter case, the second gets `%~2`, and so on.
+    """
+    stems = {}
+    uses: Counter[str] = Counter()
+    for name in sorted(names):
+        stem = re.sub(_UNFIT_FOR_PATH, lambda match: f"%{ord(match[0]):02X}", name)
+        uses[stem.lower()] += 1
+        stems[name] = stem if uses[stem.lower()] == 1 else f"{stem}%~{uses[stem.lower()]}"
+    return stems
 
 
 def _godot_files(
     folder: str,
-    named: Iterable[tuple[str, _Described]],
+    described_by_name: Mapping[str, _Described],
     encoders: Mapping[str, Callable[[_Described, Sequence[str]], bytes]],
     pages: Sequence[DescribedPage],
 ) -> Iterator[tuple[str, bytes]]:
     """A file for each frame or animation, and for each extension in `encoders`."""
     page_paths_by_depth: dict[int, list[str]] = {}
-    for name, described in named:
-        stem = f"{folder}/{_godot_stem(name)}"
-        depth = stem.count("/")
+    for name, stem in _godot_stems(described_by_name).items():
+        depth = 1 + stem.count("/")
         if depth not in page_paths_by_depth:
             page_paths_by_depth[depth] = ["../" * depth + page.image for page in pages]
         for extension, encode in encoders.items():
-            yield f"{stem}.{extension}", encode(described, page_paths_by_depth[depth])
+            yield f"{folder}/{stem}.{extension}", encode(described_by_name[name], page_paths_by_depth[depth])
 
 
 def description_files(pages: Sequence[DescribedPage], settings: AtlasSettings) -> Iterator[tuple[str, bytes]]:
@@ -104,6 +103,6 @@ def description_files(pages: Sequence[DescribedPage], settings: AtlasSettings) -
         if not settings.interlock:  # a rectangle would show its neighbours
             frame_encoders["tres"] = godot_resources.encode_atlas_texture
             animation_encoders["tres"] = godot_resources.encode_sprite_frames
-        frames = ((frame.source.name, frame) for page in pages for frame in page.frames)
+        frames = {frame.source.name: frame for page in pages for frame in page.frames}
         yield from _godot_files(FRAMES_FOLDER, frames, frame_encoders, pages)
-        yield from _godot_files(ANIMATIONS_FOLDER, animations.items(), animation_encoders, pages)
+        yield from _godot_files(ANIMATIONS_FOLDER, animations, animation_encoders, pages)

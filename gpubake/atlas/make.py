@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubake.atlas.output_folder import is_intact, page_name, read_receipt
+from gpubake.atlas.output_folder import AtlasChanges, is_intact, page_name, read_receipt
 from gpubake.atlas.settings import AtlasSettings, checked_settings
 from gpubake.atlas.sources import AtlasSources, find_sources
 from gpubake.devices import check_device, default_threads
@@ -33,6 +33,7 @@ class MadeAtlas(NamedTuple):
     picture_count: int  # the distinct frames, which are what the pages hold
     animation_count: int
     written: list[Path]  # the files that were new or have changed
+    removed: list[Path]  # the files of an earlier atlas that this one does not have
     passed_over: list[str]  # the paths in the folder that were not read
 
 
@@ -66,19 +67,20 @@ def make_atlas(
     sources = find_sources(Path(folder), output, settings.grids)
     inputs_digest = _digest_of_inputs(sources, settings)
     receipt = read_receipt(output)
-    written: list[str] = []
+    changes = AtlasChanges([], [])
     if receipt.inputs != inputs_digest or not is_intact(output, receipt):
         from gpubake.atlas.build import build_atlas
 
         thread_count = jobs or default_threads()
         with ThreadPoolExecutor(thread_count) as pool:
-            receipt, written = build_atlas(sources, inputs_digest, output, settings, device, pool, thread_count)
+            receipt, changes = build_atlas(sources, inputs_digest, output, settings, device, pool, thread_count)
 
     return MadeAtlas(
         pages=[AtlasPage(output / page_name(page, "png"), *size) for page, size in enumerate(receipt.page_sizes)],
         frame_count=receipt.frame_count,
         picture_count=receipt.picture_count,
         animation_count=receipt.animation_count,
-        written=[output / name for name in written],
+        written=[output / name for name in changes.written],
+        removed=[output / name for name in changes.removed],
         passed_over=sources.passed_over,
     )

@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -44,6 +45,13 @@ class AtlasReceipt(NamedTuple):
     frame_count: int
     picture_count: int
     animation_count: int
+
+
+class AtlasChanges(NamedTuple):
+    """What a run has done to an output folder, as sorted paths inside it."""
+
+    written: list[str]
+    removed: list[str]
 
 
 _NO_RECEIPT = AtlasReceipt("", {}, [], 0, 0, 0)
@@ -122,15 +130,16 @@ class AtlasWriter:
         if is_file_or_link and _digest_on_disk(self._folder, name) not in self._old.digests.get(name, ()):
             set_aside(path, self._folder, name)
 
-    def _remove_stale(self, name: str) -> None:
-        """Remove a file of the old atlas, and the folders that this leaves empty."""
-        path = self._folder / name
-        self._set_aside_if_foreign(name)
-        if path.is_file():
-            patiently(path.unlink, path)
-        with suppress(OSError):  # at the first folder that is not empty
-            for parent in Path(name).parents[:-1]:
-                (self._folder / parent).rmdir()
+    def _remove_stale(self, names: list[str]) -> None:
+        """Remove files of the old atlas, and the folders that this leaves empty."""
+        for name in names:
+            path = self._folder / name
+            self._set_aside_if_foreign(name)
+            patiently(partial(path.unlink, missing_ok=True), path)
+        for subfolder in sorted({name.rpartition("/")[0] for name in names} - {""}, reverse=True):
+            with suppress(OSError):  # at the first folder that is not empty
+                for parent in (Path(subfolder), *Path(subfolder).parents[:-1]):
+                    (self._folder / parent).rmdir()
 
     def _warn_of_unknown_pages(self, names: Mapping[str, object]) -> None:
         for name in sorted(os.listdir(self._folder)):
@@ -138,23 +147,22 @@ class AtlasWriter:
                 message = "warning: %s is not part of the atlas, and is left as it is not known to be gpubake's work"
                 logging.getLogger("gpubake").warning(message, self._folder / name)
 
-    def commit(self, receipt: AtlasReceipt) -> list[str]:
-        """Put the drafts in place, remove the stale files, and store `receipt`. Returns the names that were written."""
+    def commit(self, receipt: AtlasReceipt) -> AtlasChanges:
+        """Remove the stale files, put the drafts in place, and store `receipt` with their digests."""
         digests = {name: [digest] for name, digest in self._digests.items()}
         stale_names = sorted(self._old.digests.keys() - digests.keys())
         # If the run ends half way, the next one then knows both the old and the new files as gpubake's.
         both = {name: self._old.digests.get(name, []) + digests.get(name, []) for name in (*digests, *stale_names)}
         self._write_receipt(_NO_RECEIPT._replace(digests=both))
 
-        for name in stale_names:
-            self._remove_stale(name)
+        self._remove_stale(stale_names)
         for name, draft in sorted(self._drafts.items()):
             self._set_aside_if_foreign(name)
             (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
             replace_file(draft, self._folder / name)
         self._write_receipt(receipt._replace(digests=digests))
         self._warn_of_unknown_pages(digests)
-        return sorted(self._drafts)
+        return AtlasChanges(sorted(self._drafts), stale_names)
 
 
 @contextmanager

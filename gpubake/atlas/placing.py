@@ -1,20 +1,22 @@
-"""Places footprints on one page: each in turn at the topmost, and then leftmost, position where it fits.
+"""Places footprints on one page: each in turn at the topmost, and then leftmost, position where it is found to fit.
 
 Rectangles and meshes are placed alike, to the pixel, so a small picture also finds the hole in a large one. The page is
 kept as a sorted list of *gaps* for each row, which are its runs of free pixels. To try a footprint at some height, it
 starts at the left. Whenever one of its spans is not inside a gap, it leaps right until that span is. It fits once all
 spans agree. Nearly all heights fail at the first span, since each row also knows the length of its longest gap.
+
+On a large page, searching from the top every time would take time in the square of its area. So a footprint starts a
+little above its *guide*, the last one of about its size, which has found no room higher up.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpubake.atlas.footprints import Footprint
-from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint8Pointer, Uint32Pointer
+from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint32Pointer
 
 UNPLACED = -1
 """The x and y of a footprint that has found no room."""
@@ -27,6 +29,27 @@ _FIELD_MASK = 0xFFFF
 # Numba widens a uint32 to a uint64, and makes a float of a variable that is given both that and an int64.
 _signed: Any = np.int64
 
+_NO_GUIDE = -1
+# On TLA's art, interlocked in pages of 4096, 4 million pixels take 3.6 s and 1 million 1.4 s, for 0.3% more area.
+_LOOK_BACK_PIXELS = 2 << 20
+_SIZE_CLASS_BITS = 3  # sizes are alike if they agree in so many leading bits
+
+
+def _size_class(size: int) -> int:
+    dropped_bits = max(size.bit_length() - _SIZE_CLASS_BITS, 0)
+    return size >> dropped_bits << dropped_bits
+
+
+def _find_guides(footprints: Sequence[Footprint]) -> NDArray[np.int64]:
+    """For each footprint, the index of the last one before it of about the same size, or `_NO_GUIDE`."""
+    guides = []
+    last_by_class: dict[tuple[int, int, int], int] = {}
+    for index, footprint in enumerate(footprints):
+        size_class = (_size_class(footprint.width), _size_class(footprint.height), _size_class(footprint.area))
+        guides.append(last_by_class.get(size_class, _NO_GUIDE))
+        last_by_class[size_class] = index
+    return np.array(guides, np.int64)
+
 
 class FootprintQueue:
     """Footprints in the order in which they are placed, as flat arrays. It can be placed on pages of many sizes."""
@@ -34,8 +57,14 @@ class FootprintQueue:
     def __init__(self, footprints: Sequence[Footprint]) -> None:
         self.sizes = np.array([(footprint.width, footprint.height) for footprint in footprints], np.int64)  # (count, 2)
         self._spans = np.concatenate([footprint.spans for footprint in footprints])
-        # Equal rectangles are one object, and come one after another.
-        self._is_repeat = bytes([False, *(first is second for first, second in pairwise(footprints))])
+        self._guides = _find_guides(footprints)
+        # Equal rectangles are one object.
+        self._equals_guide = np.array(
+            [
+                guide != _NO_GUIDE and footprints[guide] is own
+                for guide, own in zip(self._guides.tolist(), footprints, strict=True)
+            ]
+        )
         self._span_starts = np.cumsum([0, *(len(footprint.spans) for footprint in footprints)], dtype=np.int64)
 
     def place(self, width: int, height: int) -> NDArray[np.int64]:
@@ -47,9 +76,10 @@ class FootprintQueue:
         gaps[:, 0] = width
         gap_counts = np.ones(height, np.uint32)
         longest_gaps = np.full(height, width, np.uint32)
+        look_backs = np.where(self._equals_guide, 0, _LOOK_BACK_PIXELS // width).astype(np.int64)
         positions = np.full(self.sizes.shape, UNPLACED, np.int64)
         _place_footprints(
-            self.sizes, len(self.sizes), self._spans, self._span_starts, self._is_repeat, width, height,
+            self.sizes, len(self.sizes), self._spans, self._span_starts, self._guides, look_backs, width, height,
             gaps, row_capacity, gap_counts, longest_gaps, positions,
         )  # fmt: skip
         return positions
@@ -61,7 +91,8 @@ def _place_footprints(
     count: int,
     spans: Int64Pointer,
     span_starts: Int64Pointer,
-    is_repeat: Uint8Pointer,
+    guides: Int64Pointer,
+    look_backs: Int64Pointer,
     page_width: int,
     page_height: int,
     gaps: Uint32Pointer,
@@ -74,7 +105,7 @@ def _place_footprints(
 
     sizes:       (count, 2), the width and height of each.
     span_starts: (count + 1,), where the spans of each start in `spans`.
-    is_repeat:   (count,), whether a footprint equals the one before, and so cannot fit higher up than that did.
+    guides:      (count,), an earlier footprint or `_NO_GUIDE`. The search starts `look_backs` rows above its guide.
     gaps:        (page_height, row_capacity). A row has `gap_counts[row]`, and the longest is `longest_gaps[row]`.
 
     The inner functions are compiled inline.
@@ -143,17 +174,18 @@ def _place_footprints(
                 divisor, remainder = remainder, divisor % remainder
         return stride
 
-    first_y = 0
     for footprint in range(count):
         first_span = span_starts[footprint]
         span_count = span_starts[footprint + 1] - first_span
         stride = scattering_stride(span_count)
         last_x = page_width - sizes[2 * footprint]
         cursor = 0  # stays at the span that has failed last, which is the likeliest to fail one row lower too
-        if not is_repeat[footprint]:
-            first_y = 0
-        for y in range(first_y, page_height - sizes[2 * footprint + 1] + 1):
-            first_y = y
+        last_y = page_height - sizes[2 * footprint + 1]
+        first_y = 0
+        if guides[footprint] != _NO_GUIDE:
+            guide_y = positions[2 * guides[footprint] + 1]
+            first_y = max((last_y if guide_y == UNPLACED else guide_y) - look_backs[footprint], 0)
+        for y in range(first_y, last_y + 1):
             x = 0
             agreed_count = 0
             while agreed_count < span_count:

@@ -77,7 +77,11 @@ def run(arguments: Sequence[str]) -> int:
             print(f"{page.path}: {page.width} x {page.height}")
         frames = f"{format_count(atlas.frame_count, 'frame')} ({atlas.picture_count:,} distinct)"
         content = f"{frames} and {format_count(atlas.animation_count, 'animation')}"
-        outcome = f"Wrote {format_count(len(atlas.written), 'file')}" if atlas.written else "Up to date"
+        outcome = (
+            f"Wrote {format_count(len(atlas.written), 'file')}" if atlas.written or atlas.removed else "Up to date"
+        )
+        if atlas.removed:
+            outcome += f" and removed {len(atlas.removed):,}"
         seconds = time.perf_counter() - start_time
         print(f"{content} on {format_count(len(atlas.pages), 'page')}. {outcome}, in {seconds:.2f} s.")
     return 0

@@ -57,13 +57,12 @@ def test_godots_files_have_the_same_frames(pack, tmp_path):
 
 
 def test_no_name_gets_into_a_godot_file_or_leads_out_of_its_folder(pack, tmp_path):
-    tags = [(name, 0, 0, "forward") for name in ("../../../x", '"]', "", "a:b", "a%3Ab", "a/")]
+    tags = [(name, 0, 0, "forward") for name in ("../../../x", '"]', "", "a:b", "a%3Ab", "a/", "run", "Run")]
     assert (
         pack({"hero.png": DOT, "hero.json": aseprite(ONE_CELL, tags=tags)}, "--format=godot", "--interlock").code == 0
     )
     files = read_tree(tmp_path / "out/atlas-animations")
-    assert len(files) == 7 and all(name.endswith(".tscn") and b"hero" not in text for name, text in files.items())
+    assert len(set(map(str.lower, files))) == 9 and all(
+        name.endswith(".tscn") and b"hero" not in text for name, text in files.items()
+    )
     assert "Up to date" in pack({}, "--format=godot", "--interlock").out
-
-    tags = [(name, 0, 0, "forward") for name in ("run", "Run")]
-    assert "differ only in letter case" in pack({"hero.json": aseprite(ONE_CELL, tags=tags)}, "--format=godot").err

@@ -64,7 +64,7 @@ def test_the_files_of_a_larger_atlas_go(pack, tmp_path):
     result = pack({})
     assert names_in(tmp_path / "out") == ["atlas-0.json", "atlas-0.png", "atlas-99.png", "notes.txt"]
     assert read_tree(tmp_path / "out/.displaced") == {"1/atlas-1.json": b"edited"}
-    assert "atlas-99.png is not part of the atlas" in result.err
+    assert "atlas-99.png is not part of the atlas" in result.err and "Wrote 2 files and removed" in result.out
 
 
 def test_a_file_in_the_way_is_set_aside(pack, tmp_path):
