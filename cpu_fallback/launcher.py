@@ -11,11 +11,23 @@ import ctypes
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
-from gpubake.cpu_fallback.machine_code import LlvmProgram, address_of, load_function, loading_lock
-from gpubake.kernels.cache import announce_compiling, source_digest
-from gpubake.kernels.device import Device, ItemProgress, KernelArgs, Scratch, WarpKernel, check_stop, pack_args
+from gpubake.cpu_fallback.machine_code import MachineCode, address_of
+from gpubake.kernels.cache import source_digest
+from gpubake.kernels.device import (
+    Device,
+    ItemProgress,
+    KernelArgs,
+    Scratch,
+    WarpKernel,
+    check_stop,
+    pack_args,
+    should_stop,
+    wait_for,
+    without_data,
+)
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -37,43 +49,21 @@ _ENTRY_PARAMETER_TYPES = (
 _entry_points: dict[WarpKernel, Callable[..., int]] = {}  # of the kernels that are loaded
 
 
-def _compile_kernel(kernel: WarpKernel, scratch: "NDArray[Any]", args: KernelArgs) -> LlvmProgram:
-    """Compile a loop that runs the kernel for every item. Only the types of `scratch` and `args` matter."""
-    announce_compiling("the CPU")
-    import numpy as np
-    from numba import cfunc, types
+def _compile(kernel: WarpKernel, scratch: "NDArray[Any]", args: KernelArgs) -> bytes:
+    from gpubake.cpu_fallback.compiler import compile_for_cpu  # which few bakes need
 
-    from gpubake.cpu_fallback.vectors import register_vectors
-    from gpubake.kernels.dsl import INFINITE, Warp
-    from gpubake.kernels.lowering import numba_type, register_functions
+    return compile_for_cpu(kernel, scratch, args)
 
-    def run_all_items(item_count: int, shuffle_buffer: Any, warp_scratch: Any, args_pointer: Any) -> int:
-        # Lane 0 of a warp of 1, with no deadline. Only the GPU simulator's warps use their shuffle buffer.
-        warp = Warp(np.int64(0), np.int64(1), shuffle_buffer, warp_scratch, np.int64(INFINITE))  # type: ignore[arg-type]
-        kernel_args = args_pointer[0]
-        for item in range(item_count):
-            kernel(item, warp, kernel_args)
-        return 0
 
-    register_vectors()
-    register_functions()
-    signature = types.int64(
-        types.int64, types.CPointer(types.int64), numba_type(scratch), types.CPointer(numba_type(args))
-    )
-    compiled = cfunc(signature, error_model="numpy")(run_all_items)
-    # Take the function inside the C wrapper, since the wrapper would need Python's library to report an exception.
-    return LlvmProgram(compiled.inspect_llvm(), compiled.native_name.removeprefix("cfunc."))
+def _machine_code_of(kernel: WarpKernel, scratch: "NDArray[Any]", args: KernelArgs) -> MachineCode:
+    compile_object_file = partial(_compile, kernel, without_data(scratch), without_data(args))
+    return MachineCode(kernel, source_digest().encode(), compile_object_file)
 
 
 def load_kernel(kernel: WarpKernel, scratch: "NDArray[Any]", args: KernelArgs) -> None:
     """Make a kernel ready for `call_kernel`, compiled for the types of `scratch` and `args`, unless it is ready."""
-    with loading_lock:
-        if kernel not in _entry_points:
-            cache_key = source_digest().encode()
-            compile_to_llvm = partial(_compile_kernel, kernel, scratch, args)
-            _entry_points[kernel] = load_function(
-                kernel, cache_key, compile_to_llvm, ctypes.c_int32, _ENTRY_PARAMETER_TYPES
-            )
+    if kernel not in _entry_points:
+        _entry_points[kernel] = _machine_code_of(kernel, scratch, args).load(ctypes.c_int32, _ENTRY_PARAMETER_TYPES)
 
 
 def call_kernel(kernel: WarpKernel, item_count: int, scratch_address: int, packed_args: bytes) -> None:
@@ -131,6 +121,27 @@ class Cpu(Device):
     def download(self, array: "NDArray[Any]") -> "NDArray[Any]":
         """Return the array itself."""
         return array
+
+    def prepare(self, launches: Sequence[tuple[WarpKernel, KernelArgs, Scratch]]) -> None:
+        """Compile side by side those of some kernels that are not cached."""
+        missing = []
+        for kernel, args, scratch in launches:
+            if kernel not in _entry_points:
+                code = _machine_code_of(kernel, self.empty(0, scratch.dtype), args)
+                if not code.is_cached():
+                    missing.append(code)
+        if len(missing) < 2:
+            return
+
+        from concurrent.futures import ThreadPoolExecutor
+
+        has_ended = Event()  # after a failure or Ctrl-C, it stops the other compilers
+        with ThreadPoolExecutor(2, initializer=should_stop.set, initargs=(has_ended.is_set,)) as threads:
+            try:
+                for future in [threads.submit(code.object_file) for code in missing]:
+                    wait_for(future)
+            finally:
+                has_ended.set()
 
     def _spread_items(
         self, run_items: Callable[..., None], item_count: int, batch_size: int | None, on_progress: ItemProgress

@@ -8,11 +8,14 @@ bounds. Its caller passes `bytes`, a `bytearray` or a contiguous NumPy array. Nu
 """
 
 import ctypes
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from threading import Lock
 from typing import Annotated, Any, get_args
 
-from gpubake.cpu_fallback.machine_code import LlvmProgram, address_of, load_function, loading_lock
+from gpubake.cpu_fallback.machine_code import LlvmProgram, MachineCode, address_of, emit_object_file
 
 # The annotations for a loop's arrays, each with the name of its element type.
 Uint8Pointer = Annotated[Any, "uint8"]
@@ -21,6 +24,27 @@ Int64Pointer = Annotated[Any, "int64"]
 Uint64Pointer = Annotated[Any, "uint64"]
 Float64Pointer = Annotated[Any, "float64"]
 PointerToPointers = Annotated[Any, "pointer"]  # each element points to bytes; pass an int64 array of addresses
+
+_compiling_lock = Lock()
+
+
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Override NUMBA_DISABLE_JIT, which people set to debug their own code. Bare pointers work only when compiled."""
+    user_setting = os.environ.get("NUMBA_DISABLE_JIT")
+    if user_setting is None:
+        yield
+        return
+
+    os.environ["NUMBA_DISABLE_JIT"] = "0"
+    from numba.core.config import reload_config
+
+    reload_config()
+    try:
+        yield
+    finally:
+        os.environ["NUMBA_DISABLE_JIT"] = user_setting
+        reload_config()
 
 
 class Loop:
@@ -32,6 +56,7 @@ class Loop:
 
     def __init__(self, body: Callable[..., int]) -> None:
         self.function = body
+        self.__module__ = body.__module__
         *annotations, _result_annotation = body.__annotations__.values()
         # For each parameter, the name of its element type, or None for an integer.
         self.element_types: list[str | None] = [None if hint is int else get_args(hint)[1] for hint in annotations]
@@ -47,7 +72,15 @@ class Loop:
         compiled = self._compiled or self._load()
         return compiled(*values)
 
-    def _compile(self) -> LlvmProgram:
+    def __reduce__(self) -> str:
+        """A loop is pickled by its name, as a function is."""
+        return self.function.__qualname__
+
+    def _compile(self) -> bytes:
+        with _compiling_lock, _jit_enabled():
+            return emit_object_file(self.function.__name__, self._compile_to_llvm())
+
+    def _compile_to_llvm(self) -> LlvmProgram:
         from numba import cfunc, types
 
         def numba_type(element: str | None) -> Any:
@@ -63,9 +96,7 @@ class Loop:
         return LlvmProgram(compiled.inspect_llvm(), compiled.native_name)
 
     def _load(self) -> Callable[..., int]:
-        with loading_lock:
-            if self._compiled is None:
-                parameter_types = [ctypes.c_void_p if element else ctypes.c_int64 for element in self.element_types]
-                cache_key = Path(__file__).read_bytes()  # so that a change to this module compiles every loop again
-                self._compiled = load_function(self.function, cache_key, self._compile, ctypes.c_int64, parameter_types)
-            return self._compiled
+        parameter_types = [ctypes.c_void_p if element else ctypes.c_int64 for element in self.element_types]
+        cache_key = Path(__file__).read_bytes()  # so that a change to this module compiles every loop again
+        self._compiled = MachineCode(self.function, cache_key, self._compile).load(ctypes.c_int64, parameter_types)
+        return self._compiled

@@ -5,11 +5,10 @@ From then on llvmlite alone loads it. That takes 0.05 s, where importing Numba a
 """
 
 import ctypes
-import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
@@ -18,13 +17,14 @@ from xxhash import xxh3_128_hexdigest
 
 from gpubake.kernels.cache import read_cached, write_cached
 from gpubake.libraries import version_of
-
-loading_lock = Lock()
-"""To be held around `load_function`, and around the caller's check of whether it has loaded that function before."""
+from gpubake.workers.helper import call_in_parent
 
 _ENTRY_SYMBOL = "entry"  # the one function that a cached object file exports
 _OPTIMISATION_LEVEL = 3
 
+_loading_lock = Lock()
+_compiling_locks: dict[str, Lock] = {}  # by the name in the cache
+_compiled: dict[str, bytes] = {}  # likewise: the object files that this process has compiled
 _jit_engines: list[Any] = []  # each owns a function's machine code, which would be freed with it
 
 
@@ -80,7 +80,7 @@ def _create_target_machine() -> Any:
     )
 
 
-def _emit_object_file(function_name: str, program: LlvmProgram) -> bytes:
+def emit_object_file(function_name: str, program: LlvmProgram) -> bytes:
     """Optimise a program, and turn it into machine code that needs no library. Raises `TypeError` if it needs one."""
     import llvmlite.binding as llvm
 
@@ -104,58 +104,51 @@ def _emit_object_file(function_name: str, program: LlvmProgram) -> bytes:
     return object_file
 
 
-@contextmanager
-def _jit_enabled() -> Iterator[None]:
-    """Override NUMBA_DISABLE_JIT, which people set to debug their own code. Bare pointers work only when compiled."""
-    user_setting = os.environ.get("NUMBA_DISABLE_JIT")
-    if user_setting is None:
-        yield
-        return
-
-    os.environ["NUMBA_DISABLE_JIT"] = "0"
-    from numba.core.config import reload_config
-
-    reload_config()
-    try:
-        yield
-    finally:
-        os.environ["NUMBA_DISABLE_JIT"] = user_setting
-        reload_config()
+def _compile_once(source_file: Path, name: str, compile_object_file: Callable[[], bytes]) -> bytes:
+    """Compile and cache an object file, however many threads and helper processes ask for it at once."""
+    with _compiling_locks.setdefault(name, Lock()):
+        if name not in _compiled:
+            _compiled[name] = compile_object_file()
+            write_cached(source_file, name, _compiled[name])
+        return _compiled[name]
 
 
-def _read_or_compile(
-    function: Callable[..., Any], cache_key: bytes, compile_to_llvm: Callable[[], LlvmProgram]
-) -> bytes:
-    """A function's object file: from the cache, or else compiled and then cached."""
-    source_file = Path(sys.modules[function.__module__].__file__ or "")
-    tools = (*_host_processor(), version_of("numba"), version_of("llvmlite"), sys.version)
-    key_parts = [source_file.read_bytes(), cache_key, Path(__file__).read_bytes(), *map(str.encode, tools)]
-    name = f"{function.__name__}-{xxh3_128_hexdigest(b''.join(key_parts))}.o"
+class MachineCode:
+    """The machine code of one Python function."""
 
-    object_file = read_cached(source_file, name)
-    if object_file is None:
-        with _jit_enabled():
-            object_file = _emit_object_file(function.__name__, compile_to_llvm())
-        write_cached(source_file, name, object_file)
-    return object_file
+    def __init__(
+        self, function: Callable[..., Any], cache_key: bytes, compile_object_file: Callable[[], bytes]
+    ) -> None:
+        """`cache_key` stands for all that the code depends on, besides the tools and the file that defines `function`.
 
+        `compile_object_file` is called only if the code is not cached. It must be picklable.
+        """
+        self._source_file = Path(sys.modules[function.__module__].__file__ or "")
+        self._compile_object_file = compile_object_file
+        with _loading_lock:
+            tools = (*_host_processor(), version_of("numba"), version_of("llvmlite"), sys.version)
+        key_parts = [self._source_file.read_bytes(), cache_key, Path(__file__).read_bytes(), *map(str.encode, tools)]
+        self._name = f"{function.__name__}-{xxh3_128_hexdigest(b''.join(key_parts))}.o"
 
-def load_function(
-    function: Callable[..., Any],
-    cache_key: bytes,
-    compile_to_llvm: Callable[[], LlvmProgram],
-    result_type: Any,
-    parameter_types: Sequence[Any],
-) -> Callable[..., int]:
-    """Load the machine code of a Python function, as a ctypes function, which runs without the GIL.
+    def is_cached(self) -> bool:
+        """Whether it can be loaded without compiling."""
+        return read_cached(self._source_file, self._name) is not None
 
-    `compile_to_llvm` is called only if the code is not cached. `cache_key` stands for all that the code depends on,
-    besides the tools and the file that defines `function`. The two types are those of ctypes.
-    """
-    import llvmlite.binding as llvm
+    def object_file(self) -> bytes:
+        """The code from the cache, or else compiled. A helper process leaves that to its parent."""
+        cached = read_cached(self._source_file, self._name)
+        return cached or call_in_parent(
+            partial(_compile_once, self._source_file, self._name, self._compile_object_file)
+        )
 
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _create_target_machine())
-    _jit_engines.append(engine)
-    engine.add_object_file(llvm.ObjectFileRef.from_data(_read_or_compile(function, cache_key, compile_to_llvm)))
-    engine.finalize_object()
-    return ctypes.CFUNCTYPE(result_type, *parameter_types)(engine.get_function_address(_ENTRY_SYMBOL))
+    def load(self, result_type: Any, parameter_types: Sequence[Any]) -> Callable[..., int]:
+        """The code as a ctypes function of these types, which runs without the GIL."""
+        import llvmlite.binding as llvm
+
+        object_file = self.object_file()
+        with _loading_lock:
+            engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _create_target_machine())
+            _jit_engines.append(engine)
+            engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
+            engine.finalize_object()
+            return ctypes.CFUNCTYPE(result_type, *parameter_types)(engine.get_function_address(_ENTRY_SYMBOL))

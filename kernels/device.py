@@ -150,6 +150,9 @@ class Device(ABC):
     def download(self, array: Any) -> "NDArray[Any]":
         """A host array with the elements of a device array. Any thread may call this, also while another launches."""
 
+    def prepare(self, launches: Sequence[tuple[WarpKernel, KernelArgs, Scratch]]) -> None:  # noqa: B027
+        """A hint that these launches will follow. Name first the kernel that takes longest to compile."""
+
     def launch(
         self,
         kernel: WarpKernel | PerLaneKernel,
@@ -229,3 +232,14 @@ def pack_args(field: Any, address_of: Callable[[Any], int]) -> bytes:
     if isinstance(field, float):
         return struct.pack("d", field)
     return struct.pack("q", field if isinstance(field, int) else address_of(field))
+
+
+def without_data(field: Any) -> Any:
+    """A launch's arguments, or one of their fields, with an empty NumPy array in place of each array."""
+    import numpy as np
+
+    if isinstance(field, tuple):
+        return type(field)(*map(without_data, field))
+    if isinstance(field, int | float):
+        return field
+    return np.empty(0, field.dtype)

@@ -12,6 +12,9 @@ from gpubake.formats.model_index import read_model_index
 from gpubake.formats.model_info import read_model_info
 from gpubake.formats.model_mesh import read_model_mesh
 from gpubake.formats.sprite import decode_sprite
+from gpubake.pipeline.baking import batch, sharing_out
+from gpubake.workers import pool
+from gpubake.workers.process import HelperProcess
 from tests.support import models
 from tests.support.browser import browser, page  # noqa: F401
 from tests.support.fbx import fbx
@@ -77,6 +80,28 @@ def check_bounds(monkeypatch):
         )
 
     return lambda: monkeypatch.setattr(Loop, "__call__", call)
+
+
+@pytest.fixture
+def use_helpers(monkeypatch):
+    """Once called, every worker has a helper process, however little there is to do. Gives the busy helpers."""
+    busy = set()
+    call = HelperProcess.call
+
+    def noting_call(helper, task):
+        result = call(helper, task)
+        if getattr(task, "func", None) in (batch.run_batch, pool._call_with):
+            busy.add(helper)
+        return result
+
+    def start():
+        for module in (pool, sharing_out):
+            monkeypatch.setattr(module, "count_helpers", lambda _, worker_count: worker_count)
+        monkeypatch.setattr(sharing_out, "_MANY_FILES", float("inf"))
+        monkeypatch.setattr(HelperProcess, "call", noting_call)
+        return busy
+
+    return start
 
 
 @pytest.fixture

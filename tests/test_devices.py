@@ -25,7 +25,6 @@ from gpubake.kernels.cuda import connection, cubins
 from gpubake.kernels.cuda.card import Card
 from gpubake.kernels.cuda.staging import STAGING_BYTES
 from gpubake.kernels.sprite import layout
-from gpubake.pipeline.baking import pool
 from gpubake.selftest import bounds, maps, sprites
 from gpubake.selftest.quick import JOBS, self_test
 from tests.support import fake_card, surfaces
@@ -34,18 +33,11 @@ from tests.support.game import ROOT
 
 ART = {f"Art/{number}.png": png(rgba(alpha)) for number, alpha in enumerate(sprites.sample_frames(40, 24))}
 needs_signals = pytest.mark.skipif(os.name == "nt", reason="Windows cannot send a process these signals")
-needs_fork = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
 
 
 def always_worth_a_gpu(monkeypatch):
     monkeypatch.setattr(devices, "GPU_WORTHWHILE_SECONDS", dict.fromkeys(devices.SUBJECTS, 0))
     monkeypatch.setattr(devices, "SELF_TEST_WORTHWHILE_SECONDS", 0)
-
-
-def always_fork(monkeypatch):
-    """Also beside the idle thread that an earlier test's progress bar has left."""
-    monkeypatch.setattr(pool, "_MANY", 1)
-    monkeypatch.setattr(threading, "active_count", lambda: 1)
 
 
 @pytest.fixture(scope="module")
@@ -114,16 +106,13 @@ def test_the_card_gives_the_cpu_bytes_over_several_launches(card, art):
     assert len(on_gpu.tree) == 41
 
 
-@needs_fork
-def test_forked_workers_share_the_card(card, art, monkeypatch):
+def test_helper_processes_share_the_card(card, art, use_helpers):
     expected = art("cpu").tree
     assert art("cuda").code == 0
-    forks = []
-    always_fork(monkeypatch)
-    monkeypatch.setattr(os, "fork", lambda fork=os.fork: forks.append(1) or fork())
+    helpers = use_helpers()
     card.behave()
     assert art("cuda", "--jobs", "3").tree == expected
-    assert len(forks) == 3
+    assert helpers
     assert "search_frame" in card.launches()
 
 
@@ -224,11 +213,11 @@ def test_a_card_that_fails_stops_cuda_and_not_auto(card, art, habit, reason, is_
     assert art("cuda").code == 0
 
 
-@pytest.mark.parametrize("forks", [False, pytest.param(True, marks=needs_fork)], ids=["threads", "processes"])
-def test_a_card_that_hangs_in_the_middle_of_a_bake(card, art, monkeypatch, forks):
-    if forks:
-        always_fork(monkeypatch)
+@pytest.mark.parametrize("with_helpers", [False, True], ids=["threads", "processes"])
+def test_a_card_that_hangs_in_the_middle_of_a_bake(card, art, use_helpers, with_helpers):
     assert art("cuda").code == 0
+    if with_helpers:
+        use_helpers()
     card.behave("hangs later")
     result = art("auto", "--jobs", "2")
     assert (result.code, result.tree) == (0, art("cpu").tree)

@@ -40,7 +40,7 @@ class AudioBaker(Baker):
         return extension(job.source) == "wav"
 
     def warm_up(self, device: Device) -> None:
-        """Import the codecs once, before any worker is forked."""
+        """Import the codecs."""
         import_module("gpubake.formats.vorbis")
 
     def bake(self, job: Job, reader: Reader) -> Baked:

@@ -43,7 +43,7 @@ class Failed(NamedTuple):
 
 
 class Baker:
-    """Turns one kind of source into outputs. An instance is made for each bake, and several threads use it at once.
+    """Turns one kind of source into outputs. Each process of a bake has an instance, which threads use at once.
 
     Its outputs are made again when a setting that `__init__` read has changed, or `version`, or `tools`, or any code
     of the package that defines the class.
@@ -57,9 +57,10 @@ class Baker:
     follows_platform = False  # its bytes may differ between systems or processors, which then share no cache entries
     reads_past_patterns = False  # a job may read files of the pack's inputs that its patterns leave out
     uses_kernels = False  # whether `bake_batch` gains from a GPU
-    job_weight = 1  # how many small files take as long in Python as one of its jobs; it decides when to fork
+    # A guess at how long a job holds the GIL, by which enough of them get helper processes.
+    seconds_per_job = 0.0001
+    seconds_per_megabyte = 0.0  # of its source
     releases_gil = False  # whether it does so for most of even a small job, so that threads help
-    shares_memory = False  # its jobs gain from what others left in memory, so they are never forked
     engine_versions: Sequence[str] = ()  # the keys of `EngineProfile.written_versions` that describe its outputs
 
     def __init__(self, settings: Settings) -> None:
@@ -105,7 +106,7 @@ class Baker:
         return None
 
     def warm_up(self, device: Device) -> None:
-        """Import and compile what baking will need. Called before workers are forked, so that it is done once."""
+        """Import and compile what baking will need. A helper process takes no job before it has done that."""
 
     def index_name(self, pack: str) -> str | None:
         """The name of the pack's index, if it has one. That output is each `Baked.entry`, in the order of the names."""

@@ -14,6 +14,7 @@ from xxhash import xxh3_64_intdigest
 from gpubake.bakers.resources import Resources
 from gpubake.files.stamps import NO_STAMP, digest_of
 from gpubake.project.sources import PackFiles
+from gpubake.workers.shared import Shared
 
 _ViewType = TypeVar("_ViewType", bound="View")
 
@@ -62,11 +63,20 @@ class View:
 class Views:
     """The views of one order. Each is made when it is first asked for."""
 
-    def __init__(self, resources: Resources) -> None:
-        self.resources = resources
+    def __init__(self, resources: Shared[Resources]) -> None:
+        self._resources = resources
         self._lock = Lock()
         self._views: dict[tuple[type[View], PackFiles | None], View] = {}
         self._digests: dict[tuple[View, tuple[str, ...]], str] = {}
+
+    def __reduce__(self) -> tuple[type["Views"], tuple[Shared[Resources]]]:
+        """A helper process makes its own views, and gets the resources only if a job asks about them."""
+        return Views, (self._resources,)
+
+    @property
+    def resources(self) -> Resources:
+        """The other packs, and the outputs of lower orders."""
+        return self._resources.get()
 
     def get(self, view_type: type[_ViewType], files: PackFiles) -> _ViewType:
         """The view of a type, for a job of the pack with these files."""

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import repeat
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,17 @@ class FileStat(NamedTuple):
     size: int  # in bytes
     modified: int  # in nanoseconds since 1970
     stamp: int  # equal stamps mean equal content, but NO_STAMP equals nothing
+
+
+class FileStats(dict[str, FileStat]):
+    """The stats of files, by name. They are pickled as plain columns, which is several times as quick."""
+
+    def __reduce__(self) -> tuple[Callable[..., "FileStats"], tuple[list[str], list[tuple[int, ...]]]]:
+        return _stats_from_columns, (list(self), list(zip(*self.values(), strict=True)))
+
+
+def _stats_from_columns(names: list[str], columns: list[tuple[int, ...]]) -> FileStats:
+    return FileStats(zip(names, map(_new_tuple, repeat(FileStat), zip(*columns, strict=True)), strict=True))
 
 
 NO_STAMP = 0

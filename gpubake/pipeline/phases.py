@@ -63,6 +63,13 @@ class BakePhases:
 
     def run(self, selection: JobSelection) -> None:
         """Bring the selected outputs up to date."""
+        try:
+            self._run_phases(selection)
+        finally:
+            if self._scheduler:
+                self._scheduler.close()
+
+    def _run_phases(self, selection: JobSelection) -> None:
         has_targets = bool(self._request.targets)
         self._tree.trusts_stamps = not self._request.force
         with self._tree.attempt():

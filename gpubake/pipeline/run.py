@@ -19,7 +19,8 @@ from gpubake.errors import BakeError, Cancelled, ConfigError, UsageError
 from gpubake.files.replacing import patiently
 from gpubake.pipeline.output_tree.build_hash import BuildHash
 from gpubake.pipeline.output_tree.disk import pack_of
-from gpubake.pipeline.output_tree.tree import OutputTree, describe_write_error
+from gpubake.pipeline.output_tree.tree import OutputTree
+from gpubake.pipeline.output_tree.writer import describe_write_error
 from gpubake.pipeline.phases import BakePhases, wrong_target_error
 from gpubake.pipeline.planning.assignments import Assignments, assign_bakers
 from gpubake.pipeline.planning.listing import make_plan

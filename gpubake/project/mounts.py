@@ -14,6 +14,7 @@ from gpubake.errors import BakeError
 from gpubake.files.stamps import (
     NO_STAMP,
     FileStat,
+    FileStats,
     FolderEntry,
     list_folder,
     read_with_status,
@@ -59,7 +60,7 @@ class FolderMount:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.stats: dict[str, FileStat] = {}
+        self.stats: dict[str, FileStat] = FileStats()
         self.link_targets: list[str] = []
         self.broken_links: dict[str, str] = {}
         self._path_prefix = f"{path}/"
@@ -130,22 +131,28 @@ class ArchiveMount:
         self.path = path
         self.link_targets: list[str] = []
         self.broken_links: dict[str, str] = {}
-        self._open_files = open_files
+        self._open_files: ExitStack | None = open_files
         self._open()
         _, modified, stamp = self._stat
-        self.stats = {name: FileStat(size, modified, stamp) for name, size in self._archive.sizes.items()}
+        self.stats: dict[str, FileStat] = FileStats(
+            (name, FileStat(size, modified, stamp)) for name, size in self._archive.sizes.items()
+        )
+
+    def __getstate__(self) -> dict[str, object]:
+        """A helper process gets the listing. It opens the archive when it first reads, and never closes it."""
+        return vars(self) | {"_open_files": None, "_archive": None}
 
     def _open(self) -> None:
         from gpubake.project.archives import open_archive  # most projects have no archive, and need no zipfile
 
+        self._open_files = self._open_files or ExitStack()
         file = self._open_files.enter_context(self.path.open("rb"))
         self._stat = source_stat(status_of_open_file(file.fileno()), _salt(self.path), time.time_ns())
         self._archive = open_archive(self.path, file)
-        self._opened_by_process = os.getpid()
 
     def read(self, name: str) -> tuple[bytes, int]:
         """A member's content, and the archive's stamp."""
-        if self._opened_by_process != os.getpid():  # a forked worker would share its place in the file with the others
+        if self._archive is None:
             self._open()
         if name not in self._archive.sizes:
             raise BakeError("has just been taken out of its archive")

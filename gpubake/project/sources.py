@@ -46,6 +46,7 @@ class PackFiles:
     def __init__(self, mounts: Sequence[Mount], include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
         """A file is kept if it matches a glob of `include`, or that is empty, and no glob of `exclude`."""
         self.mounts = mounts
+        self._patterns = (include, exclude)
         self.stats: dict[str, FileStat] = {}
         for mount in mounts:
             self.stats |= mount.stats
@@ -53,6 +54,9 @@ class PackFiles:
             self.stats = {name: self.stats[name] for name in filter(path_filter(include, exclude), self.stats)}
         self._digests: dict[str, StampedDigest] = {}
         self._groups: dict[str, FileGroup] = {}
+
+    def __reduce__(self) -> tuple[type["PackFiles"], tuple[object, ...]]:
+        return PackFiles, (self.mounts, *self._patterns)
 
     @cached_property
     def _names_by_suffix(self) -> dict[str, list[str]]:
@@ -123,6 +127,9 @@ class Mounts:
         self.opened: dict[Path, Mount] = {}
         self._open_files = open_files
         self._was_folder = was_folder
+
+    def __reduce__(self) -> tuple[type["Mounts"], tuple[ExitStack], dict[str, object]]:
+        return Mounts, (ExitStack(),), {"opened": self.opened}
 
     def files_of(self, pack: Pack) -> PackFiles:
         """A pack's sources, with its archives laid over its folders.

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.errors import BakeError, DeviceError
 from gpubake.kernels.cuda.cubins import CompileRequest
-from gpubake.kernels.cuda.gpu import Gpu, without_data
-from gpubake.kernels.device import Device, ItemProgress, KernelArgs, Scratch, WarpKernel
+from gpubake.kernels.cuda.gpu import Gpu
+from gpubake.kernels.device import Device, ItemProgress, KernelArgs, Scratch, WarpKernel, without_data
 
 # What host code raises when it is handed rubbish for a kernel's results.
 _NONSENSE_ERRORS = (ArithmeticError, BakeError, LookupError, ValueError)

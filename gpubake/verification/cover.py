@@ -156,9 +156,3 @@ def check_mesh_cover(source: Frame, baked: Frame, alpha_threshold: int) -> None:
     if fault == _OVERLAP:
         raise BakeError(f"triangles overlap at {x}, {y}")
     raise BakeError(f"no triangle covers all of the pixel {x}, {y}, which is visible or next to one")
-
-
-def load_cover_loop() -> None:
-    """Compile or load the machine code behind `check_mesh_cover` now, which would otherwise happen at its first use."""
-    clear_frame = Frame(np.zeros((1, 1, 4), np.uint8))
-    check_mesh_cover(clear_frame, clear_frame, alpha_threshold=0)

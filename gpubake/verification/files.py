@@ -17,16 +17,17 @@ from gpubake.bakers.image.mesh_rules import MeshRules
 from gpubake.bakers.reader import Reader
 from gpubake.bakers.registry import BAKERS
 from gpubake.errors import BakeError, within
-from gpubake.files.stamps import digest_of, read_file
+from gpubake.files.stamps import FileStats, digest_of, read_file
 from gpubake.formats.sprite import decode_sprite
 from gpubake.inspection.summary import UnknownFormat, summarize
-from gpubake.pipeline.baking.pool import map_batches, should_fork
 from gpubake.pipeline.output_tree.disk import NOT_A_FILE
 from gpubake.pipeline.output_tree.journal import Record
 from gpubake.pipeline.planning.resources import BakedResources
 from gpubake.pipeline.staleness.finished_bake import FinishedBake
-from gpubake.verification.cover import load_cover_loop
 from gpubake.verification.sprite_comparison import check_sprite
+from gpubake.workers.pool import map_batches
+
+_PYTHON_SECONDS_PER_FILE = 0.0004
 
 
 class FileFindings(NamedTuple):
@@ -49,11 +50,7 @@ def check_files(finished: FinishedBake, threads: int) -> FileFindings:
     """Check every file that is in the tree's pack folders or in its journal."""
     checker = _FileChecker(finished)
     paths = sorted({*finished.files, *finished.records})
-    fork = should_fork(len(paths), threads)
-    if fork:
-        load_cover_loop()  # machine code that the check of meshes needs: load it once, for all workers to inherit
-
-    batches = map_batches(checker.check_batch, paths, threads, fork)
+    batches = map_batches(checker.check_batch, paths, threads, _PYTHON_SECONDS_PER_FILE * len(paths))
     return FileFindings(
         file_count=len(paths),
         decoded_count=sum(batch.decoded_count for batch in batches),
@@ -67,7 +64,9 @@ class _FileChecker:
 
     def __init__(self, finished: FinishedBake) -> None:
         profile = finished.project.profile
-        self._finished = finished
+        self._root = finished.root
+        self._records = {path: record._replace(dependencies=()) for path, record in finished.records.items()}
+        self._files = FileStats(finished.files)
         self._direction_count = profile.limits.direction_count
         self._bakers_with_known_formats = profile.baker_orders.keys() - {"RawCopy"}
         self._native_jobs = {step.path_of(job): (step, job) for step in finished.plan.steps for job in step.jobs}
@@ -84,7 +83,7 @@ class _FileChecker:
             try:
                 depth = self._check_file(path)
             except BakeError as error:
-                faults.append(f"{self._finished.root / path}: {error}")
+                faults.append(f"{self._root / path}: {error}")
                 continue
             if depth.was_decoded:
                 decoded_count += 1
@@ -93,7 +92,7 @@ class _FileChecker:
 
     def _check_file(self, path: str) -> _CheckDepth:
         """Check one file, and raise `BakeError` for its first fault."""
-        record = self._finished.records.get(path)
+        record = self._records.get(path)
         data = self._read(path)
 
         # The content comes first, since its check can say what is wrong, and the digest only that something is.
@@ -104,13 +103,13 @@ class _FileChecker:
 
     def _read(self, path: str) -> bytes:
         """Read a file of the tree. Raises `BakeError` if it is missing or unreadable."""
-        stat = self._finished.files.get(path, NOT_A_FILE)
-        if stat is NOT_A_FILE:
+        stat = self._files.get(path, NOT_A_FILE)
+        if stat == NOT_A_FILE:
             raise BakeError("is missing, or is not a plain file")
         if stat.size == 0:
             return b""
         try:
-            return read_file(f"{self._finished.root}/{path}")
+            return read_file(f"{self._root}/{path}")
         except OSError as error:
             raise BakeError(f"cannot be read: {error.strerror}") from None
 

@@ -14,11 +14,11 @@ from gpubake.devices import open_cpu, run_on_device
 from gpubake.errors import DeviceError
 from gpubake.files.stamps import digest_of
 from gpubake.kernels.device import Device
-from gpubake.pipeline.baking.pool import map_batches
 from gpubake.pipeline.planning.listing import make_plan
 from gpubake.pipeline.planning.plan import Step
 from gpubake.pipeline.planning.resources import BakedResources
 from gpubake.pipeline.staleness.finished_bake import FinishedBake
+from gpubake.workers.pool import map_batches
 
 _RebakedDigests = dict[str, str | None]
 """The digests of outputs that were baked again, by `<Pack>/<path>`. None where the job made nothing."""
@@ -76,7 +76,7 @@ def _rebake(finished: FinishedBake, device: Device, threads: int) -> _RebakedDig
         resources = BakedResources(plan, finished.records, finished.files, step.order)
         jobs = [job for job in step.jobs if step.path_of(job) in finished.records]
         rebake_batch = partial(_rebake_batch, step, resources, device)
-        for batch_digests in map_batches(rebake_batch, jobs, threads, fork=False):
+        for batch_digests in map_batches(rebake_batch, jobs, threads):
             digests |= batch_digests
     return digests
 

@@ -17,15 +17,16 @@ from gpubake.errors import BakeError
 from gpubake.files.stamps import FileStat, read_file
 from gpubake.formats.sprite import Frame, Sprite, decode_sprite
 from gpubake.formats.sprite_geometry import drawn_area, source_overlap
-from gpubake.pipeline.baking.pool import map_batches, should_fork
 from gpubake.pipeline.output_tree.disk import pack_of
 from gpubake.project.loading import Project
 from gpubake.project.sources import extension
 from gpubake.viewer.pictures import PixelBox, data_url, make_sheet
 from gpubake.viewer.resolution import choose_stride, find_frame_limit
 from gpubake.viewer.sources import SpriteSources
+from gpubake.workers.pool import map_batches
 
 _COORDINATES_PER_TRIANGLE = 6
+_PYTHON_SECONDS_PER_SPRITE = 0.0004
 
 
 class SpriteFigures(NamedTuple):
@@ -81,7 +82,7 @@ def make_cards(
     make_batch = partial(_make_batch_of_cards, project.output, frame_limit, sources)
     cards = []
     faults = []
-    for batch_cards, batch_faults in map_batches(make_batch, names, threads, should_fork(len(names), threads)):
+    for batch_cards, batch_faults in map_batches(make_batch, names, threads, _PYTHON_SECONDS_PER_SPRITE * len(names)):
         cards += batch_cards
         faults += batch_faults
 

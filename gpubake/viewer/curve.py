@@ -23,8 +23,8 @@ from gpubake.devices import run_on_device
 from gpubake.formats.sprite import Pixels
 from gpubake.formats.sprite_geometry import uncropped
 from gpubake.kernels.device import Device
-from gpubake.pipeline.baking.pool import map_batches
 from gpubake.viewer.cards import SpriteCard, read_baked_sprite
+from gpubake.workers.pool import map_batches
 
 SAMPLE_SIZE = 500
 """About how many frames are meshed again. A bake with no more than this is meshed whole, and its curve is exact."""
@@ -84,7 +84,7 @@ def estimate_curve(
 
     def mesh_sample(device: Device) -> list[NDArray[np.float64]]:
         sum_launches = partial(_sum_costs, output_tree, settings_by_point, device)
-        return map_batches(sum_launches, _divide_into_launches(sample, device, threads), threads, fork=False)
+        return map_batches(sum_launches, _divide_into_launches(sample, device, threads), threads)
 
     costs_by_batch = run_on_device(device_name, "bakers", mesh_sample)
     total_costs = [_DrawCost._make(row) for row in np.sum(costs_by_batch, axis=0).tolist()]

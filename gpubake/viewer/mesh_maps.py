@@ -19,7 +19,6 @@ from gpubake.files.stamps import digest_of
 from gpubake.formats.map_picture import decode_map_levels, is_8_bit_png
 from gpubake.meshmaps.assets.library import MeshMapAsset, scan_usable_maps
 from gpubake.meshmaps.assets.staleness import check_sets
-from gpubake.pipeline.baking.pool import map_batches
 from gpubake.viewer.pictures import data_url
 from gpubake.web.set_view import (
     MapPictures,
@@ -30,6 +29,7 @@ from gpubake.web.set_view import (
     split_levels,
     stale_notes,
 )
+from gpubake.workers.pool import map_batches
 
 MAX_MAP_BYTES = 128 << 20
 """The budget of all maps of a page."""
@@ -65,7 +65,7 @@ def describe_mesh_maps(project: Path, threads: int) -> MeshMapsTab:
         thumbnail_side=min(_MAX_THUMBNAIL_SIDE, math.isqrt(_PIXELS_FOR_ALL_THUMBNAILS // len(assets)) + 1),
         file_bytes=_find_file_limit((project / asset.path).stat().st_size for asset in assets),
     )
-    batches = map_batches(partial(_describe_maps, project, limits, tab), assets, threads, fork=False)
+    batches = map_batches(partial(_describe_maps, project, limits, tab), assets, threads)
     card_by_path = {card["path"]: card for card in chain.from_iterable(batches)}
 
     reasons_by_set = {}

@@ -9,7 +9,7 @@
 The diagram names this package's modules. `entry` is the code round each kernel that deals its items out to the warps,
 and a *cubin* is a kernel's machine code for one kind of card.
 
-With this split, a card that hangs costs only a process that can be killed, and forked workers can all use the card.
+With this split, a card that hangs costs only a process that can be killed, and helper processes can all use the card.
 Nothing that gpubake tells CUDA's compiler can reach the CPU's compiler, or the Numba kernels of a program that uses
 gpubake as a library.
 

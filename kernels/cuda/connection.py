@@ -36,7 +36,7 @@ def _new_address() -> str:
 
 
 class ServerProcess:
-    """A server process, which begins to open the card at once. A forked process may connect to its parent's server.
+    """A server process, which begins to open the card at once. Any process that has a copy may connect to it.
 
     Making one raises `DeviceUnavailable` if the process cannot be started.
     """
@@ -44,6 +44,7 @@ class ServerProcess:
     def __init__(self) -> None:
         self.address = _new_address()
         self.key = os.urandom(32)  # any local process can find the address, so a client must also know this
+        self.timeout_seconds = TIMEOUT_SECONDS  # for every process that connects
         self._owner_pid = os.getpid()
 
         # Without site-packages and the environment's settings (-S, -I), Python starts sooner.
@@ -62,6 +63,9 @@ class ServerProcess:
         except OSError as error:
             raise DeviceUnavailable(f"no process can be started for the GPU: {error.strerror}") from None
         atexit.register(self._kill)
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_process": None}  # which only the owner looks at
 
     def has_ended(self) -> bool:
         """Whether the server is known to have ended. Only the process that started it can tell."""
@@ -90,7 +94,8 @@ class ServerConnection:
     def __init__(self, server: ServerProcess) -> None:
         from multiprocessing.connection import Client
 
-        deadline = time.monotonic() + TIMEOUT_SECONDS
+        self._timeout_seconds = server.timeout_seconds
+        deadline = time.monotonic() + self._timeout_seconds
         while True:
             with suppress(OSError):  # the server does not listen yet
                 self._pipe = Client(server.address)
@@ -132,10 +137,10 @@ class ServerConnection:
         try:
             self._pipe.send_bytes(request)
             # Polls are counted in place of seconds, so that the time for which the machine slept does not count.
-            for _ in range(round(TIMEOUT_SECONDS / POLL_SECONDS)):
+            for _ in range(round(self._timeout_seconds / POLL_SECONDS)):
                 if self._pipe.poll(POLL_SECONDS):
                     return marshal.loads(self._pipe.recv_bytes())
                 check_stop()
         except (EOFError, OSError):
             raise DeviceError(f"the process that drives the GPU ended while {activity}") from None
-        raise DeviceError(f"the GPU gave no answer for {TIMEOUT_SECONDS:g} s while {activity}")
+        raise DeviceError(f"the GPU gave no answer for {self._timeout_seconds:g} s while {activity}")

@@ -4,8 +4,6 @@ Data goes to and from the server through *staging* memory, which the two process
 kernel's machine code. A batch is a `with gpu.reserve()` block, and its arrays on the card live until that block ends.
 """
 
-import copy
-import os
 import struct
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -24,7 +22,16 @@ from gpubake.kernels.cuda.connection import ServerConnection, ServerProcess
 from gpubake.kernels.cuda.cubins import CompileRequest, CubinStore
 from gpubake.kernels.cuda.staging import STAGING_BYTES, open_staging
 from gpubake.kernels.cuda.verdicts import CardIdentity
-from gpubake.kernels.device import GPU_WARP_SIZE, Device, ItemProgress, KernelArgs, Scratch, WarpKernel, pack_args
+from gpubake.kernels.device import (
+    GPU_WARP_SIZE,
+    Device,
+    ItemProgress,
+    KernelArgs,
+    Scratch,
+    WarpKernel,
+    pack_args,
+    without_data,
+)
 
 _BATCH_DIVISOR = 64  # a batch gets this part of the free memory, so that the batches of 16 workers take a quarter
 
@@ -93,17 +100,8 @@ class _ReservedChannels(threading.local):
         self.stack: list[_ServerChannel] = []
 
 
-def without_data(field: Any) -> Any:
-    """A launch's arguments, or one of their fields, with an empty NumPy array in place of each array."""
-    if isinstance(field, tuple):
-        return type(field)(*map(without_data, field))
-    if isinstance(field, int | float):
-        return field
-    return np.empty(0, field.dtype)
-
-
 class Gpu(Device):
-    """A CUDA card. Threads and forked processes may share one. Each batch has a stream of its own, so batches overlap.
+    """A CUDA card. Threads and processes may share one. Each batch has a stream of its own, so batches overlap.
 
     Nothing waits for the card to open until it is first used. Every use raises `DeviceError` if the card fails.
     `cpu` is the device for items that take too long here. `join_arrays` presents many host arrays as one run of bytes;
@@ -128,21 +126,24 @@ class Gpu(Device):
         self.cubins = CubinStore(on_compile=partial(announce_compiling, "CUDA"))
         self._join_arrays = join_arrays
         self._allowed_cards: Collection[CardIdentity] | None = None  # None allows any
-        self._idle_channels: dict[int, list[_ServerChannel]] = {}  # by process id: a fork must not use its parent's
+        self._idle_channels: list[_ServerChannel] = []
         self._reserved = _ReservedChannels()
+
+    def __reduce__(self) -> tuple[type["Gpu"], tuple[object, ...], dict[str, object]]:
+        """Another process opens channels of its own to the same server."""
+        return Gpu, (self.server, self.cpu_for_long_items, self._join_arrays), {"_allowed_cards": self._allowed_cards}
 
     def restricted_to(self, cards: Collection[CardIdentity]) -> "Gpu":
         """A copy of this device whose every use raises `DeviceUntested` if its card turns out to be none of these."""
-        restricted = copy.copy(self)
-        restricted._allowed_cards = cards
+        restricted = object.__new__(Gpu)  # not `copy`, which would leave out the open channels, as a pickle does
+        vars(restricted).update(vars(self), _allowed_cards=cards)
         return restricted
 
     @contextmanager
     def _borrow_channel(self) -> Iterator[_ServerChannel]:
         """Take an idle channel, or open a new one. Afterwards it is idle again, unless it has failed."""
-        idle_channels = self._idle_channels.setdefault(os.getpid(), [])
         try:
-            channel = idle_channels.pop()
+            channel = self._idle_channels.pop()
         except IndexError:
             channel = _ServerChannel(self.server)
 
@@ -152,7 +153,7 @@ class Gpu(Device):
             yield channel
         finally:
             if channel.connection.is_open:
-                idle_channels.append(channel)
+                self._idle_channels.append(channel)
 
     @property
     def _batch_channel(self) -> _ServerChannel:

@@ -27,6 +27,8 @@ from gpubake.kernels.sprite.workspace import workspace_words
 STAGES = (mask_frame, outline_frame, search_frame, select_frame)
 """The kernels, in the order in which they run."""
 
+_STAGES_BY_SIZE = (search_frame, outline_frame, select_frame, mask_frame)
+
 AlphaPlanes = Sequence[NDArray[np.uint8]]
 
 _MAX_TRIANGLES = 0xFFFF // 3  # vertex numbers have 16 bits, and at worst no two triangles share a vertex
@@ -109,8 +111,9 @@ def upload_frames(
 
 def run_stages(device: Device, launch: SpriteLaunch) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
     """Launch all four kernels, with no copy in between. Returns the (frames, FACT_COLUMNS) facts, and the winners."""
-    for stage in STAGES:
-        scratch = launch.scratch if stage is search_frame else NO_SCRATCH
+    scratches = dict.fromkeys(STAGES, NO_SCRATCH) | {search_frame: launch.scratch}
+    device.prepare([(stage, launch.batch, scratches[stage]) for stage in _STAGES_BY_SIZE])
+    for stage, scratch in scratches.items():
         device.launch(stage, launch.frame_count, launch.batch, scratch)
     facts = device.download(launch.batch.facts).reshape(launch.frame_count, -1)
     return facts, device.download(launch.batch.winners)

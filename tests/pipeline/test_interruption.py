@@ -3,15 +3,11 @@
 import errno
 import os
 import signal
-import sys
 import threading
-import zipfile
 
 import pytest
 
 import gpubake
-from gpubake.pipeline.baking import scheduler
-from tests.support.files import PACK
 from tests.support.game import picture, posix_only, wait_for
 
 COUNT = 4000
@@ -110,20 +106,3 @@ def test_cancel_ends_the_wait_for_another_bake(game):
 
     game.bake({"Art/a.json": ""}, progress=start_another)
     assert len(cancelled) == 1
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
-@pytest.mark.parametrize("meshes", ["False", "True"])
-def test_forked_workers_give_what_threads_give(game, monkeypatch, meshes):
-    forks, pool = [], scheduler.Pool
-    monkeypatch.setattr(scheduler, "should_fork", lambda *_: not forks)
-    monkeypatch.setattr(scheduler, "Pool", lambda *arguments: forks.append(arguments[2]) or pool(*arguments))
-    with zipfile.ZipFile(game.root / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in MANY.items():
-            archive.writestr(name, content)
-    result = game.rebake(
-        {"Art/bad.png": "", "Game.fomain": PACK + "InputFiles = a.zip"}, jobs=2, settings={"SpriteMesh.Enabled": meshes}
-    )
-    assert forks == [True, False]
-    assert result.report["bakers"][0]["details"]["counters"]["collections"] == COUNT
-    assert game.try_bake(settings={"SpriteMesh.Enabled": meshes}).up_to_date == COUNT

@@ -11,7 +11,7 @@ from gpubake.bakers.image import baker as image
 from gpubake.bakers.raw_copy import RawCopyBaker
 from gpubake.files import replacing
 from gpubake.files.stamps import FileStat
-from gpubake.pipeline.output_tree import state, tree
+from gpubake.pipeline.output_tree import state, tree, writer
 from gpubake.pipeline.planning import recipe
 from tests.support.files import DOT, PACK
 from tests.support.game import ROOT, picture, posix_only
@@ -21,7 +21,7 @@ FILES = {"Art/a.json": "one", "Art/b.png": DOT}
 
 def spoil_unseen(game, monkeypatch, content):
     """Damage an output as a disk does: its size, dates and inode stay. Here, the stamps leave out the dates."""
-    monkeypatch.setattr(tree, "output_stat", lambda status: FileStat(status.st_size, status.st_mtime_ns, 1))
+    monkeypatch.setattr(writer, "output_stat", lambda status: FileStat(status.st_size, status.st_mtime_ns, 1))
     monkeypatch.setattr("gpubake.pipeline.output_tree.disk.output_stat", tree.output_stat)
     game.bake(FILES)
     (game.output / "Art/a.json").write_bytes(content)
@@ -134,19 +134,27 @@ def test_kernels_compile_although_numbas_jit_is_disabled(game, tmp_path):
     assert list((tmp_path / "cache").rglob("*.o")), "something was compiled"
 
 
-TERMINATED_AT_FORK = """
-import os, signal, sys
+TERMINATED_AT_START = """
+import os, signal, subprocess, sys
 from gpubake.cli import script
-os.register_at_fork(**{sys.argv.pop(1): lambda: os.killpg(0, signal.SIGTERM)})
+moment, start = sys.argv.pop(1), subprocess.Popen.__init__
+def start_and_terminate(process, *arguments, **options):
+    if moment == "before":
+        os.kill(os.getpid(), signal.SIGTERM)
+    start(process, *arguments, **options)
+    if moment == "after":
+        os.kill(process.pid, signal.SIGTERM)
+        os.kill(os.getpid(), signal.SIGTERM)
+subprocess.Popen.__init__ = start_and_terminate
 script()
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
-@pytest.mark.parametrize("moment", ["before", "after_in_parent", "after_in_child"])
+@posix_only
+@pytest.mark.parametrize("moment", ["before", "after"])
 def test_sigterm_while_workers_start(game, moment):
-    game.write({f"Art/{number}.png": picture(number) for number in range(600)})
-    command = [sys.executable, "-c", TERMINATED_AT_FORK, moment, "--jobs", "2"]
+    game.write({f"Art/{number}.png": picture(number) for number in range(1000)})
+    command = [sys.executable, "-c", TERMINATED_AT_START, moment, "--jobs", "2"]
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     run = subprocess.run(command, env=environment, capture_output=True, text=True, start_new_session=True, timeout=120)
     assert (run.returncode, run.stderr) == (130, "Interrupted.\n")

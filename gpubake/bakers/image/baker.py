@@ -38,6 +38,8 @@ class ImageBaker(Baker):
 
     engine_versions = ("SPRITE_RESOURCE_VERSION", "SPRITE_INFO_VERSION")
     followed_limits = ("geometry",)
+    seconds_per_job = 0.0002
+    seconds_per_megabyte = 0.005
 
     def __init__(self, settings: Settings) -> None:
         self._rules = MeshRules(settings)

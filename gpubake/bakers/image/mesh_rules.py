@@ -44,6 +44,9 @@ class MeshRules:
         for number in range(len(self._rules)):
             self.may_make_meshes |= self.meshing_of(self._argument_of_rules((number,))).makes_meshes
 
+    def __reduce__(self) -> tuple[type["MeshRules"], tuple[Settings]]:
+        return MeshRules, (self._settings,)
+
     def argument_for(self, pack: str, source: str) -> str:
         """The argument of a source's job. It is empty if the sprite is baked as the project's settings say."""
         return self._argument_of_rules(self._matching(pack, source)) if self._rules else ""

@@ -56,7 +56,6 @@ def _new_sources(limits: EngineLimits) -> "ModelSources":
 class _ModelBaker(Baker):
     """What both model bakers have: outside libraries that may be missing, and the bake's parsed model files."""
 
-    shares_memory = True
     follows_platform = True  # ufbx fuses multiplications and additions on some processors
     _libraries: Sequence[str]
 

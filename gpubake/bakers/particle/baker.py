@@ -17,7 +17,7 @@ class ParticleBaker(Baker):
     """Compiles the effects of each particle system that the engine is built with."""
 
     order = 5
-    job_weight = 40
+    seconds_per_job = 0.008
     followed_limits = ()  # they only choose the jobs
     reads_past_patterns = True  # a pack may leave an effect's textures for another pack to bake
 
@@ -45,8 +45,9 @@ class ParticleBaker(Baker):
         return True
 
     def warm_up(self, device: Device) -> None:
-        """Import NumPy once, before any worker is forked."""
-        import_module("numpy")
+        """Import the compilers."""
+        import_module("gpubake.bakers.particle.spark")
+        import_module("gpubake.bakers.particle.effekseer")
 
     def bake(self, job: Job, reader: Reader) -> Baked:
         """Compile one effect. Raises `BakeError`, which names the object or node at fault."""

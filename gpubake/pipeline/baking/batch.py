@@ -1,45 +1,48 @@
 """What a worker does with one batch of jobs: it bakes or fetches them, and puts their outputs in place."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from gpubake.bakers.base import Baked, Failed, Job
 from gpubake.bakers.dependencies import newest_source_date
 from gpubake.bakers.reader import Reader
 from gpubake.bakers.views import Views
-from gpubake.files.stamps import FileStat
-from gpubake.kernels.device import Device
+from gpubake.devices import open_cpu
+from gpubake.files.stamps import FileStats
+from gpubake.kernels.device import Device, should_stop
+from gpubake.pipeline.baking.result_fields import encode_result_fields
 from gpubake.pipeline.output_tree.journal import Record, RecordTable
-from gpubake.pipeline.output_tree.tree import OutputTree, describe_write_error, is_disk_full
+from gpubake.pipeline.output_tree.writer import OutputWriter, describe_write_error, is_disk_full
 from gpubake.pipeline.planning.plan import Step
-from gpubake.pipeline.reporting.activity import Activity, StepWork
+from gpubake.pipeline.reporting.activity import Activity
+from gpubake.workers.shared import Shared
+
+
+class JobBatch(NamedTuple):
+    """Some jobs of one step, with all that a worker needs to run them. It can be pickled for a helper process."""
+
+    step: Shared[Step]
+    views: Shared[Views]
+    jobs: Collection[Job]
+    writer: OutputWriter  # for the outputs of these jobs
+    paths_to_cache: Collection[str] = ()  # the `<Pack>/<path>` of those outputs that the shared cache lacks
 
 
 class BatchOutcome:
-    """All that a batch did, for the main process to record. A forked worker changes only its copy of the `OutputTree`.
-
-    A forked worker pickles its outcome, so the data of each job is in plain tuples. Named tuples take several times as
-    long to pickle.
-    """
+    """All that a batch did, for the baking process to record. It is quick to pickle."""
 
     def __init__(self, step: Step) -> None:
         self.activity = Activity(step.pack, step.baker_name)  # the counts and failures, for the user
         self.records = RecordTable.of({})  # of the outputs that were made
-        self.plain_stats: dict[str, tuple[int, ...]] = {}  # the `FileStat` of each of those, by its `<Pack>/<path>`
+        self.stats = FileStats()  # of each of those, by its `<Pack>/<path>`
         self.failed_outputs: list[str] = []  # the paths of the outputs of the jobs that failed
         self.finished_outputs: list[str] = []  # the `Job.output` of each job that was baked or failed
         self.fields_for_cache: dict[str, str] = {}  # by `<Pack>/<path>`, what the cache needs of an output to store it
         self.disk_full: OSError | None = None
 
-    def stats(self) -> dict[str, FileStat]:
-        """The size, date and stamp of each output that was made, by its `<Pack>/<path>`."""
-        return {path: FileStat._make(fields) for path, fields in self.plain_stats.items()}
 
-
-ResultMaker = Callable[[dict[Job, Reader]], Iterator[Baked | Failed]]
+ResultMaker = Callable[[Step, dict[Job, Reader]], Iterator[Baked | Failed]]
 """Yields results for some or all of the jobs in a dict. The caller takes each finished job out of that dict."""
-
-FieldEncoder = Callable[[str, Baked, Reader], str | None]
-"""Gives what the cache needs of the output with a `<Pack>/<path>`, or None if it is not to be stored."""
 
 
 def _bake_together_or_alone(step: Step, device: Device, readers: dict[Job, Reader]) -> Iterator[Baked | Failed]:
@@ -58,21 +61,29 @@ def _bake_together_or_alone(step: Step, device: Device, readers: dict[Job, Reade
             yield Failed(job, "is nested too deeply")
 
 
-def bake_jobs(step: Step, device: Device, readers: dict[Job, Reader]) -> Iterator[Baked | Failed]:
-    """The `ResultMaker` that runs a step's baker. It gives a result for every job."""
-    yield from _bake_together_or_alone(step, device, readers)
+def bake_jobs(device: Shared[Device], step: Step, readers: dict[Job, Reader]) -> Iterator[Baked | Failed]:
+    """With a device, the `ResultMaker` that runs a step's baker. It gives a result for every job."""
+    yield from _bake_together_or_alone(step, device.get(), readers)
     for job in list(readers):
         yield Failed(job, f"{step.baker_name} gave no result for it")
 
 
-def _store(result: Baked, reader: Reader, step: Step, tree: OutputTree, views: Views, outcome: BatchOutcome) -> Record:
+def prepare_for_steps(steps: Sequence[Shared[Step]]) -> None:
+    """Get a helper process ready for batches of some steps. It warms up on the CPU, as a GPU may still be opening."""
+    for step in steps:
+        step.get().baker.warm_up(open_cpu())
+
+
+def _store(
+    result: Baked, reader: Reader, step: Step, tree: OutputWriter, views: Views, outcome: BatchOutcome
+) -> Record:
     """Put one output in place, and note it in the outcome. Returns its record, which still lacks the recipe."""
     job = result.job
     path = step.path_of(job)
     dependencies = reader.dependencies()
     stored = tree.store(path, result.content, newest_source_date(dependencies, step.files, views))
     outcome.activity.note_baked(job.output, len(result.content), stored.was_written)
-    outcome.plain_stats[path] = tuple(tree.files[path])
+    outcome.stats[path] = tree.files[path]
     return Record(
         step.baker_name,
         step.order,
@@ -85,28 +96,23 @@ def _store(result: Baked, reader: Reader, step: Step, tree: OutputTree, views: V
     )
 
 
-def run_batch(
-    work: StepWork,
-    make_results: ResultMaker,
-    tree: OutputTree,
-    views: Views,
-    is_stopped: Callable[[], object],
-    encode_for_cache: FieldEncoder | None = None,
-) -> BatchOutcome:
-    """Put the results of some of a step's jobs in place, until there are no more, `is_stopped()`, or the disk is full.
+def run_batch(batch: JobBatch, make_results: ResultMaker) -> BatchOutcome:
+    """Put the results of a batch's jobs in place, until there are no more, `should_stop`, or the disk is full.
 
     A job's failure is noted in the outcome, and is not raised. The caller adds the outcome's records to the journal.
     """
-    step = work.step
+    step = batch.step.get()
+    views = batch.views.get()
+    is_stopped = should_stop.get()
     outcome = BatchOutcome(step)
     if is_stopped():
         return outcome
     failures = outcome.activity.failures
-    readers = {job: Reader(step.pack, step.files, views) for job in work.jobs}  # of the jobs that are not finished
+    readers = {job: Reader(step.pack, step.files, views) for job in batch.jobs}  # of the jobs that are not finished
     records = {}
     results_without_content = []
 
-    for result in make_results(readers):
+    for result in make_results(step, readers):
         job = result.job
         path = step.path_of(job)
         if isinstance(result, Failed):
@@ -114,11 +120,10 @@ def run_batch(
             outcome.failed_outputs.append(path)
         else:
             try:
-                records[path] = _store(result, readers[job], step, tree, views, outcome)
+                records[path] = _store(result, readers[job], step, batch.writer, views, outcome)
                 results_without_content.append(result.without_content())
-                fields = encode_for_cache and encode_for_cache(path, result, readers[job])
-                if fields:
-                    outcome.fields_for_cache[path] = fields
+                if path in batch.paths_to_cache:
+                    outcome.fields_for_cache[path] = encode_result_fields(result, readers[job])
             except OSError as error:
                 if is_disk_full(error):
                     outcome.disk_full = error

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from gpubake.cache.options import CacheOptions
 from gpubake.cache.shared import SharedCache
-from gpubake.pipeline.baking.pool import map_batches
 from gpubake.pipeline.output_tree.disk import pack_of
 from gpubake.project.loading import Project
+from gpubake.workers.pool import map_batches
 
 Upload = Callable[[], int]
 """Stores one entry, and returns how many outputs that has, or 0 if it was not stored."""
@@ -42,6 +42,6 @@ class CacheUse:
         if "cache" not in vars(self):
             return 0
         threads = self.cache.thread_count(core_count)
-        counts = map_batches(lambda uploads: sum(upload() for upload in uploads), self.uploads, threads, fork=False)
+        counts = map_batches(lambda uploads: sum(upload() for upload in uploads), self.uploads, threads)
         self.cache.close()
         return sum(counts)

@@ -15,7 +15,7 @@ entry is ever edited, and most groups take one request.
 
 import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from platform import machine
@@ -30,20 +30,11 @@ from gpubake.cache.entries import CacheEntry
 from gpubake.cache.shared import MALFORMED_ENTRY, make_key
 from gpubake.files.stamps import digest_of, read_file
 from gpubake.pipeline.baking.cache_use import CacheUse
+from gpubake.pipeline.baking.result_fields import ResultFields
 from gpubake.pipeline.output_tree.tree import OutputTree
 from gpubake.pipeline.planning.plan import Step
 
 _MAX_CHAIN_LENGTH = 8  # its last entry is replaced
-
-
-class _ResultFields(NamedTuple):
-    """What an entry has of one job besides its output. All but the last are the fields of `Baked`."""
-
-    counters: Mapping[str, int]
-    histograms: Mapping[str, Mapping[str, int]]
-    entry: str
-    facts: Any
-    warnings: Sequence[tuple[str, str]]  # as in `Reader.warnings`
 
 
 class _MissedGroup(NamedTuple):
@@ -53,7 +44,7 @@ class _MissedGroup(NamedTuple):
     jobs: list[Job]
     key: str
     recipe: str  # as it was for the key
-    fields_by_output: dict[str, str]  # the `_ResultFields` of each job that has been baked, as JSON
+    fields_by_output: dict[str, str]  # the `ResultFields` of each job that has been baked, as JSON
 
 
 def _encode_dependencies(dependencies: Sequence[Dependency]) -> list[list[Any]]:
@@ -78,7 +69,7 @@ class CachedJobs:
 
     # Fetching.
 
-    def fetch(self, step: Step, views: Views, readers: dict[Job, Reader]) -> Iterator[Baked]:
+    def fetch(self, views: Views, step: Step, readers: dict[Job, Reader]) -> Iterator[Baked]:
         """Yield a result for each job in `readers` that the cache has. Threads may call this at once."""
         recipe = step.recipe.text()
         for _, group in groupby(list(readers), key=lambda job: job.source):
@@ -122,7 +113,7 @@ class CachedJobs:
         entry: CacheEntry, step: Step, jobs: list[Job], dependencies: list[Dependency], readers: Mapping[Job, Reader]
     ) -> list[Baked]:
         """The results in an entry that fits. The outputs' names come from the jobs, so an entry can name no path."""
-        all_fields = [_ResultFields(*fields) for fields in entry.fields["results"]]
+        all_fields = [ResultFields(*fields) for fields in entry.fields["results"]]
         results = [
             Baked(
                 job, content, fields.counters, fields.histograms, fields.entry, step.baker.facts_from_json(fields.facts)
@@ -138,16 +129,12 @@ class CachedJobs:
 
     # Storing.
 
-    def encode_fields(self, path: str, result: Baked, reader: Reader) -> str | None:
-        """What `note_baked` needs of a job that a worker has just baked. None if it is not to be stored."""
-        if path not in self._missed_by_path:
-            return None
-        return json.dumps(
-            _ResultFields(result.counters, result.histograms, result.entry, result.facts, reader.warnings)
-        )
+    def missed_among(self, paths: Iterable[str]) -> set[str]:
+        """Those of some outputs, by `<Pack>/<path>`, that are to be stored once they are baked."""
+        return {path for path in paths if path in self._missed_by_path}
 
     def note_baked(self, fields_by_path: Mapping[str, str]) -> None:
-        """Take in what `encode_fields` has given in a worker, by each output's `<Pack>/<path>`."""
+        """Take in what `encode_result_fields` has given in a worker, by each output's `<Pack>/<path>`."""
         for path, fields in fields_by_path.items():
             self._missed_by_path[path].fields_by_output[path] = fields
 

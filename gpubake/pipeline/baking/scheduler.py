@@ -1,96 +1,38 @@
-"""Cuts the stale jobs into batches, has workers run those, and records what comes back.
+"""Has workers run the stale jobs in batches, and records what comes back.
 
 A *work* (`StepWork`) is some jobs of one step, with the step's *activity*, which gathers their counts, failures and
-time for the user. Workers are threads, or forked processes where there are many jobs. A baker that `shares_memory` is
-never forked, since its jobs gain from what other jobs have left in memory.
+time for the user.
 """
 
-import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from gpubake.bakers.base import Job
 from gpubake.bakers.views import Views
-from gpubake.devices import open_cpu, run_on_device
-from gpubake.errors import BakeError
-from gpubake.files.stamps import ABSENT
+from gpubake.devices import run_on_device
 from gpubake.kernels.device import Device
-from gpubake.pipeline.baking.batch import BatchOutcome, bake_jobs, run_batch
-from gpubake.pipeline.baking.pool import WORKER_KILLED, Pool, are_many, should_fork
+from gpubake.pipeline.baking.batch import BatchOutcome, JobBatch, ResultMaker, bake_jobs, prepare_for_steps, run_batch
+from gpubake.pipeline.baking.sharing_out import choose_staffing, job_costs, make_batches
 from gpubake.pipeline.output_tree.sweep import keep_as_last_good
 from gpubake.pipeline.output_tree.tree import OutputTree
 from gpubake.pipeline.planning.plan import Step
 from gpubake.pipeline.reporting.activity import StepWork
 from gpubake.pipeline.reporting.bake_log import BakeLog
 from gpubake.pipeline.request import BakeRequest
+from gpubake.workers.pool import Pool, Staffing
+from gpubake.workers.shared import Shared
 
 if TYPE_CHECKING:
     from gpubake.pipeline.baking.cached_jobs import CachedJobs
 
-# A job's cost is guessed in bytes: those of its source, and these for handling a file however small.
-_COST_OF_A_FILE = 4096
 _KERNEL_BYTES_PER_SECOND = 30e6  # a GPU spares one core a second of work for so many bytes of images
-_BATCHES_PER_WORKER = 4  # several, so that a worker that is done early finds more to do
 _MAX_FETCH_BATCH_COST = 4 << 20
 _POLL_SECONDS = 0.05  # how often a wait for the workers looks whether the bake is cancelled
-
-
-def _job_costs(work: StepWork) -> list[int]:
-    stats = work.step.files.stats
-    return [stats.get(job.source, ABSENT).size + _COST_OF_A_FILE for job in work.jobs]
-
-
-def _cut_into_batches(work: StepWork, costs: list[int], batch_cost: int) -> Iterator[StepWork]:
-    """Yield batches of about `batch_cost`. The largest sources come first, so that the workers finish together.
-
-    Jobs of about the same cost keep their order. Those with one source stay in one batch, as they may share their work.
-    """
-    by_cost = sorted(zip(costs, work.jobs, strict=True), key=lambda pair: -(pair[0] // _COST_OF_A_FILE))
-    jobs: list[Job] = []
-    cost_so_far = 0
-    for cost, job in by_cost:
-        if cost_so_far >= batch_cost and jobs and job.source != jobs[-1].source:
-            yield work._replace(jobs=jobs)
-            jobs = []
-            cost_so_far = 0
-        jobs.append(job)
-        cost_so_far += cost
-    if jobs:
-        yield work._replace(jobs=jobs)
-
-
-def _make_batches(works: Sequence[StepWork], workers: int, max_batch_cost: int) -> list[StepWork]:
-    """Cut some works into batches, of which each worker gets several."""
-    costs_by_work = [_job_costs(work) for work in works]
-    batch_cost = min(max_batch_cost, sum(map(sum, costs_by_work)) // (_BATCHES_PER_WORKER * workers))
-    return [
-        batch
-        for work, costs in zip(works, costs_by_work, strict=True)
-        for batch in _cut_into_batches(work, costs, batch_cost)
-    ]
-
-
-class _PoolShape(NamedTuple):
-    workers: int
-    fork: bool
-
-
-def _choose_pool(steps: Sequence[Step], job_count: int, total_cost: int, workers: int) -> _PoolShape:
-    """How many workers to use, and whether to fork them. The bakers of `steps` must all agree on `shares_memory`."""
-    if not are_many(job_count, workers) or steps[0].baker.shares_memory:
-        return _PoolShape(workers, fork=False)
-    if should_fork(job_count, workers):
-        return _PoolShape(workers, fork=True)
-    # Where system calls are quick, small files are nearly all Python: two threads took a third longer than one.
-    holds_gil = not any(step.baker.uses_kernels or step.baker.releases_gil for step in steps)
-    are_small = total_cost < 4 * _COST_OF_A_FILE * job_count
-    return _PoolShape(1 if holds_gil and are_small and sys.platform == "linux" else workers, fork=False)
 
 
 def _part_worth_caching(work: StepWork) -> StepWork:
@@ -101,13 +43,15 @@ def _part_worth_caching(work: StepWork) -> StepWork:
 
 
 class Scheduler:
-    """Runs the stale jobs of one bake, an order at a time."""
+    """Runs the stale jobs of one bake, an order at a time. Its workers stay until it is closed."""
 
     def __init__(self, tree: OutputTree, request: BakeRequest, log: BakeLog, cached_jobs: "CachedJobs | None") -> None:
         self._cached_jobs = cached_jobs
         self._tree = tree
         self._request = request
         self._log = log
+        self._pool = Pool()
+        self._shared_steps: dict[int, Shared[Step]] = {}  # by the `id` of the step
         self._finished_count = 0  # these two are for the progress
         self._stale_count = 0
         self._finished_outputs: defaultdict[tuple[str, str], set[str]] = defaultdict(set)  # by pack and baker
@@ -120,10 +64,12 @@ class Scheduler:
         if self._cached_jobs:
             self._fetch(self._cached_jobs, works, views)
         unfinished = [work for work in map(self._unfinished_part, works) if work.jobs]
-        for shares_memory in (False, True):  # only the first group may be forked
-            group = [work for work in unfinished if work.step.baker.shares_memory == shares_memory]
-            if group:
-                self._run_on_device(group, views)
+        if unfinished:
+            self._run_on_device(unfinished, views)
+
+    def close(self) -> None:
+        """End the workers."""
+        self._pool.close()
 
     def _fetch(self, cached_jobs: "CachedJobs", works: Sequence[StepWork], views: Views) -> None:
         """Finish the jobs that the cache has. It needs no device, and none of the bakers' libraries."""
@@ -131,14 +77,9 @@ class Scheduler:
         if not any(work.jobs for work in works):
             return
         threads = cached_jobs.use.cache.thread_count(self._log.threads)
-        batches = _make_batches(works, threads, _MAX_FETCH_BATCH_COST)
-
-        def run(number: int, is_stopped: Callable[[], object]) -> BatchOutcome:
-            fetch = partial(cached_jobs.fetch, batches[number].step, views)
-            return run_batch(batches[number], fetch, self._tree, views, is_stopped)
-
+        batches = make_batches(works, threads, _MAX_FETCH_BATCH_COST, tapers=False)
         try:
-            self._run_pool(Pool(run, threads, fork=False), batches)
+            self._run_batches(batches, views, partial(cached_jobs.fetch, views), Staffing(threads))
         finally:
             for work in works:
                 for output in self._finished_outputs[work.step.pack, work.step.baker_name]:
@@ -147,7 +88,7 @@ class Scheduler:
 
     def _run_on_device(self, works: Sequence[StepWork], views: Views) -> None:
         """Guess how long the kernels would take on the CPU, which helps to choose the device, and run the jobs."""
-        kernel_cost = sum(sum(_job_costs(work)) for work in works if work.step.baker.uses_kernels)
+        kernel_cost = sum(sum(job_costs(work)) for work in works if work.step.baker.uses_kernels)
         device_name = self._request.device if kernel_cost else "cpu"
         cpu_seconds = kernel_cost / _KERNEL_BYTES_PER_SECOND / self._log.threads
         run_on_device(device_name, "bakers", partial(self._run_unfinished, works, views), cpu_seconds)
@@ -159,33 +100,38 @@ class Scheduler:
     def _run_unfinished(self, works: Sequence[StepWork], views: Views, device: Device) -> None:
         """Run the jobs that are not finished yet. After a GPU has failed, this is called again with the CPU."""
         works = [self._unfinished_part(work) for work in works]
-        batches = _make_batches(works, self._log.threads, device.batch_pixels)
-        encode_for_cache = self._cached_jobs.encode_fields if self._cached_jobs else None
-
-        def run(number: int, is_stopped: Callable[[], object]) -> BatchOutcome:
-            bake = partial(bake_jobs, batches[number].step, device)
-            return run_batch(batches[number], bake, self._tree, views, is_stopped, encode_for_cache)
-
-        steps = [work.step for work in works]
-        total_cost = sum(sum(_job_costs(work)) for work in works)
-        job_count = sum(len(work.jobs) * work.step.baker.job_weight for work in works)
-        shape = _choose_pool(steps, job_count, total_cost, self._log.threads)
-        if shape.fork:
-            for baker in dict.fromkeys(step.baker for step in steps):
-                baker.warm_up(open_cpu())  # once for all workers; on the CPU, since a GPU may still be opening
-        self._run_pool(Pool(run, shape.workers, shape.fork), batches)
+        batches = make_batches(works, self._log.threads, device.batch_pixels, tapers=not device.is_gpu)
+        prepare = partial(prepare_for_steps, [self._shared_step(work.step) for work in works if work.jobs])
+        staffing = choose_staffing(works, self._log.threads)._replace(prepare_helper=prepare)
+        self._run_batches(batches, views, partial(bake_jobs, Shared(device)), staffing)
         if device.name != "CPU":
             self._log.device = device.name
 
-    def _run_pool(self, pool: Pool[BatchOutcome], batches: list[StepWork]) -> None:
-        """Submit all batches, take in each as it ends, and close the pool."""
+    def _shared_step(self, step: Step) -> Shared[Step]:
+        if id(step) not in self._shared_steps:
+            self._shared_steps[id(step)] = Shared(step)
+        return self._shared_steps[id(step)]
+
+    def _task_of(self, batch: StepWork, views: Shared[Views], make_results: ResultMaker) -> Callable[[], BatchOutcome]:
+        paths = list(map(batch.step.path_of, batch.jobs))
+        paths_to_cache = self._cached_jobs.missed_among(paths) if self._cached_jobs else ()
+        job_batch = JobBatch(
+            self._shared_step(batch.step), views, batch.jobs, self._tree.writer_for(paths), paths_to_cache
+        )
+        return partial(run_batch, job_batch, make_results)
+
+    def _run_batches(
+        self, batches: list[StepWork], views: Views, make_results: ResultMaker, staffing: Staffing
+    ) -> None:
+        """Submit all batches, and take in each as it ends. After a failure, none is still running."""
         self._last_batch_time = time.perf_counter()
+        shared_views = Shared(views)
+        tasks = [self._task_of(batch, shared_views, make_results) for batch in batches]
         running: dict[Future[BatchOutcome], StepWork] = {}
         ended = SimpleQueue[Future[BatchOutcome]]()
         try:
-            for number, batch in enumerate(batches):
-                future = pool.submit(number)
-                running[future] = batch
+            running = dict(zip(self._pool.submit(tasks, staffing), batches, strict=True))
+            for future in running:
                 future.add_done_callback(ended.put)
             while running:
                 self._request.check_cancel()
@@ -200,19 +146,18 @@ class Scheduler:
                     raise outcome.disk_full
                 if self._request.progress:
                     self._request.progress(self._finished_count, self._stale_count)
-        except BrokenExecutor:
-            raise BakeError(WORKER_KILLED) from None
-        finally:
-            pool.close()
-            for future, batch in running.items():  # after an interruption, these may have finished some jobs
+        except BaseException:
+            self._pool.close()
+            for future, batch in running.items():  # these may have finished some jobs
                 if not future.cancelled() and not future.exception():
                     with suppress(OSError):
                         self._take_in(batch, future.result())
+            raise
 
     def _take_in(self, batch: StepWork, outcome: BatchOutcome) -> None:
         """Put what a batch did into the journal, the tree's listing and the step's activity."""
         self._tree.journal.commit_table(outcome.records)
-        self._tree.add_files(outcome.stats())
+        self._tree.add_files(outcome.stats)
         if self._cached_jobs:
             self._cached_jobs.note_baked(outcome.fields_for_cache)
         keep_as_last_good(self._tree, outcome.failed_outputs)

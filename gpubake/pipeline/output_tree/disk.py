@@ -14,7 +14,7 @@ from gpubake.files.set_aside import set_aside
 from gpubake.files.stamps import NO_STAMP, FileStat, FileStatus, list_folder, output_stat
 
 NOT_A_FILE = FileStat(size=-1, modified=0, stamp=NO_STAMP)
-"""Stands for a link, or anything else that is neither file nor folder. Compare with `is`."""
+"""Stands for a link, or anything else that is neither file nor folder. No file has its size."""
 
 _NAME_SURROGATE = 0x20000000  # the bit in a reparse tag by which Windows marks a link or a junction
 

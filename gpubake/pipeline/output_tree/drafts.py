@@ -10,14 +10,15 @@ from gpubake.pipeline.output_tree.disk import remove_all
 
 _CREATE_NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL | O_BINARY
 
+_draft_numbers = count()
+
 
 class Drafts:
-    """A folder for drafts, on the same disk as the files to be written. Threads and forked processes may share it."""
+    """A folder for drafts, on the same disk as the files to be written. Threads and processes may share it."""
 
     def __init__(self, folder: str) -> None:
         """Remove the drafts that a killed bake has left."""
         self._folder = folder
-        self._numbers = count()
         for name in os.listdir(folder):
             with suppress(OSError):  # another program has it open
                 remove_all(f"{folder}/{name}")
@@ -25,7 +26,7 @@ class Drafts:
     def _create(self) -> tuple[str, int]:
         """The path and descriptor of a new draft. It skips the names of old drafts that could not be removed."""
         while True:
-            draft = f"{self._folder}/{os.getpid()}-{next(self._numbers)}"
+            draft = f"{self._folder}/{os.getpid()}-{next(_draft_numbers)}"
             with suppress(FileExistsError):
                 return draft, os.open(draft, _CREATE_NEW, 0o666)
 

@@ -4,7 +4,7 @@
 A baker is *idle* in a pack if nobody runs it there, neither gpubake nor the engine's baker.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gpubake.bakers.base import Baker, Job
@@ -29,6 +29,10 @@ class Step(NamedTuple):
     # The steps of earlier packs whose index has the same name. The game reads only this step's, which lists theirs too.
     hidden_steps: Sequence["Step"] = ()
 
+    def __reduce__(self) -> tuple[Callable[..., "Step"], tuple[object, ...]]:
+        """A helper process gets only what it needs to run jobs, and not the list of them."""
+        return _step_without_jobs, (self.order, self.pack, self.baker_name, self.recipe, self.files)
+
     def path_of(self, job: Job) -> str:
         """The `<Pack>/<path>` of a job's output."""
         return f"{self.pack}/{job.output}"
@@ -50,6 +54,10 @@ class Step(NamedTuple):
         """The `<Pack>/<path>` of what the index lists, in order. Of two with one name the game loads the later one."""
         packs = {job.output: step.pack for step in (*self.hidden_steps, self) for job in step.jobs}
         return [f"{packs[name]}/{name}" for name in sorted(packs)]
+
+
+def _step_without_jobs(order: int, pack: str, baker_name: str, recipe: Recipe, files: PackFiles) -> Step:
+    return Step(order, pack, baker_name, recipe.baker, recipe, files, jobs=[], index_name=None, failures=[])
 
 
 class Plan(NamedTuple):

@@ -6,6 +6,7 @@ journal keeps a recipe as the text of a JSON object, whose keys are worded for `
 
 import json
 import sys
+from collections.abc import Callable
 from functools import cached_property
 
 from gpubake.bakers.base import Baker
@@ -22,6 +23,10 @@ class Recipe:
         """`settings` is the copy that this baker alone reads from."""
         self.baker = baker
         self._settings = settings
+
+    def __reduce__(self) -> tuple[Callable[..., "Recipe"], tuple[object, ...], dict[str, object]]:
+        """A helper process makes a baker of its own, so a baker need not be picklable."""
+        return _with_new_baker, (type(self.baker), self._settings), {"_fixed_part": self._fixed_part}
 
     @cached_property
     def _fixed_part(self) -> dict[str, object]:
@@ -45,6 +50,10 @@ class Recipe:
         A baker that reads a setting while it bakes records a recipe that the next plan never has. So it always runs.
         """
         return json.dumps(self._fixed_part | self._settings.values_read, sort_keys=True)
+
+
+def _with_new_baker(baker_class: type[Baker], settings: Settings) -> Recipe:
+    return Recipe(baker_class(settings), settings)
 
 
 def describe_recipe_change(old: str, new: str) -> str:

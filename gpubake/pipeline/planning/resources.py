@@ -6,14 +6,17 @@ as the game finds it, by its path without the pack. A baker is *idle* in a pack 
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from typing import Any
 
-from gpubake.bakers.resources import MISSING, ForeignWork
+from gpubake.bakers.resources import MISSING, ForeignWork, Resources
 from gpubake.bakers.views import Views
 from gpubake.errors import BakeError, ConfigError
-from gpubake.pipeline.output_tree.journal import Record
+from gpubake.files.stamps import NO_STAMP
+from gpubake.pipeline.output_tree.journal import Record, RecordTable
 from gpubake.pipeline.planning.assignments import PackAssignment
 from gpubake.pipeline.planning.plan import Plan
 from gpubake.project.sources import PackFiles
+from gpubake.workers.shared import Shared
 
 
 class PlannedResources:
@@ -23,7 +26,7 @@ class PlannedResources:
         self._assignments = plan.assignments.packs
         self._mounts = plan.mounts
         self._files_by_number = {number: files for number, files in enumerate(plan.pack_files) if files.mounts}
-        self.views = Views(self)
+        self.views = Views(Shared[Resources](self))
 
     def has_output(self, path: str) -> bool:
         """Whether a baker of a lower order makes `<Pack>/<path>`."""
@@ -115,6 +118,15 @@ class BakedResources(PlannedResources):
         self._present = present
         self._order = order
 
+    def __getstate__(self) -> dict[str, object]:
+        """A helper process gets only the digests of the outputs that jobs can see."""
+        records = {path: Record("", 0, self._records[path].digest, NO_STAMP) for path in self.outputs()}
+        return vars(self) | {"_records": RecordTable.of(records), "_present": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        records = state["_records"].records()
+        vars(self).update(state, _records=records, _present=records)
+
     def has_output(self, path: str) -> bool:
         """Whether `<Pack>/<path>` is there, of a lower order, and not just the last good output of a failed job."""
         record = self._records.get(path)
@@ -122,7 +134,7 @@ class BakedResources(PlannedResources):
 
     def outputs(self) -> Iterable[str]:
         """The `<Pack>/<path>` of every output of a lower order."""
-        return filter(self.has_output, list(self._present))  # a copy, since workers add to it meanwhile
+        return filter(self.has_output, list(self._present))  # a copy, since it may grow meanwhile
 
     def read_output(self, path: str) -> bytes | None:
         """The content of an output, from the disk. None unless `has_output`."""

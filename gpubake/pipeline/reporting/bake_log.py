@@ -14,7 +14,8 @@ from gpubake.bakers.base import Baker
 from gpubake.bakers.tally import Tally
 from gpubake.pipeline.output_tree.build_hash import BuildHash
 from gpubake.pipeline.output_tree.state import FULL_REPORT
-from gpubake.pipeline.output_tree.tree import OutputTree, describe_write_error
+from gpubake.pipeline.output_tree.tree import OutputTree
+from gpubake.pipeline.output_tree.writer import describe_write_error
 from gpubake.pipeline.planning.plan import Plan
 from gpubake.pipeline.reporting.activity import Activity
 from gpubake.pipeline.reporting.file_totals import Json

@@ -8,7 +8,6 @@ import gpubake
 from gpubake.bakers.model import descriptions
 from gpubake.fbx.parsers import ParserPool
 from gpubake.formats.model_index import read_model_index
-from gpubake.pipeline.baking import pool
 from tests.support.fbx import Node, Take, box, fbx
 from tests.support.game import pack, picture
 from tests.support.models import INDEX, PACK
@@ -79,7 +78,6 @@ def test_each_source_is_parsed_once_a_bake(models, monkeypatch, only):
     models.bake({f"Art/{number}.fo3d": "Include TEMPLATE_All.fo3d" for number in range(30)})
     parsed, parse, before = [], ParserPool.parse, models.tree()
     monkeypatch.setattr(ParserPool, "parse", lambda self, data, **how: parsed.append(data) or parse(self, data, **how))
-    monkeypatch.setattr(pool, "_MANY", 1)
     models.bake(force=True, jobs=4, only=only)
     assert len(parsed) == len(set(parsed)) == 3
     assert models.tree() == before

@@ -70,6 +70,8 @@ def test_a_plain_engine_bake_afterwards_rewrites_nothing(game, monkeypatch, case
         game.write({"Game.fomain": (game.root / "Game.fomain").read_text() + "\n" + pack("Fx", "Particle", "Scripts")})
         game.options["hand_over"] = ["Particle"]
         link_sources(game)
+    if case.startswith("particle-"):  # likewise, and the engine trusts an effect only by its own notes on it
+        game.options["hand_over"] = ["Particle"]
     game.bake()
     for source in game.root.glob("[!B]*/**/*.*"):
         if "Engine" not in source.parts:
