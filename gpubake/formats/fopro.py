@@ -30,13 +30,19 @@ class Prototypes(NamedTuple):
     records: Mapping[str, Mapping[str, bytes]]  # by the entity type, and then by the prototype's name
 
 
-def encode_prototypes(prototypes: Prototypes) -> bytes:
-    """Write a file of prototypes, in the order given. No name may be longer than `MAX_NAME_BYTES`."""
-    parts = [encode_strings(prototypes.strings), struct.pack("<I", len(prototypes.records))]
-    for entity_type, records in prototypes.records.items():
-        parts += struct.pack("<I", len(records)), _encode_name(entity_type)
-        for name, record in records.items():
-            parts += _encode_name(name), with_size_prefix(record)
+class EncodedFamily(NamedTuple):
+    """The prototypes of one entity type, as a file has them."""
+
+    entity_type: str
+    prototype_count: int
+    parts: Sequence[bytes]  # when joined, the name and the record of each prototype
+
+
+def encode_prototypes(strings: Sequence[bytes], families: Sequence[EncodedFamily]) -> bytes:
+    """Write a file of prototypes, in the order given."""
+    parts = [encode_strings(strings), struct.pack("<I", len(families))]
+    for family in families:
+        parts += struct.pack("<I", family.prototype_count), _encode_name(family.entity_type), *family.parts
     return b"".join(parts)
 
 

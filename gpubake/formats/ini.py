@@ -75,7 +75,7 @@ def parse_ini(data: bytes) -> list[Section]:
     parts_by_section: list[_ValueParts] = [{}]
     for line_number, line in _logical_lines(_decode(data)):
         if line.startswith("["):
-            name = _section_name(line[1:])
+            name = section_name(line[1:])
             if not name:
                 raise BakeError(f"line {line_number}: a section header must look like [Name]")
             sections.append(Section(name, line_number, {}, []))
@@ -136,7 +136,7 @@ def split_sections(text: str, data: bytes) -> list[tuple[str, str]]:
     bodies = pieces[2::2]
 
     # A map has many thousands of sections but few different headers, so each of those is parsed once.
-    names = {header: _section_name(header) for header in set(headers)}
+    names = {header: section_name(header) for header in set(headers)}
     if not all(names.values()):
         parse_ini(data)  # raises
     return list(zip(map(names.__getitem__, headers), bodies, strict=True))
@@ -273,7 +273,7 @@ def _without_comment(line: str) -> str:
     return match[0] if match else line
 
 
-def _section_name(after_bracket: str) -> str:
+def section_name(after_bracket: str) -> str:
     """The name in a header, given the text after its `[`. It is empty if the header is malformed."""
     name, closing_bracket, _ = after_bracket.partition("]")
     return name.strip(_BLANKS) if closing_bracket else ""

@@ -38,8 +38,6 @@ _U32_SIZE = 4
 _ID_SIZE = 8
 _LABEL_SIZE = 8
 _PATCH_SIZE = 4
-_RECORD_SIZE_OFFSET = _ID_SIZE + _LABEL_SIZE  # within a row
-_ROW_HEADER_SIZE = _RECORD_SIZE_OFFSET + _U32_SIZE
 _RECORD_HEADER_SIZE = _U32_SIZE + 1
 _RUN_HEADER = struct.Struct("<II")
 _RUN_HEADER_SIZE = _RUN_HEADER.size
@@ -92,29 +90,52 @@ def encode_records(
     if not any(templates):
         return bytes(_U32_SIZE)
 
-    # Every run but the last takes at least a step and the zero that ends it. One more header ends the runs.
-    max_run_headers = plain_size // (_RUN_STEP + 1) + 2
-    max_overhead = _ROW_HEADER_SIZE + _RECORD_HEADER_SIZE + max_run_headers * _RUN_HEADER_SIZE
+    max_overhead = _max_row_overhead(plain_size)
     max_row_sizes = [len(template) + max_overhead if template else 0 for template in templates]
     out = bytearray(_U32_SIZE + sum(map(max_row_sizes.__getitem__, template_numbers)))
 
     pool = b"".join(templates)
     pool_offsets = array("q", accumulate(map(len, templates), initial=0))
+    label_sizes = array("q", [_LABEL_SIZE]) * len(templates)
     block = bytearray(plain_size + 1)  # never empty, so that it is no null pointer
-    size = _write_records(
-        pool, pool_offsets, template_numbers, ids, patches, len(ids), plain_size, patch_offset, block, out
-    )
+    rows = (template_numbers, ids, patches, len(ids))
+    size = _write_records(pool, pool_offsets, label_sizes, *rows, _ID_SIZE, plain_size, patch_offset, block, out)
     return bytes(memoryview(out)[:size])
+
+
+def encode_labelled_records(
+    pool: bytearray, offsets: "array[int]", label_sizes: "array[int]", plain_size: int
+) -> bytes:
+    """Write a row for each of some templates: its label, u32 size, the record. There are no ids, and no count.
+
+    Template `i` is `pool[offsets[i]:offsets[i + 1]]`, and its label has `label_sizes[i]` bytes. The arrays are int64.
+    """
+    count = len(label_sizes)
+    out = bytearray(_U32_SIZE + offsets[count] + count * _max_row_overhead(plain_size))
+    numbers = array("q", range(count))
+    no_patches = array("q", [-1]) * count
+    block = bytearray(plain_size + 1)
+    size = _write_records(pool, offsets, label_sizes, numbers, numbers, no_patches, count, 0, plain_size, 0, block, out)
+    return bytes(memoryview(out)[_U32_SIZE:size])
+
+
+def _max_row_overhead(plain_size: int) -> int:
+    """The most bytes by which a row can be longer than its template."""
+    # Every run but the last takes at least a step and the zero that ends it. One more header ends the runs.
+    max_run_headers = plain_size // (_RUN_STEP + 1) + 2
+    return _ID_SIZE + _U32_SIZE + _RECORD_HEADER_SIZE + max_run_headers * _RUN_HEADER_SIZE
 
 
 @Loop
 def _write_records(
     pool: Uint8Pointer,
     pool_offsets: Int64Pointer,
+    label_sizes: Int64Pointer,
     template_numbers: Int64Pointer,
     ids: Int64Pointer,
     patches: Int64Pointer,
     row_count: int,
+    id_size: int,
     plain_size: int,
     patch_offset: int,
     block: Uint8Pointer,
@@ -123,6 +144,8 @@ def _write_records(
     """Write the list that `encode_records` describes into `out`, which must be all zeros. Returns its size in bytes.
 
     pool, pool_offsets: the templates, joined; and where each starts, followed by the end of the last.
+    label_sizes:        how many bytes of each template are its label.
+    id_size:            how many bytes of each id to write.
     block:              scratch space for one plain block.
 
     As in the engine, a run starts at a byte that is not 0, and grows in steps of four bytes until it lands on a 0.
@@ -139,7 +162,8 @@ def _write_records(
         template_end = pool_offsets[template_numbers[row] + 1]
         if template_start == template_end:
             continue
-        plain_start = template_start + _LABEL_SIZE
+        label_size = label_sizes[template_numbers[row]]
+        plain_start = template_start + label_size
         slots_start = plain_start + plain_size
 
         # Copy the plain block, and patch it.
@@ -152,7 +176,7 @@ def _write_records(
 
         # Write its runs, leaving room for the headers.
         row_start = offset
-        record_start = row_start + _ROW_HEADER_SIZE
+        record_start = row_start + id_size + label_size + _U32_SIZE
         offset = record_start + _RECORD_HEADER_SIZE
         run_start = 0
         while run_start < plain_size:
@@ -176,27 +200,15 @@ def _write_records(
         offset += template_end - slots_start
 
         # Now that the record's size is known, fill in the headers.
-        write_integer(row_start, ids[row], _ID_SIZE)
-        for byte in range(_LABEL_SIZE):
-            out[row_start + _ID_SIZE + byte] = pool[template_start + byte]
-        write_integer(row_start + _RECORD_SIZE_OFFSET, offset - record_start, _U32_SIZE)
+        write_integer(row_start, ids[row], id_size)
+        for byte in range(label_size):
+            out[row_start + id_size + byte] = pool[template_start + byte]
+        write_integer(record_start - _U32_SIZE, offset - record_start, _U32_SIZE)
         write_integer(record_start, plain_size, _U32_SIZE)
         written_count += 1
 
     write_integer(0, written_count, _U32_SIZE)
     return offset
-
-
-def split_records(data: bytes) -> list[bytes]:
-    """Cut the bare records out of a list that `encode_records` has just made. Nothing is checked."""
-    records = []
-    row_start = _U32_SIZE
-    while row_start < len(data):
-        record_start = row_start + _ROW_HEADER_SIZE
-        record_size = int.from_bytes(data[row_start + _RECORD_SIZE_OFFSET : record_start], "little")
-        row_start = record_start + record_size
-        records.append(data[record_start:row_start])
-    return records
 
 
 def decode_record(data: bytes) -> PropertyValues:

@@ -83,6 +83,16 @@ class EntryTranslator:
             resolved.changes_by_text[text] = change
         return change
 
+    def string_property(self, key: str) -> str | None:
+        """The property that a key sets, if that is one string. A text without quotes or escapes is then its bytes."""
+        if not any(key in owner.properties for _, owner in self._owners_by_side):
+            return None  # quickly, since the error for an unknown key is slow to word
+        try:
+            schema, prop, _ = self._resolved_keys.get(key) or self._resolve_key(key)
+        except BakeError:
+            return None
+        return prop.name if schema and prop.shape.is_single and prop.shape.base.category == "string" else None
+
     def in_order(self, changes: Mapping[str, PropertyChange]) -> list[PropertyChange]:
         """Put changes, given by their entries' keys, in the order in which to apply them.
 

@@ -173,6 +173,10 @@ class Schema:
             name = rule.replacement
         return name
 
+    def old_names(self, kind: str, owner: str) -> set[str]:
+        """The names that `current_name` does not return as they are."""
+        return {name for its_kind, its_owner, name in self._migration_rules if (its_kind, its_owner) == (kind, owner)}
+
     def type_of_section(self, header: str) -> str | None:
         """The type of the prototype that a section with this header declares. None if it declares none.
 

@@ -8,16 +8,24 @@ import re
 from array import array
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from gpubake.bakers.data import prototype_records
+from gpubake.bakers.data.declarations import read_families
+from gpubake.bakers.data.faults import FaultLog
 from gpubake.bakers.data.folding import fold
+from gpubake.bakers.data.inheritance import InheritanceRules
+from gpubake.bakers.data.proto_compiler import compile_prototypes
+from gpubake.bakers.data.section_table import SectionTable
 from gpubake.bakers.image.visible_pixels import count_visible_pixels
 from gpubake.cpu_fallback import gather
 from gpubake.cpu_fallback.loops import Loop
 from gpubake.errors import BakeError
 from gpubake.formats import fnv
+from gpubake.formats.distinct_spans import number_distinct_spans
 from gpubake.formats.fotxt import parse_fotxt
 from gpubake.formats.property_record import PropertyValues, encode_records, make_record_template
 from gpubake.formats.sprite import Frame, Mesh
@@ -30,6 +38,7 @@ from gpubake.verification.cover import check_mesh_cover
 from tests.formats.test_damage import LOOPED, damaged, small_sprites  # noqa: F401
 from tests.support import surfaces
 from tests.support.game import ROOT
+from tests.support.world import World
 
 ROUNDS = 200
 CODES = {"uint8": "B", "uint32": "I", "int64": "q", "uint64": "Q", "float64": "d"}
@@ -118,6 +127,51 @@ def records(chance):
     return encode_records(flats, rows, rows, patches, size, chance.randrange(size - 3))
 
 
+def prototypes(chance):
+    """Mostly sound ones, since the later loops run only for those."""
+    lines = [
+        b"Price = %d",
+        b" Motto=%d x ",
+        b'Motto = "%d"',
+        b"Tag = t%d",
+        b"Secret = s%d",
+        b"Cost = %d",
+        b"_x = %d",
+        b"%d",
+    ]
+    files = {}
+    for number in range(chance.randint(1, 4)):
+        own = [line % chance.randrange(3) for line in chance.choices(lines, k=chance.randrange(5))]
+        parents = b" ".join(b"I%d" % parent for parent in range(number) if chance.random() < 0.5)
+        noise = jumble(chance, [b"[", b"]", b"=", b"#", b"+=", b"\n", b"\t"], 9) if chance.random() < 0.2 else b""
+        files[f"I{number}.fopro"] = b"\n".join([b"A = 1", b"[ProtoItem]", b"$Parent = " + parents, *own, noise])
+    view = SimpleNamespace(outlines=lambda _: files)
+    reader = SimpleNamespace(consult=lambda *_: view, place=str)
+    faults = FaultLog()
+    families = read_families(SectionTable(reader, ["fopro"], faults), reader, prototypes.schemas[0], faults)
+    sides = compile_prototypes(prototypes.schemas, families, InheritanceRules(False, True), reader, faults)
+    return len(faults), [side.encode() for side in sides.values()]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _schemas(tmp_path_factory):
+    world = World(tmp_path_factory.mktemp("world"))
+    world.declare("MigrationRule Property Item Cost Price")
+    world.bake(only=["Metadata"])
+    prototypes.schemas = [world.schema(side) for side in ("server", "client")]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(prototype_records, "_TEMPLATE_BYTES", 32)  # so that templates do not fit
+        yield
+
+
+def spans(chance):
+    count = chance.choice([0, 5, 5, 5, 5, 5, 5, 5, 30, 900])  # the last fills the first table
+    starts = array("q", chance.choices(range(40), k=count))
+    ends = array("q", (start + chance.randrange(5) for start in starts))
+    tags = array("q", chance.choices(range(-1, 9), k=count))
+    return number_distinct_spans(jumble(chance, [b"a", b"b", b"c"], 44).ljust(44), starts, ends, tags)
+
+
 def hashes(chance):
     inputs = [chance.randbytes(chance.randrange(1, 40)) for _ in range(4)]
     count, states = chance.randrange(min(map(len, inputs))), array("Q", [fnv.FNV_BASIS] * 4)
@@ -170,6 +224,8 @@ DRIVERS = {
     texts: ["_scan_entries", "_sort_entries", "_write_entries", "_hash_spans"],
     placements: ["_fold"],
     hexes: ["_scan_hexes"],
+    prototypes: ["_scan_lines", "_copy_values", "_tag_entries", "_choose_entries", "_fill_templates"],
+    spans: ["_number_spans"],
     records: ["_write_records"],
     hashes: ["_hash_bytes", "_hash_four_inputs"],
     frames: ["_count_visible"],

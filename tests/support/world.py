@@ -122,10 +122,13 @@ class World(Game):
             for failure in self.try_bake(**options).failures
         ]
 
-    def owner(self, kind, side):
+    def schema(self, side):
         built_ins = EngineSources(load_project(self.root).settings.folders, self.version).built_ins
         sections = read_metadata(self.tree()[f"Metadata/Metadata.fometa-{side}"]).sections
-        return Schema(side.title(), built_ins, sections).owner(kind)
+        return Schema(side.title(), built_ins, sections)
+
+    def owner(self, kind, side):
+        return self.schema(side).owner(kind)
 
     def named(self, values, kind, side):
         """The bytes of each property that is not empty or 0."""

@@ -21,17 +21,22 @@ PLACEMENT_KEYS = Spellings(["$Id", "$Proto"])
 def check_special_keys(
     keys: Iterable[str], known_keys: Spellings, file: str, section_number: int, faults: FaultLog
 ) -> None:
-    """Add a fault for each special key that looks like a slip for a known one. Other unknown ones are allowed.
+    """Add the `special_key_fault` of each of a section's keys that has one."""
+    for key in keys:
+        fault = special_key_fault(key, known_keys)
+        if fault:
+            faults.add(FaultSite(file, section_number, key=key), fault)
+
+
+def special_key_fault(key: str, known_keys: Spellings) -> str | None:
+    """A message if a special key looks like a slip for a known one. Other unknown ones are allowed.
 
     Only a key's first word counts, since words may follow, as in `$Text engl`.
     """
-    for key in keys:
-        if key[0] != "$":
-            continue
-        word = key.split()[0]
-        fault = known_keys.letter_case_fault(word) or known_keys.typo_fault(word)
-        if fault:
-            faults.add(FaultSite(file, section_number, key=key), fault)
+    if key[0] != "$":
+        return None
+    word = key.split()[0]
+    return known_keys.letter_case_fault(word) or known_keys.typo_fault(word)
 
 
 def read_changes(

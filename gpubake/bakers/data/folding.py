@@ -28,6 +28,7 @@ from typing import NamedTuple
 
 from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint8Pointer
 from gpubake.formats.coded_text import from_bytes, to_bytes
+from gpubake.formats.distinct_spans import int64s
 from gpubake.formats.ini import joined_text, split_sections
 
 NOT_TAKEN = -1
@@ -83,13 +84,13 @@ def fold(data: bytes) -> FoldedMap:
     max_sections = text.count(b"[")
     slot_count = 2 << max_sections.bit_length()  # a power of two, and so many that the table stays half empty
 
-    table = _int64s(_EMPTY_SLOT, slot_count)
-    starts = _int64s(0, max_sections + 1)
+    table = int64s(slot_count, _EMPTY_SLOT)
+    starts = int64s(max_sections + 1)
     copy = bytearray(len(text))
-    indices = _int64s(0, max_sections + 1)
-    ids = _int64s(NOT_TAKEN, max_sections + 1)
-    hexes = _int64s(NOT_TAKEN, max_sections + 1)
-    summary = _int64s(0, _SUMMARY_CELLS)
+    indices = int64s(max_sections + 1)
+    ids = int64s(max_sections + 1, NOT_TAKEN)
+    hexes = int64s(max_sections + 1, NOT_TAKEN)
+    summary = int64s(_SUMMARY_CELLS)
     row_count = _fold(
         text, len(text), _ID_PREFIX, _HEX_PREFIX, table, slot_count, starts, copy, indices, ids, hexes, summary
     )
@@ -104,11 +105,7 @@ def unfolded(data: bytes) -> FoldedMap:
     sections = split_sections(joined_text(data), data)
     row_count = len(sections)
     indices = array("q", range(row_count))
-    return FoldedMap(sections, indices, ids=_int64s(NOT_TAKEN, row_count), hexes=_int64s(NOT_TAKEN, row_count))
-
-
-def _int64s(value: int, count: int) -> "array[int]":
-    return array("q", [value]) * count
+    return FoldedMap(sections, indices, ids=int64s(row_count, NOT_TAKEN), hexes=int64s(row_count, NOT_TAKEN))
 
 
 @Loop

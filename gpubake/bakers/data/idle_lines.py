@@ -2,31 +2,22 @@
 
 The engine passes over such a line in silence. A quick search says whether a file may have one, and only then is it
 parsed line by line. The Proto baker warns for top-level sections and the Map baker for nested ones, so that they do
-not both warn of one line. A *nested* section has a slash in its header, and is a placement. A file's *outline* is its
-text without those sections.
+not both warn of one line. A *nested* section has a slash in its header, and is a placement.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from gpubake.bakers.data.faults import MAX_MESSAGES
 from gpubake.bakers.data.outline import is_nested
-from gpubake.bakers.data.views import Outlines
 from gpubake.bakers.reader import Reader
-from gpubake.errors import BakeError
 from gpubake.formats.coded_text import quote_for_message
-from gpubake.formats.ini import has_idle_line, idle_lines, joined_text, parse_ini
+from gpubake.formats.ini import has_idle_line, idle_lines, parse_ini
 
 
-def warn_of_idle_lines_in_prototypes(reader: Reader, extensions: Sequence[str]) -> None:
-    """Warn of the idle lines outside nested sections, in all of the pack's files that have one of the extensions."""
-    for extension in extensions:
-        for file, outline in reader.consult(Outlines, [extension]).outlines(extension).items():
-            try:
-                text = joined_text(outline)
-            except BakeError:
-                continue  # reading the file's prototypes reports this
-            if has_idle_line(text):
-                _warn_of_idle_lines(reader, file, in_nested_sections=False)
+def warn_of_idle_lines_in_prototypes(reader: Reader, files: Iterable[str]) -> None:
+    """Warn of the idle lines outside nested sections, in some files that may have one."""
+    for file in files:
+        _warn_of_idle_lines(reader, file, in_nested_sections=False)
 
 
 def warn_of_idle_lines_in_placements(reader: Reader, file: str, bodies: Iterable[str]) -> None:

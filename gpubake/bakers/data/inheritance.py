@@ -18,21 +18,21 @@ from typing import NamedTuple, TypeVar
 
 from gpubake.bakers.data.faults import FaultLog, FaultSite
 
+_Key = TypeVar("_Key")
 _T = TypeVar("_T")
 
 MAX_GENERATIONS = 200
 
 
 class DeclaredPrototype(NamedTuple):
-    """A prototype as its section has it, with nothing inherited."""
+    """Where a prototype is declared, and what it descends from."""
 
-    site: FaultSite  # of the section
-    entries: dict[str, str]
+    site: FaultSite  # of its section
     parents: list[str]  # their names, from left to right
 
 
-PrototypeFamily = dict[str, DeclaredPrototype]
-"""All of a pack's prototypes of one type, by name."""
+Pedigree = dict[str, DeclaredPrototype]
+"""Some prototypes of one type, by name: a *family*, or a part of one."""
 
 
 class InheritanceRules(NamedTuple):
@@ -42,7 +42,7 @@ class InheritanceRules(NamedTuple):
     ancestor_may_repeat: bool  # or else it is a fault. This counts only if an ancestor applies once
 
 
-def sort_by_ancestry(type_name: str, family: PrototypeFamily, faults: FaultLog) -> PrototypeFamily:
+def sort_by_ancestry(type_name: str, family: Pedigree, faults: FaultLog) -> Pedigree:
     """The prototypes of a family, each after all of its ancestors.
 
     A parent that is missing, closes a cycle, or makes more than `MAX_GENERATIONS` is a fault. It is removed from its
@@ -60,12 +60,12 @@ def sort_by_ancestry(type_name: str, family: PrototypeFamily, faults: FaultLog) 
 class _AncestrySearch:
     """The state of the depth-first search of `sort_by_ancestry`."""
 
-    def __init__(self, type_name: str, family: PrototypeFamily, faults: FaultLog) -> None:
+    def __init__(self, type_name: str, family: Pedigree, faults: FaultLog) -> None:
         self._type_name = type_name
         self._family = family
         self._faults = faults
         self._generations: dict[str, int] = {}  # of each prototype in `ordered`; one without parents has 1
-        self.ordered: PrototypeFamily = {}
+        self.ordered: Pedigree = {}
         self.first_too_deep: FaultSite | None = None  # only one is reported, since all its descendants are too deep
 
     def add_with_ancestors(self, start: str) -> None:
@@ -116,13 +116,13 @@ class _AncestrySearch:
 
 
 def inherit_entries(
-    family: PrototypeFamily, declared: Mapping[str, dict[str, _T]], rules: InheritanceRules, faults: FaultLog
-) -> dict[str, dict[str, _T]]:
+    family: Pedigree, declared: Mapping[str, dict[_Key, _T]], rules: InheritanceRules, faults: FaultLog
+) -> dict[str, dict[_Key, _T]]:
     """For each prototype of a family that is sorted by ancestry, all of its entries: inherited and declared.
 
     `declared` has each prototype's entries by key, in whatever form the caller has compiled them.
     """
-    complete: dict[str, dict[str, _T]] = {}
+    complete: dict[str, dict[_Key, _T]] = {}
     lineages: dict[str, list[str]] = {}  # each prototype's distinct ancestors in the order they apply, and then itself
     for name, prototype in family.items():
         layers = [complete[parent] for parent in prototype.parents]
@@ -136,7 +136,7 @@ def inherit_entries(
                 if not rules.ancestor_may_repeat:
                     faults.add(prototype.site.at_key("$Parent"), _repeated_ancestor_fault(reached))
 
-        entries: dict[str, _T] = {}
+        entries: dict[_Key, _T] = {}
         for layer in layers:
             entries.update(layer)
         entries.update(declared[name])

@@ -24,6 +24,8 @@ class MapBaker(PrototypeFileBaker):
     """Bakes each map from its file and the baked prototypes. A job's argument is its map's name."""
 
     order = 8
+    seconds_per_job = 0.0005
+    seconds_per_megabyte = 0.015
     engine_versions = ("METADATA_FILE_VERSION", "BAKED_MAP_FILE_VERSION")
 
     def __init__(self, settings: Settings) -> None:

@@ -11,7 +11,6 @@ That is faster, and means that moving an item on a map bakes no prototype again.
 """
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
 from gpubake.formats.ini import ends_in_continuation, joined_text, read_entries, split_sections
@@ -25,7 +24,6 @@ _CONFLICT_START = b"<<<<<<<"  # as a failed merge leaves it
 
 _MIN_CACHED_FILE_BYTES = 4096
 _MAX_CACHED_OUTLINES = 1 << 14
-_MAX_CACHED_PARSES = 1 << 15
 
 _outline_by_stamp: dict[int, bytes] = {}  # several bakers ask for the outline of each map
 
@@ -74,12 +72,8 @@ def _cut_off_placements(data: bytes) -> bytes:
     return head
 
 
-@lru_cache(_MAX_CACHED_PARSES)
 def top_level_sections(outline: bytes) -> list[TopLevelSection]:
-    """The sections of an outline that are not nested. Raises `BakeError` if its text cannot be read.
-
-    Several bakers ask, and get the same objects, so the result must not be changed.
-    """
+    """The sections of an outline that are not nested. Raises `BakeError` if its text cannot be read."""
     sections = split_sections(joined_text(outline), outline)
     return [
         TopLevelSection(number, header, read_entries(body))
@@ -89,9 +83,12 @@ def top_level_sections(outline: bytes) -> list[TopLevelSection]:
 
 
 def prototype_name(file: str, entries: dict[str, str]) -> str:
-    """The name that a top-level section declares: its `$Name`, or else its file's, without folder and extension."""
-    if "$Name" in entries:
-        return entries["$Name"]
+    """The name that a top-level section declares: its `$Name`, or else the `default_name`."""
+    return entries["$Name"] if "$Name" in entries else default_name(file)
+
+
+def default_name(file: str) -> str:
+    """The name of a prototype that has no `$Name`: its file's, without folder and extension."""
     file_name = file.rpartition("/")[2]
     return file_name.rpartition(".")[0] or file_name
 

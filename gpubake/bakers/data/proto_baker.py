@@ -32,17 +32,15 @@ class ProtoBaker(PrototypeFileBaker):
         from gpubake.bakers.data.faults import FaultLog
         from gpubake.bakers.data.idle_lines import warn_of_idle_lines_in_prototypes
         from gpubake.bakers.data.proto_compiler import compile_prototypes
-        from gpubake.bakers.data.references import ReferenceSites, check_references
+        from gpubake.bakers.data.section_table import SectionTable
 
         schemas = {side: self._read_schema(reader, side) for side in SIDES}
         faults = FaultLog()
-        families = read_families(reader, self._extensions, schemas["Server"], faults)
-        warn_of_idle_lines_in_prototypes(reader, self._extensions)
+        table = SectionTable(reader, self._extensions, faults)
+        families = read_families(table, reader, schemas["Server"], faults)
+        warn_of_idle_lines_in_prototypes(reader, table.files_that_may_have_idle_lines())
 
-        references: ReferenceSites = {}
-        sides = compile_prototypes(list(schemas.values()), families, self._inheritance_rules(), faults, references)
-        pack_prototypes = {f"{type_name} {name}" for type_name, family in families.items() for name in family}
-        check_references(reader, references, faults, pack_prototypes)
+        sides = compile_prototypes(list(schemas.values()), families, self._inheritance_rules(), reader, faults)
         if faults:
             raise GroupFailed(faults.messages(job.source, reader))
 

@@ -17,7 +17,7 @@ from gpubake.metadata.built_ins import BuiltIns
 from gpubake.project.settings import Settings
 
 if TYPE_CHECKING:
-    from gpubake.bakers.data.inheritance import PrototypeFamily
+    from gpubake.bakers.data.declarations import PrototypeFamily
     from gpubake.properties.schema import Schema
 
 _TEXT_PACK_OF_TYPE = {"Item": "Items", "Critter": "Critters", "Map": "Maps", "Location": "Locations"}
@@ -54,11 +54,12 @@ class ProtoTextBaker(PrototypeFileBaker):
         from gpubake.bakers.data.declarations import read_families
         from gpubake.bakers.data.faults import FaultLog
         from gpubake.bakers.data.proto_text_compiler import compile_text_pack
+        from gpubake.bakers.data.section_table import SectionTable
         from gpubake.formats.text_pack import encode_texts
 
         schema = self._read_schema(reader, "Server")
         faults = FaultLog()
-        families = read_families(reader, self._extensions, schema, faults)
+        families = read_families(SectionTable(reader, self._extensions, faults), reader, schema, faults)
 
         texts = {}  # by text pack and language
         for text_pack, its_families in self._sort_into_text_packs(families, schema).items():

@@ -11,10 +11,12 @@ A *family* is all of a pack's prototypes of one type, by name. A *site* is a pla
 
 import logging
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
+from gpubake.bakers.data.declarations import PrototypeFamily
 from gpubake.bakers.data.faults import FaultLog
-from gpubake.bakers.data.inheritance import InheritanceRules, PrototypeFamily, inherit_entries
+from gpubake.bakers.data.inheritance import InheritanceRules, inherit_entries, sort_by_ancestry
 from gpubake.errors import BakeError
 from gpubake.formats.coded_text import parse_string, to_bytes
 from gpubake.formats.spelling import Spellings
@@ -51,8 +53,9 @@ def compile_text_pack(
 
     for type_name, family in families.items():
         declared = _read_declared_texts(family, languages, faults)
-        for name, texts in inherit_entries(family, declared, rules, faults).items():
-            site = family[name].site
+        pedigree = sort_by_ancestry(type_name, family.pedigree(family.sections), faults)
+        for name, texts in inherit_entries(pedigree, declared, rules, faults).items():
+            site = pedigree[name].site
             for key, entry in sorted(texts.items()):
                 if entry.language not in strings:
                     unlisted_languages.setdefault(entry.language, site.subject)
@@ -75,20 +78,25 @@ def _read_declared_texts(
 ) -> dict[str, dict[str, _PrototypeText]]:
     """For each prototype, the texts that its section has, by their keys as they are written."""
     spellings = Spellings(languages)
-    declared: dict[str, dict[str, _PrototypeText]] = {name: {} for name in family}
-    for name, prototype in family.items():
-        for key, value in prototype.entries.items():
-            if not key.startswith("$Text"):
+    columns = family.table.columns
+    text_keys = {key: name for key, name in enumerate(columns.key_names) if name.startswith("$Text")}
+    parse_key = cache(partial(_parse_text_key, base_language=languages[0], languages=spellings))
+    declared: dict[str, dict[str, _PrototypeText]] = {name: {} for name in family.sections}
+    for name, section in family.sections.items():
+        for key, entry in columns.entries_of(section).items():
+            if key not in text_keys:
                 continue
             try:
-                declared[name][key] = _parse_text_entry(key, value, languages[0], spellings)
+                language, second_key, third_key = parse_key(text_keys[key])
+                text = to_bytes(parse_string(columns.value(entry)))
+                declared[name][text_keys[key]] = _PrototypeText(language, second_key, third_key, text)
             except BakeError as error:
-                faults.add(prototype.site.at_key(key), error)
+                faults.add(family.site_of(section).at_key(text_keys[key]), error)
     return declared
 
 
-def _parse_text_entry(key: str, value: str, base_language: str, languages: Spellings) -> _PrototypeText:
-    """Read a `$Text` entry. Raises `BakeError` for too many words, a language in the wrong case, or faulty quotes."""
+def _parse_text_key(key: str, base_language: str, languages: Spellings) -> tuple[str, bytes, bytes]:
+    """The language and the two keys of a `$Text` entry. Raises `BakeError` for too many words, or the wrong case."""
     words = key.split()[1:]
     if len(words) > _MAX_KEY_WORDS:
         raise BakeError("a text has a language and two keys at most")
@@ -97,5 +105,4 @@ def _parse_text_entry(key: str, value: str, base_language: str, languages: Spell
     wrong_case = languages.letter_case_fault(language)
     if wrong_case:
         raise BakeError(f"{wrong_case}, as Baking.BakeLanguages does")
-    text = to_bytes(parse_string(value))
-    return _PrototypeText(language or base_language, to_bytes(second_key), to_bytes(third_key), text)
+    return language or base_language, to_bytes(second_key), to_bytes(third_key)

@@ -3,7 +3,7 @@
 Each check consults a view, so what an output refers to becomes its dependency: it is baked again when that goes away.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 
 from gpubake.bakers.data.faults import FaultLog, FaultSite
 from gpubake.bakers.data.views import BakedPrototypes, ResourceNames, ScriptFunctions
@@ -15,12 +15,19 @@ ReferenceSites = dict[Reference, list[FaultSite]]
 """Each thing that is referred to, with the entries that refer to it."""
 
 
-def check_references(
-    reader: Reader, references: ReferenceSites, faults: FaultLog, pack_prototypes: Collection[str] | None = None
-) -> None:
-    """Add a fault at each site of each reference that the game could not follow. A *site* is a place in a source.
+def check_references(reader: Reader, references: ReferenceSites, faults: FaultLog) -> None:
+    """Add a fault at each site of each reference that the game could not follow. A *site* is a place in a source."""
+    for reference, cause in find_broken_references(reader, references).items():
+        for site in references[reference]:
+            faults.add(site, cause)
 
-    A prototype, such as "Item Knife", must be among `pack_prototypes`. For None, it may be any baked prototype.
+
+def find_broken_references(
+    reader: Reader, references: Iterable[Reference], has_prototype: Callable[[str], bool] | None = None
+) -> dict[Reference, str]:
+    """For each of some references that the game could not follow, why not.
+
+    `has_prototype` says whether there is a prototype such as "Item Knife". Without it, any baked prototype will do.
     """
     keys: dict[str, list[str]] = {RESOURCE: [], FUNCTION: [], PROTOTYPE: []}
     for reference in references:
@@ -29,12 +36,9 @@ def check_references(
     causes = {
         RESOURCE: _resource_faults(reader, keys[RESOURCE]),
         FUNCTION: _function_faults(reader, keys[FUNCTION]),
-        PROTOTYPE: _prototype_faults(reader, keys[PROTOTYPE], pack_prototypes),
+        PROTOTYPE: _prototype_faults(reader, keys[PROTOTYPE], has_prototype),
     }
-    for kind, cause_by_key in causes.items():
-        for key, cause in cause_by_key.items():
-            for site in references[Reference(kind, key)]:
-                faults.add(site, cause)
+    return {Reference(kind, key): cause for kind, of_kind in causes.items() for key, cause in of_kind.items()}
 
 
 def _resource_faults(reader: Reader, paths: Collection[str]) -> dict[str, str]:
@@ -58,13 +62,15 @@ def _function_faults(reader: Reader, keys: Collection[str]) -> dict[str, str]:
     return {key: from_bytes(cause) for key, cause in causes.items() if cause}
 
 
-def _prototype_faults(reader: Reader, keys: Collection[str], pack_prototypes: Collection[str] | None) -> dict[str, str]:
+def _prototype_faults(
+    reader: Reader, keys: Collection[str], has_prototype: Callable[[str], bool] | None
+) -> dict[str, str]:
     """For each key, such as "Item Knife", whose prototype does not exist, the fault."""
     if not keys:
         return {}
-    if pack_prototypes is None:
+    if has_prototype is None:
         baked = reader.consult(BakedPrototypes, keys)
         missing = [key for key in keys if not baked.content(key)]
     else:
-        missing = [key for key in keys if key not in pack_prototypes]
+        missing = [key for key in keys if not has_prototype(key)]
     return {key: f"there is no {key}" for key in missing}
