@@ -31,7 +31,7 @@ _FINAL_LINE_BREAKS = "\n\n"
 
 # A backslash that follows a blank or starts a line, with the end of that line. Both patterns start with a fixed
 # character and then look behind, because `re` searches for a fixed start much faster.
-_CONTINUATION = re.compile(r"\\(?<=[ \t\n]\\)[ \t\f\v]*+\n")
+_CONTINUATION = re.compile(r"\\(?<![^ \t\n]\\)[ \t\f\v]*+\n")
 # The usual form, with just one blank on either side. A large map has millions, and these need no trimming.
 _PLAIN_CONTINUATION = re.compile(r" \\(?<=\S \\)\n (?=[^\s\\])")
 _LOGICAL_LINE = re.compile(rf"((?:[^\n\\]++|{_CONTINUATION.pattern}|\\)*+)\n")

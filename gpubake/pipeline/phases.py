@@ -12,6 +12,7 @@ The words that this module uses:
 
 import logging
 import time
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 from gpubake.bakers.base import Job
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from gpubake.bakers.views import Views
     from gpubake.pipeline.baking.cache_use import CacheUse
     from gpubake.pipeline.baking.scheduler import Scheduler
+    from gpubake.pipeline.handover.head_start import HeadStart
 
 
 def wrong_target_error(target: str, plan: Plan) -> UsageError:
@@ -59,15 +61,15 @@ class BakePhases:
         self._build_hash = build_hash
         self._cache_use: CacheUse | None = None  # made, and imported, when there is first something to bake
         self._scheduler: Scheduler | None = None  # likewise
+        self._head_start: HeadStart | None = None
+        self._may_start_scripts = plan.hands_over and not request.targets
+        self._closing = ExitStack()
         self.wrong_targets: list[str] = []  # the targets that not even the engine's bakers turned out to have
 
     def run(self, selection: JobSelection) -> None:
         """Bring the selected outputs up to date."""
-        try:
+        with self._closing:
             self._run_phases(selection)
-        finally:
-            if self._scheduler:
-                self._scheduler.close()
 
     def _run_phases(self, selection: JobSelection) -> None:
         has_targets = bool(self._request.targets)
@@ -191,7 +193,23 @@ class BakePhases:
             from gpubake.pipeline.baking.cached_jobs import CachedJobs
 
             cached_jobs = CachedJobs(cache_use, self._tree, is_forced=self._request.force)
-        return Scheduler(self._tree, self._request, self._log, cached_jobs)
+        scheduler = Scheduler(self._tree, self._request, self._log, cached_jobs, self._start_scripts)
+        return self._closing.enter_context(closing(scheduler))
+
+    def _start_scripts(self, order: int) -> None:
+        """Give stale scripts a head start, now that the native bakers of an order have long work before them."""
+        if not self._may_start_scripts or order <= self._plan.assignments.orders["Metadata"]:
+            return
+        from gpubake.pipeline.handover.handover import Handover
+        from gpubake.pipeline.handover.head_start import HeadStart, can_have_head_start
+
+        self._may_start_scripts = False
+        if can_have_head_start(self._plan):
+            handover = Handover(self._plan, self._request, self._tree, [])
+            metadata = handover.metadata_for_stale_scripts(self._build_hash.why_forced)
+            if metadata:
+                self._head_start = HeadStart(self._plan, self._request, self._tree, metadata)
+                self._closing.callback(self._head_start.close)
 
     def _bake(self, works: list[StepWork], views: "Views") -> None:
         if works:
@@ -202,9 +220,11 @@ class BakePhases:
         """Run the handover phase. Returns the build hash of the engine's baker, if all went well."""
         from gpubake.pipeline.handover.handover import Handover
 
+        self._may_start_scripts = False
         with self._log.stage("engine"):
             handover = Handover(self._plan, self._request, self._tree, self._log.foreign_activities)
-            handover.run(native_outputs, self._build_hash.why_forced, self._use_cache)
+            finish_head_start = self._head_start.finish if self._head_start else None
+            handover.run(native_outputs, self._build_hash.why_forced, self._use_cache, finish_head_start)
         self._log.engine_entries = handover.report_entries
         self._log.failures += handover.failures
         if handover.failures:

@@ -17,7 +17,7 @@ from gpubake.bakers.views import Views
 from gpubake.devices import run_on_device
 from gpubake.kernels.device import Device
 from gpubake.pipeline.baking.batch import BatchOutcome, JobBatch, ResultMaker, bake_jobs, prepare_for_steps, run_batch
-from gpubake.pipeline.baking.sharing_out import choose_staffing, job_costs, make_batches
+from gpubake.pipeline.baking.sharing_out import choose_staffing, guess_python_seconds, job_costs, make_batches
 from gpubake.pipeline.output_tree.sweep import keep_as_last_good
 from gpubake.pipeline.output_tree.tree import OutputTree
 from gpubake.pipeline.planning.plan import Step
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _KERNEL_BYTES_PER_SECOND = 30e6  # a GPU spares one core a second of work for so many bytes of images
 _MAX_FETCH_BATCH_COST = 4 << 20
+_LONG_WORK_SECONDS = 0.2
 _POLL_SECONDS = 0.05  # how often a wait for the workers looks whether the bake is cancelled
 
 
@@ -45,7 +46,16 @@ def _part_worth_caching(work: StepWork) -> StepWork:
 class Scheduler:
     """Runs the stale jobs of one bake, an order at a time. Its workers stay until it is closed."""
 
-    def __init__(self, tree: OutputTree, request: BakeRequest, log: BakeLog, cached_jobs: "CachedJobs | None") -> None:
+    def __init__(
+        self,
+        tree: OutputTree,
+        request: BakeRequest,
+        log: BakeLog,
+        cached_jobs: "CachedJobs | None",
+        on_long_work: Callable[[int], None],
+    ) -> None:
+        """`on_long_work` is told the order of jobs that will take a while, before they begin."""
+        self._on_long_work = on_long_work
         self._cached_jobs = cached_jobs
         self._tree = tree
         self._request = request
@@ -64,6 +74,10 @@ class Scheduler:
         if self._cached_jobs:
             self._fetch(self._cached_jobs, works, views)
         unfinished = [work for work in map(self._unfinished_part, works) if work.jobs]
+        # With a cache, jobs that it never has do not tell whether it lacks the handed-over outputs too.
+        telling = list(map(_part_worth_caching, unfinished)) if self._cached_jobs else unfinished
+        if guess_python_seconds(telling) >= _LONG_WORK_SECONDS:
+            self._on_long_work(works[0].step.order)
         if unfinished:
             self._run_on_device(unfinished, views)
 

@@ -55,18 +55,24 @@ def make_batches(works: Sequence[StepWork], worker_count: int, max_cost: int, ta
     return [batch for work, costs in zip(works, costs_by_work, strict=True) for batch in cut(work, costs)]
 
 
-def choose_staffing(works: Sequence[StepWork], worker_count: int) -> Staffing:
-    """How many of `worker_count` workers to use for some works, and how many of those get a helper process."""
-    job_count = 0
-    source_bytes = 0
-    python_seconds = 0.0
+def _source_bytes(work: StepWork) -> int:
+    return sum(job_costs(work)) - _COST_OF_A_FILE * len(work.jobs)
+
+
+def guess_python_seconds(works: Sequence[StepWork]) -> float:
+    """About how long some works hold the GIL."""
+    seconds = 0.0
     for work in works:
         baker = work.step.baker
-        its_bytes = sum(job_costs(work)) - _COST_OF_A_FILE * len(work.jobs)
-        job_count += len(work.jobs)
-        source_bytes += its_bytes
-        python_seconds += baker.seconds_per_job * len(work.jobs) + baker.seconds_per_megabyte * its_bytes / 1e6
-    helper_count = count_helpers(python_seconds, worker_count)
+        seconds += baker.seconds_per_job * len(work.jobs) + baker.seconds_per_megabyte * _source_bytes(work) / 1e6
+    return seconds
+
+
+def choose_staffing(works: Sequence[StepWork], worker_count: int) -> Staffing:
+    """How many of `worker_count` workers to use for some works, and how many of those get a helper process."""
+    helper_count = count_helpers(guess_python_seconds(works), worker_count)
+    job_count = sum(len(work.jobs) for work in works)
+    source_bytes = sum(map(_source_bytes, works))
 
     # Where system calls are quick, small files are nearly all Python: two threads took a third longer than one.
     holds_gil = not any(work.step.baker.uses_kernels or work.step.baker.releases_gil for work in works)

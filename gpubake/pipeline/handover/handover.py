@@ -2,7 +2,7 @@
 
 1. Take a snapshot of all that the engine's baker could read, and compare it with the last one, in the `HandoverRecord`.
 2. If any pack is stale, run the engine's baker in the *staging tree*, a folder of its own that it may sweep or wipe.
-   If the shared cache has that very run, its outputs are put there instead.
+   If the shared cache has that very run, its outputs are put there instead. The scripts may have had a `head_start`.
 3. Publish: copy its outputs from there into the output tree, and record them.
 
 The engine's baker goes by dates alone, so a staged output that it must make again is *aged*: dated far in the past.
@@ -34,6 +34,8 @@ from gpubake.pipeline.output_tree.handover_record import (
 )
 from gpubake.pipeline.output_tree.journal import Record
 from gpubake.pipeline.output_tree.tree import OutputTree
+from gpubake.pipeline.planning.assignments import PackAssignment
+from gpubake.pipeline.planning.engine_bakers import SCRIPT_BAKER
 from gpubake.pipeline.planning.plan import Plan
 from gpubake.pipeline.reporting.activity import Activity
 from gpubake.pipeline.request import BakeRequest
@@ -41,6 +43,7 @@ from gpubake.pipeline.staleness.engine_inputs import (
     VisibleOutputs,
     change_of_engine,
     change_of_pack,
+    outputs_that_no_edit_reaches,
     readable_sources,
     snapshot_program,
     snapshot_sources,
@@ -50,6 +53,7 @@ from gpubake.project.sources import Mounts, PackFiles
 
 if TYPE_CHECKING:
     from gpubake.pipeline.baking.cache_use import CacheUse
+    from gpubake.pipeline.handover.head_start import CompiledScripts
 
 _MAX_RUNS = 3  # of the engine's baker in one bake; see `_bake_in_staging_tree`
 
@@ -76,6 +80,7 @@ class Handover:
             path for step in plan.steps if step.baker_name == "Metadata" for path in step.outputs()
         ]
         self._newest_date_of_pack: dict[str, int] = {}  # of its inputs, in nanoseconds
+        self._spared: set[str] = set()  # the outputs of stale packs that are not aged
         self._maker = "by the engine's baker"  # for `--explain`
         self._last = read_handover_record(tree.root)
 
@@ -88,18 +93,37 @@ class Handover:
         self.build_hash = self._last.build_hash if self._last else None
         self.failures: list[str] = []
 
-    def run(self, native_outputs: set[str], why_forced: str | None, use_cache: Callable[[], "CacheUse | None"]) -> None:
+    def metadata_for_stale_scripts(self, why_forced: str | None) -> list[str] | None:
+        """The paths of the metadata, which must be baked by now, if the scripts are sure to be compiled."""
+        if not self._native_metadata or not self._has_metadata():
+            return None
+        before = self._last.inputs if self._last else None
+        scripts = {number: pack for number, pack in self._handed.items() if pack.handed == [SCRIPT_BAKER]}
+        if any(SCRIPT_BAKER in pack.handed for number, pack in self._handed.items() if number not in scripts):
+            return None
+        now = self._take_snapshot(before, scripts)
+        changes = [change_of_pack(before and before.packs.get(number), now.packs[number]) for number in scripts]
+        return self._native_metadata if why_forced or change_of_engine(before, now) or all(changes) else None
+
+    def run(
+        self,
+        native_outputs: set[str],
+        why_forced: str | None,
+        use_cache: Callable[[], "CacheUse | None"],
+        finish_head_start: "Callable[[], CompiledScripts] | None",
+    ) -> None:
         """Go through the phase.
 
         `native_outputs` has the `<Pack>/<path>` of what gpubake makes itself. `why_forced` is a reason to bake every
-        pack, stale or not. `use_cache` gives the shared cache, if the bake has one.
+        pack, stale or not. `use_cache` gives the shared cache, if the bake has one. `finish_head_start` waits for the
+        scripts, if they are being compiled already.
         """
         if self._visible.opens_any and not self._has_metadata():
             self.failures = ["the engine's baker was not started, as it needs the metadata"]
             return
         started = time.perf_counter()
         before = self._last.inputs if self._last else None
-        inputs = self._take_snapshot(before)
+        inputs = self._take_snapshot(before, self._handed)
 
         why_all_are_stale = why_forced or change_of_engine(before, inputs)
         if not why_all_are_stale and not native_outputs.isdisjoint(self.outputs):
@@ -111,8 +135,10 @@ class Handover:
             key = self._key_of_run(inputs) if cache_use else None
             was_fetched = cache_use and key and not why_forced and self._fetch(cache_use, key, native_outputs)
             if not was_fetched:
+                if before and not why_all_are_stale:
+                    self._spared = self._find_spared(before, inputs)
                 self._prepare_staging_tree(set(stale_packs), wipe=bool(why_all_are_stale))
-                self._bake_in_staging_tree(native_outputs)
+                self._bake_in_staging_tree(native_outputs, finish_head_start)
             if self.failures:
                 return
             steady_inputs = self._inputs_to_record(inputs)
@@ -173,12 +199,12 @@ class Handover:
         has_failed = any(path in records and records[path].has_failed for path in self._native_metadata)
         return not has_failed and all(path in self._tree.files for path in self._native_metadata)
 
-    def _take_snapshot(self, before: EngineInputs | None) -> EngineInputs:
-        """The inputs of the engine's baker as they are now. A file that has the stamp from `before` is not read."""
+    def _take_snapshot(self, before: EngineInputs | None, handed: dict[int, PackAssignment]) -> EngineInputs:
+        """The inputs of some packs, by number, as they are now. A file that has the stamp from `before` is not read."""
         project = self._plan.project
         program = Path(self._request.engine_baker or "")
         packs = {}
-        for number, assignment in self._handed.items():
+        for number, assignment in handed.items():
             logs = (f"{program.stem}.log", f"{program.stem}Lib.log")  # the baker and the baker library leave these
             sources = readable_sources(assignment.handed, self._plan.pack_files[number], project, logs)
             packs[number] = PackInputs(
@@ -215,15 +241,51 @@ class Handover:
         staging.remove_links()
         unsound = [path for path in staging.files() | self.outputs if not self._is_staged_as_recorded(path)]
         staging.remove(set(map(pack_of, unsound)))
-        staging.age(stale_packs | self._visible.browsing_packs if unsound else stale_packs)
+        if unsound:
+            self._spared = set()
+        staging.age(stale_packs | self._visible.browsing_packs if unsound else stale_packs, self._spared)
 
-    def _bake_in_staging_tree(self, native_outputs: set[str]) -> None:
+    def _find_spared(self, before: EngineInputs, now: EngineInputs) -> set[str]:
+        """The outputs that an edit does not reach, in the packs that have only a game's own bakers."""
+        staged = self._staging.files()
+        spared = set[str]()
+        for number, assignment in self._handed.items():
+            name = assignment.pack.name
+            is_games_own = self._plan.project.profile.baker_orders.keys().isdisjoint(assignment.handed)
+            if is_games_own and self._bakers_by_folder[name] == assignment.handed and number in before.packs:
+                outputs = {path.partition("/")[2]: stat for path, stat in staged.items() if pack_of(path) == name}
+                sources = self._plan.pack_files[number].stats
+                unreached = outputs_that_no_edit_reaches(before.packs[number], now.packs[number], sources, outputs)
+                spared.update(f"{name}/{output}" for output in unreached)
+        return spared
+
+    def _stage_scripts(self, scripts: "CompiledScripts") -> None:
+        """Put the outputs of a head start into the staging tree, as if the next run had begun by making them."""
+        staging = self._staging
+        if read_build_hash(staging.root / BUILD_HASH_FILE) != scripts.build_hash:
+            staging.remove(os.listdir(staging.root))
+        if any(digest_of(content) != self.outputs.get(path) for path, content in scripts.contents.items()):
+            self._spared = set()
+            staging.age(self._bakers_by_folder)  # as the engine's baker redoes all later orders after any change
+        staging.write(scripts.contents | ({BUILD_HASH_FILE: scripts.build_hash} if scripts.build_hash else {}))
+
+    def _bake_in_staging_tree(
+        self, native_outputs: set[str], finish_head_start: "Callable[[], CompiledScripts] | None"
+    ) -> None:
         """Leave in the staging tree what the engine's baker would make from nothing, and note that in the attributes.
 
         One run is not always enough. The program sweeps last, so a baker may have found an output that has now gone.
         And for another build hash it wipes the tree, along with the outputs that it was shown.
         """
         from gpubake.pipeline.handover.process import EngineBaker  # an idle bake must not import `subprocess`
+
+        scripts = finish_head_start() if finish_head_start else None
+        if scripts and scripts.failure:
+            self.report_entries = scripts.report_entries
+            self.failures = [scripts.failure]
+            return
+        if scripts:
+            self._stage_scripts(scripts)
 
         staging = self._staging
         engine = EngineBaker(self._plan, self._request, self._tree.state_folder)
@@ -249,6 +311,7 @@ class Handover:
                 self.report_entries = {}
             staging.age(self._visible.browsing_packs)
 
+        self.report_entries |= scripts.report_entries if scripts else {}
         paths = sorted(path for path in staging.files() if pack_of(path) in self._bakers_by_folder)
         self.outputs = {path: staging.digest(path) for path in paths}
         self.build_hash = read_build_hash(staging.root / BUILD_HASH_FILE)
@@ -305,7 +368,7 @@ class Handover:
             activity = first_activities.get(pack) or Activity(pack, "")  # the engine's cache is no pack of the report
             newest_date = self._newest_date_of_pack.get(pack, 0)
             with tree.attempt():
-                if pack in stale_packs or not tree.has_content(path, digest):
+                if (pack in stale_packs and path not in self._spared) or not tree.has_content(path, digest):
                     content = (self._staging.root / path).read_bytes()
                     stored = tree.store(path, content, newest_date)
                     activity.note_baked(name, len(content), stored.was_written)

@@ -30,10 +30,10 @@ _AGED_DATE = 315_792_000 * 10**9  # in nanoseconds: early in 1980, before which 
 class StagingTree:
     """The staging tree of one output tree. A path is `<Pack>/<path>` in either."""
 
-    def __init__(self, tree: OutputTree) -> None:
+    def __init__(self, tree: OutputTree, folder: str = ".engine") -> None:
         self._tree = tree
-        self.root = tree.root / ".engine"
-        ensure_real_folder(tree.root, self.root.name)
+        self.root = tree.root / folder
+        ensure_real_folder(tree.root, folder)
 
     def files(self) -> dict[str, FileStat]:
         """List the files in the staging tree's folders, by path, as they are now."""
@@ -54,6 +54,10 @@ class StagingTree:
     def replace_all(self, contents: Mapping[str, bytes]) -> None:
         """Empty the staging tree, and write these files into it, by their paths."""
         self.remove(os.listdir(self.root))
+        self.write(contents)
+
+    def write(self, contents: Mapping[str, bytes]) -> None:
+        """Write some files, by their paths."""
         for path, content in contents.items():
             (self.root / path).parent.mkdir(parents=True, exist_ok=True)
             (self.root / path).write_bytes(content)
@@ -63,10 +67,10 @@ class StagingTree:
         self.remove(entry.name for entry in self.root.iterdir() if entry.is_symlink())
         self.remove(path for path, stat in self.files().items() if stat is NOT_A_FILE)
 
-    def age(self, packs: Collection[str]) -> None:
-        """Make the engine's baker take every staged file of some packs for stale."""
+    def age(self, packs: Collection[str], spared: Collection[str] = ()) -> None:
+        """Make the engine's baker take every staged file of some packs for stale, but for the `spared` paths."""
         for path in self.files():
-            if pack_of(path) in packs:
+            if pack_of(path) in packs and path not in spared:
                 os.utime(f"{self.root}/{path}", ns=(_AGED_DATE, _AGED_DATE))
 
     def still_aged(self) -> list[str]:

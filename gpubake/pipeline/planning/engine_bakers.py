@@ -4,6 +4,8 @@ from gpubake.project.loading import Project
 from gpubake.project.profile import EngineProfile
 from gpubake.project.sources import PackFiles
 
+SCRIPT_BAKER = "AngelScript"
+
 METADATA_READERS = ("Config", "Managed", "AngelScript", "ProtoText", "ModelInfo", "Proto", "Map")
 """The bakers that open the Metadata baker's outputs, which have the types and properties that the scripts declare."""
 

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpubake.files.stamps import NO_STAMP, digest_of, source_stat, status_of_path
+from gpubake.files.stamps import NO_STAMP, FileStat, digest_of, source_stat, status_of_path
 from gpubake.pipeline.output_tree.disk import NOT_A_FILE, pack_of
 from gpubake.pipeline.output_tree.handover_record import EngineInputs, PackInputs, WatchedSource
 from gpubake.pipeline.output_tree.tree import ENGINE_CACHE, OutputTree
@@ -112,6 +112,26 @@ def change_of_pack(before: PackInputs | None, now: PackInputs) -> str | None:
     if before.bakers != now.bakers or before.mount_paths != now.mount_paths:
         return "the config changed"
     return "other bakers' outputs changed" if before.seen_outputs != now.seen_outputs else None
+
+
+def outputs_that_no_edit_reaches(
+    before: PackInputs, now: PackInputs, sources: Mapping[str, FileStat], outputs: Mapping[str, FileStat]
+) -> set[str]:
+    """The names of those of a pack's `outputs` that a game's own baker may keep, if it finds them up to date.
+
+    They are the outputs that have the name of an unchanged source, as a dialog's has. There are none unless all else
+    that has changed is sources with outputs of their own names, and with dates by which that baker notices the change.
+    """
+    if before._replace(sources={}) != now._replace(sources={}) or not before.sources.keys() <= now.sources.keys():
+        return set()
+    newest_output = max((stat.modified for stat in outputs.values()), default=0)
+    unchanged = set()
+    for name, source in now.sources.items():
+        if name in before.sources and source.digest == before.sources[name].digest:
+            unchanged.add(name)
+        elif name not in outputs or sources[name].modified <= newest_output:
+            return set()
+    return unchanged & outputs.keys()
 
 
 class VisibleOutputs:
