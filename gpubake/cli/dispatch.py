@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import TextIO
 
 from gpubake.errors import BakeError, ConfigError
+from gpubake.workers.tuning import tune_process
 
 _NAMED_COMMANDS = (
     "cache",
@@ -28,10 +29,6 @@ _NAMED_COMMANDS = (
 _EXIT_FAILED = 1
 _EXIT_WRONG_USAGE = 2
 _EXIT_INTERRUPTED = 130  # 128 + SIGINT, as a shell reports Ctrl-C
-
-# How many new objects start a pass of the garbage collector. Python's own threshold is far lower, and each pass is
-# slow where Numba has been loaded, with its many objects.
-_GC_THRESHOLD = 200_000
 
 
 def _run_command(arguments: Sequence[str]) -> int:
@@ -117,14 +114,13 @@ def _guard(stream: TextIO | None) -> _GuardedStream:
 def script() -> None:
     """The program `gpubake`: run `main` on the process's arguments, and exit.
 
-    Unlike `main`, it changes the whole process: the standard streams, a signal handler and the garbage collector.
+    Unlike `main`, it changes the whole process: the standard streams, a signal handler and the handling of memory.
     """
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread a core for algebra that is unused
+    tune_process()
     stdout = _guard(sys.stdout)
     sys.stdout = stdout
     sys.stderr = _guard(sys.stderr)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` ends a bake as cleanly as Ctrl-C
-    gc.set_threshold(_GC_THRESHOLD)
 
     exit_code: int | str | None
     try:

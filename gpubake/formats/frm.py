@@ -39,11 +39,8 @@ class _FrmHeader(NamedTuple):
     starts: tuple[int, ...]
 
 
-class _FrmFrame(NamedTuple):
-    start: int  # in its track's `indices`
-    width: int
-    height: int
-    step: tuple[int, int]
+_FrmFrame = tuple[int, int, int, tuple[int, int]]
+"""A frame's start in its track's `indices`, its width and height, and its step. A named tuple is too slow to make."""
 
 
 class Track(NamedTuple):
@@ -89,9 +86,7 @@ def _read_frames(data: bytes, header: _FrmHeader, direction: int) -> Track:
     for index in range(header.frame_count):
         if position + _FRAME_HEADER.size > len(body):
             raise BakeError(f"is cut short: it ends before frame {index} of direction {direction}")
-        fields = _FRAME_HEADER.unpack_from(body, position)
-        width, height = fields[:2]
-        step = fields[2:]
+        width, height, step_x, step_y = _FRAME_HEADER.unpack_from(body, position)
         position += _FRAME_HEADER.size
 
         if not 0 < width * height <= len(body) - position:
@@ -99,7 +94,7 @@ def _read_frames(data: bytes, header: _FrmHeader, direction: int) -> Track:
                 f"is cut short or damaged: frame {index} of direction {direction} is {width}x{height}, "
                 f"and {len(body) - position} bytes remain for it"
             )
-        frames.append(_FrmFrame(position, width, height, step))
+        frames.append((position, width, height, (step_x, step_y)))
         position += width * height
 
     offset = (header.offsets_x[direction], header.offsets_y[direction])
@@ -162,8 +157,8 @@ def _check_tracks(tracks: Sequence[Track]) -> None:
 def _animate_still(tracks: Sequence[Track], animation: PaletteAnimation) -> Sprite:
     """Colour the single frame of each track once for each state of the cycling palette."""
     for track in tracks:
-        (still,) = track.frames
-        check_size(still.width, still.height, animation.frame_count * len(tracks))
+        [(_, width, height, _)] = track.frames
+        check_size(width, height, animation.frame_count * len(tracks))
 
     palettes = [cycled_palette(index) for index in range(animation.frame_count)]
     directions = [[_colour_track(track, palette)[0] for palette in palettes] for track in tracks]
@@ -175,9 +170,7 @@ def _animate_still(tracks: Sequence[Track], animation: PaletteAnimation) -> Spri
 def _colour_track(track: Track, palette: Palette) -> list[Frame | int]:
     """The frames of a track in the colours of a palette. Their pixels are views of one array."""
     colours = look_up_colours(palette, track.indices)
-    frames: list[Frame | int] = []
-    for frame in track.frames:
-        end = frame.start + frame.width * frame.height
-        pixels = colours[frame.start : end].reshape(frame.height, frame.width, 4)
-        frames.append(Frame(pixels, track.offset, frame.step))
-    return frames
+    return [
+        Frame(np.ndarray((height, width, 4), np.uint8, colours, 4 * start), track.offset, step)
+        for start, width, height, step in track.frames
+    ]

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gpubake.cpu_fallback.loops import Loop, Uint8Pointer, Uint32Pointer
 from gpubake.formats.sprite import Pixels
 
 Palette = NDArray[np.uint32]
@@ -11,8 +12,6 @@ Palette = NDArray[np.uint32]
 COLOUR_COUNT = 256
 RGB_PALETTE_BYTES = 3 * COLOUR_COUNT
 BGRX_PALETTE_BYTES = 4 * COLOUR_COUNT
-
-_INDICES_PER_CHUNK = 1 << 18  # NumPy's `take` widens its indices to eight bytes; this many still fit in the cache
 
 
 def channels_of(palette: Palette) -> NDArray[np.uint8]:
@@ -49,10 +48,25 @@ def palette_from_vga(data: bytes | memoryview) -> Palette:
 
 def look_up_colours(palette: Palette, indices: NDArray[np.uint8]) -> Pixels:
     """The colours of an array of indices. The result has the shape of `indices`, and one more axis for RGBA."""
-    flat_indices = indices.ravel()
-    colours = np.empty(indices.size, np.uint32)
-    for start in range(0, len(flat_indices), _INDICES_PER_CHUNK):
-        end = start + _INDICES_PER_CHUNK
-        # No index can wrap, but in the default mode NumPy would write through a buffer.
-        palette.take(flat_indices[start:end], out=colours[start:end], mode="wrap")
-    return colours.view(np.uint8).reshape(*indices.shape, 4)
+    assert len(palette) >= COLOUR_COUNT
+    colours = np.empty((*indices.shape, 4), np.uint8)
+    _look_up(palette, indices.ravel(), indices.size, colours)
+    return colours
+
+
+@Loop
+def _look_up(palette: Uint32Pointer, indices: Uint8Pointer, count: int, colours_out: Uint32Pointer) -> int:
+    """Give each of `count` indices its colour. NumPy's `take` would first widen every index to eight bytes."""
+    whole_groups_end = count - count % 4
+    for first in range(0, whole_groups_end, 4):  # four are read before any is written, so that their reads overlap
+        a = palette[indices[first]]
+        b = palette[indices[first + 1]]
+        c = palette[indices[first + 2]]
+        d = palette[indices[first + 3]]
+        colours_out[first] = a
+        colours_out[first + 1] = b
+        colours_out[first + 2] = c
+        colours_out[first + 3] = d
+    for index in range(whole_groups_end, count):
+        colours_out[index] = palette[indices[index]]
+    return 0

@@ -8,8 +8,8 @@ A file is a signature and then chunks, up to one named IEND. It is big-endian.
     tRNS    the alpha of each index; or, for grey and RGB, the one colour that is clear, as a u16 for each channel
     IDAT    all of these together are one zlib stream of rows. A row is a byte that names its filter, then its samples
 
-Pillow undoes the row filters. The chunks are read here, since Pillow checks neither the pixel data's checksum nor its
-length, and libdeflate inflates in half the time.
+Pillow is not used. It checks neither the pixel data's checksum nor its length, and with libdeflate and a loop for the
+row filters a small picture takes half the time.
 """
 
 import struct
@@ -20,8 +20,8 @@ from typing import Any, NamedTuple
 import deflate
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
+from gpubake.cpu_fallback.loops import Loop, Uint8Pointer
 from gpubake.errors import BakeError
 from gpubake.formats.cursor import MAX_DEFLATE_RATIO
 from gpubake.formats.palette import (
@@ -46,7 +46,15 @@ _GREY_ALPHA = 4
 _RGBA = 6
 _CHANNEL_COUNTS = {_GREY: 1, _RGB: 3, _INDEXED: 1, _GREY_ALPHA: 2, _RGBA: 4}
 
-_UP_FILTER = 2  # each byte is stored less the byte above it
+_DEPTHS = {_GREY: (1, 2, 4, 8, 16), _RGB: (8, 16), _INDEXED: (1, 2, 4, 8), _GREY_ALPHA: (8, 16), _RGBA: (8, 16)}
+
+# The row filters. Each byte is stored less a prediction from its neighbours in the same channel.
+_NO_FILTER = 0
+_SUB_FILTER = 1  # the one to the left
+_UP_FILTER = 2  # the one above
+_AVERAGE_FILTER = 3  # the mean of those two
+_PAETH_FILTER = 4  # whichever of those and the one above left is nearest to left + above - above left
+
 _COMPRESSION_LEVEL = 1  # on mesh maps, level 6 saves 5% and takes three times as long
 
 
@@ -69,7 +77,6 @@ class _PngPass(NamedTuple):
     y_step: int
 
 
-_SINGLE_PASS = (_PngPass(0, 0, 1, 1),)
 _ADAM7_PASSES = (
     _PngPass(0, 0, 8, 8),
     _PngPass(4, 0, 8, 8),
@@ -81,56 +88,27 @@ _ADAM7_PASSES = (
 )
 
 
-class _PillowModes(NamedTuple):
-    """Pillow's names for the pixels that it is to make, and for the way that they are stored."""
-
-    mode: str
-    raw_mode: str
-
-
-# By colour type and depth, for all that PNG allows. Of 16 bits, the high byte is kept. Grey is read as if it were
-# indices ("P"), so that Pillow leaves its values as they are for the comparison with a clear colour.
-_PILLOW_MODES = {
-    (_GREY, 1): _PillowModes("P", "P;1"),
-    (_GREY, 2): _PillowModes("P", "P;2"),
-    (_GREY, 4): _PillowModes("P", "P;4"),
-    (_GREY, 8): _PillowModes("P", "P"),
-    (_GREY, 16): _PillowModes("LA", "LA"),  # the two bytes as two channels
-    (_INDEXED, 1): _PillowModes("P", "P;1"),
-    (_INDEXED, 2): _PillowModes("P", "P;2"),
-    (_INDEXED, 4): _PillowModes("P", "P;4"),
-    (_INDEXED, 8): _PillowModes("P", "P"),
-    (_GREY_ALPHA, 8): _PillowModes("RGBA", "LA"),
-    (_GREY_ALPHA, 16): _PillowModes("RGBA", "LA;16B"),
-    (_RGB, 8): _PillowModes("RGB", "RGB"),
-    (_RGB, 16): _PillowModes("RGB", "RGB;16B"),
-    (_RGBA, 8): _PillowModes("RGBA", "RGBA"),
-    (_RGBA, 16): _PillowModes("RGBA", "RGBA;16B"),
-}
-_RGB_LOW_BYTES = _PillowModes("RGB", "RGB;16L")  # taken for little-endian, each sample gives its low byte
-_RGBA_LOW_BYTES = _PillowModes("RGBA", "RGBA;16L")
-
-
 def decode_png(data: bytes) -> Pixels:
     """Decode a PNG, ignoring any colour profile. Raises `BakeError` for a damaged or oversized file."""
     chunks = _read_chunks(data)
     header = _parse_header(chunks.get(b"IHDR", b""))
-    stream = _inflate_rows(chunks.pop(b"IDAT", b""), header)  # popped, to free its memory before the pixels are made
-    samples = _unfilter(stream, header, _PILLOW_MODES[header.colour_type, header.depth])
+    samples = _read_samples(chunks.pop(b"IDAT", b""), header)  # popped, to free its memory before the pixels are made
+    if header.colour_type == _RGBA and header.depth == 8:
+        return samples
+
+    high_bytes = samples[..., ::2] if header.depth == 16 else samples
     transparency = chunks.get(b"tRNS", b"")
-
     if header.colour_type == _INDEXED:
-        palette = _parse_palette(chunks.get(b"PLTE", b""), transparency)
-        return look_up_colours(palette, samples[..., 0])
-
-    pixels = samples
+        return look_up_colours(_parse_palette(chunks.get(b"PLTE", b""), transparency), samples[..., 0])
     if header.colour_type == _GREY:
-        pixels = look_up_colours(_grey_palette(header.depth), samples[..., 0])
+        pixels = look_up_colours(_grey_palette(header.depth), high_bytes[..., 0])
+    else:
+        pixels = _as_rgba(high_bytes)
 
     lacks_alpha = header.colour_type in (_GREY, _RGB)
     if lacks_alpha and len(transparency) == 2 * _CHANNEL_COUNTS[header.colour_type]:
-        is_clear = _find_clear_colour(samples, transparency, stream, header)
-        pixels = pixels.copy()  # Pillow's bytes are read-only
+        clear_colour = np.frombuffer(transparency, np.uint8)  # it is compared at the full depth
+        is_clear = (samples == (clear_colour if header.depth == 16 else clear_colour[1::2])).all(axis=2)
         pixels[is_clear, 3] = 0
     return pixels
 
@@ -141,8 +119,18 @@ def decode_png_low_bytes(data: bytes) -> Pixels | None:
     header = _parse_header(chunks.get(b"IHDR", b""))
     if header.depth != 16 or header.colour_type not in (_RGB, _RGBA):
         return None
-    stream = _inflate_rows(chunks.pop(b"IDAT", b""), header)
-    return _unfilter(stream, header, _RGB_LOW_BYTES if header.colour_type == _RGB else _RGBA_LOW_BYTES)
+    return _as_rgba(_read_samples(chunks.pop(b"IDAT", b""), header)[..., 1::2])
+
+
+def _as_rgba(samples: NDArray[np.uint8]) -> Pixels:
+    """RGBA from (height, width, channels) of grey and alpha, of RGB, or of RGBA."""
+    height, width, channel_count = samples.shape
+    pixels = np.empty((height, width, 4), np.uint8)
+    # Channel by channel is several times as quick as NumPy's copy along a short last axis.
+    for channel in range(3):
+        pixels[..., channel] = samples[..., 0 if channel_count == 2 else channel]
+    pixels[..., 3] = 255 if channel_count == 3 else samples[..., -1]
+    return pixels
 
 
 def _read_chunks(data: bytes) -> dict[bytes, bytes]:
@@ -180,31 +168,39 @@ def _parse_header(body: bytes) -> _PngHeader:
         raise BakeError("is damaged: it lacks a header chunk")
     header = _PngHeader._make(_HEADER.unpack(body))
     has_known_methods = header.compression_method == 0 and header.filter_method == 0 and header.interlace_method <= 1
-    if (header.colour_type, header.depth) not in _PILLOW_MODES or not has_known_methods:
+    if header.depth not in _DEPTHS.get(header.colour_type, ()) or not has_known_methods:
         raise BakeError(f"has a header that PNG does not allow (colour type {header.colour_type}, {header.depth} bits)")
     check_size(header.width, header.height)
     return header
 
 
-def _size_of_rows(header: _PngHeader) -> int:
-    """How many bytes the filtered rows of all passes have."""
-    bits_per_pixel = header.depth * _CHANNEL_COUNTS[header.colour_type]
-    passes = _ADAM7_PASSES if header.interlace_method else _SINGLE_PASS
-    size = 0
-    for grid in passes:
-        column_count = len(range(grid.first_x, header.width, grid.x_step))
-        row_count = len(range(grid.first_y, header.height, grid.y_step))
-        if column_count:  # an empty row does not even have the byte of its filter
-            size += row_count * (1 + (column_count * bits_per_pixel + 7) // 8)
-    return size
+def _read_samples(packed: bytes, header: _PngHeader) -> NDArray[np.uint8]:
+    """The samples in the IDAT chunks, as (height, width, bytes of a pixel). One of fewer than 8 bits gets a byte."""
+    if not header.interlace_method:
+        rows = _inflate_rows(packed, header.height * (1 + _row_bytes(header.width, header)), header)
+        return _unfilter_pass(rows, 0, header.width, header.height, header)
+
+    # An empty pass does not even have the bytes of its rows' filters.
+    grids = [grid for grid in _ADAM7_PASSES if grid.first_x < header.width and grid.first_y < header.height]
+    widths = [len(range(grid.first_x, header.width, grid.x_step)) for grid in grids]
+    heights = [len(range(grid.first_y, header.height, grid.y_step)) for grid in grids]
+    sizes = [height * (1 + _row_bytes(width, header)) for width, height in zip(widths, heights, strict=True)]
+    rows = _inflate_rows(packed, sum(sizes), header)
+
+    samples = np.empty((header.height, header.width, _row_bytes(1, header)), np.uint8)
+    for number, grid in enumerate(grids):
+        of_pass = _unfilter_pass(rows, sum(sizes[:number]), widths[number], heights[number], header)
+        samples[grid.first_y :: grid.y_step, grid.first_x :: grid.x_step] = of_pass
+    return samples
 
 
-def _inflate_rows(packed: bytes, header: _PngHeader) -> bytes:
-    """Inflate the filtered rows, and check their length.
+def _row_bytes(width: int, header: _PngHeader) -> int:
+    """The size of so many pixels, rounded up to whole bytes."""
+    return (width * header.depth * _CHANNEL_COUNTS[header.colour_type] + 7) // 8
 
-    They are returned as a zlib stream without compression, since Pillow undoes filters only as it reads a stream.
-    """
-    size = _size_of_rows(header)
+
+def _inflate_rows(packed: bytes, size: int, header: _PngHeader) -> bytes:
+    """Inflate the filtered rows, which must have `size` bytes."""
     rows = b""
     if size <= MAX_DEFLATE_RATIO * len(packed):  # no memory is spent on a size that cannot be true
         try:
@@ -214,19 +210,79 @@ def _inflate_rows(packed: bytes, header: _PngHeader) -> bytes:
                 rows = zlib.decompressobj().decompress(packed, size)
     if len(rows) != size:
         raise BakeError(f"claims {header.width}x{header.height} pixels, but its pixel data is damaged or too short")
-    stream: bytes = deflate.zlib_compress(rows, 0)
-    return stream
+    return rows
 
 
-def _unfilter(stream: bytes, header: _PngHeader, modes: _PillowModes) -> NDArray[np.uint8]:
-    """The samples in a zlib stream of filtered rows, as (height, width, channels). RGB gets a fourth channel of 255."""
-    size = (header.width, header.height)
-    try:
-        image = Image.frombytes(modes.mode, size, stream, "zip", modes.raw_mode, header.interlace_method)
-    except ValueError:
-        raise BakeError("is damaged: a row has an unknown filter") from None
-    samples = image.tobytes("raw", "RGBX" if modes.mode == "RGB" else modes.mode)
-    return np.frombuffer(samples, np.uint8).reshape(header.height, header.width, -1)
+def _unfilter_pass(rows: bytes, start: int, width: int, height: int, header: _PngHeader) -> NDArray[np.uint8]:
+    """The samples of a pass whose filtered rows begin at `rows[start]`, as (height, width, bytes of a pixel)."""
+    row_bytes = _row_bytes(width, header)
+    unfiltered = np.empty((1 + height, row_bytes), np.uint8)
+    if _unfilter_rows(rows, start, height, row_bytes, _row_bytes(1, header), unfiltered) < height:
+        raise BakeError("is damaged: a row has an unknown filter")
+    if header.depth >= 8:
+        return unfiltered[1:].reshape(height, width, -1)
+
+    shifts = np.arange(8 - header.depth, -1, -header.depth, dtype=np.uint8)  # a byte's first pixel has its top bits
+    samples: NDArray[np.uint8] = (unfiltered[1:, :, None] >> shifts) & np.uint8(2**header.depth - 1)
+    return samples.reshape(height, -1, 1)[:, :width]
+
+
+@Loop
+def _unfilter_rows(
+    rows: Uint8Pointer, start: int, height: int, row_bytes: int, pixel_bytes: int, out: Uint8Pointer
+) -> int:
+    """Undo the filters of `height` rows from `rows[start]` on. Returns how many rows came before any unknown filter.
+
+    out: (1 + height, row_bytes) uint8. Its first row is made zeros, which stand above the picture.
+    """
+
+    def signed(offset: int) -> int:
+        """A byte of `out`. The `&` makes Numba take it as signed, so that differences may be negative."""
+        return int(out[offset] & 0xFF)
+
+    def paeth(left: int, above: int, above_left: int) -> int:
+        # This form of the specification's three comparisons has no branch, and little that waits for `left`.
+        threshold = 3 * above_left - above - left
+        lower = min(left, above)
+        higher = max(left, above)
+        inner = lower if higher <= threshold else above_left
+        return higher if threshold <= lower else inner
+
+    for x in range(row_bytes):
+        out[x] = 0
+    for y in range(height):
+        source = start + y * (1 + row_bytes) + 1
+        above = y * row_bytes
+        target = above + row_bytes
+        row_filter = rows[source - 1]
+
+        if row_filter == _NO_FILTER:
+            for x in range(row_bytes):
+                out[target + x] = rows[source + x]
+        elif row_filter == _UP_FILTER:
+            for x in range(row_bytes):
+                out[target + x] = (rows[source + x] + out[above + x]) & 0xFF
+        elif row_filter > _PAETH_FILTER:
+            return y
+        else:
+            # The first pixel has zeros to its left.
+            for x in range(pixel_bytes):
+                prediction = 0 if row_filter == _SUB_FILTER else signed(above + x)
+                if row_filter == _AVERAGE_FILTER:
+                    prediction >>= 1
+                out[target + x] = (rows[source + x] + prediction) & 0xFF
+            left = target - pixel_bytes
+            if row_filter == _SUB_FILTER:
+                for x in range(pixel_bytes, row_bytes):
+                    out[target + x] = (rows[source + x] + out[left + x]) & 0xFF
+            elif row_filter == _AVERAGE_FILTER:
+                for x in range(pixel_bytes, row_bytes):
+                    out[target + x] = (rows[source + x] + ((out[left + x] + out[above + x]) >> 1)) & 0xFF
+            else:
+                for x in range(pixel_bytes, row_bytes):
+                    prediction = paeth(signed(left + x), signed(above + x), signed(above + x - pixel_bytes))
+                    out[target + x] = (rows[source + x] + prediction) & 0xFF
+    return height
 
 
 def _parse_palette(colours: bytes, alphas: bytes) -> Palette:
@@ -243,25 +299,6 @@ def _grey_palette(depth: int) -> Palette:
     white_level = 2 ** min(depth, 8) - 1
     greys = np.arange(0, 256, 255 // white_level, dtype=np.uint8)
     return palette_from_rgb(greys[:, None])
-
-
-def _find_clear_colour(samples: NDArray[np.uint8], colour: bytes, stream: bytes, header: _PngHeader) -> NDArray[Any]:
-    """Where a grey or RGB picture has the `colour` of its tRNS chunk, as (height, width) bools.
-
-    The comparison is at the full depth. For RGB of 16 bits, that takes a second reading of `stream`.
-    """
-    colour_bytes = np.frombuffer(colour, np.uint8)
-    high_bytes = colour_bytes[0::2]
-    low_bytes = colour_bytes[1::2]
-    if header.colour_type == _GREY:
-        matches = samples == (colour_bytes if header.depth == 16 else low_bytes)
-    elif header.depth == 8:
-        matches = samples[..., :3] == low_bytes
-    else:
-        low_samples = _unfilter(stream, header, _RGB_LOW_BYTES)
-        matches = (samples[..., :3] == high_bytes) & (low_samples[..., :3] == low_bytes)
-    is_clear: NDArray[Any] = matches.all(axis=2)
-    return is_clear
 
 
 def encode_png(pixels: NDArray[Any]) -> bytes:

@@ -19,7 +19,7 @@ x runs to the right and y down, in pixels. The engine places a frame by its *roo
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +54,7 @@ _REPEAT_TAG = 1
 _QUAD_TAG = 0
 _EMPTY_TAG = 1
 _MESH_TAG = 2
+_QUAD_SHAPE = bytes([_QUAD_TAG])
 
 # Little-endian layouts, as `struct` names them. The last three start with their tag.
 _HEADER_LAYOUT = "BBHHB"
@@ -160,13 +161,13 @@ def encode_sprite(sprite: Sprite) -> bytes:
         raise BakeError(f"lasts {sprite.duration} ms; a sprite can last from 0 to {_MAX_DURATION_MS} ms")
 
     header = _HEADER.pack(_MAGIC, _VERSION, len(sprite.directions[0]), sprite.duration, len(sprite.directions))
-    parts: list[bytes | memoryview] = [header]
+    parts: list[Any] = [header]  # bytes, and contiguous arrays
     for frames in sprite.directions:
         for frame in frames:
             if isinstance(frame, int):
                 parts.append(_REPEAT.pack(_REPEAT_TAG, frame))
             else:
-                parts += (_encode_picture_header(frame), frame.pixels.data, _encode_shape(frame.mesh))
+                parts += (_encode_picture_header(frame), frame.pixels, _encode_shape(frame.mesh))
     parts.append(_FOOTER)
     return b"".join(parts)
 
@@ -181,7 +182,7 @@ def _encode_picture_header(frame: Frame) -> bytes:
 
 def _encode_shape(mesh: Mesh | None) -> bytes:
     if mesh is None:
-        return _QUAD_TAG.to_bytes()
+        return _QUAD_SHAPE
     if len(mesh.indices) == 0:
         return _EMPTY_TAG.to_bytes()
     header = _MESH.pack(_MESH_TAG, len(mesh.vertices), len(mesh.indices), *mesh.source_size, *mesh.origin)

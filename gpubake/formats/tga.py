@@ -17,7 +17,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from gpubake.errors import BakeError
 from gpubake.formats.sprite import Pixels, check_size
@@ -124,6 +123,8 @@ def _read_samples(body: memoryview, header: _TgaHeader) -> NDArray[np.uint8]:
     height = header.height
     pixel_count = width * height
     pixel_bytes = _whole_bytes(header.pixel_bits)
+    from PIL import Image  # which no other sprite format needs
+
     mode = _PILLOW_MODE_OF_PIXEL_BYTES[pixel_bytes]
     raw_mode = mode.replace("RGB", "BGR")
 

@@ -3,7 +3,6 @@
 The main thread only listens, so that the process ends at once with its parent, however that dies.
 """
 
-import gc
 import logging
 import os
 import threading
@@ -13,12 +12,10 @@ from typing import TypeVar
 
 from gpubake.kernels.device import should_stop
 from gpubake.workers.messages import Message, MessageKind, MessagePipes, answer_task
+from gpubake.workers.tuning import tune_process
 
 STACK_BYTES = 16 << 20
 """For a thread that runs tasks. Shader compilers recurse deeply, and Windows would give an eighth of this."""
-
-GC_THRESHOLD = 200_000
-"""How many new objects start a pass of the garbage collector. Tasks make many objects, and few cycles."""
 
 _T = TypeVar("_T")
 
@@ -90,7 +87,7 @@ def _take_standard_streams() -> MessagePipes:
 def serve() -> None:
     """Be a helper, and end the process."""
     global _parent
-    gc.set_threshold(GC_THRESHOLD)
+    tune_process()
     _parent = _Parent(_take_standard_streams())
     log = logging.getLogger("gpubake")
     log.addHandler(_parent)

@@ -14,13 +14,6 @@ from gpubake.workers.messages import Message, MessageKind, MessagePipes, answer_
 
 _PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from gpubake.workers.helper import serve; serve()"
 
-_ENVIRONMENT = {
-    "OPENBLAS_NUM_THREADS": "1",  # NumPy would start a thread a core for algebra that is unused
-    # Else glibc gives each task's memory back, to fault it in again for the next.
-    "MALLOC_TRIM_THRESHOLD_": str(16 << 20),
-    "MALLOC_MMAP_THRESHOLD_": str(8 << 20),
-}
-
 _T = TypeVar("_T")
 
 
@@ -40,7 +33,7 @@ class HelperProcess:
             [sys.executable, "-c", _PROGRAM, *map(str, sys.path), IMPORT_ROOT],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**os.environ, **_ENVIRONMENT, **environment},
+            env={**os.environ, **environment},
             **DETACHED,
         )
         assert self._process.stdout and self._process.stdin

@@ -5,6 +5,7 @@ A loop takes bare pointers, so a step outside a buffer would corrupt memory in s
 
 import random
 import re
+import zlib
 from array import array
 from itertools import islice
 from pathlib import Path
@@ -24,9 +25,11 @@ from gpubake.bakers.image.visible_pixels import count_visible_pixels
 from gpubake.cpu_fallback import gather
 from gpubake.cpu_fallback.loops import Loop
 from gpubake.errors import BakeError
-from gpubake.formats import fnv
+from gpubake.formats import fnv, png
 from gpubake.formats.distinct_spans import number_distinct_spans
+from gpubake.formats.fallout_palette import STANDARD_PALETTE
 from gpubake.formats.fotxt import parse_fotxt
+from gpubake.formats.palette import look_up_colours
 from gpubake.formats.property_record import PropertyValues, encode_records, make_record_template
 from gpubake.formats.sprite import Frame, Mesh
 from gpubake.formats.text_pack import encode_texts
@@ -41,6 +44,7 @@ from tests.support.game import ROOT
 from tests.support.world import World
 
 ROUNDS = 200
+POINTED_AT = []  # the arrays whose addresses the driver at hand passes
 CODES = {"uint8": "B", "uint32": "I", "int64": "q", "uint64": "Q", "float64": "d"}
 
 
@@ -183,9 +187,20 @@ def frames(chance):
     draw = numbers(chance)
     shapes = [(chance.randint(1, 9), chance.randint(1, 9), 4) for _ in range(chance.randint(1, 3))]
     stripes = np.full((5, 7, 4), 255, np.uint8) * np.uint8(np.arange(7) % 2 == 0)[:, None]
-    return count_visible_pixels(
-        [stripes, *(draw.integers(0, 256, shape, np.uint8) for shape in shapes)], chance.randrange(255)
-    )
+    wide = draw.integers(0, 256, (2, chance.choice([31, 32, 33, 70]), 4), np.uint8)
+    POINTED_AT[:] = [stripes, wide, *(draw.integers(0, 256, shape, np.uint8) for shape in shapes)]
+    return count_visible_pixels(POINTED_AT, chance.randrange(255))
+
+
+def pngs(chance):
+    """Rows of random bytes, so every filter occurs, and now and then an unknown one."""
+    width, height = chance.randint(1, 6), chance.randint(1, 4)
+    colour_type, depth, bits = chance.choice([(0, 1, 1), (0, 4, 4), (0, 16, 16), (2, 8, 24), (6, 8, 32), (6, 16, 64)])
+    header = png._PngHeader(width, height, depth, colour_type, 0, 0, 0)
+    filters = chance.choices(range(6), [9, 9, 9, 9, 9, 1], k=height)
+    rows = b"".join(bytes([row_filter]) + chance.randbytes((width * bits + 7) // 8) for row_filter in filters)
+    samples = png._read_samples(zlib.compress(rows), header)
+    return look_up_colours(STANDARD_PALETTE, samples[..., 0]).tolist(), samples.tolist()
 
 
 def covers(chance):
@@ -214,7 +229,7 @@ def polygons(chance):
 
 def copies(chance):
     joined = gather.JoinedArrays([np.frombuffer(chance.randbytes(chance.randrange(9)), np.uint8) for _ in range(5)])
-    copies.arrays = joined._arrays
+    POINTED_AT[:] = joined._arrays
     out = np.zeros(chance.randint(1, 20), np.uint8)
     return joined.copy_to(out, chance.randrange(joined.byte_count or 1)), out
 
@@ -228,6 +243,7 @@ DRIVERS = {
     spans: ["_number_spans"],
     records: ["_write_records"],
     hashes: ["_hash_bytes", "_hash_four_inputs"],
+    pngs: ["_unfilter_rows", "_look_up"],
     frames: ["_count_visible"],
     covers: ["_find_gap_or_overlap"],
     meshes: ["_group_rows", "_scatter_by_label", "_unite_linked_nodes"],
@@ -252,7 +268,7 @@ def test_a_loop_stays_inside_its_buffers_and_agrees_with_its_machine_code(driver
 
     def checked(value, kind):
         if kind == "pointer":
-            return [Checked(own, "B") for own in copies.arrays]
+            return [Checked(own, "B") for own in POINTED_AT]
         return Checked(value, CODES[kind]) if kind else value
 
     def as_python(loop, *arguments):

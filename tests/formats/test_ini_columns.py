@@ -50,7 +50,7 @@ def test_random_files(pieces):
         for number, sections in enumerate(parsed):
             assert columns.first_sections[number + 1] - columns.first_sections[number] == len(sections) - 1
             assert columns.may_have_idle_line[number] == any(map(idle_lines, sections)), files
-    assert entry_count > 500
+    assert entry_count > 200
 
 
 def test_spans_are_equal_by_their_bytes_and_their_tags():

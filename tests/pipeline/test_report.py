@@ -29,7 +29,9 @@ def test_census_agrees_with_shapely():
     chance = np.random.default_rng(0)
     noise = [(chance.random((30, 41)) < share).astype(np.uint8) * 200 for share in (0, 0.3, 0.5, 0.6, 0.7, 1)]
     alphas = [*noise, *AWKWARD.values(), *(random_frame(chance) for _ in range(20))]
-    for alpha, counted in zip(alphas, count_visible_pixels(list(map(rgba, alphas)), 100), strict=True):
+    for alpha, counted in zip(
+        alphas, zip(*count_visible_pixels(list(map(rgba, alphas)), 100), strict=True), strict=True
+    ):
         y, x = np.nonzero(alpha > 100)
         assert counted == (
             len(x),
@@ -41,7 +43,7 @@ def test_census_has_room_for_a_chessboard(check_bounds):
     check_bounds()
     for shape in ((1, 1), (5, 1), (3, 7), (4, 6)):
         board = 255 - np.indices(shape).sum(axis=0) % 2 * 255
-        assert count_visible_pixels([rgba(board)], 0) == [(np.count_nonzero(board),) * 2]
+        assert count_visible_pixels([rgba(board)], 0) == ([np.count_nonzero(board)],) * 2
 
 
 def test_the_sprite_mesh_section_agrees_with_the_baked_sprites(game):

@@ -10,6 +10,7 @@ A *fit* is the result of that search for one frame: its mesh, or the reason why 
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from gpubake.bakers.image.load import load_sprite
 from gpubake.bakers.image.mesh_choice import MeshCandidate, MeshSettings
 from gpubake.bakers.image.mesh_fit import MeshFit
 from gpubake.bakers.image.meshing import Mesher
-from gpubake.bakers.image.visible_pixels import VisibleCounts, count_visible_pixels
+from gpubake.bakers.image.visible_pixels import count_visible_pixels
 from gpubake.bakers.reader import Reader
 from gpubake.errors import BakeError
 from gpubake.formats.sprite import ATLAS_SIDES, EMPTY_MESH, Frame, Mesh, Pixels, Sprite, encode_sprite
@@ -69,8 +70,8 @@ class SpriteConverter:
         batch = self._load_batch(remaining, pixel_budget)
         yield from batch.failures
 
-        visible_counts = iter(count_visible_pixels(batch.pictures, self._alpha_threshold))
         fits = iter(self._mesher.fit(batch.pictures, device)) if self._mesher else None
+        visible_counts = zip(*count_visible_pixels(batch.pictures, self._alpha_threshold), strict=True)
 
         # The batch lets go of each sprite as it is encoded, so that sources and outputs are not all in memory at once.
         batch.pictures.clear()
@@ -104,7 +105,7 @@ class SpriteConverter:
 
 
 def _finish_sprite(
-    job: Job, sprite: Sprite, visible_counts: Iterator[VisibleCounts], fits: Iterator[MeshFit] | None
+    job: Job, sprite: Sprite, visible_counts: Iterator[tuple[int, int]], fits: Iterator[MeshFit] | None
 ) -> Baked | Failed:
     """Give a sprite's frames their meshes, in place, and encode it.
 
@@ -119,7 +120,7 @@ def _finish_sprite(
 
             source_pixels = frame.pixels.size // _CHANNELS
             if fits is None:
-                outcome = FrameOutcome(QUAD_FORM, source_pixels, 2 * source_pixels, quad_reason="disabled")
+                outcome = _outcome_without_meshes(source_pixels)
             else:
                 fit = next(fits)
                 stored_frame = crop_to_mesh(frame, fit)
@@ -142,6 +143,11 @@ def _finish_sprite(
     direction_count = len(sprite.directions)
     slot_count = direction_count * len(sprite.directions[0])  # the frames, with those that repeat an earlier one
     return Baked(job, content, entry=index_entry, facts=SpriteFacts(direction_count, slot_count, frame_facts))
+
+
+@lru_cache(1024)  # the frames of an animation often have one size
+def _outcome_without_meshes(source_pixels: int) -> FrameOutcome:
+    return FrameOutcome(QUAD_FORM, source_pixels, 2 * source_pixels, quad_reason="disabled")
 
 
 def _outcome_of_fit(stored_frame: Frame, fit: MeshFit) -> FrameOutcome:

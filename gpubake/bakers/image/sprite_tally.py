@@ -13,15 +13,40 @@ The names in a tally are private to this module and `report`. Those about candid
 """
 
 from collections.abc import Sequence
+from itertools import compress
+from operator import sub
+from typing import Any, NamedTuple
 
 from gpubake.bakers.image.frame_facts import FrameFacts, SpriteFacts
 from gpubake.bakers.image.mesh_choice import MeshCandidate, score_of
-from gpubake.bakers.image.top_frames import TOP_LISTS, cropped_pixels, padded_pixels, rank_frames
+from gpubake.bakers.image.top_frames import LIST_OF_QUADS, TOP_LISTS, rank_frames
 from gpubake.bakers.tally import Tally
 from gpubake.project.sources import extension
 
 SCORE_SCALE = 1 << 60
 """Scores are multiplied by this and summed as integers, since a sum of floats would depend on their order."""
+
+
+class _FrameColumns(NamedTuple):
+    """The fields of many frames' `FrameFacts` and `FrameOutcome`, which add up without Python for each."""
+
+    source_pixels: Sequence[int]
+    visible_pixels: Sequence[int]
+    component_counts: Sequence[int]
+    forms: Sequence[str]
+    stored_pixels: Sequence[int]
+    doubled_drawn_areas: Sequence[int]
+    dilated_component_counts: Sequence[int | None]
+    meshes: Sequence[Any]  # each a `MeshCandidate`, or None
+    paddings: Sequence[int]
+    quad_reasons: Sequence[str | None]
+    rejected: Sequence[Any]  # likewise
+
+    @classmethod
+    def of(cls, frames: Sequence[FrameFacts]) -> "_FrameColumns":
+        """The columns of one or more frames."""
+        *_, source_pixels, visible_pixels, component_counts, outcomes = zip(*frames, strict=True)
+        return cls(source_pixels, visible_pixels, component_counts, *zip(*outcomes, strict=True))
 
 
 def tally_sprites(pack: str, sprites: Sequence[SpriteFacts], weight: float) -> Tally:
@@ -32,16 +57,18 @@ def tally_sprites(pack: str, sprites: Sequence[SpriteFacts], weight: float) -> T
         return tally
 
     _tally_whole_sprites(tally, sprites)
-    _tally_frames(tally, frames)
-    _tally_cropping_and_padding(tally, frames)
+    columns = _FrameColumns.of(frames)
+    _tally_frames(tally, columns)
+    _tally_cropping_and_padding(tally, columns)
 
-    meshes = [(frame.outcome.mesh, frame.source_pixels) for frame in frames if frame.outcome.mesh]
-    rejected = [(frame.outcome.rejected, frame.source_pixels) for frame in frames if frame.outcome.rejected]
+    meshes = list(compress(zip(columns.meshes, columns.source_pixels, strict=True), columns.meshes))
+    rejected = list(compress(zip(columns.rejected, columns.source_pixels, strict=True), columns.rejected))
     _tally_candidates(tally, "mesh", meshes, weight)
     _tally_candidates(tally, "rejected", rejected, weight)
 
+    has_candidates = meshes or rejected  # else each frame is stored as it is, and only a quad's list can have any
     for name, measure in TOP_LISTS.items():
-        tally.tops[name] = rank_frames(pack, frames, measure)
+        tally.tops[name] = rank_frames(pack, frames, measure) if has_candidates or name == LIST_OF_QUADS else []
     return tally
 
 
@@ -59,36 +86,35 @@ def _classification(sprite: SpriteFacts) -> str:
     return "mixed" if len(forms) > 1 else f"{forms.pop()}_only"
 
 
-def _tally_frames(tally: Tally, frames: Sequence[FrameFacts]) -> None:
+def _tally_frames(tally: Tally, columns: _FrameColumns) -> None:
     """Count the frames, their pixels and their areas, and how often each form and number of components occurs."""
-    outcomes = [frame.outcome for frame in frames]
-
     counters = tally.counters
-    counters["frames"] = len(frames)
-    counters["source pixels"] = sum(frame.source_pixels for frame in frames)
-    counters["visible pixels"] = sum(frame.visible_pixels for frame in frames)
-    counters["stored pixels"] = sum(outcome.stored_pixels for outcome in outcomes)
-    counters["doubled drawn area"] = sum(outcome.doubled_drawn_area for outcome in outcomes)
+    counters["frames"] = len(columns.forms)
+    counters["source pixels"] = sum(columns.source_pixels)
+    counters["visible pixels"] = sum(columns.visible_pixels)
+    counters["stored pixels"] = sum(columns.stored_pixels)
+    counters["doubled drawn area"] = sum(columns.doubled_drawn_areas)
 
     histograms = tally.histograms
-    histograms["forms"].update(outcome.form for outcome in outcomes)
-    histograms["quad reasons"].update(outcome.quad_reason for outcome in outcomes if outcome.quad_reason)
-    histograms["components"].update(frame.component_count for frame in frames)
-    dilated_counts = [outcome.dilated_component_count for outcome in outcomes]
-    histograms["dilated components"].update(count for count in dilated_counts if count is not None)
+    histograms["forms"].update(columns.forms)
+    histograms["quad reasons"].update(filter(None, columns.quad_reasons))
+    histograms["components"].update(columns.component_counts)
+    histograms["dilated components"].update(columns.dilated_component_counts)
+    del histograms["dilated components"][None]  # the frames where they were not counted
 
 
-def _tally_cropping_and_padding(tally: Tally, frames: Sequence[FrameFacts]) -> None:
+def _tally_cropping_and_padding(tally: Tally, columns: _FrameColumns) -> None:
     """Count the frames that are stored smaller than their source and those that are stored larger, and by how much."""
-    savings = [pixels for pixels in map(cropped_pixels, frames) if pixels]
+    growths = list(filter(None, map(sub, columns.stored_pixels, columns.source_pixels)))
+    savings = [-growth for growth in growths if growth < 0]
     tally.counters["shrunk frames"] = len(savings)
     tally.counters["cropped pixels"] = sum(savings)
 
-    additions = [pixels for pixels in map(padded_pixels, frames) if pixels]
+    additions = [growth for growth in growths if growth > 0]
     tally.counters["grown frames"] = len(additions)
     tally.counters["padded pixels"] = sum(additions)
 
-    tally.histograms["padding"].update(frame.outcome.padding for frame in frames)
+    tally.histograms["padding"].update(columns.paddings)
 
 
 def _tally_candidates(tally: Tally, group: str, candidates: Sequence[tuple[MeshCandidate, int]], weight: float) -> None:

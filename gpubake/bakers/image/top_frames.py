@@ -6,7 +6,7 @@ numbers. A mesh's *score* is `weight` times the share of the frame's area that i
 """
 
 from collections.abc import Callable, Sequence
-from heapq import nsmallest
+from heapq import nlargest
 from typing import Any, NamedTuple
 
 from gpubake.bakers.image.frame_facts import QUAD_FORM, FrameFacts
@@ -60,8 +60,10 @@ def _mesh_complexity(frame: FrameFacts) -> int:
     return (mesh.triangle_count << _VERTEX_COUNT_BITS) | mesh.vertex_count if mesh else 0
 
 
+LIST_OF_QUADS = "largestMissedSavings"
+
 TOP_LISTS: dict[str, Callable[[FrameFacts], int]] = {
-    "largestMissedSavings": _clear_pixels_under_quad,
+    LIST_OF_QUADS: _clear_pixels_under_quad,
     "largestRejectedCandidateSavings": _doubled_area_that_rejected_would_save,
     "mostComplexMeshes": _mesh_complexity,
     "largestCroppingSavings": cropped_pixels,
@@ -73,9 +75,10 @@ TOP_LISTS: dict[str, Callable[[FrameFacts], int]] = {
 def rank_frames(pack: str, frames: Sequence[FrameFacts], measure: Callable[[FrameFacts], int]) -> list[RankedFrame]:
     """The `TOP` frames of a pack that have the largest measure above 0, in order."""
     # Every frame comes through here for each list, so only the winners are made into a `RankedFrame`.
-    amounts = map(measure, frames)
-    rows = [(-amount, frame) for amount, frame in zip(amounts, frames, strict=True) if amount]
-    return [RankedFrame(negated_amount, f"{pack}/", frame) for negated_amount, frame in nsmallest(TOP, rows)]
+    amounts = list(map(measure, frames))
+    least_to_win = max(min(nlargest(TOP, amounts), default=0), 1)
+    rows = sorted([(-amount, frame) for amount, frame in zip(amounts, frames, strict=True) if amount >= least_to_win])
+    return [RankedFrame(negated_amount, f"{pack}/", frame) for negated_amount, frame in rows[:TOP]]
 
 
 def describe_ranked_frame(row: RankedFrame, weight: float, names_pack: bool) -> dict[str, Any]:

@@ -11,73 +11,95 @@ component of its own, and a union-find forest joins it to every run that it touc
 Only runs of different components are joined, so the components number the runs minus the joins: here 5 - 2 = 3.
 """
 
+from array import array
 from collections.abc import Sequence
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
 
-from gpubake.cpu_fallback.loops import Loop, Uint32Pointer
+from gpubake.cpu_fallback.loops import Int64Pointer, Loop, PointerToPointers, Uint8Pointer, Uint32Pointer
+from gpubake.cpu_fallback.machine_code import address_of
 from gpubake.formats.sprite import Pixels
 
-# A pixel's four bytes, read as a little-endian uint32, have the alpha on top.
-_ALPHA_SHIFT = 24
-_COLOUR_MASK = 0xFFFFFF
-
 _SPARE_EDGES = 2  # a row needs so many more cells for its edges than it has pixels, at most
-_COMPONENT_UNIT = 2**32  # a loop returns one integer, so it puts the components above any count of pixels
+_ALPHA_CHANNEL = 3
+_GROUP_PIXELS = 32
+
+# Multiplying a power of two by this number gives, in bits 27 to 31, a pattern that tells which power it was.
+_DE_BRUIJN = 0x077CB531
+_EXPONENT_BY_PATTERN = bytes(sorted(range(32), key=lambda exponent: (_DE_BRUIJN << exponent >> 27) & 31))
 
 
 class VisibleCounts(NamedTuple):
-    """What is visible of one frame."""
+    """What is visible of some frames. Each list has a number for each frame."""
 
-    pixel_count: int
-    component_count: int
+    pixel_counts: list[int]
+    component_counts: list[int]
 
 
-def count_visible_pixels(frames: Sequence[Pixels], threshold: int) -> list[VisibleCounts]:
+def count_visible_pixels(frames: Sequence[Pixels], threshold: int) -> VisibleCounts:
     """For each frame, count the pixels whose alpha is above `threshold`, and the components of those.
 
     A frame is a contiguous (height, width, 4) array of uint8 RGBA.
     """
-    shapes = [frame.shape[:2] for frame in frames]
-    max_row_edges = max((width + _SPARE_EDGES for _, width in shapes), default=0)
-    max_runs = max((height * (width + 1) // 2 for height, width in shapes), default=0)  # every other pixel of each row
-    edges = np.empty(2 * max_row_edges, np.uint32)
-    parents = np.empty(max_runs, np.uint32)
-    max_hidden_pixel = (threshold << _ALPHA_SHIFT) | _COLOUR_MASK
-
-    counts = []
-    for frame, (height, width) in zip(frames, shapes, strict=True):
-        packed = _count_visible(frame, height, width, max_hidden_pixel, edges, parents)
-        component_count, pixel_count = divmod(packed, _COMPONENT_UNIT)
-        counts.append(VisibleCounts(pixel_count, component_count))
-    return counts
+    if not frames:
+        return VisibleCounts([], [])
+    heights, widths, _ = zip(*[frame.shape for frame in frames], strict=True)
+    edges = np.empty(2 * (max(widths) + _SPARE_EDGES), np.uint32)
+    parents = np.empty((max(map(mul, heights, widths)) + max(heights)) // 2, np.uint32)  # every other pixel of each row
+    addresses = array("q", map(address_of, frames))
+    sizes = (array("q", heights), array("q", widths))
+    pixel_counts = array("q", [0]) * len(frames)
+    component_counts = array("q", [0]) * len(frames)
+    _count_visible(
+        addresses, *sizes, len(frames), threshold, _EXPONENT_BY_PATTERN, edges, parents, pixel_counts, component_counts
+    )
+    return VisibleCounts(pixel_counts.tolist(), component_counts.tolist())
 
 
 @Loop
 def _count_visible(
-    pixels: Uint32Pointer, height: int, width: int, max_hidden_pixel: int, edges: Uint32Pointer, parents: Uint32Pointer
+    frames: PointerToPointers,
+    heights: Int64Pointer,
+    widths: Int64Pointer,
+    frame_count: int,
+    threshold: int,
+    exponents: Uint8Pointer,
+    edges: Uint32Pointer,
+    parents: Uint32Pointer,
+    pixel_counts_out: Int64Pointer,
+    component_counts_out: Int64Pointer,
 ) -> int:
-    """Count a frame's components and visible pixels. Returns the first times `_COMPONENT_UNIT`, plus the second.
+    """Count the visible pixels and the components of each frame, which is (height, width, 4) uint8.
 
-    pixels:  (height, width) uint32. A pixel is visible if it is above `max_hidden_pixel`.
-    edges:   (2, width + `_SPARE_EDGES`) uint32. Scratch: for two rows, the x at which each run starts and the x just
-             after its end. The rows of the frame take the two halves in turn.
-    parents: (runs,) uint32. Scratch: the forest. Runs are numbered in reading order, and a root is its own parent.
+    exponents: `_EXPONENT_BY_PATTERN`.
+    edges:     (2, width + `_SPARE_EDGES`) uint32. Scratch: for two rows, the x at which each run starts and the x just
+               after its end. The rows of the frame take the two halves in turn.
+    parents:   (runs,) uint32. Scratch: the forest. Runs are numbered in reading order, and a root is its own parent.
 
     The inner functions are compiled inline.
     """
 
-    def find_runs(y: int, first_edge: int) -> int:
+    def find_runs(pixels: Uint8Pointer, first_pixel: int, width: int, first_edge: int) -> int:
         """Write the edges of a row's runs from `edges[first_edge]` on, and return the number of runs."""
-        # A branch would be mispredicted at every edge. So each x is written, and overwritten unless it is an edge.
         edge_count = 0
-        was_visible = False
-        for x in range(width):
-            edges[first_edge + edge_count] = x
-            is_visible = pixels[y * width + x] > max_hidden_pixel
-            edge_count += is_visible != was_visible
-            was_visible = is_visible
+        was_visible = 0
+        for group_x in range(0, width, _GROUP_PIXELS):
+            # A bit for each pixel of a group, which the compiler makes with vector instructions.
+            group_size = min(width - group_x, _GROUP_PIXELS)
+            first_alpha = 4 * (first_pixel + group_x) + _ALPHA_CHANNEL
+            visible_bits = 0
+            for bit in range(group_size):
+                visible_bits |= (pixels[first_alpha + 4 * bit] > threshold) << bit
+
+            edge_bits = (visible_bits ^ (2 * visible_bits + was_visible)) & ((1 << group_size) - 1)
+            was_visible = visible_bits >> (group_size - 1)
+            while edge_bits:
+                lowest_bit = edge_bits & -edge_bits
+                edge_bits ^= lowest_bit
+                edges[first_edge + edge_count] = group_x + exponents[(lowest_bit * _DE_BRUIJN >> 27) & 31]
+                edge_count += 1
         edges[first_edge + edge_count] = width  # ends a run that reaches the right side
         return (edge_count + 1) // 2
 
@@ -88,41 +110,45 @@ def _count_visible(
             run = parents[run]
         return run
 
-    pixel_count = 0
-    join_count = 0
-    run_count = 0  # in all the rows above
-    upper_run_count = 0  # in the row just above
-    for y in range(height):
-        row_edges = y % 2 * (width + _SPARE_EDGES)
-        upper_edges = (y + 1) % 2 * (width + _SPARE_EDGES)
-        row_run_count = find_runs(y, row_edges)
+    for frame in range(frame_count):
+        width = widths[frame]
+        pixel_count = 0
+        join_count = 0
+        run_count = 0  # in all the rows above
+        upper_run_count = 0  # in the row just above
+        for y in range(heights[frame]):
+            row_edges = y % 2 * (width + _SPARE_EDGES)
+            upper_edges = (y + 1) % 2 * (width + _SPARE_EDGES)
+            row_run_count = find_runs(frames[frame], y * width, width, row_edges)
 
-        # Walk the runs of both rows from left to right. `index` and `upper_index` count within their rows.
-        first_upper_run = run_count - upper_run_count
-        upper_index = 0
-        for index in range(row_run_count):
-            start = edges[row_edges + 2 * index]
-            end = edges[row_edges + 2 * index + 1]
-            pixel_count += end - start
-            root = run_count + index
-            parents[root] = root
+            # Walk the runs of both rows from left to right. `index` and `upper_index` count within their rows.
+            first_upper_run = run_count - upper_run_count
+            upper_index = 0
+            for index in range(row_run_count):
+                start = edges[row_edges + 2 * index]
+                end = edges[row_edges + 2 * index + 1]
+                pixel_count += end - start
+                root = run_count + index
+                parents[root] = root
 
-            while upper_index < upper_run_count:
-                upper_start = edges[upper_edges + 2 * upper_index]
-                upper_end = edges[upper_edges + 2 * upper_index + 1]
-                if upper_start >= end:
-                    break
-                if upper_end > start:
-                    upper_root = find_root(first_upper_run + upper_index)
-                    if upper_root != root:
-                        parents[max(upper_root, root)] = min(upper_root, root)
-                        root = min(upper_root, root)
-                        join_count += 1
-                if upper_end > end:  # it may touch this row's next run too
-                    break
-                upper_index += 1
+                while upper_index < upper_run_count:
+                    upper_start = edges[upper_edges + 2 * upper_index]
+                    upper_end = edges[upper_edges + 2 * upper_index + 1]
+                    if upper_start >= end:
+                        break
+                    if upper_end > start:
+                        upper_root = find_root(first_upper_run + upper_index)
+                        if upper_root != root:
+                            parents[max(upper_root, root)] = min(upper_root, root)
+                            root = min(upper_root, root)
+                            join_count += 1
+                    if upper_end > end:  # it may touch this row's next run too
+                        break
+                    upper_index += 1
 
-        run_count += row_run_count
-        upper_run_count = row_run_count
+            run_count += row_run_count
+            upper_run_count = row_run_count
 
-    return (run_count - join_count) * _COMPONENT_UNIT + pixel_count
+        pixel_counts_out[frame] = pixel_count
+        component_counts_out[frame] = run_count - join_count
+    return 0

@@ -27,8 +27,10 @@ class Drafts:
         """The path and descriptor of a new draft. It skips the names of old drafts that could not be removed."""
         while True:
             draft = f"{self._folder}/{os.getpid()}-{next(_draft_numbers)}"
-            with suppress(FileExistsError):
+            try:
                 return draft, os.open(draft, _CREATE_NEW, 0o666)
+            except FileExistsError:
+                continue
 
     def write(self, path: str, content: bytes) -> None:
         """Put a file in place, whatever was there. An `OSError` names `path`, and not the draft."""
