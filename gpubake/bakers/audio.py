@@ -21,6 +21,7 @@ class AudioBaker(Baker):
     """Turns each sound into Ogg Vorbis, the one format that the engine plays."""
 
     releases_gil = True
+    seconds_per_job = 0.0002
     followed_limits = ()
     follows_platform = True
 

@@ -61,6 +61,7 @@ class Baker:
     seconds_per_job = 0.0001
     seconds_per_megabyte = 0.0  # of its source
     releases_gil = False  # whether it does so for most of even a small job, so that threads help
+    findings: object = None  # what `jobs` has learnt that baking needs. A helper process's baker is given it too
     engine_versions: Sequence[str] = ()  # the keys of `EngineProfile.written_versions` that describe its outputs
 
     def __init__(self, settings: Settings) -> None:

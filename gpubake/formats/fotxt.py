@@ -14,6 +14,7 @@ from collections.abc import Callable
 
 from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint8Pointer
 from gpubake.errors import BakeError
+from gpubake.formats.byte_count import count_byte
 from gpubake.formats.mishaps import check_no_conflict
 from gpubake.formats.text_pack import Texts
 
@@ -69,7 +70,7 @@ def parse_fotxt(data: bytes, warn: Callable[[str], None]) -> Texts:
     check_no_conflict(data)
     _check_line_ends(data)
 
-    max_entries = data.count(b"}") // _FIELDS_PER_ENTRY + 1  # one more, for the fields of an unfinished entry
+    max_entries = count_byte(data, "}") // _FIELDS_PER_ENTRY + 1  # one more, for the fields of an unfinished entry
     starts = array("q", [0]) * (_SPANS_PER_ENTRY * max_entries)
     ends = array("q", [0]) * (_SPANS_PER_ENTRY * max_entries)
     state = array("q", [0, 0, 0])
@@ -128,6 +129,8 @@ def _scan_entries(
             start = offset
 
             # Find the closing brace. A line of a text that starts with a brace is probably the next entry.
+            while offset < size and data[offset] != _CLOSE_BRACE and data[offset] != _LF:  # most fields end here
+                offset += 1
             is_in_indent = False
             while offset < size and data[offset] != _CLOSE_BRACE and (is_text or data[offset] != _LF):
                 byte = data[offset]

@@ -17,6 +17,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint8Pointer
+from gpubake.formats.byte_count import count_byte
 from gpubake.formats.coded_text import from_bytes, to_bytes
 from gpubake.formats.distinct_spans import int64s, number_distinct_spans
 from gpubake.formats.ini import has_idle_line, joined_text, read_entries, section_name, split_sections
@@ -93,8 +94,9 @@ def read_columns(plain_texts: Sequence[bytes]) -> IniColumns:
     file_ends = array("q", accumulate(map(len, plain_texts)))
     first_sections = int64s(len(file_ends) + 1)
     may_have_idle_line = bytearray(len(file_ends))
-    header_starts, header_ends, first_entries = (int64s(text.count(b"[") + 1) for _ in range(3))
-    max_entries = text.count(b"=")
+    max_sections = count_byte(text, "[")
+    header_starts, header_ends, first_entries = (int64s(max_sections + 1) for _ in range(3))
+    max_entries = count_byte(text, "=")
     key_starts, key_ends, value_starts, value_ends = (int64s(max_entries) for _ in range(4))
     entry_count = _scan_lines(
         text,

@@ -30,6 +30,7 @@ that is when it is first needed.
 """
 
 import struct
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -181,13 +182,19 @@ def encode_skeleton(skeleton: Skeleton) -> bytes:
     joint_count = len(skeleton.names)
     names = b"".join(name.encode() + b"\0" for name in skeleton.names)
     hierarchy = struct.pack(f"<ii{len(names)}s{joint_count}h", joint_count, len(names), names, *skeleton.parents)
+    return _SKELETON_MAGIC + hierarchy + _encode_rest_pose(skeleton.rest.tobytes())
 
-    padding = IDENTITY[None].repeat(_padding_joints(joint_count), axis=0)
-    rest = np.concatenate([skeleton.rest, padding])
+
+@lru_cache(16)  # many props have the same few nodes
+def _encode_rest_pose(rest_bytes: bytes) -> bytes:
+    """The stored form of `Skeleton.rest`, which is given as its bytes."""
+    given = np.frombuffer(rest_bytes, np.float32).reshape(-1, *IDENTITY.shape)
+    padding = IDENTITY[None].repeat(_padding_joints(len(given)), axis=0)
+    rest = np.concatenate([given, padding])
     rest[:, ROTATION] = normalized(rest[:, ROTATION])
     by_joint = rest[:, STORED_MASK].reshape(-1, _JOINTS_PER_GROUP, _STORED_COMPONENTS)
     by_component = by_joint.transpose(0, 2, 1)
-    return _SKELETON_MAGIC + hierarchy + by_component.tobytes()
+    return by_component.tobytes()
 
 
 def read_skeleton(data: bytes) -> Skeleton:

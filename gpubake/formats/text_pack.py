@@ -58,7 +58,11 @@ def encode_texts(name: bytes, layers: Sequence[Texts]) -> bytes:
     for layer in layers:
         starts += layer.starts
         ends += layer.ends
-        hashes += hash_spans(layer.data, layer.starts, layer.ends)
+        key_ends = layer.ends[:]
+        key_ends[_KEYS_PER_ENTRY::_SPANS_PER_ENTRY] = layer.starts[
+            _KEYS_PER_ENTRY::_SPANS_PER_ENTRY
+        ]  # no text's is needed
+        hashes += hash_spans(layer.data, layer.starts, key_ends)
     entry_count = len(starts) // _SPANS_PER_ENTRY
     if not entry_count:
         return bytes(_U32_SIZE)

@@ -6,6 +6,7 @@ of sound. The module `ogg` has the layout of the pages that hold them.
 
 import io
 import zlib
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,10 @@ from gpubake.formats.wav import Samples
 _MAX_RATE_HZ = 200_000
 _MAX_CHANNELS = 255
 
-_FRAMES_PER_WRITE = 1024  # as in the engine's baker; the encoder's bytes depend on it
+# The encoder's bytes depend on how much it is given at once, until it has more than its longest block. So the first
+# writes are as short as the engine's baker makes them. Later ones are longer, as each takes the GIL twice.
+_FIRST_WRITE_STARTS = range(0, 5 * 1024, 1024)
+_FRAMES_PER_LATER_WRITE = 16384
 _FULL_SCALE = np.float32(32768)  # the size of a 16-bit sample that is 1.0 as a float
 
 _FIRST_HEADER_START = b"\1vorbis"
@@ -56,8 +60,10 @@ def encode_vorbis(samples: Samples, rate_hz: int, quality: float) -> bytes:
     with soundfile.SoundFile(
         file, "w", rate_hz, channel_count, "VORBIS", format="OGG", compression_level=level
     ) as encoder:
-        for start in range(0, frame_count, _FRAMES_PER_WRITE):
-            encoder.buffer_write(samples[start : start + _FRAMES_PER_WRITE] / _FULL_SCALE, "float32")
+        starts = [*_FIRST_WRITE_STARTS, *range(_FIRST_WRITE_STARTS.stop, frame_count, _FRAMES_PER_LATER_WRITE)]
+        for start, end in pairwise([*starts, frame_count]):
+            if start < frame_count:
+                encoder.buffer_write(samples[start:end] / _FULL_SCALE, "float32")
     return _zero_serial_number(file.getvalue())
 
 

@@ -67,6 +67,11 @@ class _Parent(logging.Handler):
 _parent: _Parent | None = None  # None in a process that is no helper
 
 
+def is_helper() -> bool:
+    """Whether this process is a helper."""
+    return _parent is not None
+
+
 def call_in_parent(task: Callable[[], _T]) -> _T:
     """In a helper, have its parent run a task, which must be picklable. In any other process, just run it."""
     return _parent.call(task) if _parent else task()

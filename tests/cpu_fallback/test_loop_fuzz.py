@@ -236,7 +236,7 @@ def copies(chance):
 
 DRIVERS = {
     image: ["_unpack_art", "_paint_blocks", "_unpack_bam", "paint_runs"],
-    texts: ["_scan_entries", "_sort_entries", "_write_entries", "_hash_spans"],
+    texts: ["_count_byte", "_scan_entries", "_sort_entries", "_write_entries", "_hash_spans"],
     placements: ["_fold"],
     hexes: ["_scan_hexes"],
     prototypes: ["_scan_lines", "_copy_values", "_tag_entries", "_choose_entries", "_fill_templates"],

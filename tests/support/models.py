@@ -10,6 +10,7 @@ from gpubake.formats.model_index import read_model_index
 from gpubake.formats.model_info import read_model_info
 from gpubake.formats.model_mesh import read_model_mesh
 from gpubake.project.profile import EngineLimits
+from gpubake.workers.exchange import Exchange
 
 PACK = "[ResourcePack]\nName = Art\nInputDirs = Art\nBakers = Image ModelMesh ModelInfo\n"
 INDEX = "ModelAnimationInfo.foinfo"
@@ -17,7 +18,7 @@ INDEX = "ModelAnimationInfo.foinfo"
 
 def source_of(data):
     """For the keys of its clips, as ufbx gives them."""
-    return ModelSources(ParserPool(), EngineLimits()).load("a.fbx", data)
+    return ModelSources(ParserPool(), Exchange("tests"), EngineLimits()).load("a.fbx", data)
 
 
 def sample(keys, track, times, arcs=False):

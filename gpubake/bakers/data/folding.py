@@ -27,6 +27,7 @@ from array import array
 from typing import NamedTuple
 
 from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint8Pointer
+from gpubake.formats.byte_count import count_byte
 from gpubake.formats.coded_text import from_bytes, to_bytes
 from gpubake.formats.distinct_spans import int64s
 from gpubake.formats.ini import joined_text, split_sections
@@ -81,7 +82,7 @@ class FoldedMap(NamedTuple):
 def fold(data: bytes) -> FoldedMap:
     """Fold the sections of a map's file. Raises `BakeError` if its text cannot be read."""
     text = to_bytes(joined_text(data))
-    max_sections = text.count(b"[")
+    max_sections = count_byte(text, "[")
     slot_count = 2 << max_sections.bit_length()  # a power of two, and so many that the table stays half empty
 
     table = int64s(slot_count, _EMPTY_SLOT)

@@ -5,6 +5,7 @@ The compiler is imported where it is used, since a bake with nothing to do impor
 
 from collections.abc import Iterator
 from functools import lru_cache
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from gpubake.bakers.base import Failed, Job
@@ -13,6 +14,7 @@ from gpubake.bakers.data.outline import map_names_in, outline_of
 from gpubake.bakers.data.views import BakedPrototypes
 from gpubake.bakers.reader import Listing, Reader
 from gpubake.errors import BakeError
+from gpubake.kernels.device import Device
 from gpubake.project.settings import Settings
 
 if TYPE_CHECKING:
@@ -44,6 +46,11 @@ class MapBaker(PrototypeFileBaker):
             for map_name in map_names:
                 for side in ("server", "client"):
                     yield Job(file, f"{map_name}.fomap-bin-{side}", map_name)
+
+    def warm_up(self, device: Device) -> None:
+        """Import the compiler, and read the engine's built-ins."""
+        import_module("gpubake.bakers.data.map_compiler")
+        self.obstacles()
 
     def _compile_group(self, job: Job, reader: Reader) -> ContentOfJob:
         """Compile a map once for its *group*, which is its two jobs. Returns a function from either to its bytes."""

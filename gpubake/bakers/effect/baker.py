@@ -15,6 +15,7 @@ A source `Name.fofx` gives these outputs, each by a job of its own:
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
+from importlib import import_module
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -48,6 +49,7 @@ class EffectBaker(Baker):
     """
 
     releases_gil = True
+    seconds_per_job = 0.00005
 
     def __init__(self, settings: Settings) -> None:
         self._limits = settings.profile.limits
@@ -112,6 +114,11 @@ class EffectBaker(Baker):
             for stage in STAGE_SECTIONS:
                 for flavor in self._flavors:
                     yield f"-{number}-{stage}-{flavor}"
+
+    def warm_up(self, device: Device) -> None:
+        """Import the builder, and load the compilers."""
+        self.tools()
+        import_module("gpubake.bakers.effect.build")
 
     def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
         """One result a job. Each effect is compiled once, for all its jobs in the batch."""

@@ -49,8 +49,9 @@ def _new_sources(limits: EngineLimits) -> "ModelSources":
     parsers.start_early()  # the worker gets ready while the next import loads NumPy
 
     from gpubake.bakers.model.sources import ModelSources
+    from gpubake.workers.exchange import Exchange
 
-    return ModelSources(parsers, limits)
+    return ModelSources(parsers, Exchange(("model sources", limits)), limits)
 
 
 class _ModelBaker(Baker):
@@ -89,21 +90,26 @@ class ModelMeshBaker(_ModelBaker):
 
     engine_versions = ("MODEL_MESH_SCHEMA_VERSION",)
     _libraries = ("ufbx", "meshopt")
-    _project_has_descriptions = False  # then the parsed files are kept for ModelInfo
+    seconds_per_job = 0.0006
+    seconds_per_megabyte = 0.002
 
     def jobs(self, pack: str, names: Listing) -> list[Job]:
         """One job for each FBX or OBJ file, unless the engine is built without 3D."""
-        self._project_has_descriptions |= any(map(_is_baked_description, names))
+        self.findings = self.findings or any(map(_is_baked_description, names))  # then ModelInfo needs the parsed files
         if not self._limits.enable_3d:
             return []
         return [Job(name, name) for name in names if extension(name) in ("fbx", "obj")]
+
+    def warm_up(self, device: Device) -> None:
+        """Start a parser, and import the converter."""
+        self.bake_batch([], device)
 
     def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
         """Bake a batch of model files, all on the CPU."""
         sources = self._sources  # before the import, so that a worker starts meanwhile
         from gpubake.bakers.model.convert import MeshConverter
 
-        converter = MeshConverter(sources, self._limits, keeps_sources=self._project_has_descriptions)
+        converter = MeshConverter(sources, self._limits, keeps_sources=bool(self.findings))
         return converter.bake_batch(work)
 
 
@@ -115,6 +121,8 @@ class ModelInfoBaker(_ModelBaker):
     """
 
     order = 6
+    seconds_per_job = 0.0005
+    seconds_per_megabyte = 20.0  # a line that names a clip costs about half a millisecond
     uses_kernels = True
     engine_versions = (
         "MODEL_DESCRIPTION_SCHEMA_VERSION",
@@ -150,6 +158,10 @@ class ModelInfoBaker(_ModelBaker):
         from gpubake.bakers.model.describe import Describer
 
         return Describer(self._rules, sources, self._enums)
+
+    def warm_up(self, device: Device) -> None:
+        """Import the describer."""
+        self.bake_batch([], device)
 
     def bake_batch(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
         """Bake a batch of descriptions, whose bounds are measured on `device`."""

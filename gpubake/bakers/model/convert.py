@@ -58,7 +58,6 @@ class MeshConverter:
                 except BakeError as error:
                     results.append(Failed(job, str(error)))
 
-        if self._keeps_sources:  # only after the turn, as `keep` may wait for a thread that needs the turn
-            for source, data in file_data.items():
-                self._sources.keep(source, digest_of(data))
+        if self._keeps_sources and file_data:
+            self._sources.keep({source: digest_of(data) for source, data in file_data.items()})
         return results

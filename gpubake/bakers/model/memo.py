@@ -29,6 +29,10 @@ class Memo:
         result: _T = self._results[key]
         return result
 
+    def put(self, key: Hashable, result: object) -> None:
+        """Give a key its result, unless it has one."""
+        self._results.setdefault(key, result)
+
     def _compute_once(self, key: Hashable, compute: Callable[[], object]) -> None:
         """Store the key's result or failure, unless another thread has done so by the time that its lock is free."""
         with self._locks.setdefault(key, Lock()):

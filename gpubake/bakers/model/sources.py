@@ -7,7 +7,7 @@ points and their weights. A *corner* is one vertex of one face. ufbx is the libr
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from gpubake.bakers.model.clips import Clip, ClipTable, UnusableClip, clip_key, read_clips
@@ -19,6 +19,7 @@ from gpubake.fbx.parsers import ParserPool
 from gpubake.fbx.records import FbxFile
 from gpubake.project.profile import EngineLimits
 from gpubake.project.sources import extension
+from gpubake.workers.exchange import Exchange
 
 _OBJ_STATEMENT = re.compile(rb"^(v|mtllib)\s", re.MULTILINE)
 _FIRST_CLIP = "Base"  # what a description calls a file's first clip, whatever its name
@@ -77,7 +78,8 @@ class ModelSources:
     Threads may share it. A kept file is known by its path and digest, since several packs may have the same path.
     """
 
-    def __init__(self, parsers: ParserPool, limits: EngineLimits) -> None:
+    def __init__(self, parsers: ParserPool, exchange: Exchange, limits: EngineLimits) -> None:
+        self._exchange = exchange
         self._parsers = parsers
         self._limits = limits
         self._kept = Memo()
@@ -107,9 +109,20 @@ class ModelSources:
         return source
 
     def get(self, path: str, digest: str, load: Callable[[], ModelSource]) -> ModelSource:
-        """The kept file with this path and digest. If there is none yet, `load` is called, and its result is kept."""
-        return self._kept.get((path, digest), load)
+        """The kept file with this path and digest. If no process of the bake has one, `load` gives the one to keep."""
 
-    def keep(self, source: ModelSource, digest: str) -> None:
-        """Keep a converted file, so that no description needs to have it parsed again."""
-        self.get(source.path, digest, lambda: source)
+        def fetch_or_load() -> ModelSource:
+            source: ModelSource | None = self._exchange.fetch((path, digest))
+            if source is None:
+                source = load()
+                self._exchange.offer({(path, digest): source})
+            return source
+
+        return self._kept.get((path, digest), fetch_or_load)
+
+    def keep(self, digests: Mapping[ModelSource, str]) -> None:
+        """Keep some converted files, each given with its digest, so that no description needs them parsed again."""
+        by_key = {(source.path, digest): source for source, digest in digests.items()}
+        for key, source in by_key.items():
+            self._kept.put(key, source)
+        self._exchange.offer(by_key)

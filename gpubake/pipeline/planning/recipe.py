@@ -26,7 +26,8 @@ class Recipe:
 
     def __reduce__(self) -> tuple[Callable[..., "Recipe"], tuple[object, ...], dict[str, object]]:
         """A helper process makes a baker of its own, so a baker need not be picklable."""
-        return _with_new_baker, (type(self.baker), self._settings), {"_fixed_part": self._fixed_part}
+        arguments = (type(self.baker), self._settings, self.baker.findings)
+        return _with_new_baker, arguments, {"_fixed_part": self._fixed_part}
 
     @cached_property
     def _fixed_part(self) -> dict[str, object]:
@@ -52,8 +53,10 @@ class Recipe:
         return json.dumps(self._fixed_part | self._settings.values_read, sort_keys=True)
 
 
-def _with_new_baker(baker_class: type[Baker], settings: Settings) -> Recipe:
-    return Recipe(baker_class(settings), settings)
+def _with_new_baker(baker_class: type[Baker], settings: Settings, findings: object) -> Recipe:
+    baker = baker_class(settings)
+    baker.findings = findings
+    return Recipe(baker, settings)
 
 
 def describe_recipe_change(old: str, new: str) -> str:
