@@ -21,6 +21,7 @@ class AudioBaker(Baker):
     """Turns each sound into Ogg Vorbis, the one format that the engine plays."""
 
     releases_gil = True
+    seconds_per_job = 0.0002
     followed_limits = ()
     follows_platform = True
 
@@ -40,7 +41,7 @@ class AudioBaker(Baker):
         return extension(job.source) == "wav"
 
     def warm_up(self, device: Device) -> None:
-        """Import the codecs once, before any worker is forked."""
+        """Import the codecs."""
         import_module("gpubake.formats.vorbis")
 
     def bake(self, job: Job, reader: Reader) -> Baked:

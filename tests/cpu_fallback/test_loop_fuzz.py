@@ -5,20 +5,31 @@ A loop takes bare pointers, so a step outside a buffer would corrupt memory in s
 
 import random
 import re
+import zlib
 from array import array
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from gpubake.bakers.data import prototype_records
+from gpubake.bakers.data.declarations import read_families
+from gpubake.bakers.data.faults import FaultLog
 from gpubake.bakers.data.folding import fold
+from gpubake.bakers.data.inheritance import InheritanceRules
+from gpubake.bakers.data.proto_compiler import compile_prototypes
+from gpubake.bakers.data.section_table import SectionTable
 from gpubake.bakers.image.visible_pixels import count_visible_pixels
 from gpubake.cpu_fallback import gather
 from gpubake.cpu_fallback.loops import Loop
 from gpubake.errors import BakeError
-from gpubake.formats import fnv
+from gpubake.formats import fnv, png
+from gpubake.formats.distinct_spans import number_distinct_spans
+from gpubake.formats.fallout_palette import STANDARD_PALETTE
 from gpubake.formats.fotxt import parse_fotxt
+from gpubake.formats.palette import look_up_colours
 from gpubake.formats.property_record import PropertyValues, encode_records, make_record_template
 from gpubake.formats.sprite import Frame, Mesh
 from gpubake.formats.text_pack import encode_texts
@@ -31,8 +42,10 @@ from tests.atlas.loop_driver import atlas_pages
 from tests.formats.test_damage import LOOPED, damaged, small_sprites  # noqa: F401
 from tests.support import surfaces
 from tests.support.game import ROOT
+from tests.support.world import World
 
 ROUNDS = 200
+POINTED_AT = []  # the arrays whose addresses the driver at hand passes
 CODES = {"uint8": "B", "uint32": "I", "int64": "q", "uint64": "Q", "float64": "d"}
 
 
@@ -119,6 +132,51 @@ def records(chance):
     return encode_records(flats, rows, rows, patches, size, chance.randrange(size - 3))
 
 
+def prototypes(chance):
+    """Mostly sound ones, since the later loops run only for those."""
+    lines = [
+        b"Price = %d",
+        b" Motto=%d x ",
+        b'Motto = "%d"',
+        b"Tag = t%d",
+        b"Secret = s%d",
+        b"Cost = %d",
+        b"_x = %d",
+        b"%d",
+    ]
+    files = {}
+    for number in range(chance.randint(1, 4)):
+        own = [line % chance.randrange(3) for line in chance.choices(lines, k=chance.randrange(5))]
+        parents = b" ".join(b"I%d" % parent for parent in range(number) if chance.random() < 0.5)
+        noise = jumble(chance, [b"[", b"]", b"=", b"#", b"+=", b"\n", b"\t"], 9) if chance.random() < 0.2 else b""
+        files[f"I{number}.fopro"] = b"\n".join([b"A = 1", b"[ProtoItem]", b"$Parent = " + parents, *own, noise])
+    view = SimpleNamespace(outlines=lambda _: files)
+    reader = SimpleNamespace(consult=lambda *_: view, place=str)
+    faults = FaultLog()
+    families = read_families(SectionTable(reader, ["fopro"], faults), reader, prototypes.schemas[0], faults)
+    sides = compile_prototypes(prototypes.schemas, families, InheritanceRules(False, True), reader, faults)
+    return len(faults), [side.encode() for side in sides.values()]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _schemas(tmp_path_factory):
+    world = World(tmp_path_factory.mktemp("world"))
+    world.declare("MigrationRule Property Item Cost Price")
+    world.bake(only=["Metadata"])
+    prototypes.schemas = [world.schema(side) for side in ("server", "client")]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(prototype_records, "_TEMPLATE_BYTES", 32)  # so that templates do not fit
+        yield
+
+
+def spans(chance):
+    count = chance.choice([0, 5, 5, 5, 5, 5, 5, 5, 30, 900])  # the last fills the first table
+    starts = array("q", chance.choices(range(40), k=count))
+    ends = array("q", (start + chance.randrange(5) for start in starts))
+    tags = array("q", chance.choices(range(-1, 9), k=count))
+    return number_distinct_spans(jumble(chance, [b"a", b"b", b"c"], 44).ljust(44), starts, ends, tags)
+
+
 def hashes(chance):
     inputs = [chance.randbytes(chance.randrange(1, 40)) for _ in range(4)]
     count, states = chance.randrange(min(map(len, inputs))), array("Q", [fnv.FNV_BASIS] * 4)
@@ -130,9 +188,20 @@ def frames(chance):
     draw = numbers(chance)
     shapes = [(chance.randint(1, 9), chance.randint(1, 9), 4) for _ in range(chance.randint(1, 3))]
     stripes = np.full((5, 7, 4), 255, np.uint8) * np.uint8(np.arange(7) % 2 == 0)[:, None]
-    return count_visible_pixels(
-        [stripes, *(draw.integers(0, 256, shape, np.uint8) for shape in shapes)], chance.randrange(255)
-    )
+    wide = draw.integers(0, 256, (2, chance.choice([31, 32, 33, 70]), 4), np.uint8)
+    POINTED_AT[:] = [stripes, wide, *(draw.integers(0, 256, shape, np.uint8) for shape in shapes)]
+    return count_visible_pixels(POINTED_AT, chance.randrange(255))
+
+
+def pngs(chance):
+    """Rows of random bytes, so every filter occurs, and now and then an unknown one."""
+    width, height = chance.randint(1, 6), chance.randint(1, 4)
+    colour_type, depth, bits = chance.choice([(0, 1, 1), (0, 4, 4), (0, 16, 16), (2, 8, 24), (6, 8, 32), (6, 16, 64)])
+    header = png._PngHeader(width, height, depth, colour_type, 0, 0, 0)
+    filters = chance.choices(range(6), [9, 9, 9, 9, 9, 1], k=height)
+    rows = b"".join(bytes([row_filter]) + chance.randbytes((width * bits + 7) // 8) for row_filter in filters)
+    samples = png._read_samples(zlib.compress(rows), header)
+    return look_up_colours(STANDARD_PALETTE, samples[..., 0]).tolist(), samples.tolist()
 
 
 def covers(chance):
@@ -161,18 +230,21 @@ def polygons(chance):
 
 def copies(chance):
     joined = gather.JoinedArrays([np.frombuffer(chance.randbytes(chance.randrange(9)), np.uint8) for _ in range(5)])
-    copies.arrays = joined._arrays
+    POINTED_AT[:] = joined._arrays
     out = np.zeros(chance.randint(1, 20), np.uint8)
     return joined.copy_to(out, chance.randrange(joined.byte_count or 1)), out
 
 
 DRIVERS = {
     image: ["_unpack_art", "_paint_blocks", "_unpack_bam", "paint_runs"],
-    texts: ["_scan_entries", "_sort_entries", "_write_entries", "_hash_spans"],
+    texts: ["_count_byte", "_scan_entries", "_sort_entries", "_write_entries", "_hash_spans"],
     placements: ["_fold"],
     hexes: ["_scan_hexes"],
+    prototypes: ["_scan_lines", "_copy_values", "_tag_entries", "_choose_entries", "_fill_templates"],
+    spans: ["_number_spans"],
     records: ["_write_records"],
     hashes: ["_hash_bytes", "_hash_four_inputs"],
+    pngs: ["_unfilter_rows", "_look_up"],
     frames: ["_count_visible"],
     covers: ["_find_gap_or_overlap"],
     meshes: ["_group_rows", "_scatter_by_label", "_unite_linked_nodes"],
@@ -198,7 +270,7 @@ def test_a_loop_stays_inside_its_buffers_and_agrees_with_its_machine_code(driver
 
     def checked(value, kind):
         if kind == "pointer":
-            return [Checked(own, "B") for own in copies.arrays]
+            return [Checked(own, "B") for own in POINTED_AT]
         return Checked(value, CODES[kind]) if kind else value
 
     def as_python(loop, *arguments):
