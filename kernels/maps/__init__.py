@@ -15,8 +15,8 @@ For each tile, on either device, launched by `tile`:
     background          fills all that lies beyond the gutter
 
 `projection` searches with `bvh_queries`. `rays` and `thickness` make ray packets (`ray_packet`). The CPU traces those
-with `packet_traversal` and `angle_tables`, and a GPU with `single_ray_traversal`. `layout` has the records that the
-host fills in, and `vector_math`, `barycentric` and `intersection` have the geometry.
+with `packet_traversal`, which uses `ray_state`, `angle_tables` and `lone_rays`, and a GPU with `single_ray_traversal`.
+`layout` has the records that the host fills in, and `vector_math`, `barycentric` and `intersection` have the geometry.
 
 Positions are relative to the centre of the high mesh's AABB, and the unit of length is that AABB's diagonal. Floats
 have 32 bits, and meet only in `+`, `-`, `*`, `/`, square roots and comparisons, which every device rounds alike.

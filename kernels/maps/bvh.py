@@ -33,13 +33,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpubake.kernels.dsl import FloatPointer, IntPointer, as_floats, as_ints, device_function, pointer_at
+from gpubake.kernels.dsl import FloatPointer, IntPointer, as_floats, as_ints, device_function, pointer_at, prefetch
 from gpubake.kernels.float4 import Float4, load
 from gpubake.kernels.maps.vector_math import Float32, Vector
 
 NODE_FLOATS = 16
 NODE_LINKS = 12  # where a node's links start, in int32
 NO_CHILD = 0
+_CACHE_LINE_FLOATS = 16
 
 GRID_STEP = 2.0**-15
 """The unit of a node's bounds. An int16 of these spans -1 to 1, and the high mesh lies within -0.5 to 0.5."""
@@ -84,9 +85,25 @@ def leaf_at(bvh: BVH, link: int) -> FloatPointer:
 
 
 @device_function
+def prefetch_link(bvh: BVH, link: int) -> None:
+    """Start to load a leaf's three cache lines, or a node's one. Asking for that thrice is cheaper than a branch."""
+    is_node = link >= 0
+    memory = node_at(bvh, link) if is_node else leaf_at(bvh, link)
+    prefetch(memory)
+    prefetch(pointer_at(memory, 0 if is_node else _CACHE_LINE_FLOATS))
+    prefetch(pointer_at(memory, 0 if is_node else 2 * _CACHE_LINE_FLOATS))
+
+
+@device_function
 def child_link(node: FloatPointer, slot: int) -> int:
     """The link in a node's slot, 0 to 3, or NO_CHILD."""
     return as_ints(node)[NODE_LINKS + slot]
+
+
+@device_function
+def child_links(node: FloatPointer) -> tuple[int, int, int, int]:
+    """The links in all four slots. Reading them between writes to a stack would make each wait for the write before."""
+    return child_link(node, 0), child_link(node, 1), child_link(node, 2), child_link(node, 3)
 
 
 @device_function
