@@ -141,10 +141,13 @@ class _CudaSession:
         """The GPU, whatever its verdicts. Its card may still be opening."""
         server = self.start()  # before the imports, so that the card opens meanwhile
         from gpubake.cpu_fallback.gather import JoinedArrays
+        from gpubake.kernels.cache import announce_compiling
         from gpubake.kernels.cuda.gpu import Gpu
+        from gpubake.workers.shared_cubins import SharedCubinStore
 
         if self._gpu is None:
-            self._gpu = Gpu(server, open_cpu(), JoinedArrays)
+            cubins = SharedCubinStore(on_compile=lambda: announce_compiling("CUDA"))
+            self._gpu = Gpu(server, cubins, open_cpu(), JoinedArrays)
         return self._gpu
 
     def tested_gpu(self, subject: str, retest: bool = False) -> Device:

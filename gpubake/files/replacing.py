@@ -25,7 +25,4 @@ def patiently(change: Callable[[], object], path: str | os.PathLike[str]) -> Non
 
 def replace_file(draft: str | os.PathLike[str], path: str | os.PathLike[str]) -> None:
     """Rename a finished draft to `path`, in one step, whatever file is there."""
-    try:
-        os.replace(draft, path)
-    except PermissionError:
-        patiently(lambda: os.replace(draft, path), path)
+    patiently(lambda: os.replace(draft, path), path)

@@ -68,8 +68,11 @@ class BakePhases:
 
     def run(self, selection: JobSelection) -> None:
         """Bring the selected outputs up to date."""
-        with self._closing:
-            self._run_phases(selection)
+        try:
+            with self._closing:
+                self._run_phases(selection)
+        finally:
+            self._scheduler = None  # it refers back to this object, which would keep the bakers and their processes
 
     def _run_phases(self, selection: JobSelection) -> None:
         has_targets = bool(self._request.targets)

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 from gpubake.workers.helper import call_in_parent
 
 _T = TypeVar("_T")
+_Answer = TypeVar("_Answer")
 
 _keys = count()
 _offered: "WeakValueDictionary[int, Shared[Any]]" = WeakValueDictionary()  # in a parent, by key
@@ -32,6 +33,10 @@ class Shared(Generic[_T]):
     def get(self) -> _T:
         """The value."""
         return self._value
+
+    def apply_to_original(self, function: Callable[[_T], _Answer]) -> _Answer:
+        """Call a picklable function on the parent's own value, and not on a copy."""
+        return function(self._value)
 
     def __reduce__(self) -> tuple[Callable[[int], "Shared[_T]"], tuple[int]]:
         _offered[self._key] = self
@@ -59,6 +64,10 @@ class _StandIn(Shared[_T]):
             self._has_value = True
         return self._value
 
+    def apply_to_original(self, function: Callable[[_T], _Answer]) -> _Answer:
+        """Have the parent do it."""
+        return call_in_parent(partial(_apply_to_offered, self._key, function))
+
 
 def _find_stand_in(key: int) -> Shared[Any]:
     if key not in _stand_ins:
@@ -68,3 +77,7 @@ def _find_stand_in(key: int) -> Shared[Any]:
 
 def _pickled_value(key: int) -> bytes:
     return _offered[key].pickled_value()
+
+
+def _apply_to_offered(key: int, function: Callable[[Any], _Answer]) -> _Answer:
+    return _offered[key].apply_to_original(function)

@@ -9,7 +9,6 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from operator import attrgetter
 from typing import Any, Protocol
 
@@ -17,7 +16,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpubake.errors import DeviceError, DeviceUnavailable, DeviceUntested
-from gpubake.kernels.cache import announce_compiling
 from gpubake.kernels.cuda.connection import ServerConnection, ServerProcess
 from gpubake.kernels.cuda.cubins import CompileRequest, CubinStore
 from gpubake.kernels.cuda.staging import STAGING_BYTES, open_staging
@@ -119,11 +117,15 @@ class Gpu(Device):
     """After this long an item is overdue. If it can, it gives up, and is left to `cpu_for_long_items`."""
 
     def __init__(
-        self, server: ServerProcess, cpu: Device, join_arrays: Callable[[Sequence[NDArray[Any]]], UploadSource]
+        self,
+        server: ServerProcess,
+        cubins: CubinStore,
+        cpu: Device,
+        join_arrays: Callable[[Sequence[NDArray[Any]]], UploadSource],
     ) -> None:
         self.server = server
         self.cpu_for_long_items = cpu
-        self.cubins = CubinStore(on_compile=partial(announce_compiling, "CUDA"))
+        self.cubins = cubins
         self._join_arrays = join_arrays
         self._allowed_cards: Collection[CardIdentity] | None = None  # None allows any
         self._idle_channels: list[_ServerChannel] = []
@@ -131,7 +133,8 @@ class Gpu(Device):
 
     def __reduce__(self) -> tuple[type["Gpu"], tuple[object, ...], dict[str, object]]:
         """Another process opens channels of its own to the same server."""
-        return Gpu, (self.server, self.cpu_for_long_items, self._join_arrays), {"_allowed_cards": self._allowed_cards}
+        arguments = (self.server, self.cubins, self.cpu_for_long_items, self._join_arrays)
+        return Gpu, arguments, {"_allowed_cards": self._allowed_cards}
 
     def restricted_to(self, cards: Collection[CardIdentity]) -> "Gpu":
         """A copy of this device whose every use raises `DeviceUntested` if its card turns out to be none of these."""

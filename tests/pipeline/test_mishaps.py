@@ -11,7 +11,7 @@ from gpubake.bakers.image import baker as image
 from gpubake.bakers.raw_copy import RawCopyBaker
 from gpubake.files import replacing
 from gpubake.files.stamps import FileStat
-from gpubake.pipeline.output_tree import state, tree, writer
+from gpubake.pipeline.output_tree import state, writer
 from gpubake.pipeline.planning import recipe
 from tests.support.files import DOT, PACK
 from tests.support.game import ROOT, picture, posix_only
@@ -22,7 +22,7 @@ FILES = {"Art/a.json": "one", "Art/b.png": DOT}
 def spoil_unseen(game, monkeypatch, content):
     """Damage an output as a disk does: its size, dates and inode stay. Here, the stamps leave out the dates."""
     monkeypatch.setattr(writer, "output_stat", lambda status: FileStat(status.st_size, status.st_mtime_ns, 1))
-    monkeypatch.setattr("gpubake.pipeline.output_tree.disk.output_stat", tree.output_stat)
+    monkeypatch.setattr("gpubake.pipeline.output_tree.disk.output_stat", writer.output_stat)
     game.bake(FILES)
     (game.output / "Art/a.json").write_bytes(content)
     assert game.bake().baked == {}, "the damage is invisible"
