@@ -196,8 +196,14 @@ class BakePhases:
             from gpubake.pipeline.baking.cached_jobs import CachedJobs
 
             cached_jobs = CachedJobs(cache_use, self._tree, is_forced=self._request.force)
-        scheduler = Scheduler(self._tree, self._request, self._log, cached_jobs, self._start_scripts)
+        scheduler = Scheduler(
+            self._tree, self._request, self._log, cached_jobs, self._start_scripts, self._is_compiling
+        )
         return self._closing.enter_context(closing(scheduler))
+
+    def _is_compiling(self) -> bool:
+        """Whether the scripts' head start is still running."""
+        return self._head_start is not None and self._head_start.is_running
 
     def _start_scripts(self, order: int) -> None:
         """Give stale scripts a head start, now that the native bakers of an order have long work before them."""

@@ -7,6 +7,7 @@ name to import it by, its worker runs the tasks itself.
 
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -15,7 +16,7 @@ from functools import partial
 from math import ceil
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from gpubake.kernels.device import should_stop, wait_for
+from gpubake.kernels.device import POLL_SECONDS, should_stop, wait_for
 from gpubake.workers.helper import STACK_BYTES
 from gpubake.workers.shared import Shared
 
@@ -44,6 +45,7 @@ class Staffing(NamedTuple):
     worker_count: int
     helper_count: int = 0  # how many of those workers have a helper. With any, the tasks must be picklable
     prepare_helper: Callable[[], object] | None = None  # a task that imports and loads what the others need
+    is_a_core_taken: Callable[[], bool] | None = None  # while this is true, the last of several workers does not begin
 
 
 class _QueuedTask(NamedTuple):
@@ -59,6 +61,11 @@ class _Worker:
         self.helper: HelperProcess | None = None
         self.is_stopped = False
         self._starting_lock = threading.Lock()  # so that `stop` misses no helper
+
+    def wait_while(self, condition: Callable[[], bool], queue: deque[_QueuedTask]) -> None:
+        """Do nothing as long as a condition holds and tasks are left."""
+        while queue and condition() and not self.is_stopped:
+            time.sleep(POLL_SECONDS)
 
     def work(self, queue: deque[_QueuedTask], prepare_helper: Callable[[], object] | None) -> None:
         """Run tasks until the queue is empty: with `prepare_helper` in the helper, and else on this thread."""
@@ -120,6 +127,8 @@ class Pool:
                 if number == len(self._workers):
                     self._workers.append(_Worker())
                 worker = self._workers[number]
+                if staffing.is_a_core_taken and 0 < number == staffing.worker_count - 1:
+                    worker.thread.submit(worker.wait_while, staffing.is_a_core_taken, queue)
                 worker.thread.submit(worker.work, queue, staffing.prepare_helper if with_helper else None)
         finally:
             threading.stack_size(usual_stack_bytes)

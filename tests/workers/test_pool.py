@@ -113,3 +113,15 @@ def test_batches_come_back_in_order(use_helpers):
 @pytest.mark.parametrize(("seconds", "workers", "count"), [(0.1, 16, 0), (0.21, 16, 4), (60, 16, 15), (60, 1, 0)])
 def test_helpers_are_as_many_as_the_work_repays(seconds, workers, count):
     assert count_helpers(seconds, workers) == count
+
+
+def test_the_last_worker_waits_while_its_core_is_taken():
+    is_free, both_run = threading.Event(), threading.Barrier(2)
+    staffing = Staffing(2, is_a_core_taken=lambda: not is_free.is_set())
+    assert len(set(run(*[partial(thread_after, 0.02)] * 8, staffing=staffing))) == 1
+    assert sorted(run(is_free.set, *[partial(both_run.wait, 30)] * 2, staffing=staffing)[1:]) == [0, 1]
+
+
+def thread_after(seconds):
+    time.sleep(seconds)
+    return threading.get_ident()

@@ -53,8 +53,13 @@ class Scheduler:
         log: BakeLog,
         cached_jobs: "CachedJobs | None",
         on_long_work: Callable[[int], None],
+        is_engine_busy: Callable[[], bool],
     ) -> None:
-        """`on_long_work` is told the order of jobs that will take a while, before they begin."""
+        """`on_long_work` is told the order of jobs that will take a while, before they begin.
+
+        `is_engine_busy` says whether the engine's baker is running, and so needs a core.
+        """
+        self._is_engine_busy = is_engine_busy
         self._on_long_work = on_long_work
         self._cached_jobs = cached_jobs
         self._tree = tree
@@ -117,6 +122,9 @@ class Scheduler:
         batches = make_batches(works, self._log.threads, device.batch_pixels, tapers=not device.is_gpu)
         prepare = partial(prepare_for_steps, [self._shared_step(work.step) for work in works if work.jobs])
         staffing = choose_staffing(works, self._log.threads)._replace(prepare_helper=prepare)
+        if staffing.worker_count == self._log.threads:
+            # The scripts take longest of all, so the bake ends soonest if their compiler has a core to itself.
+            staffing = staffing._replace(is_a_core_taken=self._is_engine_busy)
         self._run_batches(batches, views, partial(bake_jobs, Shared(device)), staffing)
         if device.name != "CPU":
             self._log.device = device.name

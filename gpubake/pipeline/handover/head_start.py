@@ -69,6 +69,11 @@ class HeadStart:
         self._thread = ThreadPoolExecutor(1)
         self._outcome = self._thread.submit(engine.run, self._folder.root)
 
+    @property
+    def is_running(self) -> bool:
+        """Whether the engine's baker is still at work."""
+        return not self._outcome.done()
+
     def finish(self) -> CompiledScripts:
         """Wait for the run. Raises `Cancelled` if the bake is, and `ConfigError` if the program cannot be started."""
         while True:
