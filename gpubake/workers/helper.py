@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from gpubake.kernels.device import should_stop
 from gpubake.workers.messages import Message, MessageKind, MessagePipes, answer_task
-from gpubake.workers.tuning import tune_process
+from gpubake.workers.tuning import tune_allocator, tune_process
 
 STACK_BYTES = 16 << 20
 """For a thread that runs tasks. Shader compilers recurse deeply, and Windows would give an eighth of this."""
@@ -93,6 +93,7 @@ def serve() -> None:
     """Be a helper, and end the process."""
     global _parent
     tune_process()
+    tune_allocator()
     _parent = _Parent(_take_standard_streams())
     log = logging.getLogger("gpubake")
     log.addHandler(_parent)

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from gpubake.kernels.device import POLL_SECONDS, should_stop, wait_for
 from gpubake.workers.helper import STACK_BYTES
 from gpubake.workers.shared import Shared
+from gpubake.workers.tuning import tune_allocator
 
 if TYPE_CHECKING:
     from gpubake.workers.process import HelperProcess
@@ -109,6 +110,7 @@ class Pool:
     """Workers, which start when they are first needed. They keep their helpers until the pool is closed."""
 
     def __init__(self) -> None:
+        tune_allocator()
         self._workers: list[_Worker] = []
         self._futures: list[Future[Any]] = []
 

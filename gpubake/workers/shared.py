@@ -8,8 +8,6 @@ from threading import Lock
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
-from gpubake.workers.helper import call_in_parent
-
 _T = TypeVar("_T")
 _Answer = TypeVar("_Answer")
 
@@ -60,13 +58,19 @@ class _StandIn(Shared[_T]):
     def get(self) -> _T:
         """The helper's copy of the value."""
         if not self._has_value:
-            self._value = pickle.loads(call_in_parent(partial(_pickled_value, self._key)))
+            self._value = pickle.loads(_ask_parent(partial(_pickled_value, self._key)))
             self._has_value = True
         return self._value
 
     def apply_to_original(self, function: Callable[[_T], _Answer]) -> _Answer:
         """Have the parent do it."""
-        return call_in_parent(partial(_apply_to_offered, self._key, function))
+        return _ask_parent(partial(_apply_to_offered, self._key, function))
+
+
+def _ask_parent(task: Callable[[], _Answer]) -> _Answer:
+    from gpubake.workers.helper import call_in_parent  # a bake with nothing to do imports this module, and not that
+
+    return call_in_parent(task)
 
 
 def _find_stand_in(key: int) -> Shared[Any]:

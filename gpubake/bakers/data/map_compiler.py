@@ -16,9 +16,9 @@ A map is compiled in up to two attempts, which give the same bytes.
 """
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from gpubake.bakers.data.faults import WHOLE_FILE, FaultLog, FaultSite
 from gpubake.bakers.data.folding import NOT_TAKEN, FoldedMap, fold, unfolded
@@ -38,15 +38,35 @@ from gpubake.formats.coded_text import to_bytes
 from gpubake.formats.fomap import encode_map
 from gpubake.formats.property_record import decode_record
 from gpubake.formats.string_hash import hash_spans, spans_of
-from gpubake.properties.entries import ValueSetter
+from gpubake.properties.entries import Reference, ValueSetter
 from gpubake.properties.schema import Schema
+
+_T = TypeVar("_T")
+
+
+class _PlacementColumns(NamedTuple):
+    """The fields of a map's `CompiledPlacement`s of one type. Those lie all over memory, so each is read only once."""
+
+    sections: Sequence[int]  # the index of each one's section in a `FoldedMap`
+    server_templates: Sequence[bytes] = ()
+    client_templates: Sequence[bytes] = ()
+    server_string_hashes: Sequence[tuple[int, ...]] = ()
+    client_string_hashes: Sequence[tuple[int, ...]] = ()
+    references: Sequence[list[Reference]] = ()
+    written_ids: Sequence[int | None] = ()
+    accept_folded_hexes: Sequence[bool] = ()
+    hexes: Sequence[HexPair | None] = ()
+
+    def by_section(self, column: Sequence[_T]) -> dict[int, _T]:
+        """One of the columns, by the index of the section."""
+        return dict(zip(self.sections, column, strict=True))
 
 
 class _MapPlacements(NamedTuple):
-    """A map's compiled placements, each by the index of its section in a `FoldedMap`."""
+    """A map's compiled placements."""
 
-    critters: dict[int, CompiledPlacement]
-    items: dict[int, CompiledPlacement]
+    critters: _PlacementColumns
+    items: _PlacementColumns
 
 
 class MapCompiler:
@@ -121,16 +141,15 @@ class MapCompiler:
         critters, items = placements
         ids = _assign_ids(folded, placements)
 
-        critter_templates = {index: critter.server_template for index, critter in critters.items()}
-        server_item_templates = {index: item.server_template for index, item in items.items()}
-        client_item_templates = {index: item.client_template for index, item in items.items()}
+        critter_templates = critters.by_section(critters.server_templates)
+        server_item_templates = items.by_section(items.server_templates)
+        client_item_templates = items.by_section(items.client_templates)
         critter_list = self._critter_compiler.server.encode_list(critter_templates, folded, ids)
         server_item_list = self._item_compiler.server.encode_list(server_item_templates, folded, ids)
         client_item_list = self._item_compiler.client.encode_list(client_item_templates, folded, ids)
 
-        everything = [*critters.values(), *items.values()]
-        server_strings = self._strings_of({placement.server_string_hashes for placement in everything})
-        client_strings = self._strings_of({item.client_string_hashes for item in items.values()})
+        server_strings = self._strings_of({*critters.server_string_hashes, *items.server_string_hashes})
+        client_strings = self._strings_of(set(items.client_string_hashes))
         if self._file_version:  # an engine whose maps have a header gives the client all strings, sorted as bytes
             client_strings = sorted({*client_strings, *server_strings})
 
@@ -152,16 +171,17 @@ class MapCompiler:
 
 def _compile_bodies(
     compiler: PlacementCompiler, bodies: PlacementBodies, attempt: MapAttempt, uses_cache: bool
-) -> dict[int, CompiledPlacement]:
+) -> _PlacementColumns:
     """Compile and check a map's placements of one type. One that has no prototype is left out."""
     cache = compiler.cache if uses_cache else {}
-    placements = {}
+    placements: dict[int, CompiledPlacement] = {}
     for index, body in bodies.items():
         placement = cache.get(body) or compiler.compile(body, index + 1, attempt)
         if placement is not None:
             placements[index] = placement
-    _check_hexes(compiler.type_name, placements, attempt)
-    return placements
+    columns = _PlacementColumns(list(placements), *zip(*placements.values(), strict=True))
+    _check_hexes(compiler.type_name, columns, attempt)
+    return columns
 
 
 def _is_outside(hex: HexPair, map_size: HexPair) -> bool:
@@ -170,24 +190,24 @@ def _is_outside(hex: HexPair, map_size: HexPair) -> bool:
     return not (0 <= x < width and 0 <= y < height)
 
 
-def _check_hexes(type_name: str, placements: Mapping[int, CompiledPlacement], attempt: MapAttempt) -> None:
+def _check_hexes(type_name: str, placements: _PlacementColumns, attempt: MapAttempt) -> None:
     """Add a fault for each placement outside the map, since the server refuses to start with one."""
     if attempt.map_size is None:
         return
-    hexes = {placement.hex for placement in placements.values()}  # very few, once a map is folded
+    hexes = set(placements.hexes)  # very few, once a map is folded
     outside = {hex for hex in hexes if hex is not None and _is_outside(hex, attempt.map_size)}
     if not outside:
         return
 
     if attempt.map_size == (0, 0):  # all are outside, and one fault says why
-        first_site = FaultSite(attempt.file, min(placements) + 1, type_name)
+        first_site = FaultSite(attempt.file, min(placements.sections) + 1, type_name)
         attempt.faults.add(first_site, "is placed on a map that has no Size")
         return
 
     width, height = attempt.map_size
-    for index, placement in placements.items():
-        if placement.hex is not None and placement.hex in outside:
-            x, y = placement.hex
+    for index, hex in placements.by_section(placements.hexes).items():
+        if hex is not None and hex in outside:
+            x, y = hex
             site = FaultSite(attempt.file, index + 1, type_name, "Hex")
             attempt.faults.add(site, f"{x} {y} is outside the map, whose Size is {width} {height}")
 
@@ -195,9 +215,7 @@ def _check_hexes(type_name: str, placements: Mapping[int, CompiledPlacement], at
 def _check_references(reader: Reader, placements: _MapPlacements, attempt: MapAttempt) -> None:
     """Check all that a map's placements refer to, which also makes it a dependency."""
     # The attempt has only the references of the entries that it has read: not those of `$Proto`, or from the cache.
-    references = {
-        reference for of_type in placements for placement in of_type.values() for reference in placement.references
-    }
+    references = set[Reference]().union(*placements.critters.references, *placements.items.references)
     whole_file = FaultSite(attempt.file, WHOLE_FILE)
     for reference in references:
         attempt.references.setdefault(reference, [whole_file])
@@ -209,21 +227,19 @@ def _can_put_lines_back(folded: FoldedMap, placements: _MapPlacements) -> bool:
 
     It cannot if the section has a second `$Id` or `Hex`, since only the file's text tells which of the two counts.
     """
-    unusual = {
-        index: placement
-        for of_type in placements
-        for index, placement in of_type.items()
-        if placement.written_id is not None or not placement.accepts_folded_hex
-    }
-    if not unusual:
+    with_own_id = set()
+    with_own_hex = set()
+    for of_type in placements:
+        if set(of_type.written_ids) - {None} or not all(of_type.accept_folded_hexes):
+            written_ids = of_type.by_section(of_type.written_ids)
+            accept_folded_hexes = of_type.by_section(of_type.accept_folded_hexes)
+            with_own_id |= {index for index, written_id in written_ids.items() if written_id is not None}
+            with_own_hex |= {index for index, accepts in accept_folded_hexes.items() if not accepts}
+    if not with_own_id and not with_own_hex:
         return True
 
     for index, folded_id, folded_hex in zip(folded.section_indices, folded.ids, folded.hexes, strict=True):
-        if index not in unusual:
-            continue
-        if folded_id != NOT_TAKEN and unusual[index].written_id is not None:
-            return False
-        if folded_hex != NOT_TAKEN and not unusual[index].accepts_folded_hex:
+        if (folded_id != NOT_TAKEN and index in with_own_id) or (folded_hex != NOT_TAKEN and index in with_own_hex):
             return False
     return True
 
@@ -236,10 +252,11 @@ def _assign_ids(folded: FoldedMap, placements: _MapPlacements) -> "array[int]":
     rows = []
     written_ids = []
     for of_type in placements:  # critters first, so a critter keeps an id that an item has too
+        written_id_of_section = of_type.by_section(of_type.written_ids)
         for row, index in enumerate(folded.section_indices):
-            if index in of_type:
+            if index in written_id_of_section:
                 rows.append(row)
-                written_id = of_type[index].written_id
+                written_id = written_id_of_section[index]
                 written_ids.append(folded.ids[row] if written_id is None else written_id)
 
     ids = folded.ids[:]
@@ -250,7 +267,7 @@ def _assign_ids(folded: FoldedMap, placements: _MapPlacements) -> "array[int]":
 
 def _are_ids_sound(ids: "array[int]", placements: _MapPlacements) -> bool:
     """Whether this is the usual case: the first row is no placement, and each other has a distinct positive id."""
-    if not ids or ids[0] != NOT_TAKEN or 0 in placements.critters or 0 in placements.items:
+    if not ids or ids[0] != NOT_TAKEN or any(0 in of_type.sections for of_type in placements):
         return False
     distinct_ids = set(ids)
     return len(distinct_ids) == len(ids) and 0 not in distinct_ids
