@@ -139,5 +139,5 @@ def project_files(name, size, engine_settings):
         )
         settings = "".join(zeros) + settings
         settings += "".join(f"[SubConfig]\nName = S{n}\nView.ScreenWidth = {n + 640}\n" for n in range(count))
-    own = {f"Art/{path}": content for path, content in files(count, random.Random(name))}
+    own = {f"Art/{path}": content for path, content in files(count, random.Random(f"{name} {size}"))}
     return {"Game.fomain": settings + packs, "Scripts/a.fos": tags, **own}
