@@ -62,6 +62,7 @@ class Loop:
         self.element_types: list[str | None] = [None if hint is int else get_args(hint)[1] for hint in annotations]
         self._array_positions = [position for position, element in enumerate(self.element_types) if element]
         self._compiled: Callable[..., int] | None = None
+        self._loading_lock = Lock()
 
     def __call__(self, *arguments: Any) -> int:
         """Run the loop, compiling it first if need be. Each pointer is given as bytes or a contiguous array."""
@@ -98,5 +99,8 @@ class Loop:
     def _load(self) -> Callable[..., int]:
         parameter_types = [ctypes.c_void_p if element else ctypes.c_int64 for element in self.element_types]
         cache_key = Path(__file__).read_bytes()  # so that a change to this module compiles every loop again
-        self._compiled = MachineCode(self.function, cache_key, self._compile).load(ctypes.c_int64, parameter_types)
-        return self._compiled
+        with self._loading_lock:
+            if self._compiled is None:
+                code = MachineCode(self.function, cache_key, self._compile)
+                self._compiled = code.load(ctypes.c_int64, parameter_types)
+            return self._compiled
