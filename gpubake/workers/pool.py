@@ -29,6 +29,7 @@ _Item = TypeVar("_Item")
 
 _MIN_SECONDS_FOR_HELPERS = 0.15  # less Python is done before a helper has started
 _SECONDS_PER_HELPER = 0.05  # so much Python repays one more helper
+_WORKERS_WITH_A_PROCESS_EACH = 8
 _BATCHES_PER_WORKER = 16  # for `map_batches`, so that the workers finish together
 _MAX_BATCH_ITEMS = 256
 
@@ -37,7 +38,9 @@ def count_helpers(python_seconds: float, worker_count: int) -> int:
     """How many of some workers should have a helper, for tasks that would hold the GIL for so long."""
     if python_seconds < _MIN_SECONDS_FOR_HELPERS:
         return 0
-    return min(worker_count - 1, int(python_seconds / _SECONDS_PER_HELPER))
+    # A process takes 40 MB or more, and no task holds the GIL all the time. So of many workers a third go without.
+    process_count = max(min(worker_count, _WORKERS_WITH_A_PROCESS_EACH), 2 * worker_count // 3)
+    return min(process_count - 1, int(python_seconds / _SECONDS_PER_HELPER))
 
 
 class Staffing(NamedTuple):

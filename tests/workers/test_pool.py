@@ -110,7 +110,9 @@ def test_batches_come_back_in_order(use_helpers):
     assert helpers
 
 
-@pytest.mark.parametrize(("seconds", "workers", "count"), [(0.1, 16, 0), (0.21, 16, 4), (60, 16, 15), (60, 1, 0)])
+@pytest.mark.parametrize(
+    ("seconds", "workers", "count"), [(0.1, 16, 0), (0.21, 16, 4), (60, 8, 7), (60, 12, 7), (60, 30, 19), (60, 1, 0)]
+)
 def test_helpers_are_as_many_as_the_work_repays(seconds, workers, count):
     assert count_helpers(seconds, workers) == count
 
