@@ -4,7 +4,9 @@ So several kernels compile side by side, Ctrl-C ends the wait at once, and Numba
 program's own compiled code. A helper stays for a moment, since the next kernel often shares functions with the last.
 """
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, partial
 from threading import Semaphore, Timer
 from typing import TYPE_CHECKING, Any
@@ -81,6 +83,17 @@ def _compile_in_this_process(kernel: WarpKernel, scratch: "NDArray[Any]", args: 
     return emit_object_file(kernel.__name__, program)
 
 
+@contextmanager
+def turn_to_compile() -> Iterator[None]:
+    """Wait until one more compiler would not slow the others. Raises `Cancelled` if `should_stop` ends the wait."""
+    while not _turns.acquire(timeout=POLL_SECONDS):
+        check_stop()
+    try:
+        yield
+    finally:
+        _turns.release()
+
+
 def _take_compiler() -> HelperProcess:
     try:
         return _idle_compilers.pop()  # looking first would race with other threads
@@ -102,9 +115,7 @@ def compile_for_cpu(kernel: WarpKernel, scratch: "NDArray[Any]", args: KernelArg
     Raises `Cancelled` if `should_stop` ends the wait.
     """
     announce_compiling("the CPU")
-    while not _turns.acquire(timeout=POLL_SECONDS):
-        check_stop()
-    try:
+    with turn_to_compile():
         compiler = _take_compiler()
         try:
             object_file = _call_interruptibly(compiler, partial(_compile_in_this_process, kernel, scratch, args))
@@ -112,8 +123,6 @@ def compile_for_cpu(kernel: WarpKernel, scratch: "NDArray[Any]", args: KernelArg
             compiler.close()
             raise
         _idle_compilers.append(compiler)
-    finally:
-        _turns.release()
 
     closing_timer = Timer(_IDLE_SECONDS, _close_if_idle, [compiler])
     closing_timer.daemon = True  # a helper ends with its parent anyway

@@ -78,7 +78,9 @@ class Loop:
         return self.function.__qualname__
 
     def _compile(self) -> bytes:
-        with _compiling_lock, _jit_enabled():
+        from gpubake.cpu_fallback.compiler import turn_to_compile
+
+        with _compiling_lock, turn_to_compile(), _jit_enabled():
             return emit_object_file(self.function.__name__, self._compile_to_llvm())
 
     def _compile_to_llvm(self) -> LlvmProgram:

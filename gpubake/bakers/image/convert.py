@@ -11,6 +11,7 @@ A *fit* is the result of that search for one frame: its mesh, or the reason why 
 from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,10 @@ class _LoadedBatch(NamedTuple):
     failures: list[Failed]  # the jobs whose sources could not be loaded
 
 
+def _clear_pixel() -> Pixels:
+    return np.zeros((1, 1, _CHANNELS), np.uint8)
+
+
 class SpriteConverter:
     """Bakes the jobs of the Image baker. Several threads may use one converter at once."""
 
@@ -50,16 +55,21 @@ class SpriteConverter:
         self._mesher = Mesher(settings) if makes_meshes else None
         self._alpha_threshold = settings.alpha_threshold
         self._direction_count = direction_count
+        self._call_numbers = count()  # of `convert`
 
     def warm_up(self, device: Device) -> None:
         """Load or compile the machine code that converting needs, by running it on one clear pixel."""
-        pictures = [np.zeros((1, 1, _CHANNELS), np.uint8)]
+        pictures = [_clear_pixel()]
         count_visible_pixels(pictures, self._alpha_threshold)
         if self._mesher:
             self._mesher.fit(pictures, device)
 
     def convert(self, work: Sequence[tuple[Job, Reader]], device: Device) -> Iterator[Baked | Failed]:
         """Yield one result for each job, though not in the jobs' order. A `Baked` has `SpriteFacts` as its facts."""
+        # In a first bake the search takes longest to compile. So one thread starts with it, while others decode.
+        if self._mesher and not device.is_gpu and next(self._call_numbers) == 0:
+            self._mesher.fit([_clear_pixel()], device)
+
         remaining = deque(work)
         while remaining:
             yield from self._convert_batch(remaining, device)
@@ -70,8 +80,8 @@ class SpriteConverter:
         batch = self._load_batch(remaining, pixel_budget)
         yield from batch.failures
 
-        fits = iter(self._mesher.fit(batch.pictures, device)) if self._mesher else None
         visible_counts = zip(*count_visible_pixels(batch.pictures, self._alpha_threshold), strict=True)
+        fits = iter(self._mesher.fit(batch.pictures, device)) if self._mesher else None
 
         # The batch lets go of each sprite as it is encoded, so that sources and outputs are not all in memory at once.
         batch.pictures.clear()
