@@ -30,10 +30,10 @@ _idle_compilers: list[HelperProcess] = []
 
 @cache
 def _spare_numba_needless_work() -> None:
-    """Keep Numba from doing two things for each device function, which took two fifths of the time.
+    """Keep Numba from doing two things for each device function, which take nearly half of the time.
 
-    It makes machine code that nobody runs. And it optimises all that the function calls once more, though
-    `emit_object_file` optimises the whole kernel anyway. Small functions are still optimised, as that saves time later.
+    It makes machine code that nobody runs. And it optimises the function, and then again with all that it calls, though
+    `emit_object_file` optimises the whole kernel anyway. Small ones are still optimised once, as that saves time later.
     """
     from numba.core.codegen import CPUCodeLibrary, JITCodeLibrary, JITCPUCodegen
 
@@ -48,6 +48,10 @@ def _spare_numba_needless_work() -> None:
         library._ensure_finalized()
         return 0
 
+    def only_set_layout(library: Any, module: Any) -> None:
+        module.data_layout = library._codegen._data_layout
+
+    CPUCodeLibrary._optimize_functions = only_set_layout
     CPUCodeLibrary._optimize_final_module = optimise_if_small
     JITCodeLibrary._finalize_specific = lambda library: None
     JITCodeLibrary.get_pointer_to_function = link_without_address
