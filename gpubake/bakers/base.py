@@ -67,6 +67,10 @@ class Baker:
     def __init__(self, settings: Settings) -> None:
         """Read and check the settings here."""
 
+    def python_seconds(self, job: Job, source_size: int) -> float:
+        """About how long a job holds the GIL. `source_size` is in bytes."""
+        return self.seconds_per_job + self.seconds_per_megabyte * source_size / 1e6
+
     def tools(self) -> Mapping[str, str]:
         """The versions of the outside libraries that decide the outputs' bytes, by their names."""
         return {}

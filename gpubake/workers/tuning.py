@@ -32,6 +32,6 @@ def tune_allocator() -> None:
 
     set_malloc_option = getattr(ctypes.CDLL(None), "mallopt", None)
     if set_malloc_option:
-        set_malloc_option(_M_TRIM_THRESHOLD, 16 << 20)
+        set_malloc_option(_M_TRIM_THRESHOLD, 64 << 20)
         set_malloc_option(_M_TOP_PAD, 4 << 20)
-        set_malloc_option(_M_MMAP_THRESHOLD, 8 << 20)
+        set_malloc_option(_M_MMAP_THRESHOLD, 32 << 20)

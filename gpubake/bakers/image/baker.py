@@ -32,14 +32,17 @@ _CRITTER_FOLDER = "art/critters/"  # critters are the game's characters and crea
 _MIN_CACHED_SOURCE_BYTES = 4096
 _READS_FURTHER_FILES = ("fofrm", "fr0")  # so the size of the source says little
 
+# How long a job holds the GIL. That goes by its frames, and not by their pixels.
+_PYTHON_SECONDS_OF_A_STILL = 0.0002
+_PYTHON_SECONDS_OF_AN_ANIMATION = 0.0005
+_STILL_SUFFIXES = (".png", ".tga", ".rix", ".zar", ".mos")
+
 
 class ImageBaker(Baker):
     """Bakes each image of a pack into a sprite container, and lists all of them in the pack's index."""
 
     engine_versions = ("SPRITE_RESOURCE_VERSION", "SPRITE_INFO_VERSION")
     followed_limits = ("geometry",)
-    seconds_per_job = 0.0002
-    seconds_per_megabyte = 0.005
 
     def __init__(self, settings: Settings) -> None:
         self._rules = MeshRules(settings)
@@ -73,6 +76,11 @@ class ImageBaker(Baker):
         """Only the search for meshes is slow, and not for a tiny picture. Decoding takes about as long as fetching."""
         is_tiny = source_size < _MIN_CACHED_SOURCE_BYTES and extension(job.source) not in _READS_FURTHER_FILES
         return not is_tiny and self._rules.meshing_of(job.argument).makes_meshes
+
+    def python_seconds(self, job: Job, source_size: int) -> float:
+        """More for a format that can hold many frames, whatever the file's size."""
+        is_still = job.source.lower().endswith(_STILL_SUFFIXES)
+        return _PYTHON_SECONDS_OF_A_STILL if is_still else _PYTHON_SECONDS_OF_AN_ANIMATION
 
     def facts_from_json(self, plain: Any) -> SpriteFacts:
         """The measurements of a sprite from the cache."""

@@ -63,8 +63,9 @@ def guess_python_seconds(works: Sequence[StepWork]) -> float:
     """About how long some works hold the GIL."""
     seconds = 0.0
     for work in works:
-        baker = work.step.baker
-        seconds += baker.seconds_per_job * len(work.jobs) + baker.seconds_per_megabyte * _source_bytes(work) / 1e6
+        stats = work.step.files.stats
+        sizes = [stats.get(job.source, ABSENT).size for job in work.jobs]
+        seconds += sum(map(work.step.baker.python_seconds, work.jobs, sizes))
     return seconds
 
 
