@@ -11,7 +11,6 @@ import ctypes
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from gpubake.cpu_fallback.machine_code import MachineCode, address_of
@@ -24,8 +23,6 @@ from gpubake.kernels.device import (
     WarpKernel,
     check_stop,
     pack_args,
-    should_stop,
-    wait_for,
     without_data,
 )
 
@@ -135,13 +132,10 @@ class Cpu(Device):
 
         from concurrent.futures import ThreadPoolExecutor
 
-        has_ended = Event()  # after a failure or Ctrl-C, it stops the other compilers
-        with ThreadPoolExecutor(2, initializer=should_stop.set, initargs=(has_ended.is_set,)) as threads:
-            try:
-                for future in [threads.submit(code.object_file) for code in missing]:
-                    wait_for(future)
-            finally:
-                has_ended.set()
+        from gpubake.kernels.run_all import run_all
+
+        with ThreadPoolExecutor(2) as threads:
+            run_all(threads, MachineCode.object_file, missing)
 
     def _spread_items(
         self, run_items: Callable[..., None], item_count: int, batch_size: int | None, on_progress: ItemProgress

@@ -13,10 +13,10 @@ from gpubake.atlas.painting import paint_page
 from gpubake.atlas.pictures import find_meshes, gather_content
 from gpubake.atlas.settings import AtlasSettings
 from gpubake.atlas.sources import AtlasSources
-from gpubake.atlas.workers import run_all
 from gpubake.formats.atlas_records import AtlasMesh
 from gpubake.formats.png import encode_png
 from gpubake.formats.sprite import Pixels
+from gpubake.kernels.run_all import run_all
 
 
 def _footprint_of(picture: Pixels, mesh: AtlasMesh, settings: AtlasSettings) -> Footprint:

@@ -19,7 +19,7 @@ from gpubake.atlas.footprints import Footprint
 from gpubake.atlas.groups import PictureGroup, group_pictures
 from gpubake.atlas.placing import UNPLACED, FootprintQueue
 from gpubake.atlas.settings import AtlasSettings
-from gpubake.atlas.workers import run_all
+from gpubake.kernels.run_all import run_all
 
 _MAX_LOST_SHARE = 0.01  # of a page: so much of it may stay empty, to save placing it again
 _FULL_SHARE = 0.75  # of a page: from so much on, other widths are not tried

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_128_digest
 
+from gpubake.atlas.batches import batches_of
 from gpubake.atlas.loading import LoadedSource, load_source
 from gpubake.atlas.sequences import find_sequences
 from gpubake.atlas.settings import AtlasSettings
 from gpubake.atlas.sources import AtlasSource, AtlasSources
 from gpubake.atlas.trimming import trim_frames
-from gpubake.atlas.workers import batches_of, run_all
 from gpubake.bakers.image.mesh_choice import MeshSettings
 from gpubake.bakers.image.mesh_fit import MeshFit
 from gpubake.bakers.image.meshing import Mesher
@@ -21,6 +21,7 @@ from gpubake.errors import BakeError
 from gpubake.formats.atlas_records import QUAD_TRIANGLE_INDICES, AtlasMesh, FrameSource
 from gpubake.formats.sprite import EMPTY_MESH, Pixels
 from gpubake.kernels.device import Device, check_stop
+from gpubake.kernels.run_all import run_all
 
 MAX_ATLAS_FRAMES = 1 << 20
 MAX_ATLAS_PIXELS = 1 << 30

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from threading import Event, Lock
+from threading import Lock
 from typing import IO, Any, NamedTuple
 
 from xxhash import xxh3_64_hexdigest
@@ -19,7 +19,7 @@ from xxhash import xxh3_64_hexdigest
 from gpubake.errors import DeviceError, DeviceUnavailable
 from gpubake.kernels.cache import read_cached, source_digest, write_cached
 from gpubake.kernels.cuda.processes import DETACHED, IMPORT_ROOT
-from gpubake.kernels.device import POLL_SECONDS, WarpKernel, check_stop, should_stop, wait_for
+from gpubake.kernels.device import POLL_SECONDS, WarpKernel, check_stop
 
 _COMPILE_TIMEOUT_SECONDS = 900  # for one kernel, which usually takes a few
 _QUOTED_LOG_CHARACTERS = 300  # from the end of the compiler's output, for the message about a failure
@@ -142,14 +142,10 @@ class CubinStore:
         """Get many cubins ahead of their use, with up to `process_count` compilers at once."""
         from concurrent.futures import ThreadPoolExecutor
 
-        has_ended = Event()  # after a failure or Ctrl-C, it stops the other compilers
-        with ThreadPoolExecutor(process_count, initializer=should_stop.set, initargs=(has_ended.is_set,)) as pool:
-            try:
-                futures = [pool.submit(self.get, request) for request in requests]
-                for future in futures:
-                    wait_for(future)
-            finally:
-                has_ended.set()
+        from gpubake.kernels.run_all import run_all
+
+        with ThreadPoolExecutor(process_count) as pool:
+            run_all(pool, self.get, requests)
 
     def _read_or_compile(self, cache_name: str, request: CompileRequest) -> CompiledKernel:
         stored = read_cached(Path(__file__), cache_name)

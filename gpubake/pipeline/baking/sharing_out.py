@@ -18,10 +18,14 @@ _LAST_BATCHES_DIVISOR = 8  # how many times smaller than the first ones the last
 _MANY_FILES = 500
 
 
+def _source_sizes(work: StepWork) -> list[int]:
+    stats = work.step.files.stats
+    return [stats.get(job.source, ABSENT).size for job in work.jobs]
+
+
 def job_costs(work: StepWork) -> list[int]:
     """The cost of each job."""
-    stats = work.step.files.stats
-    return [stats.get(job.source, ABSENT).size + _COST_OF_A_FILE for job in work.jobs]
+    return [size + _COST_OF_A_FILE for size in _source_sizes(work)]
 
 
 def make_batches(works: Sequence[StepWork], worker_count: int, max_cost: int, tapers: bool) -> list[StepWork]:
@@ -55,17 +59,11 @@ def make_batches(works: Sequence[StepWork], worker_count: int, max_cost: int, ta
     return [batch for work, costs in zip(works, costs_by_work, strict=True) for batch in cut(work, costs)]
 
 
-def _source_bytes(work: StepWork) -> int:
-    return sum(job_costs(work)) - _COST_OF_A_FILE * len(work.jobs)
-
-
 def guess_python_seconds(works: Sequence[StepWork]) -> float:
     """About how long some works hold the GIL."""
     seconds = 0.0
     for work in works:
-        stats = work.step.files.stats
-        sizes = [stats.get(job.source, ABSENT).size for job in work.jobs]
-        seconds += sum(map(work.step.baker.python_seconds, work.jobs, sizes))
+        seconds += sum(map(work.step.baker.python_seconds, work.jobs, _source_sizes(work)))
     return seconds
 
 
@@ -73,7 +71,7 @@ def choose_staffing(works: Sequence[StepWork], worker_count: int) -> Staffing:
     """How many of `worker_count` workers to use for some works, and how many of those get a helper process."""
     helper_count = count_helpers(guess_python_seconds(works), worker_count)
     job_count = sum(len(work.jobs) for work in works)
-    source_bytes = sum(map(_source_bytes, works))
+    source_bytes = sum(sum(_source_sizes(work)) for work in works)
 
     # Where system calls are quick, small files are nearly all Python: two threads took a third longer than one.
     holds_gil = not any(work.step.baker.uses_kernels or work.step.baker.releases_gil for work in works)
