@@ -113,6 +113,9 @@ class Baker:
     def warm_up(self, device: Device) -> None:
         """Import and compile what baking will need. A helper process takes no job before it has done that."""
 
+    def close(self) -> None:
+        """End the processes that baking has started. It is called when no more jobs will come."""
+
     def index_name(self, pack: str) -> str | None:
         """The name of the pack's index, if it has one. That output is each `Baked.entry`, in the order of the names."""
         return None

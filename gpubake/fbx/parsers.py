@@ -12,7 +12,6 @@ import struct
 import subprocess
 import sys
 import time
-import weakref
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -113,7 +112,7 @@ class _ParserProcess:
 
 
 class ParserPool:
-    """Worker processes that parse FBX and OBJ files. They start when needed, and end when the pool is dropped.
+    """Worker processes that parse FBX and OBJ files. They start when needed, and end when the pool is closed.
 
     Threads may share a pool: each takes a worker to itself for one file.
     """
@@ -125,7 +124,6 @@ class ParserPool:
         """
         self._clamps_indices = clamps_indices
         self._idle: list[_ParserProcess] = []
-        weakref.finalize(self, _close_all, self._idle)
 
     def start_early(self) -> None:
         """Start a worker now, so that it is ready by the time of the first file."""
@@ -151,6 +149,12 @@ class ParserPool:
         if clips_reply.failure:
             return FbxFile(scene, clips=[], clips_failure=clips_reply.failure)
         return FbxFile(scene, clips=[FbxClip(**fields) for fields in clips_reply.content], clips_failure=None)
+
+    def close(self) -> None:
+        """End the workers that are not parsing a file. A later `parse` starts a new one."""
+        with suppress(IndexError):  # looking first would race with other threads
+            while True:
+                self._idle.pop().close()
 
     def _take_worker(self) -> _ParserProcess:
         try:
@@ -194,8 +198,3 @@ def _cleaned(data: bytes, is_obj: bool) -> bytes:
         raise BakeError("is UTF-16; save it as UTF-8 text")
     data = data.removeprefix(_UTF8_BOM)
     return clean_obj(data) if is_obj else data
-
-
-def _close_all(workers: list[_ParserProcess]) -> None:
-    while workers:
-        workers.pop().close()

@@ -88,7 +88,7 @@ class Catalog:
         self.close()
 
     def close(self) -> None:
-        """Close the archives among the inputs."""
+        """Close the archives among the inputs, and end the processes that parse models."""
         self._closing.close()
 
     def reindex(self) -> bool:

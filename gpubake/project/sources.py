@@ -119,13 +119,13 @@ class PackFiles:
 class Mounts:
     """Opens the inputs of a project's packs. Each folder and archive is listed once, however many packs share it."""
 
-    def __init__(self, open_files: ExitStack, was_folder: Callable[[str, str], bool] = lambda *_: False) -> None:
-        """Archives stay open until `open_files` closes.
+    def __init__(self, closing: ExitStack, was_folder: Callable[[str, str], bool] = lambda *_: False) -> None:
+        """Archives stay open until `closing` closes.
 
         `was_folder(pack, name)` says whether an earlier bake has read files below that name in that pack.
         """
         self.opened: dict[Path, Mount] = {}
-        self._open_files = open_files
+        self.closing = closing
         self._was_folder = was_folder
 
     def __reduce__(self) -> tuple[type["Mounts"], tuple[ExitStack], dict[str, object]]:
@@ -151,7 +151,7 @@ class Mounts:
 
     def _open(self, pack: Pack, path: Path) -> Mount:
         try:
-            return FolderMount(path) if path in pack.folders else ArchiveMount(path, self._open_files)
+            return FolderMount(path) if path in pack.folders else ArchiveMount(path, self.closing)
         except OSError as error:
             raise ConfigError(f"{pack.place}: pack {pack.name}: {error.filename}: {error.strerror}") from None
 

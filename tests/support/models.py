@@ -1,5 +1,6 @@
 """Plain float64 NumPy judges of baked models, which share no arithmetic with the bakers."""
 
+from contextlib import closing
 from dataclasses import asdict
 
 import numpy as np
@@ -18,7 +19,8 @@ INDEX = "ModelAnimationInfo.foinfo"
 
 def source_of(data):
     """For the keys of its clips, as ufbx gives them."""
-    return ModelSources(ParserPool(), Exchange("tests"), EngineLimits()).load("a.fbx", data)
+    with closing(ParserPool()) as parsers:
+        return ModelSources(parsers, Exchange("tests"), EngineLimits()).load("a.fbx", data)
 
 
 def sample(keys, track, times, arcs=False):

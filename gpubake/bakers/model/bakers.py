@@ -84,6 +84,13 @@ class _ModelBaker(Baker):
                 _shared_sources[self._limits] = sources
             return sources
 
+    def close(self) -> None:
+        """End the parser's processes, and let go of the parsed files, so that no later bake finds them."""
+        made_on_first_use = vars(self)  # where `cached_property` keeps its values
+        made_on_first_use.pop("_describer", None)
+        if "_sources" in made_on_first_use:
+            made_on_first_use.pop("_sources").end_parsers()
+
 
 class ModelMeshBaker(_ModelBaker):
     """Bakes each FBX or OBJ file into a mesh file of the same name, in the engine's format `LFMODMSH`."""

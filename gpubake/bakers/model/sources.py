@@ -89,6 +89,10 @@ class ModelSources:
         file = self._parsers.parse(data, is_obj=extension(path) == "obj", wants_clips=wants_clips)
         return ParsedModel(path, data, file)
 
+    def end_parsers(self) -> None:
+        """End the idle worker processes. A later `parse` starts a new one."""
+        self._parsers.close()
+
     def convert(self, parsed: ParsedModel) -> tuple[ModelSource, dict[int, MeshTriangles]]:
         """Check and convert a parsed file. Returns it, and by node the triangles of its meshes.
 

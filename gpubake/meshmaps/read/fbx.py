@@ -1,6 +1,7 @@
 """Reads the meshes of an FBX or OBJ file for mesh maps. `gpubake.fbx` parses it, with the library ufbx."""
 
 from collections.abc import Iterator
+from contextlib import closing
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +34,8 @@ def read(source: MeshFile, data: bytes) -> Iterator[InputMesh]:
     if not folder_of("ufbx"):
         raise BakeError(f"{UFBX_MISSING}; or export it as glTF")
     is_obj = source.path.suffix.lower() == ".obj"
-    scene = ParserPool(clamps_indices=False).parse(data, is_obj=is_obj, wants_clips=False, wants_materials=True).scene
+    with closing(ParserPool(clamps_indices=False)) as parsers:
+        scene = parsers.parse(data, is_obj=is_obj, wants_clips=False, wants_materials=True).scene
     scene.check_rotations()
     materials = _read_materials(source, scene, data if is_obj else None)
 

@@ -164,8 +164,13 @@ def make_recipes(project: Project, assignments: Assignments) -> dict[str, Recipe
 
 
 def make_plan(project: Project, assignments: Assignments, mounts: Mounts) -> Plan:
-    """Make new bakers, and list their jobs. Raises `ConfigError` for a wrong setting or a missing input."""
+    """Make new bakers, which are closed together with `mounts`, and list their jobs.
+
+    Raises `ConfigError` for a wrong setting or a missing input.
+    """
     recipes = make_recipes(project, assignments)
+    for recipe in recipes.values():
+        mounts.closing.callback(recipe.baker.close)
     unlisted = assignments._replace(packs=[])
     plan = Plan(project, unlisted, mounts, pack_files=[], steps=[], blocked_steps=[], pack_failures=[], unbaked=[])
     for assignment in assignments.packs:
