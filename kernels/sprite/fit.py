@@ -30,7 +30,7 @@ from gpubake.kernels.dsl import INFINITE, Warp, assume_int32, barrier, broadcast
 from gpubake.kernels.sprite.chords import ChordGraph, list_chords
 from gpubake.kernels.sprite.clusters import Cluster, copy_outline, covers_cluster
 from gpubake.kernels.sprite.coverage import check_edge
-from gpubake.kernels.sprite.cycles import BELOW_ALL_COSTS, find_cycles, next_cheapest_cycle, trace_cycle
+from gpubake.kernels.sprite.cycles import BELOW_ALL_COSTS, choose_starts, find_cycles, next_cheapest_cycle, trace_cycle
 from gpubake.kernels.sprite.geometry import ring_area
 from gpubake.kernels.sprite.joints import join_chords
 from gpubake.kernels.sprite.layout import PADDING, FrameView, Ring, area_of_cost, cost_of_area
@@ -45,7 +45,7 @@ _SNAP_LOSS_DIVISOR = 12  # snapping nearly always adds more area than a triangle
 _PRICE_PRECISION = 32  # the bisection of the price ends when it is known to one part in this many
 
 _MAX_POINTS = 768  # in an outline that still has dents, since the time grows with their square
-_MAX_SNAPPED_CYCLES = 3  # in one attempt
+_MAX_SNAPPED_CYCLES = 4  # in one attempt
 
 # Tolerances, as doubled areas.
 _FILLS_ALL_DENTS = 1 << 32
@@ -100,7 +100,7 @@ def _find_cycles_within_budget(
         start, cost = next_cheapest_cycle(work.cycles, chord_count, BELOW_ALL_COSTS)
         vertex_count = 0
         if warp.lane == 0 and cost < INFINITE:
-            vertex_count = trace_cycle(work.cycles, chord_count, start, warp.size)
+            vertex_count = trace_cycle(warp, work.cycles, chord_count, start)
         vertex_count = broadcast(warp, vertex_count)
 
         is_lowest_left = price == min_price or price == high_enough
@@ -159,7 +159,7 @@ def _snap_best_cycles(
 
         vertex_count = 0
         if warp.lane == 0:
-            vertex_count = trace_cycle(work.cycles, chord_count, start, warp.size)
+            vertex_count = trace_cycle(warp, work.cycles, chord_count, start)
         vertex_count = broadcast(warp, vertex_count)
         if not 3 <= vertex_count <= max_vertices:
             continue
@@ -213,6 +213,7 @@ def fit_ring(
             continue
 
         join_chords(frame, warp, work.graph, point_count, chord_count)
+        choose_starts(warp, work.graph, work.cycles, chord_count)
         price = _find_cycles_within_budget(warp, work, chord_count, price, max_price, max_vertices)
         highest_price_tried = max(highest_price_tried, price)
 

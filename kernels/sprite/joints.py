@@ -35,7 +35,15 @@ from gpubake.kernels.dsl import (
     pointer_at,
     unsigned_divide,
 )
-from gpubake.kernels.sprite.chords import CHORD_BITS, Chord, ChordGraph, chord_at, chord_row, shortcut_area
+from gpubake.kernels.sprite.chords import (
+    CHORD_BITS,
+    Chord,
+    ChordGraph,
+    OutlinePoints,
+    chord_at,
+    chord_row,
+    shortcut_area,
+)
 from gpubake.kernels.sprite.geometry import cross, turn
 from gpubake.kernels.sprite.layout import COST_FRACTION_BITS, FrameView, cost_of_area
 
@@ -161,55 +169,77 @@ def _measure_reach(frame: FrameView, graph: ChordGraph, point_count: int, chord:
     return ChordReach(ahead, behind, last_start)
 
 
-@device_function
-def _list_joints(graph: ChordGraph, point_count: int, chord_count: int, capacity: int, index: int) -> int:
-    """Store the joints that leave one chord, nearest first and at most `capacity` of them. Returns how many."""
-    reach = _reach_at(graph, index)
-    if reach.ahead < 0:
-        return 0
-    outline = graph.outline
-    chord = chord_at(graph, index)
-    end = assume_int32(chord.end)
-    end_x = outline.x[end]
-    end_y = outline.y[end]
-    last_start = assume_int32(reach.last_start)
-    joints = joints_of(graph, index, capacity)
+class _Meeting(NamedTuple):
+    """Where the lines of two chords meet, by Cramer's rule. Distances are multiples of each chord's (dx, dy)."""
 
-    joint_count = 0
+    ahead: int  # they meet `ahead / divisor` past the first chord's end
+    behind: int  # and `behind / divisor` before the second one's start
+    divisor: int  # 0 if they are parallel, and else positive
+    depth: int  # how far the second one's start lies on the inner side of the first
+
+
+@device_function
+def _meeting_of(outline: OutlinePoints, chord: Chord, next_chord: Chord) -> _Meeting:
+    """Where a chord meets a later one."""
+    gap_x = outline.x[next_chord.start] - outline.x[chord.end]
+    gap_y = outline.y[next_chord.start] - outline.y[chord.end]
+    bend = cross(chord.dx, chord.dy, next_chord.dx, next_chord.dy)
+    ahead = cross(gap_x, gap_y, next_chord.dx, next_chord.dy)
+    depth = cross(chord.dx, chord.dy, gap_x, gap_y)
+    return _Meeting(-ahead if bend < 0 else ahead, -depth if bend < 0 else depth, abs(bend), depth)
+
+
+@device_function
+def _list_strides(graph: ChordGraph, point_count: int, chord_count: int, capacity: int, index: int) -> int:
+    """Store, in place of a chord's joints, the strides to the later chords that it meets within the reach of both.
+
+    They are nearest first, and at most `capacity`. Returns how many.
+    """
+    chord = chord_at(graph, index)
+    reach = _reach_at(graph, index)
+    strides = joints_of(graph, index, capacity)
+    stride_count = 0
     for stride in range(1, chord_count):
         is_next_lap = index + stride >= chord_count
         next_index = index + stride - (chord_count if is_next_lap else 0)
-        next_start = assume_int32(chord_at(graph, next_index).start + (point_count if is_next_lap else 0))
-        if next_start > last_start or joint_count == capacity:
-            break
-        # This is the hottest loop of the search, so the rest of the next chord is read only after these two tests.
-        if next_start < end:
-            continue
-        if next_start > end and _reach_at(graph, next_index).behind <= 0:
-            continue
         next_chord = chord_at(graph, next_index)
+        next_start = assume_int32(next_chord.start + (point_count if is_next_lap else 0))
+        if next_start > reach.last_start or stride_count == capacity:
+            break
+        next_reach = _reach_at(graph, next_index)
+        if next_start < chord.end or (next_start > chord.end and next_reach.behind <= 0):
+            continue
 
-        # By Cramer's rule, the two lines meet `ahead / divisor` past this chord's end, and `behind / divisor` before
-        # the next one's start. Few pairs pass the tests, so those are made without dividing.
-        gap_x = outline.x[next_start] - end_x
-        gap_y = outline.y[next_start] - end_y
-        bend = cross(chord.dx, chord.dy, next_chord.dx, next_chord.dy)
-        sign = -1 if bend < 0 else 1
-        ahead = assume_int32(sign * cross(gap_x, gap_y, next_chord.dx, next_chord.dy))
-        depth = cross(chord.dx, chord.dy, gap_x, gap_y)
-        behind = assume_int32(sign * depth)
-        divisor = assume_int32(sign * bend)
-        if divisor == 0 or ahead < 0 or behind < 0:
-            continue
-        if (ahead << _DISTANCE_BITS) >= (reach.ahead + 1) * divisor:
-            continue
-        if (behind << _DISTANCE_BITS) >= (_reach_at(graph, next_index).behind + 1) * divisor:
-            continue
+        # This is the hottest loop of the search, and from here on no branch could be predicted. So it does not divide,
+        # uses `&` in place of `and`, and stores every stride, though it keeps only those that pass.
+        meeting = _meeting_of(graph.outline, chord, next_chord)
+        meets_between = (meeting.ahead | meeting.behind) >= 0
+        reaches_ahead = (meeting.ahead << _DISTANCE_BITS) < (reach.ahead + 1) * meeting.divisor
+        reaches_behind = (meeting.behind << _DISTANCE_BITS) < (next_reach.behind + 1) * meeting.divisor
+        strides[stride_count] = stride
+        stride_count += meets_between & reaches_ahead & reaches_behind
+    return stride_count
+
+
+@device_function
+def _list_joints(graph: ChordGraph, point_count: int, chord_count: int, capacity: int, index: int) -> int:
+    """Store the joints that leave one chord, nearest first and at most `capacity` of them. Returns how many."""
+    if _reach_at(graph, index).ahead < 0:
+        return 0
+    chord = chord_at(graph, index)
+    joints = joints_of(graph, index, capacity)
+    joint_count = 0
+    for number in range(_list_strides(graph, point_count, chord_count, capacity, index)):
+        stride = assume_int32(joints[number])
+        is_next_lap = index + stride >= chord_count
+        next_chord = chord_at(graph, index + stride - (chord_count if is_next_lap else 0))
+        next_start = assume_int32(next_chord.start + (point_count if is_next_lap else 0))
+        meeting = _meeting_of(graph.outline, chord, next_chord)
 
         # The corner adds the area up to the straight way across the gap, and the signed triangle on top of that.
-        distance = unsigned_divide(ahead << _DISTANCE_BITS, divisor)
-        triangle_cost = (distance * depth) >> (_DISTANCE_BITS - COST_FRACTION_BITS)
-        corner_cost = cost_of_area(shortcut_area(outline, end, next_start)) + triangle_cost
+        distance = unsigned_divide(meeting.ahead << _DISTANCE_BITS, meeting.divisor)
+        triangle_cost = (distance * meeting.depth) >> (_DISTANCE_BITS - COST_FRACTION_BITS)
+        corner_cost = cost_of_area(shortcut_area(graph.outline, chord.end, next_start)) + triangle_cost
         if corner_cost >= -_ROUNDING_SLACK:  # less means that the corner goes round the wrong side of the outline
             cost = max(corner_cost, 0) + cost_of_area(next_chord.added_area)
             joints[joint_count] = (cost << CHORD_BITS) | stride

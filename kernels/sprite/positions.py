@@ -8,8 +8,8 @@ The ring comes as a cycle of *chords*: lines that touch the outline at its point
 *obstacles*: it must keep them on its inner (right-hand) side. At a convex vertex the parts of the two edges overlap. At
 a concave one they are divided, at a point called the *split*.
 
-A *position* is a place with whole coordinates near a vertex. It is stored with its two tangents to the obstacles of the
-edge that leaves it:
+A *position* is a place with whole coordinates near a vertex. It has two tangents to the obstacles of the edge that
+leaves it:
 
                position
                   o - - - - - - - - - - - - - - >   an edge that is outside both tangents
@@ -18,22 +18,14 @@ edge that leaves it:
                x   x    x     x   x                 obstacles
               # # # # # # # # # # # #
 
-An edge from there clears all its obstacles if it clears those two. So `snap`, which tries every pair of positions of
-neighbouring vertices, needs only two cross products for each. The method is gpubake's own.
+The position is usable if the obstacles fill half a turn at most. An edge from there then clears those that it passes if
+it clears the tangent ahead. So `snap`, which tries every pair of positions of neighbouring vertices, needs only one
+cross product for each. The method is gpubake's own.
 """
 
 from typing import NamedTuple
 
-from gpubake.kernels.dsl import (
-    IntPointer,
-    Warp,
-    assume_int32,
-    ballot,
-    barrier,
-    device_function,
-    popcount,
-    unsigned_divide,
-)
+from gpubake.kernels.dsl import IntPointer, Warp, assume_int32, barrier, device_function, unsigned_divide
 from gpubake.kernels.sprite.chords import Chord, ChordGraph, OutlinePoints, bend_at, chord_at
 from gpubake.kernels.sprite.geometry import cross, index_after, index_before, turn
 from gpubake.kernels.sprite.layout import FrameView
@@ -41,13 +33,17 @@ from gpubake.kernels.sprite.snap_tables import (
     MAX_POSITIONS,
     MOVE_RADIUS,
     NO_SPLIT,
+    PADDED_POSITIONS,
     SQUARE_SIDE,
-    SnapPosition,
+    UNUSABLE,
     SnapTables,
     SnapVertex,
-    store_position,
+    edge_vector,
+    positions_at,
     vertex_at,
 )
+
+_AMPLE_CLEARANCE = 1 << 24  # no move takes so much away, even in the largest frame. So more need not be stored
 
 
 class ChordCycle(NamedTuple):
@@ -139,10 +135,27 @@ def _points_of_edge(cycle: ChordCycle, tables: SnapTables, edge: int) -> tuple[i
 
 
 @device_function
+def _is_sheltered(outline: OutlinePoints, chord: Chord, before: int, point: int, after: int) -> bool:
+    """Whether a point lies between two others along a chord, and on the inner side of the line through them.
+
+    An edge that clears those two then clears it too.
+    """
+    x = outline.x
+    y = outline.y
+    first_advance = chord.dx * (x[point] - x[before]) + chord.dy * (y[point] - y[before])
+    second_advance = chord.dx * (x[after] - x[point]) + chord.dy * (y[after] - y[point])
+    bend = turn(x[before], y[before], x[point], y[point], x[after], y[after])
+    if first_advance > 0:
+        return second_advance >= 0 and bend <= 0
+    return first_advance < 0 and second_advance <= 0 and bend >= 0
+
+
+@device_function
 def list_obstacles(cycle: ChordCycle, tables: SnapTables) -> None:
     """Give each edge its obstacles: the two ends and the convex points of its part of the outline, unless they are on
-    the outer side of its chord. One lane calls this."""
+    the outer side of its chord, or sheltered by others. One lane calls this."""
     outline = cycle.graph.outline
+    obstacles = tables.obstacles
     # A point is an obstacle of three edges at most. Stopping there keeps a degenerate cycle within the table too.
     capacity = 3 * (cycle.point_count + cycle.size)
     obstacle_count = 0
@@ -154,9 +167,16 @@ def list_obstacles(cycle: ChordCycle, tables: SnapTables) -> None:
         vertex.first_obstacle[0] = obstacle_count
         for point in range(first, min(last + 1, first + capacity - obstacle_count)):
             can_be_touched = point == first or point == last or bend_at(outline, point) > 0
-            if can_be_touched and _depth(outline, chord, point) >= 0:
-                tables.obstacles[obstacle_count] = point
-                obstacle_count += 1
+            if not can_be_touched or _depth(outline, chord, point) < 0:
+                continue
+            while obstacle_count >= vertex.first_obstacle[0] + 2:
+                if not _is_sheltered(
+                    outline, chord, obstacles[obstacle_count - 2], obstacles[obstacle_count - 1], point
+                ):
+                    break
+                obstacle_count -= 1
+            obstacles[obstacle_count] = point
+            obstacle_count += 1
         vertex.end_obstacle[0] = obstacle_count
 
 
@@ -164,23 +184,23 @@ def list_obstacles(cycle: ChordCycle, tables: SnapTables) -> None:
 
 
 @device_function
-def _nearby_place(vertex: SnapVertex, number: int) -> tuple[int, int]:
-    """The x and y of one of the MAX_POSITIONS places round a vertex, which are numbered row by row.
+def _move_to(position: int) -> tuple[int, int]:
+    """The x and y by which a vertex moves to take a position.
 
-    They fill a square that reaches MOVE_RADIUS from the vertex, but for its four corners.
+    The positions are numbered row by row. They fill a square that reaches MOVE_RADIUS, but for its four corners.
     """
-    corners_passed = 1 + (number >= SQUARE_SIDE - 2) + (number >= MAX_POSITIONS - (SQUARE_SIDE - 2))
-    place_in_square = assume_int32(number + corners_passed)
+    corners_passed = 1 + (position >= SQUARE_SIDE - 2) + (position >= MAX_POSITIONS - (SQUARE_SIDE - 2))
+    place_in_square = assume_int32(position + corners_passed)
     row = unsigned_divide(place_in_square, SQUARE_SIDE)
     column = place_in_square - row * SQUARE_SIDE
-    return assume_int32(vertex.x[0] + column - MOVE_RADIUS), assume_int32(vertex.y[0] + row - MOVE_RADIUS)
+    return assume_int32(column - MOVE_RADIUS), assume_int32(row - MOVE_RADIUS)
 
 
 @device_function
-def _find_tangents(
+def _find_tangent(
     outline: OutlinePoints, tables: SnapTables, vertex: SnapVertex, x: int, y: int, dx: int, dy: int
-) -> tuple[SnapPosition, bool]:
-    """The position at (x, y) for a vertex whose edge leaves in about the direction (dx, dy).
+) -> tuple[int, int, bool]:
+    """The x and y of the tangent ahead of (x, y), for a vertex whose edge leaves in about the direction (dx, dy).
 
     Also returns whether any such edge from there can keep all its obstacles on its inner side.
     """
@@ -205,39 +225,42 @@ def _find_tangents(
             is_usable = False  # the obstacle is straight out on the outer side
 
     is_usable &= cross(ahead_x, ahead_y, behind_x, behind_y) >= 0  # the obstacles fill half a turn at most
-    return SnapPosition(x, y, ahead_x, ahead_y, behind_x, behind_y), is_usable
+    return ahead_x, ahead_y, is_usable
 
 
 @device_function
 def list_positions(frame: FrameView, warp: Warp, cycle: ChordCycle, tables: SnapTables, vertex_index: int) -> None:
-    """List the positions that a vertex can take, in the order of their places. A lane takes a place."""
+    """Give each position of a vertex its tangent and its clearance. A lane takes a position."""
     outline = cycle.graph.outline
     vertex = vertex_at(tables, vertex_index)
+    positions = positions_at(tables, vertex_index)
     chord = _chord_of_edge(cycle, vertex_index)
     dx = assume_int32(chord.dx)
     dy = assume_int32(chord.dy)
+    edge_x, edge_y = edge_vector(tables, vertex_index, index_after(vertex_index, cycle.size))
     split = assume_int32(vertex.split[0])
 
-    position_count = 0
-    for first_number in range(0, MAX_POSITIONS, warp.size):
-        number = first_number + warp.lane
-        x, y = _nearby_place(vertex, number)
+    for position in range(warp.lane, PADDED_POSITIONS, warp.size):
+        move_x, move_y = _move_to(position)
+        x = assume_int32(vertex.x[0] + move_x)
+        y = assume_int32(vertex.y[0] + move_y)
         margin = min(x, y, assume_int32(frame.width - x), assume_int32(frame.height - y))
-        is_usable = number < MAX_POSITIONS and margin >= -frame.overhang
+        is_usable = position < MAX_POSITIONS and margin >= -frame.overhang
         if split != NO_SPLIT:
             # The outline's edge after the split is between two edges' obstacles, so the vertex must stay outside it.
             side = turn(outline.x[split], outline.y[split], outline.x[split + 1], outline.y[split + 1], x, y)
             is_usable &= side <= 0
 
-        position = SnapPosition(x, y, 0, 0, 0, 0)
+        tangent_x = 0
+        tangent_y = 0
         if is_usable:
-            position, is_usable = _find_tangents(outline, tables, vertex, x, y, dx, dy)
+            tangent_x, tangent_y, is_usable = _find_tangent(outline, tables, vertex, x, y, dx, dy)
+        clearance = cross(edge_x - move_x, edge_y - move_y, tangent_x, tangent_y)
+        most_gained = MOVE_RADIUS * (abs(tangent_x) + abs(tangent_y))  # by any move of the next vertex
+        is_usable &= clearance + most_gained >= 0
 
-        usable_lanes = ballot(warp, is_usable)
-        if is_usable:
-            earlier_lanes = (1 << warp.lane) - 1
-            store_position(tables, vertex_index, position_count + popcount(usable_lanes & earlier_lanes), position)
-        position_count += popcount(usable_lanes)
-
-    if warp.lane == 0:
-        vertex.position_count[0] = position_count
+        positions.move_x[position] = move_x
+        positions.move_y[position] = move_y
+        positions.tangent_x[position] = tangent_x
+        positions.tangent_y[position] = tangent_y
+        positions.clearance[position] = min(clearance, _AMPLE_CLEARANCE) if is_usable else UNUSABLE

@@ -14,22 +14,36 @@ up to 21 *positions* to choose from, round its present place:
           o o o
 
 Each edge has *obstacles*: the points of the outline that it must keep on its inner (right-hand) side. A step from a
-position of one vertex to a position of the next is allowed if it does so, and costs its term of the shoelace formula.
-The shortest path round the ring, found as in Viterbi's algorithm, then picks the positions with the least area. The
-vertices move there, and that is repeated while it helps.
+position of one vertex to a position of the next is allowed if it does so. It costs the area that the edge sweeps
+over as its ends move. The shortest path round the ring, found as in Viterbi's algorithm, then picks the positions with
+the least area. The vertices move there, and that is repeated while it helps.
 
 Only an edge's own obstacles are tested, so the caller must still validate the ring. The method is gpubake's own.
 """
 
-from gpubake.kernels.dsl import INFINITE, Warp, barrier, broadcast, device_function, warp_sum
+import numpy as np
+
+from gpubake.kernels.dsl import INFINITE, Warp, assume_int32, barrier, broadcast, device_function, warp_sum
 from gpubake.kernels.sprite.geometry import cross, index_after, index_before, turn
 from gpubake.kernels.sprite.layout import FrameView, Ring, area_of_cost
 from gpubake.kernels.sprite.positions import ChordCycle, list_obstacles, list_positions, place_vertices
-from gpubake.kernels.sprite.snap_tables import MOVE_RADIUS, SnapTables, path_to, position_at, vertex_at
+from gpubake.kernels.sprite.snap_tables import (
+    MOVE_RADIUS,
+    PADDED_POSITIONS,
+    UNUSABLE,
+    Positions,
+    SnapTables,
+    edge_vector,
+    positions_at,
+    vertex_at,
+)
 
-# A path is one word, `area << _POSITION_BITS | the position before`. So `min` finds the best, and breaks ties by index.
+# A path is 32 bits, `swept area << _POSITION_BITS | the position at which it ends`. So `min` finds the best, and breaks
+# ties by index. One edge changes a path by less than 2 ** 26, even in the largest frame.
 _POSITION_BITS = 5
 _POSITION_MASK = (1 << _POSITION_BITS) - 1
+_PATH_LIMIT = 1 << 29  # a path above this counts as none, and none goes below its negative
+_NO_PATH = 1 << 30
 
 _ANY_POSITION = -1
 _NOT_CLOSED = INFINITE + 1  # in place of the area of a path that ends at another position than it began at
@@ -37,49 +51,40 @@ _MIN_GAIN_DIVISOR = 32  # another round follows only if the last saved more than
 
 
 @device_function
-def _best_path_to(tables: SnapTables, source_vertex: int, x: int, y: int, origin_x: int, origin_y: int) -> int:
-    """The best path to (x, y) by way of any position of `source_vertex`, or INFINITE. Areas are about the origin.
+def _best_path_to(sources: Positions, edge_x: int, edge_y: int, move_x: int, move_y: int) -> int:
+    """The best path that goes on from any of a vertex's positions to one position of the next vertex.
 
-    Each position has the vectors to the outermost obstacle `ahead` of it and the outermost one `behind`. An edge that
-    has those two on its inner side has all its obstacles there.
+    The edge between the two vertices is (edge_x, edge_y), and that position moves its end by (move_x, move_y). The
+    result ends in the source's position, and is above _PATH_LIMIT if no step is allowed.
     """
-    best_path = INFINITE
-    for index in range(vertex_at(tables, source_vertex).position_count[0]):
-        source = position_at(tables, source_vertex, index)
-        source_path = path_to(tables, source_vertex, index)[0]
-        dx = x - source.x
-        dy = y - source.y
-        area = (source_path >> _POSITION_BITS) + cross(x - origin_x, y - origin_y, dx, dy)
-        path = (area << _POSITION_BITS) + index
-
-        # This is the hottest loop of snapping, so it uses `&`, which needs no branches, in place of `and`.
-        clears_ahead = cross(dx, dy, source.ahead_x, source.ahead_y) >= 0
-        clears_behind = cross(dx, dy, source.behind_x, source.behind_y) >= 0
-        is_allowed = clears_ahead & clears_behind & (source_path < INFINITE)
-        best_path = min(best_path, path if is_allowed else INFINITE)
-    return best_path
+    # This is the hottest loop of snapping. It has a fixed length, no branch and 32 bits, and so becomes vector code.
+    best_path = np.int32(_NO_PATH)
+    for source in range(PADDED_POSITIONS):
+        gained_clearance = cross(move_x, move_y, sources.tangent_x[source], sources.tangent_y[source])
+        clearance = np.int32(sources.clearance[source] + gained_clearance)
+        swept_area = cross(sources.move_x[source], sources.move_y[source], edge_x + move_x, edge_y + move_y)
+        path = np.int32(sources.path[source] + (swept_area << _POSITION_BITS))
+        best_path = min(best_path, path if clearance >= 0 else np.int32(_NO_PATH))
+    return int(best_path) + (cross(move_x, move_y, edge_x, edge_y) << _POSITION_BITS)
 
 
 @device_function
 def _trace_best_path(tables: SnapTables, vertex_count: int, start_vertex: int) -> int:
     """Follow the best path back from its end at `start_vertex`, and note each vertex's `chosen_position`.
 
-    One lane calls this. Returns the ring's doubled area, or _NOT_CLOSED, or INFINITE if there is no path.
+    One lane calls this. Returns the doubled area that the ring gains, or _NOT_CLOSED, or INFINITE if there is no path.
     """
-    end_position = 0
-    best_path = INFINITE
-    for index in range(vertex_at(tables, start_vertex).position_count[0]):
-        path = path_to(tables, start_vertex, index)[0]
-        if path < best_path:
-            end_position = index
-            best_path = path
-    if best_path == INFINITE:
+    best_path = _NO_PATH
+    for position in range(PADDED_POSITIONS):
+        best_path = min(best_path, positions_at(tables, start_vertex).path[position])
+    if best_path == _NO_PATH:
         return INFINITE
 
     vertex_index = start_vertex
+    end_position = best_path & _POSITION_MASK
     position = end_position
     for _ in range(vertex_count):
-        position = path_to(tables, vertex_index, position)[0] & _POSITION_MASK
+        position = positions_at(tables, vertex_index).previous[position]
         vertex_index = index_before(vertex_index, vertex_count)
         vertex_at(tables, vertex_index).chosen_position[0] = position
     return best_path >> _POSITION_BITS if position == end_position else _NOT_CLOSED
@@ -89,33 +94,37 @@ def _trace_best_path(tables: SnapTables, vertex_count: int, start_vertex: int) -
 def _choose_positions(warp: Warp, tables: SnapTables, vertex_count: int, start_vertex: int, start_position: int) -> int:
     """Choose a position for every vertex, by a shortest path from `start_vertex` round to it. A lane takes a position.
 
-    The path begins and ends at `start_position`. If that is _ANY_POSITION, its two ends may differ. Returns the ring's
-    doubled area, or _NOT_CLOSED if they do, or INFINITE if there is no path.
+    The path begins and ends at `start_position`. If that is _ANY_POSITION, its two ends may differ. Returns the doubled
+    area that the ring gains by the moves, or _NOT_CLOSED if they do differ, or INFINITE if there is no path.
     """
-    start = vertex_at(tables, start_vertex)
-    origin_x = start.x[0]
-    origin_y = start.y[0]
     is_start_free = start_position == _ANY_POSITION
-    for index in range(warp.lane, start.position_count[0], warp.size):
-        path_to(tables, start_vertex, index)[0] = 0 if is_start_free or index == start_position else INFINITE
+    for position in range(warp.lane, PADDED_POSITIONS, warp.size):
+        may_start = is_start_free or position == start_position
+        positions_at(tables, start_vertex).path[position] = position if may_start else _NO_PATH
     barrier()
 
     source_vertex = start_vertex
     for _ in range(vertex_count):
         target_vertex = index_after(source_vertex, vertex_count)
-        for index in range(warp.lane, vertex_at(tables, target_vertex).position_count[0], warp.size):
-            path = INFINITE
-            if target_vertex != start_vertex or is_start_free or index == start_position:
-                target = position_at(tables, target_vertex, index)
-                path = _best_path_to(tables, source_vertex, target.x, target.y, origin_x, origin_y)
-            path_to(tables, target_vertex, index)[0] = path
+        sources = positions_at(tables, source_vertex)
+        targets = positions_at(tables, target_vertex)
+        edge_x, edge_y = edge_vector(tables, source_vertex, target_vertex)
+        for position in range(warp.lane, PADDED_POSITIONS, warp.size):
+            may_end = target_vertex != start_vertex or is_start_free or position == start_position
+            path = _NO_PATH
+            if may_end and targets.clearance[position] != UNUSABLE:
+                move_x = assume_int32(targets.move_x[position])
+                move_y = assume_int32(targets.move_y[position])
+                path = max(_best_path_to(sources, edge_x, edge_y, move_x, move_y), -_PATH_LIMIT)
+            targets.previous[position] = path & _POSITION_MASK
+            targets.path[position] = (path & ~_POSITION_MASK) | position if path <= _PATH_LIMIT else _NO_PATH
         barrier()
         source_vertex = target_vertex
 
-    area = 0
+    added_area = 0
     if warp.lane == 0:
-        area = _trace_best_path(tables, vertex_count, start_vertex)
-    return broadcast(warp, area)
+        added_area = _trace_best_path(tables, vertex_count, start_vertex)
+    return broadcast(warp, added_area)
 
 
 @device_function
@@ -124,10 +133,12 @@ def _move_vertices(warp: Warp, tables: SnapTables, vertex_count: int) -> bool:
     at_limit_count = 0
     for index in range(warp.lane, vertex_count, warp.size):
         vertex = vertex_at(tables, index)
-        chosen = position_at(tables, index, vertex.chosen_position[0])
-        at_limit_count += max(abs(vertex.x[0] - chosen.x), abs(vertex.y[0] - chosen.y)) == MOVE_RADIUS
-        vertex.x[0] = chosen.x
-        vertex.y[0] = chosen.y
+        positions = positions_at(tables, index)
+        move_x = positions.move_x[vertex.chosen_position[0]]
+        move_y = positions.move_y[vertex.chosen_position[0]]
+        at_limit_count += max(abs(move_x), abs(move_y)) == MOVE_RADIUS
+        vertex.x[0] += move_x
+        vertex.y[0] += move_y
     return warp_sum(warp, at_limit_count) != 0
 
 
@@ -162,29 +173,30 @@ def snap_cycle(frame: FrameView, warp: Warp, cycle: ChordCycle, tables: SnapTabl
         list_obstacles(cycle, tables)
     barrier()
 
-    best_area = INFINITE
+    is_snapped = False
     start_vertex = 0
     while True:
         for index in range(cycle.size):
             list_positions(frame, warp, cycle, tables, index)
         barrier()
 
-        area = _choose_positions(warp, tables, cycle.size, start_vertex, _ANY_POSITION)
-        if area == _NOT_CLOSED:
+        added_area = _choose_positions(warp, tables, cycle.size, start_vertex, _ANY_POSITION)
+        if added_area == _NOT_CLOSED:
             # That path is still a good guess far from its ends. So fix the opposite vertex, and go round from there.
             start_vertex = (start_vertex + cycle.size // 2) % cycle.size
             start_position = vertex_at(tables, start_vertex).chosen_position[0]
-            area = _choose_positions(warp, tables, cycle.size, start_vertex, start_position)
-        if area >= best_area:
+            added_area = _choose_positions(warp, tables, cycle.size, start_vertex, start_position)
+        # The rounded corners may cut into the outline, so the first round is taken whatever it adds.
+        saved_area = -added_area if is_snapped else INFINITE
+        if added_area >= INFINITE or saved_area <= 0:
             break
 
+        is_snapped = True
         may_go_on = _move_vertices(warp, tables, cycle.size)
-        gain = best_area - area
-        best_area = area
-        if not may_go_on or gain <= area_of_cost(triangle_price) // _MIN_GAIN_DIVISOR:
+        if not may_go_on or saved_area <= area_of_cost(triangle_price) // _MIN_GAIN_DIVISOR:
             break
 
     size = 0
-    if warp.lane == 0 and best_area < INFINITE:
+    if warp.lane == 0 and is_snapped:
         size = _write_ring(tables, cycle.size)
     return Ring(tables.ring_x, tables.ring_y, broadcast(warp, size))

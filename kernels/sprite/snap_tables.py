@@ -10,7 +10,7 @@ A word is one integer of the scratch memory, and an `IntCell` is a pointer to on
 
 from typing import NamedTuple
 
-from gpubake.kernels.dsl import IntPointer, assume_int32, device_function, pointer_at
+from gpubake.kernels.dsl import IntPointer, as_ints, assume_int32, device_function, pointer_at
 from gpubake.kernels.sprite.layout import IntCell
 
 MOVE_RADIUS = 2  # how far a vertex can move along each axis in one round
@@ -20,6 +20,12 @@ MAX_POSITIONS = SQUARE_SIDE * SQUARE_SIDE - 4
 """The 21 places of a square without its corners. With 13, a frame's mesh would be worse by the worth of 0.013
 triangles; with 49 it would be better by 0.005, and take twice the time."""
 
+PADDED_POSITIONS = 24
+"""MAX_POSITIONS, rounded up to fill whole vector registers. The positions past the real ones are UNUSABLE."""
+
+UNUSABLE = -(1 << 30)
+"""The `clearance` of a position that no edge can leave."""
+
 NO_SPLIT = -1
 """The `split` of a convex vertex."""
 
@@ -28,7 +34,7 @@ class SnapTables(NamedTuple):
     """The scratch memory for snapping one ring."""
 
     vertices: IntPointer  # VERTEX_WORDS for each vertex
-    positions: IntPointer  # for each vertex, MAX_POSITIONS times POSITION_WORDS
+    positions: IntPointer  # POSITION_WORDS for each vertex
     obstacles: IntPointer  # indices of outline points, edge after edge
     ring_x: IntPointer  # the result
     ring_y: IntPointer
@@ -42,29 +48,27 @@ class SnapVertex(NamedTuple):
     split: IntCell  # if the vertex is concave, the last outline point that can be an obstacle of the edge before it
     first_obstacle: IntCell  # of the edge that leaves the vertex
     end_obstacle: IntCell
-    position_count: IntCell
     chosen_position: IntCell
 
 
-class SnapPosition(NamedTuple):
-    """A place that a vertex can take, with the two tangents from there to the obstacles of the edge that leaves it.
+class Positions(NamedTuple):
+    """The positions of one vertex. Each field has PADDED_POSITIONS 32-bit integers, so a CPU takes several at once.
 
-    The tangents are vectors to the outermost obstacle ahead and the outermost one behind. An edge that has both on its
-    inner side has all obstacles there.
+    A position's *tangent* is the vector to the outermost obstacle ahead of it. An edge that has the tangent on its
+    inner side has all those obstacles there.
     """
 
-    x: int
-    y: int
-    ahead_x: int
-    ahead_y: int
-    behind_x: int
-    behind_y: int
+    move_x: IntPointer  # from the vertex to the position
+    move_y: IntPointer
+    tangent_x: IntPointer
+    tangent_y: IntPointer
+    clearance: IntPointer  # the cross product of the edge from here to the next vertex, and the tangent; or UNUSABLE
+    path: IntPointer  # the best path to here, as `snap` encodes it
+    previous: IntPointer  # that path's position at the vertex before
 
 
 VERTEX_WORDS = len(SnapVertex._fields)
-
-_PATH_OFFSET = len(SnapPosition._fields)  # a position's row ends with the best path to it
-POSITION_WORDS = _PATH_OFFSET + 1
+POSITION_WORDS = len(Positions._fields) * PADDED_POSITIONS // 2
 
 
 @device_function
@@ -77,40 +81,28 @@ def vertex_at(tables: SnapTables, index: int) -> SnapVertex:
         split=pointer_at(row, 2),
         first_obstacle=pointer_at(row, 3),
         end_obstacle=pointer_at(row, 4),
-        position_count=pointer_at(row, 5),
-        chosen_position=pointer_at(row, 6),
+        chosen_position=pointer_at(row, 5),
     )
 
 
 @device_function
-def _position_row(tables: SnapTables, vertex_index: int, position_index: int) -> IntPointer:
-    """The memory of one position of a vertex."""
-    return pointer_at(tables.positions, assume_int32((vertex_index * MAX_POSITIONS + position_index) * POSITION_WORDS))
+def positions_at(tables: SnapTables, vertex_index: int) -> Positions:
+    """Pointers to the columns of one vertex's positions."""
+    columns = as_ints(pointer_at(tables.positions, assume_int32(vertex_index * POSITION_WORDS)))
+    return Positions(
+        move_x=columns,
+        move_y=pointer_at(columns, PADDED_POSITIONS),
+        tangent_x=pointer_at(columns, 2 * PADDED_POSITIONS),
+        tangent_y=pointer_at(columns, 3 * PADDED_POSITIONS),
+        clearance=pointer_at(columns, 4 * PADDED_POSITIONS),
+        path=pointer_at(columns, 5 * PADDED_POSITIONS),
+        previous=pointer_at(columns, 6 * PADDED_POSITIONS),
+    )
 
 
 @device_function
-def position_at(tables: SnapTables, vertex_index: int, position_index: int) -> SnapPosition:
-    """Read one position of a vertex."""
-    row = _position_row(tables, vertex_index, position_index)
-    return SnapPosition(row[0], row[1], row[2], row[3], row[4], row[5])
-
-
-@device_function
-def store_position(tables: SnapTables, vertex_index: int, position_index: int, position: SnapPosition) -> None:
-    """Write one position of a vertex."""
-    row = _position_row(tables, vertex_index, position_index)
-    row[0] = position.x
-    row[1] = position.y
-    row[2] = position.ahead_x
-    row[3] = position.ahead_y
-    row[4] = position.behind_x
-    row[5] = position.behind_y
-
-
-@device_function
-def path_to(tables: SnapTables, vertex_index: int, position_index: int) -> IntCell:
-    """The word that has the best path to one position of a vertex, or INFINITE if there is none.
-
-    The path's area is in the high bits, and its position at the vertex before in the low bits.
-    """
-    return pointer_at(_position_row(tables, vertex_index, position_index), _PATH_OFFSET)
+def edge_vector(tables: SnapTables, vertex_index: int, next_index: int) -> tuple[int, int]:
+    """The x and y of the way from one vertex to the next, before either moves."""
+    vertex = vertex_at(tables, vertex_index)
+    following = vertex_at(tables, next_index)
+    return assume_int32(following.x[0] - vertex.x[0]), assume_int32(following.y[0] - vertex.y[0])

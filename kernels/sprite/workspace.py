@@ -18,7 +18,7 @@ from gpubake.kernels.sprite.clusters import MEMBER_WORDS, ClusterTables
 from gpubake.kernels.sprite.cycles import MAX_STARTS, CycleTables
 from gpubake.kernels.sprite.joints import JOINTS_PER_CHORD
 from gpubake.kernels.sprite.layout import MeshView, max_contours, max_corners, mesh_at, mesh_words
-from gpubake.kernels.sprite.snap_tables import MAX_POSITIONS, POSITION_WORDS, VERTEX_WORDS, SnapTables
+from gpubake.kernels.sprite.snap_tables import POSITION_WORDS, VERTEX_WORDS, SnapTables
 
 # An outline is simplified until its chords fit, so these two bound the detail of a ring and the time that it takes.
 _CHORDS_PER_TRIANGLE = 16  # of the budget
@@ -67,10 +67,11 @@ def lay_out_workspace(memory: IntPointer, width: int, height: int, triangle_budg
     paths, used = _take(memory, used, 2 * MAX_STARTS * (chord_capacity + 1))  # a walk goes round up to twice
     cycle_costs, used = _take(memory, used, MAX_STARTS)
     traced_chords, used = _take(memory, used, chord_capacity)
-    cycles = CycleTables(paths, cycle_costs, traced_chords)
+    start_chords, used = _take(memory, used, MAX_STARTS)
+    cycles = CycleTables(start_chords, paths, cycle_costs, traced_chords)
 
     vertices, used = _take(memory, used, vertex_capacity * VERTEX_WORDS)
-    positions, used = _take(memory, used, vertex_capacity * MAX_POSITIONS * POSITION_WORDS)
+    positions, used = _take(memory, used, vertex_capacity * POSITION_WORDS)
     obstacles, used = _take(memory, used, 3 * (point_capacity + vertex_capacity))  # a point serves up to three edges
     ring_x, used = _take(memory, used, vertex_capacity)
     ring_y, used = _take(memory, used, vertex_capacity)

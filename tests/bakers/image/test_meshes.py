@@ -45,6 +45,15 @@ def test_triangle_gets_one_triangle():
     assert (verdict.triangles, verdict.origin) == (1, "enclosing_triangle")
 
 
+@pytest.mark.parametrize("is_upright", [False, True])
+def test_the_longest_edges_stay_within_the_32_bits_of_snapping(is_upright):
+    corners = [(100, 30), (20_000, 3), (64_900, 34), (45_000, 60)]
+    alpha = drawn((65_000, 64), lambda pen: pen.polygon(corners, 255))
+    [verdict] = mesh_and_judge([alpha.T if is_upright else alpha])
+    assert verdict.triangles <= 4  # the guard band blunts the two sharp corners
+    assert verdict.cover.area < 1.2 * shapely.Polygon(corners).area
+
+
 def test_concave_corner_is_followed_exactly():
     letter = drawn((64, 64), lambda pen: pen.rectangle((0, 0, 63, 63), 255))
     letter[:48, 16:] = 0
