@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpubake.cpu_fallback.loops import Int64Pointer, Loop, PointerToPointers, Uint8Pointer
+from gpubake.cpu_fallback.loops import Int64Pointer, Loop, Uint8Pointer, Uint8Pointers
 from gpubake.cpu_fallback.machine_code import address_of
 
 _LOOP_WORTHWHILE_BYTES = 2 << 20  # below this, `bytes.join` is done sooner than the loop is loaded
@@ -22,7 +22,7 @@ _byte_count = attrgetter("nbytes")
 
 @Loop
 def _copy_range(
-    arrays: PointerToPointers, starts: Int64Pointer, array_index: int, first: int, end: int, out: Uint8Pointer
+    arrays: Uint8Pointers, starts: Int64Pointer, array_index: int, first: int, end: int, out: Uint8Pointer
 ) -> int:
     """Copy the bytes from `first` up to `end` of the joined arrays to the start of `out`. Returns 0.
 

@@ -23,7 +23,10 @@ Uint32Pointer = Annotated[Any, "uint32"]
 Int64Pointer = Annotated[Any, "int64"]
 Uint64Pointer = Annotated[Any, "uint64"]
 Float64Pointer = Annotated[Any, "float64"]
-PointerToPointers = Annotated[Any, "pointer"]  # each element points to bytes; pass an int64 array of addresses
+
+# The annotations for a list of arrays. Pass an int64 array of their addresses.
+Uint8Pointers = Annotated[Any, "uint8*"]
+Uint32Pointers = Annotated[Any, "uint32*"]
 
 _compiling_lock = Lock()
 
@@ -89,8 +92,8 @@ class Loop:
         def numba_type(element: str | None) -> Any:
             if element is None:
                 return types.int64
-            if element == "pointer":
-                return types.CPointer(types.CPointer(types.uint8))
+            if element.endswith("*"):
+                return types.CPointer(numba_type(element.removesuffix("*")))
             return types.CPointer(getattr(types, element))
 
         signature = types.int64(*map(numba_type, self.element_types))

@@ -69,7 +69,7 @@ def check_bounds(monkeypatch):
     compiled = Loop.__call__
 
     def call(loop, *arguments):
-        if "pointer" in loop.element_types:  # which Python cannot follow
+        if {"uint8*", "uint32*"} & set(loop.element_types):  # which Python cannot follow
             return compiled(loop, *arguments)
         codes, pairs = (
             {"uint8": "B", "uint32": "I", "int64": "q", "uint64": "Q", "float64": "d"},

@@ -269,8 +269,8 @@ def test_a_loop_stays_inside_its_buffers_and_agrees_with_its_machine_code(driver
     compiled, called = list(islice(outcomes(driver), ROUNDS)), set()
 
     def checked(value, kind):
-        if kind == "pointer":
-            return [Checked(own, "B") for own in POINTED_AT]
+        if kind and kind.endswith("*"):
+            return [Checked(own, CODES[kind.removesuffix("*")]) for own in POINTED_AT]
         return Checked(value, CODES[kind]) if kind else value
 
     def as_python(loop, *arguments):
