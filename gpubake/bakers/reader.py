@@ -149,6 +149,12 @@ class Reader:
         self._note(OutputDependency(path, is_resource=True, digest=_digest_or_missing(content)))
         return content
 
+    def read_common_resource(self, path: str) -> bytes | None:
+        """As `read_resource`, for one that many jobs read. It stays in memory for the rest of their order."""
+        content, digest = self._views.common_resource(path)
+        self._note(OutputDependency(path, is_resource=True, digest=digest))
+        return content
+
     def is_resource(self, path: str, baker: str, source: str) -> bool:
         """Whether the game will find `path`, which `baker` makes from `source`.
 

@@ -11,7 +11,7 @@ from typing import ClassVar, TypeVar
 
 from xxhash import xxh3_64_intdigest
 
-from gpubake.bakers.resources import Resources
+from gpubake.bakers.resources import MISSING, Resources
 from gpubake.files.stamps import NO_STAMP, digest_of
 from gpubake.project.sources import PackFiles
 from gpubake.workers.shared import Shared
@@ -68,6 +68,7 @@ class Views:
         self._lock = Lock()
         self._views: dict[tuple[type[View], PackFiles | None], View] = {}
         self._digests: dict[tuple[View, tuple[str, ...]], str] = {}
+        self._common_resources: dict[str, tuple[bytes | None, str]] = {}
 
     def __reduce__(self) -> tuple[type["Views"], tuple[Shared[Resources]]]:
         """A helper process makes its own views, and gets the resources only if a job asks about them."""
@@ -87,6 +88,13 @@ class Views:
             view = self._views[key]
         assert isinstance(view, view_type)
         return view
+
+    def common_resource(self, path: str) -> tuple[bytes | None, str]:
+        """The content and the digest of a resource, which is read only once. None and MISSING if there is none."""
+        if path not in self._common_resources:
+            content = self.resources.read_output(self.resources.find_resource(path))
+            self._common_resources[path] = (content, MISSING if content is None else digest_of(content))
+        return self._common_resources[path]
 
     def digest(self, view: View, keys: Sequence[str]) -> str:
         """One digest of the content of all the keys, in their order."""

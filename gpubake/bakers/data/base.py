@@ -108,7 +108,7 @@ class DataBaker(Baker):
         The same metadata gives the same object, so a schema can be the key of a cache.
         """
         path = f"Metadata.fometa-{side.lower()}"
-        metadata = reader.read_resource(path)
+        metadata = reader.read_common_resource(path)
         if metadata is None:
             baker_name = type(self).__name__.removesuffix("Baker")
             raise GroupFailed([f"{baker_name} needs the metadata, which has not been baked"])

@@ -66,7 +66,7 @@ class Describer:
         path = job.source
         rules = self._rules
         files = ModelFiles(reader, self._sources, rules)
-        enums = self._enums.enums(reader.read_resource(CLIENT_METADATA))
+        enums = self._enums.enums(reader.read_common_resource(CLIENT_METADATA))
         parser = DescriptionParser(files, enums, rules.limits, self._children)
 
         # Load and check all that it names.
