@@ -73,7 +73,7 @@ class FbxMesh(NamedTuple):
     faces_by_material: bytes  # uint32: the faces' indices, grouped by material
     material_ids: list[int]
     face_materials: bytes  # (faces,) uint32: indices into `material_ids`; may be empty
-    has_generated_normals: bool  # the file has none, so ufbx computed them
+    has_generated_normals: bool  # the file has none, so ufbx computed them. An OBJ that is all flat gets none
     has_shading: bool  # the file has normals, or says which edges are smooth
     skin: FbxSkin | None
 

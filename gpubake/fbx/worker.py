@@ -181,7 +181,7 @@ def _export_mesh(mesh: Any, wants_materials: bool) -> dict[str, Any]:
         "material_ids": [material.typed_id for material in _items(mesh, "materials")],
         "face_materials": _raw_items(mesh, "face_material", _INDEX_BYTES),
         "has_generated_normals": mesh.generated_normals,
-        "has_shading": not mesh.generated_normals or _has_smoothing(mesh),
+        "has_shading": "normal" in attributes and (not mesh.generated_normals or _has_smoothing(mesh)),
         "skin": _export_skin(skins[0]) if skins else None,
     }
 
@@ -299,6 +299,17 @@ def _failure_reply(error: Exception) -> dict[str, Any]:
     return {"failure": str(error) or "it needs more memory than there is"}  # a MemoryError has no text
 
 
+def _may_have_smoothing(obj: bytes) -> bool:
+    """Whether an OBJ file may have an `s` statement, without which all its faces are flat."""
+    offset = obj.find(b"s")  # few lines have the letter at all
+    while offset >= 0:
+        is_inside_word = obj[max(offset - 1, 0) : offset].isalnum() or obj[offset + 1 : offset + 2].isalnum()
+        if not is_inside_word:
+            return True
+        offset = obj.find(b"s", offset + 1)
+    return False
+
+
 def _answer_request(
     ufbx: Any, options: dict[str, Any], data: bytes, is_obj: bool, wants_clips: bool, wants_materials: bool
 ) -> None:
@@ -306,9 +317,14 @@ def _answer_request(
     exporters: list[Any] = [partial(_export_scene, wants_materials=wants_materials)]
     if wants_clips:
         exporters.append(_export_clips)
-    file_format = ufbx.FileFormat.OBJ if is_obj else ufbx.FileFormat.UNKNOWN
+    options = options | {
+        "file_format": ufbx.FileFormat.OBJ if is_obj else ufbx.FileFormat.UNKNOWN,
+        "ignore_embedded": not wants_materials,
+        # To generate normals ufbx sorts all edges, which takes longer than parsing. Flat ones need none of that.
+        "generate_missing_normals": not is_obj or _may_have_smoothing(data),
+    }
     try:
-        scene = _keep(ufbx.load_memory(data, file_format=file_format, ignore_embedded=not wants_materials, **options))
+        scene = _keep(ufbx.load_memory(data, **options))
     except (ufbx.UfbxError, MemoryError) as error:
         for _ in exporters:
             _send(_failure_reply(error))
@@ -340,7 +356,6 @@ def _serve(ufbx: Any, index_handling: str) -> None:
     """Answer requests until standard input ends."""
     options = {
         "clean_skin_weights": True,
-        "generate_missing_normals": True,
         "normalize_normals": True,
         "normalize_tangents": True,
         "index_error_handling": ufbx.IndexErrorHandling[index_handling],

@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 from gpubake.bakers.model.floats import to_float32
 from gpubake.bakers.model.scene import MeshTriangles, Scene, Skin
 from gpubake.errors import BakeError, within
-from gpubake.fbx.arrays import decode_attribute
+from gpubake.fbx.arrays import decode_attribute, decode_faces
 from gpubake.formats.model_mesh import BakedMesh, ModelNode, encode_model_mesh, vertex_type
 from gpubake.geometry.distinct_rows import distinct_rows
+from gpubake.geometry.face_normals import face_normals
 from gpubake.project.profile import EngineLimits
 
 MAX_BAKED_BYTES = 1 << 30
@@ -84,6 +85,8 @@ def _corner_vertices(skin: Skin, triangles: MeshTriangles) -> NDArray[np.void]:
         if name in attributes:
             vertices[name] = _corner_values(triangles, name)
 
+    if "normal" not in attributes:
+        vertices["normal"] = _flat_normals(triangles)
     _replace_zero_normals(vertices)
     if "uv" in attributes:
         vertices["uv"][:, 1] = 1 - vertices["uv"][:, 1]  # the engine's v runs down a texture, and the file's up
@@ -98,8 +101,21 @@ def _corner_values(triangles: MeshTriangles, name: str) -> NDArray[Any]:
     if name == "color":
         return _color_bytes(values, used).take(used, axis=0)
     if name == "normal" and triangles.mesh.has_generated_normals:
-        values = np.rint(values * _GENERATED_NORMAL_STEPS) / _GENERATED_NORMAL_STEPS + 0.0  # adding 0 turns -0 into 0
+        values = _round_normals(values)
     return to_float32(values, f"the {name}", used).take(used, axis=0)
+
+
+def _round_normals(normals: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.rint(normals * _GENERATED_NORMAL_STEPS) / _GENERATED_NORMAL_STEPS + 0.0  # adding 0 turns -0 into 0
+
+
+def _flat_normals(triangles: MeshTriangles) -> NDArray[np.float32]:
+    """At each corner the normal of its face, (3 * triangles, 3). All triangles of a face get the same one."""
+    positions, position_of_corner = decode_attribute(triangles.mesh.attributes["position"])
+    face_sizes = decode_faces(triangles.mesh)[:, 1].astype(np.intp)
+    normals = _round_normals(face_normals(positions.take(position_of_corner, axis=0), face_sizes))
+    face_of_corner = np.arange(len(face_sizes)).repeat(face_sizes)
+    return normals.astype(np.float32, order="C").take(face_of_corner[triangles.corners], axis=0)
 
 
 def _color_bytes(colors: NDArray[np.float64], used: NDArray[np.uint32]) -> NDArray[np.uint8]:

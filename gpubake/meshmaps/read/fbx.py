@@ -103,7 +103,7 @@ def _color_uvs(scene: FbxScene, mesh: FbxMesh, corners: Corners, materials: NDAr
 
 
 def _convert_mesh(name: str, scene: FbxScene, mesh: FbxMesh, options: ReadOptions) -> InputMesh:
-    """Triangulate a mesh in its own space. Normals that ufbx generated without any hint from the file are left out."""
+    """Triangulate a mesh in its own space. It gets no normals if the file has none, and no hint of smoothness."""
     attributes = mesh.attributes
     points, point_of_corner = decode_attribute(attributes["position"])
     faces = decode_faces(mesh).astype(np.intp)

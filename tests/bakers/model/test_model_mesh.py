@@ -171,6 +171,28 @@ def test_values_that_no_face_uses_do_not_matter(bake_models):
     assert len(bake_models({"c.fbx": [spare]}).nodes("c.fbx")[1].mesh.vertices) == 3
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_flat_normals_are_those_that_ufbx_would_generate(bake_models, seed):
+    random = np.random.default_rng(seed)
+    points = random.uniform(-1, 1, (40, 3)) + 100 * seed
+    statements = [f"v {x:.5f} {y:.5f} {z:.5f}" for x, y, z in points]
+    for keyword, size in [("f", 3), ("f", 4), ("l", 2), ("f", 7), ("p", 1), ("f", 4), ("f", 3)] * 3:
+        statements.append(" ".join([keyword, *map(str, 1 + random.choice(len(points), size, replace=False))]))
+    obj = "\n".join(statements) + "\nf 1 1 2\n"
+
+    tree = bake_models({"ours.obj": obj, "ufbx.obj": "s off\n" + obj}).tree
+    assert tree["Art/ours.obj"] == tree["Art/ufbx.obj"]
+
+
+@pytest.mark.parametrize("statement", ["s 1", "  s 1", "s\t1", "s on"])
+@pytest.mark.parametrize("before", ["", "o Shapes\r\n"])
+def test_a_smoothing_statement_is_heeded_wherever_it_stands(bake_models, before, statement):
+    roof = f"{before}{statement}\nv 0 0 0\nv 0 1 0\nv 1 0 -1\nv -1 0 -1\nf 1 3 2\nf 1 2 4\n"
+    [mesh] = [node.mesh for node in bake_models({"a.obj": roof}).nodes("a.obj") if node.mesh]
+    on_ridge = mesh.vertices[mesh.vertices["position"][:, 0] == 0]
+    assert on_ridge["normal"].tolist() == [[0, 0, 1]] * 2
+
+
 def test_text_that_is_no_obj(bake_models):
     assert "a.obj: has no vertices" in bake_models({"a.obj": "Dear reader,\n"}).err
 
