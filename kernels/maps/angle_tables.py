@@ -24,9 +24,9 @@ import numpy as np
 
 from gpubake.kernels.dsl import FloatPointer, IntPointer, as_ints, device_function, pointer_at, single_bit
 from gpubake.kernels.float4 import Float4, load, mask_bits, store_truncated, where
-from gpubake.kernels.maps.intersection import NUDGE, ChildAABBs, squared_distances
+from gpubake.kernels.maps.intersection import MAGNIFICATION, NUDGE, ChildAABBs, squared_distances
 from gpubake.kernels.maps.ray_packet import PACKET_RAYS
-from gpubake.kernels.maps.vector_math import ZERO, Float32
+from gpubake.kernels.maps.vector_math import ONE, ZERO, Float32
 
 ChildRayMasks = tuple[int, int, int, int]
 """For each of a node's four slots, the ray mask of the rays that may enter that child."""
@@ -34,9 +34,9 @@ ChildRayMasks = tuple[int, int, int, int]
 _BINS = 128  # in a full turn. An angle of exactly one turn has a further bin to itself
 _TABLE_WORDS = _BINS + 2
 
-_QUARTER_TURN = np.float32(_BINS / 4)
-_THREE_QUARTER_TURNS = np.float32(3 * _BINS / 4)
-_FULL_TURN = np.float32(_BINS)
+_BINS_PER_QUARTER = np.float32(_BINS / 4)
+_THREE = np.float32(3)
+_FOUR = np.float32(4)
 
 # The scratch starts with int32 bins, since only memory can turn a float4 into integers. For each view there is room for
 # the first bins of four AABBs, and then their last bins. The three tables follow.
@@ -48,12 +48,18 @@ ANGLE_SCRATCH_WORDS = _TABLES + 3 * _TABLE_WORDS
 
 @device_function
 def _pseudo_angles(x: Float4, y: Float4) -> Float4:
-    """For four 2D directions, a number from 0 to _BINS that grows with the angle, anticlockwise from -y.
+    """For four 2D directions, a number from 0 to 4 that grows with the angle, anticlockwise from -y.
 
     It is measured along the diamond |x| + |y| = 1, which needs no arc tangent. The tiny NUDGE avoids a division by 0.
     """
-    height = y / (abs(x) + abs(y) + NUDGE) * _QUARTER_TURN
-    return where(x < ZERO, abs(height - _THREE_QUARTER_TURNS), height + _QUARTER_TURN)
+    height = y / (abs(x) + abs(y) + NUDGE)
+    return where(x < ZERO, abs(height - _THREE), height + ONE)
+
+
+@device_function
+def _store_bins(bins_out: IntPointer, index: int, pseudo_angles: Float4) -> None:
+    """Write the bins of four angles, as the group of four int32 at `index`."""
+    store_truncated(bins_out, index, pseudo_angles * _BINS_PER_QUARTER)  # a processor may do both in one instruction
 
 
 @device_function
@@ -73,9 +79,9 @@ def build_angle_tables(directions: FloatPointer, ray_count: int, scratch: IntPoi
         x = load(directions, group)
         y = load(pointer_at(directions, PACKET_RAYS), group)
         z = load(pointer_at(directions, 2 * PACKET_RAYS), group)
-        store_truncated(bins, 0, _pseudo_angles(x, y))
-        store_truncated(bins, 1, _pseudo_angles(y, z))
-        store_truncated(bins, 2, _pseudo_angles(z, x))
+        _store_bins(bins, 0, _pseudo_angles(x, y))
+        _store_bins(bins, 1, _pseudo_angles(y, z))
+        _store_bins(bins, 2, _pseudo_angles(z, x))
         for member in range(4):
             for view in range(3):
                 tables[view * _TABLE_WORDS + 1 + bins[4 * view + member]] |= single_bit(4 * group + member)
@@ -116,8 +122,8 @@ def _store_bin_ranges(x0: Float4, x1: Float4, y0: Float4, y1: Float4, bins_out: 
 
     # A rectangle that contains the origin fills the whole turn.
     is_apart = is_right | is_left | is_above | is_below
-    store_truncated(bins_out, 0, where(is_apart, first, ZERO))
-    store_truncated(bins_out, 1, where(is_apart, last, _FULL_TURN))
+    _store_bins(bins_out, 0, where(is_apart, first, ZERO))
+    _store_bins(bins_out, 1, where(is_apart, last, _FOUR))
 
 
 @device_function
@@ -139,13 +145,14 @@ def _look_up_child(scratch: IntPointer, slot: int, rays: int, slots_in_reach: in
 
 @device_function
 def cull_by_angle(aabbs: ChildAABBs, rays: int, reach: Float32, scratch: IntPointer) -> ChildRayMasks:
-    """Which of the ray mask `rays` may enter each of four AABBs, which are relative to the rays' origin.
+    """Which of the ray mask `rays` may enter each AABB of `load_magnified_aabbs` for the rays' origin.
 
     `reach` is the rays' length. `scratch` is as `build_angle_tables` left it.
     """
     low, high = aabbs
     bins = as_ints(scratch)
-    slots_in_reach = mask_bits(squared_distances(aabbs) <= reach * reach)
+    magnified_reach = MAGNIFICATION * reach
+    slots_in_reach = mask_bits(squared_distances(aabbs) <= magnified_reach * magnified_reach)
     _store_bin_ranges(low[0], high[0], low[1], high[1], bins)
     _store_bin_ranges(low[1], high[1], low[2], high[2], pointer_at(bins, _VIEW_BINS))
     _store_bin_ranges(low[2], high[2], low[0], high[0], pointer_at(bins, 2 * _VIEW_BINS))

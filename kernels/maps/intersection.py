@@ -46,7 +46,10 @@ EDGE_TOLERANCE = np.float32(6e-7)
 NUDGE = np.float32(1e-20)
 """Is added to a component of a direction before dividing by it, since it may be 0."""
 
-_BOUND_UNIT = np.float32(GRID_STEP / 65536)  # `load_halves` gives each int16 times 65,536
+MAGNIFICATION = np.float32(65536 / GRID_STEP)
+"""By this factor `load_halves` gives a node's bounds too large. It is a power of two, and so changes no rounding."""
+
+_BOUND_UNIT = ONE / MAGNIFICATION
 
 
 class ChildAABBs(NamedTuple):
@@ -75,14 +78,20 @@ def invert_direction(direction: Vector) -> Vector:
 
 
 @device_function
-def load_child_aabbs(node: FloatPointer, origin: Vector) -> ChildAABBs:
-    """Unpack the AABBs of a node's children, relative to `origin`. That of an empty slot means nothing."""
+def load_magnified_aabbs(node: FloatPointer, origin: Vector) -> ChildAABBs:
+    """As `load_child_aabbs`, but times MAGNIFICATION, which spares six multiplications."""
     low_x, high_x = load_halves(node, 0)
     low_y, high_y = load_halves(node, 1)
     low_z, high_z = load_halves(node, 2)
-    low = sub(scale((low_x, low_y, low_z), _BOUND_UNIT), origin)
-    high = sub(scale((high_x, high_y, high_z), _BOUND_UNIT), origin)
-    return ChildAABBs(low, high)
+    magnified_origin = scale(origin, MAGNIFICATION)
+    return ChildAABBs(sub((low_x, low_y, low_z), magnified_origin), sub((high_x, high_y, high_z), magnified_origin))
+
+
+@device_function
+def load_child_aabbs(node: FloatPointer, origin: Vector) -> ChildAABBs:
+    """Unpack the AABBs of a node's children, relative to `origin`. That of an empty slot means nothing."""
+    low, high = load_magnified_aabbs(node, origin)
+    return ChildAABBs(scale(low, _BOUND_UNIT), scale(high, _BOUND_UNIT))
 
 
 @device_function

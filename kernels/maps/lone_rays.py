@@ -8,7 +8,7 @@ mispredict and the memory of the next batch can arrive during this one.
 
 from gpubake.kernels.dsl import IntPointer, device_function, lowest_set_bit, pointer_at, single_bit
 from gpubake.kernels.maps.bvh import BVH, MAX_DEPTH, NO_CHILD, child_links, leaf_at, node_at, prefetch_link
-from gpubake.kernels.maps.intersection import load_child_aabbs
+from gpubake.kernels.maps.intersection import load_magnified_aabbs
 from gpubake.kernels.maps.ray_packet import PACKET_RAYS, RayCrossings, RayPacket
 from gpubake.kernels.maps.ray_state import RAY_STATE_WORDS, intersect_leaf, slots_entered
 
@@ -64,7 +64,7 @@ def _visit_node(bvh: BVH, packet: RayPacket, visit: int, top: int, scratch: IntP
     """Push a visit to each child of a node that the ray enters. Return the stack's new top."""
     ray = _ray_of(visit)
     node = node_at(bvh, _link_of(visit))
-    slot_bits = slots_entered(load_child_aabbs(node, packet.origin), ray, scratch)
+    slot_bits = slots_entered(load_magnified_aabbs(node, packet.origin), ray, scratch)
     links = child_links(node)
     for slot in range(4):
         scratch[_STACK + top] = _visit(links[slot], ray)

@@ -32,7 +32,7 @@ from gpubake.kernels.dsl import (
 )
 from gpubake.kernels.maps.angle_tables import ANGLE_SCRATCH_WORDS, ChildRayMasks, build_angle_tables, cull_by_angle
 from gpubake.kernels.maps.bvh import BVH, NO_CHILD, child_links, leaf_at, node_at, prefetch_link
-from gpubake.kernels.maps.intersection import ChildAABBs, load_child_aabbs
+from gpubake.kernels.maps.intersection import ChildAABBs, load_magnified_aabbs
 from gpubake.kernels.maps.lone_rays import LONE_RAYS_END, MAX_LONE_RAYS, MAX_WAITING_VISITS, add_visits, make_visits
 from gpubake.kernels.maps.ray_packet import NO_CROSSING, RayCrossings, RayPacket
 from gpubake.kernels.maps.ray_state import (
@@ -64,7 +64,7 @@ def packet_scratch_words(depth: int) -> int:
 
 @device_function
 def _cull_by_slab_tests(aabbs: ChildAABBs, rays: int, scratch: IntPointer) -> ChildRayMasks:
-    """Which of the ray mask `rays` enter each of four AABBs within their limits, by testing one ray after another."""
+    """Which of the ray mask `rays` enter each of four magnified AABBs within their limits, one ray after another."""
     first = 0
     second = 0
     third = 0
@@ -141,7 +141,7 @@ def _traverse(
                 continue
 
             node = node_at(bvh, link)
-            aabbs = load_child_aabbs(node, packet.origin)
+            aabbs = load_magnified_aabbs(node, packet.origin)
             if popcount(rays) > _MAX_SLAB_TEST_RAYS:
                 child_rays = cull_by_angle(aabbs, rays, packet.reach, pointer_at(scratch, _ANGLE_SCRATCH))
             else:

@@ -19,7 +19,7 @@ from gpubake.kernels.dsl import (
     single_bit,
 )
 from gpubake.kernels.float4 import make_float4, mask_bits, maximum, minimum, store
-from gpubake.kernels.maps.intersection import NUDGE, ChildAABBs, leaf_slab_test, slab_test
+from gpubake.kernels.maps.intersection import MAGNIFICATION, NUDGE, ChildAABBs, leaf_slab_test, slab_test
 from gpubake.kernels.maps.ray_packet import (
     NO_FADE,
     PACKET_RAYS,
@@ -111,9 +111,9 @@ def mask_of_ray_if(ray: int, flag: int) -> int:
 
 @device_function
 def slots_entered(aabbs: ChildAABBs, ray: int, scratch: IntPointer) -> int:
-    """A bit for each of four AABBs, which is set if the ray enters it within its limit."""
+    """A bit for each AABB of `load_magnified_aabbs`, which is set if the ray enters it within its limit."""
     entries, exits = slab_test(aabbs, _vector_of_ray(_inverse_directions(scratch), ray))
-    return mask_bits(maximum(entries, ZERO) <= minimum(exits, _limits(scratch)[ray]))
+    return mask_bits(maximum(entries, ZERO) <= minimum(exits, MAGNIFICATION * _limits(scratch)[ray]))
 
 
 @device_function
