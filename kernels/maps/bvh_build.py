@@ -62,6 +62,9 @@ _GRID_LIMIT = np.float32(0.999)  # the bounds of an AABB are cut off here, so th
 _MIN_SQUARED_AREA = np.float32(1e-14)  # of the parallelogram of a triangle's two edges, once the longer has length 1
 _NO_SLOT = -1
 
+# A child of only two leaves would be a node that is half empty. Its area counts so many times, so it is cut sooner.
+_TWO_LEAVES_PRIORITY = np.float32(10)
+
 # The scratch of `split_node`, in int64 words: two arrays of four AABBs, and then that of `partition_triangles`.
 _CHILD_AABBS = 0
 _CHILD_CENTRES = _CHILD_AABBS + 4 * AABB_FLOATS // 2
@@ -151,7 +154,11 @@ def _largest_child(children: _NodeChildren, child_count: int, by_triangle_count:
     largest_slot = _NO_SLOT
     for slot in range(child_count):
         first, end = _read_run(children.runs, slot)
-        size = np.float32(end - first) if by_triangle_count else half_area(load_aabb(children.aabbs, slot))
+        size = half_area(load_aabb(children.aabbs, slot))
+        if by_triangle_count:
+            size = np.float32(end - first)
+        elif end - first <= 2 * LEAF_TRIANGLE_COUNT:
+            size *= _TWO_LEAVES_PRIORITY
         if end - first > LEAF_TRIANGLE_COUNT and size > largest_size:
             largest_size = size
             largest_slot = slot
