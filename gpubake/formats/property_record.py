@@ -71,6 +71,11 @@ def make_record_template(values: PropertyValues, label: bytes = bytes(_LABEL_SIZ
     return b"".join(parts)
 
 
+def span_in_template(offset: int, size: int) -> slice:
+    """Where a value with this offset in the plain block lies in a result of `make_record_template`."""
+    return slice(_LABEL_SIZE + offset, _LABEL_SIZE + offset + size)
+
+
 def encode_records(
     templates: Sequence[bytes],
     template_numbers: "array[int]",

@@ -10,6 +10,8 @@ sections where possible, and each section of the file is a *row*, with an id, a 
 
 A *record* here is the binary form of a placement's properties. Those of a fixed size lie in its *plain block*, and each
 of the others has a *slot*. A *template* is what the records of all rows with one distinct section are written from.
+Most sections change only *numbers*, which here are the properties in the plain block that name nothing. Such a section
+gets a copy of its prototype's template, with those bytes replaced.
 
 The server gets every placement. The client gets only items whose prototype is `Static` and not `Hidden`.
 `PlacementCompiler.compile` runs for each distinct section of each map, so it takes most of the Map baker's time.
@@ -17,7 +19,7 @@ The server gets every placement. The client gets only items whose prototype is `
 
 import struct
 from array import array
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from gpubake.bakers.data.entries import PLACEMENT_KEYS, check_special_keys, read_changes
@@ -28,7 +30,13 @@ from gpubake.bakers.data.views import BakedPrototypes
 from gpubake.errors import BakeError
 from gpubake.formats.coded_text import parse_integer
 from gpubake.formats.ini import read_entries
-from gpubake.formats.property_record import PropertyValues, decode_record, encode_records, make_record_template
+from gpubake.formats.property_record import (
+    PropertyValues,
+    decode_record,
+    encode_records,
+    make_record_template,
+    span_in_template,
+)
 from gpubake.properties.entries import PROTOTYPE, EntryTranslator, PropertyChange, Reference, ValueSetter
 from gpubake.properties.layout import NOT_STORED, Owner
 from gpubake.properties.schema import Schema
@@ -39,6 +47,8 @@ HexPair = tuple[int, int]
 
 _HEX_PAIR = struct.Struct("<hh")
 _MAX_ID = 2**62  # leaves room in 64 bits for the higher ids that placements without a usable one are given
+
+_MOVING_PROPERTIES = {"Hex", "Ownership"}  # those that decide where on the map a placement is
 
 _MAX_CACHED_BODY_CHARACTERS = 200  # a longer section seldom comes twice
 _MAX_CACHED_PLACEMENTS = 1 << 16
@@ -91,6 +101,21 @@ class PlacementLayout:
         self._owner = schema.owner(type_name)
         self.setter = ValueSetter(self._owner)
         self.hex_offset = _hex_offset(self._owner)
+        self.number_spans = {  # by property, its bytes in a template
+            prop.name: span_in_template(prop.place, prop.shape.base.size)
+            for prop in self._owner.stored_properties
+            if prop.shape.is_plain and not prop.shape.base.is_hash
+        }
+
+    def replace_numbers(self, template: bytes, changes: Collection[PropertyChange]) -> bytes:
+        """A template with some of its numbers changed. One that this side does not store is passed over."""
+        if not template:
+            return template
+        copy = bytearray(template)
+        for change in changes:
+            if change.name in self.number_spans:
+                copy[self.number_spans[change.name]] = change.data
+        return bytes(copy)
 
     def read_prototype(self, prototypes: BakedPrototypes, key: str) -> PropertyValues:
         """This side's values of a baked prototype, such as "Item Lamp". Raises `BakeError` if there are none to use."""
@@ -138,6 +163,8 @@ class PlacementCompiler:
         self._server_schema = server
         self._baked_prototypes = prototypes
         self._prototypes: dict[str, _PlacedPrototype] = {}  # by the name that is written after `$Proto`
+        self._unchanged_placements: dict[str, CompiledPlacement] = {}  # likewise
+        self._numbers = {*self.server.number_spans, *self.client.number_spans} - _MOVING_PROPERTIES
         self._has_hex_offsets = self.server.hex_offset is not None and self.client.hex_offset is not None
 
     def compile(self, body: str, section_number: int, attempt: MapAttempt) -> CompiledPlacement | None:
@@ -169,13 +196,31 @@ class PlacementCompiler:
             except BakeError as error:
                 faults.add(FaultSite(attempt.file, section_number, self.type_name, "$Id"), error)
 
-        changes = read_changes(self.translator, entries, site, faults, attempt.references)
-        placement = self._apply_changes(prototype, self.translator.in_order(changes), written_id)
+        changes = self.translator.in_order(read_changes(self.translator, entries, site, faults, attempt.references))
+        if self._numbers.issuperset([change.name for change in changes]):
+            placement = self._replace_numbers(self._unchanged_placements[prototype_name], changes, written_id)
+        else:
+            placement = self._apply_changes(prototype, changes, written_id)
 
         is_worth_caching = len(body) < _MAX_CACHED_BODY_CHARACTERS and len(self.cache) < _MAX_CACHED_PLACEMENTS
         if is_worth_caching and len(faults) == earlier_fault_count:
             self.cache[body] = placement
         return placement
+
+    def _replace_numbers(
+        self, unchanged: CompiledPlacement, changes: list[PropertyChange], written_id: int | None
+    ) -> CompiledPlacement:
+        """A quicker `_apply_changes`, for changes of numbers that do not move the placement."""
+        return CompiledPlacement(
+            self.server.replace_numbers(unchanged.server_template, changes),
+            self.client.replace_numbers(unchanged.client_template, changes),
+            unchanged.server_string_hashes,
+            unchanged.client_string_hashes,
+            unchanged.references,
+            written_id,
+            unchanged.accepts_folded_hex,
+            unchanged.hex,
+        )
 
     def _apply_changes(
         self, prototype: _PlacedPrototype, changes: list[PropertyChange], written_id: int | None
@@ -201,7 +246,7 @@ class PlacementCompiler:
 
         # Folding has taken the hex out of nearly every section, so the prototype's hex usually stands.
         sets_hex = "Hex" in changed_properties
-        is_moved = sets_hex or "Ownership" in changed_properties
+        is_moved = not _MOVING_PROPERTIES.isdisjoint(changed_properties)
         hex = self._hex_on_map(server_values) if is_moved else prototype.hex
         accepts_folded_hex = self._has_hex_offsets and not sets_hex
 
@@ -234,7 +279,8 @@ class PlacementCompiler:
             is_hidden=self._is_nonzero(server_values, "Hidden"),
             hex=self._hex_on_map(server_values),
         )
-        self._prototypes[written_name] = prototype
+        self._unchanged_placements[written_name] = self._apply_changes(prototype, [], None)
+        self._prototypes[written_name] = prototype  # last, since other threads look here first
         return prototype
 
     def _hex_on_map(self, server_values: PropertyValues) -> HexPair | None:
