@@ -256,6 +256,12 @@ def _join_continuations(text: str) -> str:
     """Replace each continuation, and the blanks around it, by one blank."""
     if "\\" not in text:
         return text
+
+    # In most maps every continuation has one blank on either side, and then nothing is left to trim.
+    joined = text.replace(" \\\n ", " ")
+    if not any(leftover in joined for leftover in ("\\", "\t", "\f", "\v", "  ")):
+        return joined
+
     pieces = _CONTINUATION.split(_PLAIN_CONTINUATION.sub(" ", text))
     return " ".join([piece.strip(_BLANKS) for piece in pieces])
 
