@@ -43,7 +43,7 @@ from gpubake.kernels.sprite.snap_tables import (
     vertex_at,
 )
 
-_AMPLE_CLEARANCE = 1 << 24  # no move takes so much away, even in the largest frame. So more need not be stored
+_AMPLE_CLEARANCE = 1 << 24  # no move takes so much away, even in the largest frame, so more need not be stored
 
 
 class ChordCycle(NamedTuple):
@@ -170,9 +170,9 @@ def list_obstacles(cycle: ChordCycle, tables: SnapTables) -> None:
             if not can_be_touched or _depth(outline, chord, point) < 0:
                 continue
             while obstacle_count >= vertex.first_obstacle[0] + 2:
-                if not _is_sheltered(
-                    outline, chord, obstacles[obstacle_count - 2], obstacles[obstacle_count - 1], point
-                ):
+                before = obstacles[obstacle_count - 2]
+                latest = obstacles[obstacle_count - 1]
+                if not _is_sheltered(outline, chord, before, latest, point):
                     break
                 obstacle_count -= 1
             obstacles[obstacle_count] = point

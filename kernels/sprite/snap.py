@@ -72,7 +72,7 @@ def _best_path_to(sources: Positions, edge_x: int, edge_y: int, move_x: int, mov
 def _trace_best_path(tables: SnapTables, vertex_count: int, start_vertex: int) -> int:
     """Follow the best path back from its end at `start_vertex`, and note each vertex's `chosen_position`.
 
-    One lane calls this. Returns the doubled area that the ring gains, or _NOT_CLOSED, or INFINITE if there is no path.
+    One lane calls this. Returns the doubled area that the moves add, or _NOT_CLOSED, or INFINITE if there is no path.
     """
     best_path = _NO_PATH
     for position in range(PADDED_POSITIONS):
@@ -95,7 +95,7 @@ def _choose_positions(warp: Warp, tables: SnapTables, vertex_count: int, start_v
     """Choose a position for every vertex, by a shortest path from `start_vertex` round to it. A lane takes a position.
 
     The path begins and ends at `start_position`. If that is _ANY_POSITION, its two ends may differ. Returns the doubled
-    area that the ring gains by the moves, or _NOT_CLOSED if they do differ, or INFINITE if there is no path.
+    area that the moves add to the ring, or _NOT_CLOSED if they do differ, or INFINITE if there is no path.
     """
     is_start_free = start_position == _ANY_POSITION
     for position in range(warp.lane, PADDED_POSITIONS, warp.size):

@@ -18,7 +18,7 @@ SQUARE_SIDE = 2 * MOVE_RADIUS + 1
 
 MAX_POSITIONS = SQUARE_SIDE * SQUARE_SIDE - 4
 """The 21 places of a square without its corners. With 13, a frame's mesh would be worse by the worth of 0.013
-triangles; with 49 it would be better by 0.005, and take twice the time."""
+triangles; with 49 it would be better by 0.005, and take twice the time. `snap` has five bits for a position."""
 
 PADDED_POSITIONS = 24
 """MAX_POSITIONS, rounded up to fill whole vector registers. The positions past the real ones are UNUSABLE."""
