@@ -18,9 +18,8 @@ leaves it:
                x   x    x     x   x                 obstacles
               # # # # # # # # # # # #
 
-The position is usable if the obstacles fill half a turn at most. An edge from there then clears those that it passes if
-it clears the tangent ahead. So `snap`, which tries every pair of positions of neighbouring vertices, needs only one
-cross product for each. The method is gpubake's own.
+An edge from there clears all its obstacles if it clears those two. So `snap`, which tries every pair of positions of
+neighbouring vertices, needs only two cross products for each. The method is gpubake's own.
 """
 
 from typing import NamedTuple
@@ -38,12 +37,15 @@ from gpubake.kernels.sprite.snap_tables import (
     UNUSABLE,
     SnapTables,
     SnapVertex,
+    Tangents,
     edge_vector,
     positions_at,
     vertex_at,
 )
 
 _AMPLE_CLEARANCE = 1 << 24  # no move takes so much away, even in the largest frame, so more need not be stored
+
+_Vector = tuple[int, int]
 
 
 class ChordCycle(NamedTuple):
@@ -197,10 +199,10 @@ def _move_to(position: int) -> tuple[int, int]:
 
 
 @device_function
-def _find_tangent(
+def _find_tangents(
     outline: OutlinePoints, tables: SnapTables, vertex: SnapVertex, x: int, y: int, dx: int, dy: int
-) -> tuple[int, int, bool]:
-    """The x and y of the tangent ahead of (x, y), for a vertex whose edge leaves in about the direction (dx, dy).
+) -> tuple[_Vector, _Vector, bool]:
+    """The tangents ahead of (x, y) and behind it, for a vertex whose edge leaves in about the direction (dx, dy).
 
     Also returns whether any such edge from there can keep all its obstacles on its inner side.
     """
@@ -225,12 +227,32 @@ def _find_tangent(
             is_usable = False  # the obstacle is straight out on the outer side
 
     is_usable &= cross(ahead_x, ahead_y, behind_x, behind_y) >= 0  # the obstacles fill half a turn at most
-    return ahead_x, ahead_y, is_usable
+    return (ahead_x, ahead_y), (behind_x, behind_y), is_usable
+
+
+@device_function
+def _clearance(edge: _Vector, tangent: _Vector) -> int:
+    """How far a tangent is on the inner side of an edge, as a cross product that 32 bits have room for."""
+    return min(cross(edge[0], edge[1], tangent[0], tangent[1]), _AMPLE_CLEARANCE)
+
+
+@device_function
+def _can_be_cleared(edge: _Vector, tangent: _Vector) -> bool:
+    """Whether some move of an edge's end may bring a tangent to its inner side."""
+    return _clearance(edge, tangent) + MOVE_RADIUS * (abs(tangent[0]) + abs(tangent[1])) >= 0
+
+
+@device_function
+def _store_tangent(tangents: Tangents, position: int, edge: _Vector, tangent: _Vector, is_usable: bool) -> None:
+    """Write one tangent of a position. `edge` leads from there to the next vertex."""
+    tangents.x[position] = tangent[0]
+    tangents.y[position] = tangent[1]
+    tangents.clearance[position] = _clearance(edge, tangent) if is_usable else UNUSABLE
 
 
 @device_function
 def list_positions(frame: FrameView, warp: Warp, cycle: ChordCycle, tables: SnapTables, vertex_index: int) -> None:
-    """Give each position of a vertex its tangent and its clearance. A lane takes a position."""
+    """Give each position of a vertex its move and its two tangents. A lane takes a position."""
     outline = cycle.graph.outline
     vertex = vertex_at(tables, vertex_index)
     positions = positions_at(tables, vertex_index)
@@ -251,16 +273,14 @@ def list_positions(frame: FrameView, warp: Warp, cycle: ChordCycle, tables: Snap
             side = turn(outline.x[split], outline.y[split], outline.x[split + 1], outline.y[split + 1], x, y)
             is_usable &= side <= 0
 
-        tangent_x = 0
-        tangent_y = 0
+        ahead = (dx, dy)  # these two matter only if the position is usable
+        behind = (dx, dy)
         if is_usable:
-            tangent_x, tangent_y, is_usable = _find_tangent(outline, tables, vertex, x, y, dx, dy)
-        clearance = cross(edge_x - move_x, edge_y - move_y, tangent_x, tangent_y)
-        most_gained = MOVE_RADIUS * (abs(tangent_x) + abs(tangent_y))  # by any move of the next vertex
-        is_usable &= clearance + most_gained >= 0
+            ahead, behind, is_usable = _find_tangents(outline, tables, vertex, x, y, dx, dy)
+        edge = (edge_x - move_x, edge_y - move_y)
+        is_usable &= _can_be_cleared(edge, ahead) & _can_be_cleared(edge, behind)
 
         positions.move_x[position] = move_x
         positions.move_y[position] = move_y
-        positions.tangent_x[position] = tangent_x
-        positions.tangent_y[position] = tangent_y
-        positions.clearance[position] = min(clearance, _AMPLE_CLEARANCE) if is_usable else UNUSABLE
+        _store_tangent(positions.ahead, position, edge, ahead, is_usable)
+        _store_tangent(positions.behind, position, edge, behind, is_usable)

@@ -33,6 +33,7 @@ from gpubake.kernels.sprite.snap_tables import (
     UNUSABLE,
     Positions,
     SnapTables,
+    Tangents,
     edge_vector,
     positions_at,
     vertex_at,
@@ -51,6 +52,13 @@ _MIN_GAIN_DIVISOR = 32  # another round follows only if the last saved more than
 
 
 @device_function
+def _clears(tangents: Tangents, position: int, move_x: int, move_y: int) -> bool:
+    """Whether the edge from a position has its tangent on the inner side, once the edge's end has made a move."""
+    gained = cross(move_x, move_y, tangents.x[position], tangents.y[position])
+    return bool(np.int32(tangents.clearance[position] + gained) >= 0)
+
+
+@device_function
 def _best_path_to(sources: Positions, edge_x: int, edge_y: int, move_x: int, move_y: int) -> int:
     """The best path that goes on from any of a vertex's positions to one position of the next vertex.
 
@@ -60,11 +68,11 @@ def _best_path_to(sources: Positions, edge_x: int, edge_y: int, move_x: int, mov
     # This is the hottest loop of snapping. It has a fixed length, no branch and 32 bits, and so becomes vector code.
     best_path = np.int32(_NO_PATH)
     for source in range(PADDED_POSITIONS):
-        gained_clearance = cross(move_x, move_y, sources.tangent_x[source], sources.tangent_y[source])
-        clearance = np.int32(sources.clearance[source] + gained_clearance)
+        clears_ahead = _clears(sources.ahead, source, move_x, move_y)
+        clears_behind = _clears(sources.behind, source, move_x, move_y)
         swept_area = cross(sources.move_x[source], sources.move_y[source], edge_x + move_x, edge_y + move_y)
         path = np.int32(sources.path[source] + (swept_area << _POSITION_BITS))
-        best_path = min(best_path, path if clearance >= 0 else np.int32(_NO_PATH))
+        best_path = min(best_path, path if clears_ahead & clears_behind else np.int32(_NO_PATH))
     return int(best_path) + (cross(move_x, move_y, edge_x, edge_y) << _POSITION_BITS)
 
 
@@ -112,7 +120,7 @@ def _choose_positions(warp: Warp, tables: SnapTables, vertex_count: int, start_v
         for position in range(warp.lane, PADDED_POSITIONS, warp.size):
             may_end = target_vertex != start_vertex or is_start_free or position == start_position
             path = _NO_PATH
-            if may_end and targets.clearance[position] != UNUSABLE:
+            if may_end and targets.ahead.clearance[position] != UNUSABLE:
                 move_x = assume_int32(targets.move_x[position])
                 move_y = assume_int32(targets.move_y[position])
                 path = max(_best_path_to(sources, edge_x, edge_y, move_x, move_y), -_PATH_LIMIT)

@@ -24,7 +24,7 @@ PADDED_POSITIONS = 24
 """MAX_POSITIONS, rounded up to fill whole vector registers. The positions past the real ones are UNUSABLE."""
 
 UNUSABLE = -(1 << 30)
-"""The `clearance` of a position that no edge can leave."""
+"""Both clearances of a position that no edge can leave."""
 
 NO_SPLIT = -1
 """The `split` of a convex vertex."""
@@ -51,24 +51,32 @@ class SnapVertex(NamedTuple):
     chosen_position: IntCell
 
 
-class Positions(NamedTuple):
-    """The positions of one vertex. Each field has PADDED_POSITIONS 32-bit integers, so a CPU takes several at once.
+class Tangents(NamedTuple):
+    """For each position of a vertex, the vector to the outermost obstacle of its edge, either ahead or behind."""
 
-    A position's *tangent* is the vector to the outermost obstacle ahead of it. An edge that has the tangent on its
-    inner side has all those obstacles there.
+    x: IntPointer
+    y: IntPointer
+    clearance: IntPointer  # the cross product of the way from there to the next vertex, and the tangent; or UNUSABLE
+
+
+class Positions(NamedTuple):
+    """The positions of one vertex. Each column has PADDED_POSITIONS 32-bit integers, so a CPU takes several at once.
+
+    An edge that has both tangents of its position on its inner side has all its obstacles there.
     """
 
     move_x: IntPointer  # from the vertex to the position
     move_y: IntPointer
-    tangent_x: IntPointer
-    tangent_y: IntPointer
-    clearance: IntPointer  # the cross product of the edge from here to the next vertex, and the tangent; or UNUSABLE
     path: IntPointer  # the best path to here, as `snap` encodes it
     previous: IntPointer  # that path's position at the vertex before
+    ahead: Tangents
+    behind: Tangents
 
+
+_POSITION_COLUMNS = 10
 
 VERTEX_WORDS = len(SnapVertex._fields)
-POSITION_WORDS = len(Positions._fields) * PADDED_POSITIONS // 2
+POSITION_WORDS = _POSITION_COLUMNS * PADDED_POSITIONS // 2
 
 
 @device_function
@@ -86,17 +94,22 @@ def vertex_at(tables: SnapTables, index: int) -> SnapVertex:
 
 
 @device_function
+def _tangents_in(columns: IntPointer) -> Tangents:
+    """Three columns that follow one another."""
+    return Tangents(columns, pointer_at(columns, PADDED_POSITIONS), pointer_at(columns, 2 * PADDED_POSITIONS))
+
+
+@device_function
 def positions_at(tables: SnapTables, vertex_index: int) -> Positions:
     """Pointers to the columns of one vertex's positions."""
     columns = as_ints(pointer_at(tables.positions, assume_int32(vertex_index * POSITION_WORDS)))
     return Positions(
         move_x=columns,
         move_y=pointer_at(columns, PADDED_POSITIONS),
-        tangent_x=pointer_at(columns, 2 * PADDED_POSITIONS),
-        tangent_y=pointer_at(columns, 3 * PADDED_POSITIONS),
-        clearance=pointer_at(columns, 4 * PADDED_POSITIONS),
-        path=pointer_at(columns, 5 * PADDED_POSITIONS),
-        previous=pointer_at(columns, 6 * PADDED_POSITIONS),
+        path=pointer_at(columns, 2 * PADDED_POSITIONS),
+        previous=pointer_at(columns, 3 * PADDED_POSITIONS),
+        ahead=_tangents_in(pointer_at(columns, 4 * PADDED_POSITIONS)),
+        behind=_tangents_in(pointer_at(columns, 7 * PADDED_POSITIONS)),
     )
 
 

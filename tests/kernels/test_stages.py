@@ -15,7 +15,7 @@ from gpubake.bakers.image.meshing import Mesher
 from gpubake.cpu_fallback.launcher import Cpu
 from gpubake.formats.sprite import Frame
 from gpubake.kernels.dsl import Warp
-from gpubake.kernels.sprite import layout
+from gpubake.kernels.sprite import layout, snap
 from gpubake.kernels.sprite.batch import STAGES, plan_frames, run_stages, upload_frames
 from gpubake.kernels.sprite.mask import mask_frame
 from gpubake.selftest.sprites import count_differences, sample_frames
@@ -78,6 +78,27 @@ def test_compiled_code_agrees_with_python():
         )
         == 0
     )
+
+
+def test_snapping_short_edges_settles_in_a_few_rounds(monkeypatch):
+    """If an edge could turn round, the ring would go on shrinking until it reached the frame's border."""
+    rounds_by_ring = []
+    place_vertices, move_vertices = snap.place_vertices, snap._move_vertices
+
+    def start_ring(*arguments):
+        rounds_by_ring.append(0)
+        place_vertices(*arguments)
+
+    def end_round(*arguments):
+        rounds_by_ring[-1] += 1
+        assert rounds_by_ring[-1] < 12
+        return move_vertices(*arguments)
+
+    monkeypatch.setattr(snap, "place_vertices", start_ring)
+    monkeypatch.setattr(snap, "_move_vertices", end_round)
+    disc = drawn((200, 200), lambda pen: pen.ellipse((90, 90, 105, 105), 255))
+    run_stages(Interpreted(), launch_of([disc], weight=1e7))
+    assert max(rounds_by_ring) >= 1
 
 
 def test_the_largest_frames_that_a_gpu_is_given_keep_the_promises_of_assume_int32():
