@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
+from itertools import islice
 from threading import Semaphore, Timer
 from typing import TYPE_CHECKING, Any
 
@@ -30,18 +31,20 @@ _idle_compilers: list[HelperProcess] = []
 
 @cache
 def _spare_numba_needless_work() -> None:
-    """Keep Numba from doing two things for each device function, which take nearly half of the time.
+    """Keep Numba from doing three things for each device function, which take half of the time.
 
-    It makes machine code that nobody runs. And it optimises the function, and then again with all that it calls, though
-    `emit_object_file` optimises the whole kernel anyway. Small ones are still optimised once, as that saves time later.
+    It makes machine code that nobody runs, and announces every call of LLVM to listeners that nobody has. And it
+    optimises the function, and then again with all that it calls, though `emit_object_file` optimises the whole kernel
+    anyway. Small ones are still optimised once, as that saves time later.
     """
+    from numba.core import event
     from numba.core.codegen import CPUCodeLibrary, JITCodeLibrary, JITCPUCodegen
 
     optimise = CPUCodeLibrary._optimize_final_module
 
     def optimise_if_small(library: Any) -> None:
-        block_count = sum(1 for function in library._final_module.functions for _ in function.blocks)
-        if block_count < _MAX_BLOCKS_TO_OPTIMISE:
+        blocks = (block for function in library._final_module.functions for block in function.blocks)
+        if len(list(islice(blocks, _MAX_BLOCKS_TO_OPTIMISE))) < _MAX_BLOCKS_TO_OPTIMISE:
             optimise(library)
 
     def link_without_address(library: Any, name: str) -> int:
@@ -56,6 +59,9 @@ def _spare_numba_needless_work() -> None:
     JITCodeLibrary._finalize_specific = lambda library: None
     JITCodeLibrary.get_pointer_to_function = link_without_address
     JITCPUCodegen.set_env = lambda *_: None
+    JITCPUCodegen._add_module = lambda *_: None
+    event.start_event = lambda *_, **__: None
+    event.end_event = lambda *_, **__: None
 
 
 def _compile_in_this_process(kernel: WarpKernel, scratch: "NDArray[Any]", args: KernelArgs) -> bytes:
