@@ -45,7 +45,7 @@ from gpubake.kernels.sprite.snap_tables import (
 
 _AMPLE_CLEARANCE = 1 << 24  # no move takes so much away, even in the largest frame, so more need not be stored
 
-_Vector = tuple[int, int]
+_Offset = tuple[int, int]
 
 
 class ChordCycle(NamedTuple):
@@ -201,7 +201,7 @@ def _move_to(position: int) -> tuple[int, int]:
 @device_function
 def _find_tangents(
     outline: OutlinePoints, tables: SnapTables, vertex: SnapVertex, x: int, y: int, dx: int, dy: int
-) -> tuple[_Vector, _Vector, bool]:
+) -> tuple[_Offset, _Offset, bool]:
     """The tangents ahead of (x, y) and behind it, for a vertex whose edge leaves in about the direction (dx, dy).
 
     Also returns whether any such edge from there can keep all its obstacles on its inner side.
@@ -231,19 +231,19 @@ def _find_tangents(
 
 
 @device_function
-def _clearance(edge: _Vector, tangent: _Vector) -> int:
+def _clearance(edge: _Offset, tangent: _Offset) -> int:
     """How far a tangent is on the inner side of an edge, as a cross product that 32 bits have room for."""
     return min(cross(edge[0], edge[1], tangent[0], tangent[1]), _AMPLE_CLEARANCE)
 
 
 @device_function
-def _can_be_cleared(edge: _Vector, tangent: _Vector) -> bool:
+def _can_be_cleared(edge: _Offset, tangent: _Offset) -> bool:
     """Whether some move of an edge's end may bring a tangent to its inner side."""
     return _clearance(edge, tangent) + MOVE_RADIUS * (abs(tangent[0]) + abs(tangent[1])) >= 0
 
 
 @device_function
-def _store_tangent(tangents: Tangents, position: int, edge: _Vector, tangent: _Vector, is_usable: bool) -> None:
+def _store_tangent(tangents: Tangents, position: int, edge: _Offset, tangent: _Offset, is_usable: bool) -> None:
     """Write one tangent of a position. `edge` leads from there to the next vertex."""
     tangents.x[position] = tangent[0]
     tangents.y[position] = tangent[1]

@@ -12,7 +12,7 @@ from tests.inspection.test_inspect import QUAD
 from tests.support.browser import MARKUP, canvas_pixels, has_color, overflow, settle, tab_to, wait_for_text
 from tests.support.files import PACK, png, rgba
 from tests.verification.test_verify import DISC, MESHES
-from tests.viewer.test_preview import ENDING, RING, baked  # noqa: F401
+from tests.viewer.test_preview import ENDING, RING, baked, blocks  # noqa: F401
 
 MESH, CLEAR, CUT, FAINT = (0x4C, 0xFF, 0xC0), (0xFF, 0xB0, 0x2E), (0x3D, 0x6B, 0xFF), (255, 32, 160)
 CLOSE_UP = "dialog canvas"
@@ -35,7 +35,8 @@ def many(baked):  # noqa: F811
 def test_cards_play_and_show_the_figures_that_they_are_sorted_by(page, many):
     open_preview(page)
     page.wait_for_selector("#cards .card")
-    assert names(page)[:3] == ["Art/ring.png", "Art/walk.frm", f"Art/Ёж {ENDING}{MARKUP}.png"]
+    assert set(names(page)[:2]) == {"Art/ring.png", "Art/walk.frm"}  # which wastes more depends on the ring's mesh
+    assert names(page)[2] == f"Art/Ёж {ENDING}{MARKUP}.png"
     assert page.locator("#notice").is_hidden()
     for label in page.locator("#order option").all_text_contents()[:-1]:  # the last is the name
         page.select_option("#order", label=label)
@@ -147,9 +148,10 @@ def test_the_close_up_zooms_and_shows_what_is_cut_away(page, game):
 
 def test_a_sprite_that_has_not_arrived_is_not_shown_as_another(page, baked):  # noqa: F811
     path = gpubake.preview()
+    first_name = blocks(path)["data"]["sprites"][0][0]
     text = path.read_text("utf-8")
     path.write_text(text[: text.index('id="sprite-1"') + 200], "utf-8")
-    page.goto(f"{path.absolute().as_uri()}#/sprites?sprite=Art/ring.png")
+    page.goto(f"{path.absolute().as_uri()}#/sprites?sprite={first_name}")
     page.wait_for_selector(f"{CLOSE_UP}[data-shown]")
     page.click("#close")
     page.click("#cards .card >> nth=1")
