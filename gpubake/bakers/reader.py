@@ -19,7 +19,7 @@ from gpubake.bakers.dependencies import (
     SourceDependency,
     ViewDependency,
 )
-from gpubake.bakers.resources import MISSING, UNSTEADY
+from gpubake.bakers.resources import UNSTEADY, digest_or_missing
 from gpubake.bakers.views import View, Views
 from gpubake.errors import BakeError
 from gpubake.files.stamps import ABSENT, NO_STAMP, digest_of
@@ -49,10 +49,6 @@ class Listing(KeysView[str]):
     def with_extension(self, extension: str) -> list[str]:
         """The sorted names that have an extension, which is given in lower case and without the dot."""
         return self._files.with_extension(extension).names
-
-
-def _digest_or_missing(content: bytes | None) -> str:
-    return MISSING if content is None else digest_of(content)
 
 
 class Reader:
@@ -139,14 +135,14 @@ class Reader:
     def read_baked(self, path: str) -> bytes | None:
         """The output `<Pack>/<path>`. None unless a baker of a lower order makes it."""
         content = self._views.resources.read_output(path)
-        self._note(OutputDependency(path, is_resource=False, digest=_digest_or_missing(content)))
+        self._note(OutputDependency(path, is_resource=False, digest=digest_or_missing(content)))
         return content
 
     def read_resource(self, path: str) -> bytes | None:
         """What the game would load for a path without a pack. None unless a baker of a lower order makes it."""
         resources = self._views.resources
         content = resources.read_output(resources.find_resource(path))
-        self._note(OutputDependency(path, is_resource=True, digest=_digest_or_missing(content)))
+        self._note(OutputDependency(path, is_resource=True, digest=digest_or_missing(content)))
         return content
 
     def read_common_resource(self, path: str) -> bytes | None:
@@ -168,7 +164,7 @@ class Reader:
         """The content of a source in the last pack that has it and lists `baker`. None if no pack does."""
         last_pack = self._views.resources.last_pack_with(baker, name)
         content = last_pack.read(name) if last_pack else None
-        self._note(OtherPackDependency(baker, name, _digest_or_missing(content)))
+        self._note(OtherPackDependency(baker, name, digest_or_missing(content)))
         return content
 
     def is_overridden(self, baker: str, name: str) -> bool:

@@ -6,6 +6,7 @@ A *resource* is an output as the game finds it: by its path without the pack, in
 from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
+from gpubake.files.stamps import digest_of
 from gpubake.project.sources import PackFiles
 
 MISSING = ""
@@ -13,6 +14,11 @@ MISSING = ""
 
 UNSTEADY = "unsteady"
 """In place of a digest: the file cannot be read, or it changed between two readings. No file has this digest."""
+
+
+def digest_or_missing(content: bytes | None) -> str:
+    """The digest of a file's content, or MISSING for None."""
+    return MISSING if content is None else digest_of(content)
 
 
 class ForeignWork(NamedTuple):

@@ -11,7 +11,7 @@ from typing import ClassVar, TypeVar
 
 from xxhash import xxh3_64_intdigest
 
-from gpubake.bakers.resources import MISSING, Resources
+from gpubake.bakers.resources import Resources, digest_or_missing
 from gpubake.files.stamps import NO_STAMP, digest_of
 from gpubake.project.sources import PackFiles
 from gpubake.workers.shared import Shared
@@ -93,7 +93,7 @@ class Views:
         """The content and the digest of a resource, which is read only once. None and MISSING if there is none."""
         if path not in self._common_resources:
             content = self.resources.read_output(self.resources.find_resource(path))
-            self._common_resources[path] = (content, MISSING if content is None else digest_of(content))
+            self._common_resources[path] = (content, digest_or_missing(content))
         return self._common_resources[path]
 
     def digest(self, view: View, keys: Sequence[str]) -> str:

@@ -190,6 +190,14 @@ def _meeting_of(outline: OutlinePoints, chord: Chord, next_chord: Chord) -> _Mee
 
 
 @device_function
+def _chord_after(graph: ChordGraph, point_count: int, chord_count: int, index: int, stride: int) -> tuple[int, int]:
+    """The index of the chord that is `stride` after another, and its start, which may be in the outline's next lap."""
+    is_next_lap = index + stride >= chord_count
+    next_index = index + stride - (chord_count if is_next_lap else 0)
+    return next_index, assume_int32(chord_at(graph, next_index).start + (point_count if is_next_lap else 0))
+
+
+@device_function
 def _list_strides(graph: ChordGraph, point_count: int, chord_count: int, capacity: int, index: int) -> int:
     """Store, in place of a chord's joints, the strides to the later chords that it meets within the reach of both.
 
@@ -200,10 +208,7 @@ def _list_strides(graph: ChordGraph, point_count: int, chord_count: int, capacit
     strides = joints_of(graph, index, capacity)
     stride_count = 0
     for stride in range(1, chord_count):
-        is_next_lap = index + stride >= chord_count
-        next_index = index + stride - (chord_count if is_next_lap else 0)
-        next_chord = chord_at(graph, next_index)
-        next_start = assume_int32(next_chord.start + (point_count if is_next_lap else 0))
+        next_index, next_start = _chord_after(graph, point_count, chord_count, index, stride)
         if next_start > reach.last_start or stride_count == capacity:
             break
         next_reach = _reach_at(graph, next_index)
@@ -212,7 +217,7 @@ def _list_strides(graph: ChordGraph, point_count: int, chord_count: int, capacit
 
         # This is the hottest loop of the search, and from here on no branch could be predicted. So it does not divide,
         # uses `&` in place of `and`, and stores every stride, though it keeps only those that pass.
-        meeting = _meeting_of(graph.outline, chord, next_chord)
+        meeting = _meeting_of(graph.outline, chord, chord_at(graph, next_index))
         meets_between = (meeting.ahead | meeting.behind) >= 0
         reaches_ahead = (meeting.ahead << _DISTANCE_BITS) < (reach.ahead + 1) * meeting.divisor
         reaches_behind = (meeting.behind << _DISTANCE_BITS) < (next_reach.behind + 1) * meeting.divisor
@@ -231,9 +236,8 @@ def _list_joints(graph: ChordGraph, point_count: int, chord_count: int, capacity
     joint_count = 0
     for number in range(_list_strides(graph, point_count, chord_count, capacity, index)):
         stride = assume_int32(joints[number])
-        is_next_lap = index + stride >= chord_count
-        next_chord = chord_at(graph, index + stride - (chord_count if is_next_lap else 0))
-        next_start = assume_int32(next_chord.start + (point_count if is_next_lap else 0))
+        next_index, next_start = _chord_after(graph, point_count, chord_count, index, stride)
+        next_chord = chord_at(graph, next_index)
         meeting = _meeting_of(graph.outline, chord, next_chord)
 
         # The corner adds the area up to the straight way across the gap, and the signed triangle on top of that.
