@@ -35,8 +35,7 @@ def many(baked):  # noqa: F811
 def test_cards_play_and_show_the_figures_that_they_are_sorted_by(page, many):
     open_preview(page)
     page.wait_for_selector("#cards .card")
-    assert set(names(page)[:2]) == {"Art/ring.png", "Art/walk.frm"}  # which wastes more depends on the ring's mesh
-    assert names(page)[2] == f"Art/Ёж {ENDING}{MARKUP}.png"
+    assert names(page)[:3] == ["Art/walk.frm", "Art/ring.png", f"Art/Ёж {ENDING}{MARKUP}.png"]
     assert page.locator("#notice").is_hidden()
     for label in page.locator("#order option").all_text_contents()[:-1]:  # the last is the name
         page.select_option("#order", label=label)

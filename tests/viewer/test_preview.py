@@ -59,7 +59,9 @@ def test_a_sample_estimates_the_curve_and_large_frames_make_room(game, monkeypat
     part = blocks(gpubake.preview())
     assert part["data"]["curve"]["sample"] <= 30 < whole["data"]["curve"]["sample"]
     for exact, estimate in zip(whole["data"]["curve"]["points"], part["data"]["curve"]["points"], strict=True):
-        assert estimate == pytest.approx(exact, rel=0.15)  # 30 frames give the triangles to about 5%
+        assert estimate["weight"] == exact["weight"]
+        assert estimate["area"] == pytest.approx(exact["area"], rel=0.1)
+        assert estimate["triangles"] == pytest.approx(exact["triangles"], rel=0.11)  # from only 30 frames
     shown = {row[0]: part[f"sprite-{at}"] for at, row in enumerate(part["data"]["sprites"])}
     assert sum(np.prod(own["frames"][0]["sheet"][2:]) for own in shown.values()) <= 200_000
     assert shown["Art/20.png"]["stride"] == 1 < shown["Art/120.png"]["stride"]
