@@ -72,7 +72,7 @@ class BakePhases:
             with self._closing:
                 self._run_phases(selection)
         finally:
-            self._scheduler = None  # it refers back to this object, which would keep the bakers and their processes
+            self._scheduler = None  # it refers back to this object, which would keep the whole plan in memory
 
     def _run_phases(self, selection: JobSelection) -> None:
         has_targets = bool(self._request.targets)

@@ -26,7 +26,7 @@ from gpubake.kernels.dsl import FloatPointer, IntPointer, as_ints, device_functi
 from gpubake.kernels.float4 import Float4, load, mask_bits, store_truncated, where
 from gpubake.kernels.maps.intersection import MAGNIFICATION, NUDGE, ChildAABBs, squared_distances
 from gpubake.kernels.maps.ray_packet import PACKET_RAYS
-from gpubake.kernels.maps.vector_math import ONE, ZERO, Float32
+from gpubake.kernels.maps.vector_math import ZERO, Float32
 
 ChildRayMasks = tuple[int, int, int, int]
 """For each of a node's four slots, the ray mask of the rays that may enter that child."""
@@ -35,8 +35,11 @@ _BINS = 128  # in a full turn. An angle of exactly one turn has a further bin to
 _TABLE_WORDS = _BINS + 2
 
 _BINS_PER_QUARTER = np.float32(_BINS / 4)
-_THREE = np.float32(3)
-_FOUR = np.float32(4)
+
+# As `_pseudo_angles` measures them.
+_QUARTER_TURN = np.float32(1)
+_THREE_QUARTER_TURNS = np.float32(3)
+_FULL_TURN = np.float32(4)
 
 # The scratch starts with int32 bins, since only memory can turn a float4 into integers. For each view there is room for
 # the first bins of four AABBs, and then their last bins. The three tables follow.
@@ -53,7 +56,7 @@ def _pseudo_angles(x: Float4, y: Float4) -> Float4:
     It is measured along the diamond |x| + |y| = 1, which needs no arc tangent. The tiny NUDGE avoids a division by 0.
     """
     height = y / (abs(x) + abs(y) + NUDGE)
-    return where(x < ZERO, abs(height - _THREE), height + ONE)
+    return where(x < ZERO, abs(height - _THREE_QUARTER_TURNS), height + _QUARTER_TURN)
 
 
 @device_function
@@ -123,7 +126,7 @@ def _store_bin_ranges(x0: Float4, x1: Float4, y0: Float4, y1: Float4, bins_out: 
     # A rectangle that contains the origin fills the whole turn.
     is_apart = is_right | is_left | is_above | is_below
     _store_bins(bins_out, 0, where(is_apart, first, ZERO))
-    _store_bins(bins_out, 1, where(is_apart, last, _FOUR))
+    _store_bins(bins_out, 1, where(is_apart, last, _FULL_TURN))
 
 
 @device_function

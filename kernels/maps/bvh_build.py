@@ -2,7 +2,8 @@
 
 The triangles are kept in one array, the *order*, of which every node owns a *run*, from `first` up to `end`. A node
 cuts its run in two by the surface area heuristic (SAH), and goes on cutting the part with the largest AABB until it has
-four. A part of up to four triangles becomes a leaf, and a longer one a node of the next level:
+four. A part that needs only one more cut is preferred. One of up to four triangles becomes a leaf, and a longer one a
+node of the next level:
 
     level 0    [              root               ]
     level 1    [  node  ][leaf][   node    ][leaf]
